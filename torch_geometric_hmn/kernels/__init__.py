@@ -1,0 +1,1 @@
+"""Tensors in, tensors out: sparse products, pair search, Hopfield sweeps."""

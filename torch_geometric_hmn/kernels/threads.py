@@ -1,0 +1,64 @@
+"""Runs serial kernels on as many threads as ``torch.set_num_threads`` allows."""
+
+import ctypes
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+
+T = TypeVar("T")
+_Worker = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+
+# Inner-loop steps below which waking a second thread costs more than it saves.
+MIN_STEPS_PER_THREAD = 40_000
+
+
+@cache
+def _openmp_team() -> Any:
+    """torch's own threads. They spin after each torch call and would starve a pool of ours."""
+    return getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+
+
+def run(task: Callable[[T], object], items: Iterable[T]) -> None:
+    """Calls ``task`` once per item, in any order. Tasks should release the GIL."""
+    pending = list(items)[::-1]
+    num_threads = min(torch.get_num_threads(), len(pending))
+    errors: list[BaseException] = []
+
+    def drain(_: object = None) -> None:
+        try:
+            while not errors:
+                try:
+                    item = pending.pop()
+                except IndexError:
+                    return
+                task(item)
+        except BaseException as error:
+            errors.append(error)
+
+    if num_threads <= 1:
+        drain()
+    elif team := _openmp_team():
+        team(_Worker(drain), None, torch.get_num_threads(), 0)
+    else:
+        with ThreadPoolExecutor(num_threads) as pool:
+            list(pool.map(drain, range(num_threads)))
+    if errors:
+        raise errors[0]
+
+
+def over_rows(kernel: Callable[..., object], ptr: np.ndarray, steps: float, *args: Any) -> None:
+    """Calls ``kernel(start, stop, *args)`` on row ranges that hold equal shares of ``ptr``."""
+    num_rows = len(ptr) - 1
+    shares = int(min(torch.get_num_threads(), steps // MIN_STEPS_PER_THREAD))
+    if shares <= 1:
+        kernel(0, num_rows, *args)
+        return
+    if steps > 100 * MIN_STEPS_PER_THREAD * shares:
+        shares *= 8  # long runs: let a thread that finishes early take more
+    total = int(ptr[-1])
+    cuts = [0, *ptr.searchsorted([total * i // shares for i in range(1, shares)]), num_rows]
+    run(lambda i: kernel(int(cuts[i]), int(cuts[i + 1]), *args), range(shares))
