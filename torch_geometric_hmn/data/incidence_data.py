@@ -1,0 +1,223 @@
+"""A ``Data`` object for hypergraphs with edge-dependent vertex weights."""
+
+import copy
+import threading
+import warnings
+import weakref
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Batch, Data
+from torch_geometric.data.hypergraph_data import HyperGraphData
+
+from torch_geometric_hmn.data import subsets
+from torch_geometric_hmn.data.storage import STRUCTURE_KEYS, IncidenceStorage, length, named_level
+from torch_geometric_hmn.operators import MagneticOperator
+from torch_geometric_hmn.operators.checks import check_hypergraph, matrix_entries
+
+_MUST_AGREE_IN_A_BATCH = (*STRUCTURE_KEYS, "laplacian_index", "laplacian_correction_index")
+_collation = threading.local()
+
+
+def _stored(key: str) -> property:
+    return property(lambda self: self._store._mapping.get(key))
+
+
+class IncidenceData(Data):
+    """A hypergraph that batches, subsets, saves and loads correctly.
+
+    An attribute's name gives its level: ``hyperedge_*`` has a row per hyperedge,
+    ``incidence_*`` a row per column of ``hyperedge_index``, and ``edge_*`` belongs to an
+    ordinary ``edge_index``. Anything else with a row per node describes nodes. Assigning a new
+    structure or new weights drops a stored Laplacian.
+
+    Args:
+        x: Node features ``[N, F]``, dense or sparse.
+        hyperedge_index: ``[2, I]``, nodes in row 0 and hyperedges in row 1.
+        hyperedge_weight: ``[M]``.
+        incidence_weight: The edge-dependent vertex weights (EDVW), ``[I]``.
+        y: Labels.
+        **kwargs: Further attributes, such as ``num_nodes``, ``num_hyperedges``, ``node_names``,
+            or ``incidence_role`` (``TAIL`` or ``HEAD`` per incidence) to direct the hypergraph.
+
+    Example:
+        >>> data = IncidenceData.from_sets([{0, 1, 2}, {2, 3}])
+        >>> data.num_nodes, data.num_hyperedges, data.num_incidences
+        (4, 2, 5)
+    """
+
+    hyperedge_index: Any = _stored("hyperedge_index")
+    hyperedge_weight: Any = _stored("hyperedge_weight")
+    incidence_weight: Any = _stored("incidence_weight")
+    incidence_role: Any = _stored("incidence_role")
+
+    def __init__(
+        self,
+        x: Tensor | None = None,
+        hyperedge_index: Tensor | None = None,
+        hyperedge_weight: Tensor | None = None,
+        incidence_weight: Tensor | None = None,
+        y: Tensor | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__()
+        self.__dict__["_store"] = IncidenceStorage(_parent=self)
+        self._store.update(
+            x=x,
+            hyperedge_index=hyperedge_index,
+            hyperedge_weight=hyperedge_weight,
+            incidence_weight=incidence_weight,
+            y=y,
+            **kwargs,
+        )
+
+    @classmethod
+    def from_sets(cls, hyperedges: Iterable[Iterable[int]], **kwargs: Any) -> Self:
+        """Builds from each hyperedge's node ids, or from its ``{node id: EDVW}`` mapping."""
+        groups: list[Any] = [
+            sorted(group) if isinstance(group, set | frozenset) else group for group in hyperedges
+        ]
+        groups = [group if isinstance(group, Mapping) else list(group) for group in groups]
+        members = [node for group in groups for node in group]
+        try:
+            nodes = torch.tensor(members, dtype=None if members else torch.long)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                "from_sets takes integer node ids. For names, use io.read_table on a data frame."
+            ) from error
+        if any(isinstance(group, Mapping) for group in groups):
+            weights = [g[node] if isinstance(g, Mapping) else 1 for g in groups for node in g]
+            kwargs["incidence_weight"] = torch.tensor(weights, dtype=torch.get_default_dtype())
+        sizes = torch.tensor([len(group) for group in groups], dtype=torch.long)
+        index = torch.stack([nodes, torch.repeat_interleave(sizes)])
+        return cls(hyperedge_index=index, num_hyperedges=len(groups), **kwargs)._completed()
+
+    @classmethod
+    def from_matrix(cls, matrix: Any, **kwargs: Any) -> Self:
+        """Builds from an ``[N, M]`` incidence matrix whose entries, unless all 1, are the EDVW.
+
+        Takes a dense or sparse tensor, a ``SparseTensor``, a NumPy array or a SciPy matrix.
+        """
+        index, weight, (num_nodes, num_hyperedges) = matrix_entries(matrix)
+        by_hyperedge = index[1].argsort(stable=True)
+        if weight is not None and (weight.requires_grad or not bool((weight == 1).all())):
+            kwargs["incidence_weight"] = weight[by_hyperedge]
+        kwargs.update(num_nodes=num_nodes, num_hyperedges=num_hyperedges)
+        return cls(hyperedge_index=index[:, by_hyperedge], **kwargs)._completed()
+
+    @classmethod
+    def from_data(cls, data: Data) -> "IncidenceData":
+        """A shallow copy of any ``Data`` with ``hyperedge_index``, or of a ``HyperGraphData``."""
+        if isinstance(data, IncidenceData):
+            return copy.copy(data)
+        if isinstance(data, Batch) and data.num_graphs > 1:
+            raise ValueError(
+                "This Batch was collated from plain Data objects, which can merge hyperedges of "
+                "different hypergraphs. Call IncidenceData.from_data on each before batching."
+            )
+        attributes = data.to_dict()
+        if isinstance(data, HyperGraphData) and "hyperedge_index" not in attributes:
+            attributes = {
+                f"hyper{key}" if named_level(key) == "edge" else key: value
+                for key, value in attributes.items()
+            }
+        if "hyperedge_index" not in attributes:
+            raise ValueError(
+                "The data has no 'hyperedge_index'. Set it, or build hyperedges with a transform."
+            )
+        return cls(**attributes)
+
+    def _completed(self) -> Self:
+        self.num_nodes = self.num_nodes
+        self.validate()
+        return self
+
+    @property
+    def num_incidences(self) -> int:
+        """The number of columns of ``hyperedge_index``."""
+        return 0 if self.hyperedge_index is None else self.hyperedge_index.size(1)
+
+    def structure(self) -> dict[str, Any]:
+        """The hypergraph as keyword arguments for an operator's ``from_incidence``."""
+        tensors = {key: getattr(self, key) for key in STRUCTURE_KEYS}
+        return {**tensors, "num_nodes": self.num_nodes, "num_edges": self.num_hyperedges}
+
+    def operator(self) -> MagneticOperator:
+        """What ``MagneticLaplacian`` stored, to pass to a layer in place of ``hyperedge_index``."""
+        if "laplacian_index" in self:
+            return MagneticOperator.from_laplacian(
+                self.laplacian_index, self.laplacian_weight, self.num_nodes
+            )
+        if "laplacian_correction_index" in self:
+            return MagneticOperator.from_correction(
+                self.laplacian_correction_index,
+                self.laplacian_correction_weight,
+                **self.structure(),
+            )
+        raise ValueError("No Laplacian is stored. Apply the MagneticLaplacian transform first.")
+
+    def validate(self, raise_on_error: bool = True) -> bool:
+        """Checks ids, weights, roles and lengths. Raises ``ValueError``, or else warns."""
+        try:
+            check_hypergraph(**self.structure())
+            rows = {"hyperedge": self.num_hyperedges, "incidence": self.num_incidences}
+            for key, value in self._store.items():
+                level = named_level(key)
+                expected = self.num_nodes if key == "x" else rows.get(level or "")
+                sized = isinstance(value, Tensor) and "index" not in key and "_ptr" not in key
+                if sized and expected is not None and length(value) not in (None, expected):
+                    raise ValueError(
+                        f"'{key}' has {length(value)} rows. Give it one per {level or 'node'}, "
+                        f"{expected} in all."
+                    )
+        except ValueError as error:
+            if raise_on_error:
+                raise
+            warnings.warn(str(error), stacklevel=2)
+            return False
+        return super().validate(raise_on_error)
+
+    def subgraph(self, subset: Tensor) -> Self:
+        """Keeps these nodes (ids or a mask), and the hyperedges that still have a member."""
+        return subsets.keep_nodes(self, subset)
+
+    def hyperedge_subgraph(self, subset: Tensor) -> Self:
+        """Keeps these hyperedges (ids or a mask), and every node."""
+        return subsets.keep_hyperedges(self, subset)
+
+    def edge_subgraph(self, subset: Tensor) -> Self:
+        """Keeps these edges of ``edge_index`` or, if there is none, these hyperedges."""
+        if "edge_index" in self:
+            return super().edge_subgraph(subset)
+        return self.hyperedge_subgraph(subset)
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self._store.drop_outdated(key, value)
+        self._store[key] = value
+
+    def stores_as(self, data: Any) -> Self:
+        # PyG starts a batch here and takes its keys from the first item alone, so weights that
+        # only later items have would vanish. __inc__ sees every item and compares.
+        _collation.pending = weakref.ref(self._store), data._batch_keys()
+        return self
+
+    def _batch_keys(self) -> set[str]:
+        return self._store._mapping.keys() & _MUST_AGREE_IN_A_BATCH
+
+    def __inc__(self, key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
+        if key != "hyperedge_index":
+            return super().__inc__(key, value, *args, **kwargs)
+        reference, first_keys = getattr(_collation, "pending", (lambda: None, set()))
+        batch = reference()
+        if batch is not None and key not in batch and first_keys != self._batch_keys():
+            _collation.pending = (lambda: None, set())
+            raise ValueError(
+                f"Only some hypergraphs of this batch have {sorted(first_keys ^ self._batch_keys())}"
+                ". Set it on all of them (missing weights are 1) or on none."
+            )
+        return torch.tensor([[self.num_nodes], [self.num_hyperedges]])
+
+
+torch.serialization.add_safe_globals([IncidenceData, IncidenceStorage])

@@ -1,0 +1,116 @@
+"""What an attribute of :class:`IncidenceData` describes, decided by its name."""
+
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any
+
+from torch import Tensor
+from torch_geometric.data.storage import GlobalStorage
+
+STRUCTURE_KEYS = ("hyperedge_index", "hyperedge_weight", "incidence_weight", "incidence_role")
+_COUNT_KEYS = ("num_nodes", "num_hyperedges")
+_NODE_KEYS = ("x", "pos", "batch", "n_id", "node_names")
+_HYPEREDGE_KEYS = ("hyperedge_weight", "hyperedge_attr", "hyperedge_names")
+
+
+def named_level(key: str) -> str | None:
+    """``"hyperedge"``, ``"incidence"``, ``"laplacian"`` or ``"edge"``, if the name says so."""
+    if key == "hyperedge_index":
+        return "incidence"
+    prefix, separator, _ = key.partition("_")
+    known = separator and prefix in ("hyperedge", "incidence", "laplacian", "edge")
+    return prefix if known else None
+
+
+def unnested(value: Any) -> Any:
+    """A batch keeps one list of names per hypergraph; this joins them."""
+    if isinstance(value, list) and value and isinstance(value[0], list):
+        return list(chain.from_iterable(value))
+    return value
+
+
+def length(value: Any) -> int | None:
+    """The number of rows of a tensor, array or list, and None for anything else."""
+    if isinstance(value, list | tuple):
+        return len(value)
+    shape = value.sizes() if hasattr(value, "sizes") else getattr(value, "shape", ())
+    return shape[0] if len(shape) else None
+
+
+class IncidenceStorage(GlobalStorage):
+    def __setattr__(self, key: str, value: Any) -> None:
+        self.drop_outdated(key, value)
+        super().__setattr__(key, value)
+
+    def drop_outdated(self, key: str, value: Any) -> None:
+        """Forgets a stored Laplacian if ``value`` changes what it was built from."""
+        if key in STRUCTURE_KEYS and value is not self._mapping.get(key):
+            for stale in [name for name in self._mapping if named_level(name) == "laplacian"]:
+                del self[stale]
+
+    def __delattr__(self, key: str) -> None:
+        self.drop_outdated(key, None)
+        super().__delattr__(key)
+
+    def __getitem__(self, key: str) -> Any:
+        # Lets hypergraphs that state their counts batch with ones that leave them implied.
+        if key in _COUNT_KEYS and key not in self._mapping:
+            return getattr(self, key)
+        return self._mapping[key]
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._mapping
+
+    def _first_length(self, keys: Iterable[str]) -> int | None:
+        for key in keys:
+            if key in self._mapping:
+                value = self._mapping[key]
+                return length(unnested(value) if key.endswith("_names") else value)
+        return None
+
+    def _ids_in_use(self, row: int) -> int:
+        index = self._mapping.get("hyperedge_index")
+        return int(index[row].max()) + 1 if isinstance(index, Tensor) and index.numel() else 0
+
+    @property
+    def can_infer_num_nodes(self) -> bool:
+        return True
+
+    @property
+    def num_nodes(self) -> int:
+        if "num_nodes" in self._mapping:
+            return self._mapping["num_nodes"]
+        count = self._first_length(_NODE_KEYS)
+        if count is not None:
+            return count
+        # Labels count only when there are more of them: y may describe the whole hypergraph.
+        return max(self._ids_in_use(0), self._first_length(["y"]) or 0)
+
+    @num_nodes.setter
+    def num_nodes(self, count: int | None) -> None:
+        self["num_nodes"] = count
+
+    @property
+    def num_hyperedges(self) -> int:
+        stated = self._mapping.get("num_hyperedges")
+        if stated is not None:
+            return int(stated.sum() if isinstance(stated, Tensor) else stated)
+        count = self._first_length(_HYPEREDGE_KEYS)
+        return self._ids_in_use(1) if count is None else count
+
+    @num_hyperedges.setter
+    def num_hyperedges(self, count: int | None) -> None:
+        self["num_hyperedges"] = count
+
+    @property
+    def num_edges(self) -> int:
+        return super().num_edges if "edge_index" in self._mapping else self.num_hyperedges
+
+    def is_node_attr(self, key: str) -> bool:
+        if named_level(key) or key in (*_COUNT_KEYS, "ptr") or "index" in key:
+            return False
+        value = self[key]
+        return length(unnested(value) if key == "node_names" else value) == self.num_nodes
+
+    def is_edge_attr(self, key: str) -> bool:
+        return named_level(key) == "edge"

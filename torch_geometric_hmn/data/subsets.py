@@ -1,0 +1,76 @@
+"""Restricts a hypergraph to some of its nodes or hyperedges."""
+
+import copy
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torch_geometric_hmn.data.storage import length, named_level, unnested
+
+
+def keep_nodes(data: Any, subset: Tensor) -> Any:
+    nodes, new_id = _renumber(subset, data.num_nodes, "node", data.hyperedge_index.device)
+    alive = data.hyperedge_index[1, new_id[data.hyperedge_index[0]] >= 0].unique()
+    out = _restrict(data, alive, new_id)
+    kept_edges = None
+    if "edge_index" in data:
+        kept_edges = (new_id[data.edge_index] >= 0).all(0).nonzero().view(-1)
+    for key, value in data.items():
+        if key == "edge_index":
+            out[key] = new_id[value[:, kept_edges]]
+        elif kept_edges is not None and data.is_edge_attr(key):
+            out[key] = _rows(key, value, kept_edges)
+        elif data.is_node_attr(key):
+            out[key] = _rows(key, value, nodes)
+    out.num_nodes = len(nodes)
+    return out
+
+
+def keep_hyperedges(data: Any, subset: Tensor) -> Any:
+    out = _restrict(data, subset, torch.arange(data.num_nodes, device=data.hyperedge_index.device))
+    out.num_nodes = data.num_nodes
+    return out
+
+
+def _restrict(data: Any, subset: Tensor, new_node_id: Tensor) -> Any:
+    index = data.hyperedge_index
+    hyperedges, new_id = _renumber(subset, data.num_hyperedges, "hyperedge", index.device)
+    index = torch.stack([new_node_id[index[0]], new_id[index[1]]])
+    incidences = (index >= 0).all(0).nonzero().view(-1)
+    kept = {"hyperedge": hyperedges, "incidence": incidences}
+    out = copy.copy(data)
+    out.hyperedge_index = index[:, incidences]
+    for key, value in data.items():
+        level = named_level(key)
+        if level in kept and key != "hyperedge_index" and length(value) is not None:
+            out[key] = _rows(key, value, kept[level])
+    out.num_hyperedges = len(hyperedges)
+    return out
+
+
+def _renumber(subset: Tensor, count: int, kind: str, device: torch.device) -> tuple[Tensor, Tensor]:
+    """The ids to keep, and each old id's new one, or -1."""
+    ids = torch.as_tensor(subset, device=device)
+    if ids.dtype == torch.bool:
+        if ids.shape != (count,):
+            raise ValueError(f"The mask has shape {list(ids.shape)}. Give one entry per {kind}.")
+        ids = ids.nonzero()
+    ids = ids.long().view(-1)
+    outside = ids[(ids < 0) | (ids >= count)]
+    if len(outside):
+        raise ValueError(f"There is no {kind} {int(outside[0])}. Use ids from 0 to {count - 1}.")
+    new_id = torch.full((count,), -1, device=device)
+    new_id[ids] = torch.arange(len(ids), device=device)
+    if int((new_id >= 0).sum()) != len(ids):
+        raise ValueError(f"The subset names a {kind} twice. Pass subset.unique().")
+    return ids, new_id
+
+
+def _rows(key: str, value: Any, ids: Tensor) -> Any:
+    if isinstance(value, list | tuple):
+        items = unnested(value) if key.endswith("_names") else value
+        return [items[i] for i in ids.tolist()]
+    if isinstance(value, Tensor) and value.layout != torch.strided:
+        return value.to_sparse_coo().index_select(0, ids).coalesce().to_sparse(layout=value.layout)
+    return value.index_select(0, ids) if hasattr(value, "index_select") else value[ids.cpu().numpy()]
