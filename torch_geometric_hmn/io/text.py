@@ -1,0 +1,122 @@
+"""Texts as a hypergraph: documents are nodes and words are hyperedges."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import chain
+
+import numpy as np
+import scipy.sparse
+import torch
+
+from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.io.optional import require
+from torch_geometric_hmn.transforms import StdHyperedgeWeight, TfidfEDVW
+
+_WORD = re.compile(r"[^\W\d_]{2,}")  # two or more letters, in any script
+
+
+def from_texts(
+    texts: Iterable[str],
+    names: Sequence[str] | None = None,
+    *,
+    stem: bool = False,
+    stop_words: str | Collection[str] | None = "english",
+    min_df: int = 2,
+    max_df: float = 0.2,
+    vocabulary: Sequence[str] | None = None,
+    features: bool = True,
+) -> IncidenceData:
+    """Builds the document-word hypergraph of the HyperMagNet paper.
+
+    The EDVW is tf-idf, and a word's weight is the standard deviation of its EDVW. A word is a
+    run of two or more letters, in lower case. A text with no kept word is an isolated node.
+
+    Args:
+        texts: One string per document.
+        names: The documents' names. Their positions by default.
+        stem: Reduce words to their Porter stem, as the paper does. Needs the ``text`` extra.
+        stop_words: Words to leave out: ``'english'``, a collection, or ``None``.
+        min_df: Leave out words that are in fewer documents than this.
+        max_df: Leave out words that are in a greater share of the documents than this.
+        vocabulary: Keep exactly these words, in this order, whatever their frequency. Pass an
+            earlier result's ``hyperedge_names`` to give new documents the same features.
+        features: Store the tf-idf matrix, sparse, as ``x``.
+    """
+    if isinstance(texts, str):
+        raise TypeError("texts is one string: pass a list with one string per document")
+    if not 0 < max_df <= 1:
+        raise ValueError(f"max_df is a share of the documents, in (0, 1], but is {max_df}")
+    counts, tokens = _count_tokens(texts)
+    num_documents = counts.shape[0]
+    names = [str(name) for name in (range(num_documents) if names is None else names)]
+    if len(names) != num_documents:
+        raise ValueError(f"got {len(names)} names for {num_documents} texts: give one per text")
+
+    ignored = _stop_words(stop_words)
+    reduce: Callable[[str], str] = str
+    if stem:
+        reduce = require("nltk.stem.porter", "text").PorterStemmer().stem
+    # Each distinct token is cleaned and stemmed once, not once per occurrence.
+    words_in = [[w for w in _WORD.findall(token) if w not in ignored] for token in tokens]
+    stems = {word: reduce(word) for word in set(chain.from_iterable(words_in))}
+    words = sorted(set(stems.values())) if vocabulary is None else list(vocabulary)
+    column = {word: i for i, word in enumerate(words)}
+    columns = [[column[stems[w]] for w in found if stems[w] in column] for found in words_in]
+    counts = counts @ _count_matrix(columns, len(words))
+
+    if vocabulary is None:
+        frequency = np.bincount(counts.indices, minlength=len(words))
+        kept = np.flatnonzero((frequency >= min_df) & (frequency <= max_df * num_documents))
+        if not len(kept):
+            raise ValueError(
+                f"no word is in at least {min_df} and at most {max_df:.0%} of the "
+                f"{num_documents} texts: lower min_df or raise max_df"
+            )
+        counts, words = counts[:, kept], [words[i] for i in kept]
+    counts.sort_indices()
+    entries = counts.tocoo()
+    data = IncidenceData(
+        hyperedge_index=torch.from_numpy(np.stack([entries.row, entries.col])).long(),
+        incidence_weight=torch.from_numpy(entries.data).to(torch.get_default_dtype()),
+        num_nodes=num_documents,
+        num_hyperedges=len(words),
+        node_names=names,
+        hyperedge_names=words,
+    )
+    data = StdHyperedgeWeight()(TfidfEDVW()(data))
+    if features:
+        data.x = torch.sparse_coo_tensor(
+            data.hyperedge_index,
+            data.incidence_weight,
+            counts.shape,
+            is_coalesced=True,
+            check_invariants=False,
+        )
+    return data
+
+
+def _count_tokens(texts: Iterable[str]) -> tuple[scipy.sparse.csr_array, list[str]]:
+    """Counts what lies between blanks, which is several times faster than matching words."""
+    ids: dict[str, int] = {}
+    rows = []
+    for position, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise TypeError(f"text {position} is {text!r:.40}, not a string: use '' for no text")
+        rows.append([ids.setdefault(token, len(ids)) for token in text.lower().split()])
+    return _count_matrix(rows, len(ids)), list(ids)
+
+
+def _count_matrix(rows: list[list[int]], num_columns: int) -> scipy.sparse.csr_array:
+    ptr = np.cumsum([0, *map(len, rows)])
+    columns = np.fromiter(chain.from_iterable(rows), np.int64, ptr[-1])
+    return scipy.sparse.csr_array((np.ones(ptr[-1]), columns, ptr), (len(rows), num_columns))
+
+
+def _stop_words(choice: str | Collection[str] | None) -> Collection[str]:
+    if not isinstance(choice, str):
+        return {word.lower() for word in choice or ()}
+    if choice != "english":
+        raise ValueError(f"stop_words is {choice!r}: use 'english', a list of words, or None")
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    return ENGLISH_STOP_WORDS
