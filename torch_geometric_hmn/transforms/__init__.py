@@ -1,0 +1,23 @@
+"""Transforms that build, weight and reduce hypergraphs."""
+
+from torch_geometric_hmn.transforms.add_singleton_hyperedges import AddSingletonHyperedges
+from torch_geometric_hmn.transforms.clique_expansion import CliqueExpansion
+from torch_geometric_hmn.transforms.degree_edvw import DegreeEDVW
+from torch_geometric_hmn.transforms.knn_hypergraph import KNNHypergraph
+from torch_geometric_hmn.transforms.neighborhood_hypergraph import NeighborhoodHypergraph
+from torch_geometric_hmn.transforms.remove_isolated_nodes import RemoveIsolatedNodes
+from torch_geometric_hmn.transforms.star_expansion import StarExpansion
+from torch_geometric_hmn.transforms.std_hyperedge_weight import StdHyperedgeWeight
+from torch_geometric_hmn.transforms.tfidf_edvw import TfidfEDVW
+
+__all__ = [
+    "AddSingletonHyperedges",
+    "CliqueExpansion",
+    "DegreeEDVW",
+    "KNNHypergraph",
+    "NeighborhoodHypergraph",
+    "RemoveIsolatedNodes",
+    "StarExpansion",
+    "StdHyperedgeWeight",
+    "TfidfEDVW",
+]

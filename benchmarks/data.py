@@ -1,0 +1,48 @@
+"""The real data sets that benchmarks run on, by name."""
+
+import argparse
+import os
+from pathlib import Path
+
+from torch_geometric_hmn import datasets
+from torch_geometric_hmn.data import IncidenceData
+
+OUT = Path(__file__).parent / "out"
+TEXT = ("G1", "G2", "G3", "G4")
+
+# name: (class, its raw files' folder under --data, arguments)
+_SETS = {
+    **{name: (datasets.Newsgroups, "20newsgroups", {"groups": name}) for name in TEXT},
+    "20news": (datasets.Newsgroups, "20newsgroups", {"groups": "all", "half": "all"}),
+    "cora-author": (datasets.CoraAuthor, "hypergcn/coauthorship/cora", {}),
+    "cora-citation": (datasets.CoraCitation, "cora-linqs", {}),
+    "cora-cocitation": (datasets.CoraCocitation, "hypergcn/cocitation/cora", {}),
+    "cora-coauthorship": (datasets.CoraCoauthorship, "hypergcn/coauthorship/cora", {}),
+    "citeseer": (datasets.Citeseer, "hypergcn/cocitation/citeseer", {}),
+    "ntu2012": (datasets.NTU2012, "NTU2012", {}),
+    "house": (datasets.HouseCommittees, "house-committees", {}),
+    "congress": (datasets.CongressBills, "congress-bills", {}),
+    "walmart": (datasets.WalmartTrips, "walmart-trips", {}),
+}
+NAMES = tuple(_SETS)
+
+
+def load(name: str, data_dir: str | Path | None = None, **options: object) -> IncidenceData:
+    """One data set, processed once into ``benchmarks/out``. Without ``data_dir`` it downloads."""
+    dataset, folder, arguments = _SETS[name]
+    raw_dir = Path(data_dir) / folder if data_dir else None
+    return dataset(OUT / "datasets", raw_dir=raw_dir, **arguments, **options)[0]
+
+
+def new_parser(description: str | None) -> argparse.ArgumentParser:
+    """A parser with the options that every benchmark has."""
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "--data",
+        default=os.environ.get("HMN_DATA"),
+        help="folder of raw data sets (default: $HMN_DATA, or else download them)",
+    )
+    parser.add_argument("--device", default="cpu")
+    return parser

@@ -1,0 +1,34 @@
+"""Public data sets, generated tasks and random splits."""
+
+from torch_geometric_hmn.datasets.base import DownloadedDataset, Source
+from torch_geometric_hmn.datasets.citations import (
+    Citeseer,
+    CoraAuthor,
+    CoraCitation,
+    CoraCoauthorship,
+    CoraCocitation,
+)
+from torch_geometric_hmn.datasets.direction import direction_task
+from torch_geometric_hmn.datasets.groups import CongressBills, HouseCommittees, WalmartTrips
+from torch_geometric_hmn.datasets.newsgroups import Newsgroups
+from torch_geometric_hmn.datasets.shapes import NTU2012, read_hgnn_mat
+from torch_geometric_hmn.datasets.splits import noisy_label_features, random_split
+
+__all__ = [
+    "Citeseer",
+    "CongressBills",
+    "CoraAuthor",
+    "CoraCitation",
+    "CoraCoauthorship",
+    "CoraCocitation",
+    "DownloadedDataset",
+    "HouseCommittees",
+    "NTU2012",
+    "Newsgroups",
+    "Source",
+    "WalmartTrips",
+    "direction_task",
+    "noisy_label_features",
+    "random_split",
+    "read_hgnn_mat",
+]

@@ -1,0 +1,104 @@
+"""What the transforms that build or rewrite a hypergraph share."""
+
+import copy
+import inspect
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import Batch, Data
+from torch_geometric.transforms import BaseTransform
+
+from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.data.storage import length, named_level
+
+
+class HypergraphTransform(BaseTransform):
+    """Treats each item of a batch on its own, and puts every argument in the repr."""
+
+    def forward(self, data: Data) -> Data:
+        if not isinstance(data, Batch):
+            return self.apply(self.prepare(data))
+        items, shared = _unbatch(self.prepare_batch(data))
+        batch = Batch.from_data_list([self.apply(self.prepare(item)) for item in items])
+        return batch.update(shared)
+
+    def prepare(self, data: Data) -> IncidenceData:
+        """A checked shallow copy, with the counts stated so that no change can shift them."""
+        out = IncidenceData.from_data(data)
+        checked = copy.copy(out)
+        if out.incidence_role is not None:  # a missing direction matters only to an operator
+            checked.incidence_role = torch.where(out.incidence_role == 0, 1, out.incidence_role)
+        checked.validate()
+        out.num_nodes, out.num_hyperedges = out.num_nodes, out.num_hyperedges
+        return out
+
+    def prepare_batch(self, batch: Batch) -> Batch:
+        """Refuses a batch whose hyperedge ids were shifted as if they were nodes."""
+        return IncidenceData.from_data(batch) if batch.num_graphs > 1 else batch
+
+    @abstractmethod
+    def apply(self, data: IncidenceData) -> Data:
+        """Transforms one hypergraph, which it may change in place."""
+
+    def __repr__(self) -> str:
+        names = inspect.signature(type(self)).parameters
+        return f"{type(self).__name__}({', '.join(f'{n}={getattr(self, n)!r}' for n in names)})"
+
+
+class HypergraphBuilder(HypergraphTransform):
+    """Starts from data without hyperedges, or replaces those that it has."""
+
+    def prepare(self, data: Data) -> IncidenceData:
+        return IncidenceData(**{**without_hypergraph(data), "num_nodes": data.num_nodes})
+
+    def prepare_batch(self, batch: Batch) -> Batch:
+        return batch
+
+
+def without_hypergraph(data: Data) -> dict[str, Any]:
+    """The attributes that do not describe hyperedges, incidences or a stored Laplacian."""
+    return {
+        key: value
+        for key, value in data.to_dict().items()
+        if named_level(key) in (None, "edge") and key != "num_hyperedges"
+    }
+
+
+def without_edges(data: Data) -> dict[str, Any]:
+    """The attributes that describe neither hyperedges nor edges."""
+    return {key: value for key, value in without_hypergraph(data).items() if not named_level(key)}
+
+
+def padded(value: Any, count: int, fill: float = 0) -> Any:
+    """``value`` with ``count`` more rows. Lists get ``None``, and sparse tensors empty rows."""
+    if isinstance(value, list | tuple):
+        return [*value, *[None] * count]
+    if not isinstance(value, Tensor):
+        return np.concatenate([value, np.full((count, *value.shape[1:]), fill, value.dtype)])
+    if value.layout == torch.strided:
+        return torch.cat([value, value.new_full((count, *value.shape[1:]), fill)])
+    entries = value.to_sparse_coo().coalesce()
+    shape = (value.size(0) + count, *value.shape[1:])
+    grown = torch.sparse_coo_tensor(
+        entries.indices(), entries.values(), shape, is_coalesced=True, check_invariants=False
+    )
+    return grown.to_sparse(layout=value.layout)
+
+
+def _unbatch(batch: Batch) -> tuple[list[Data], dict[str, Any]]:
+    """Also splits attributes set after collation, which ``to_data_list`` would drop."""
+    items, shared = batch.to_data_list(), {}
+    for key, value in batch.to_dict().items():
+        level = named_level(key)
+        if key in batch._slice_dict or key in ("batch", "ptr", "num_nodes") or level == "laplacian":
+            continue
+        sizes = [getattr(item, f"num_{level or 'node'}s") for item in items]
+        if not isinstance(value, Tensor) or length(value) != sum(sizes):
+            shared[key] = value
+            continue
+        for item, part in zip(items, value.split(sizes)):
+            item[key] = part
+    return items, shared

@@ -1,0 +1,99 @@
+"""A hypergraph of nearest neighbours."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.operators.checks import is_matrix, matrix_entries
+from torch_geometric_hmn.transforms.base import HypergraphBuilder
+from torch_geometric_hmn.transforms.memberships import scipy_matrix, weight_dtype
+
+_TREE_DIMENSIONS = 12  # beyond this a k-d tree visits most points, and matrix products win
+
+
+class KNNHypergraph(HypergraphBuilder):
+    r"""Makes a hyperedge of each node's ``k`` nearest nodes, with Gaussian-like EDVW.
+
+    .. math::
+        R_{ve} = \exp(-2 d_{ve} / \Delta)
+
+    Hyperedge :math:`e` is centred on node :math:`e`, which is always one of the ``k``.
+    :math:`d` is the Euclidean distance, and :math:`\Delta` the mean of the kept distances. The
+    search is exact, and runs on the CPU.
+
+    Args:
+        k: The size of each hyperedge. With fewer nodes, each hyperedge holds them all.
+        attr: The attribute, dense or sparse, that holds the points, such as ``'pos'``.
+        weighted: If false, leave out the EDVW.
+    """
+
+    def __init__(self, k: int = 10, attr: str = "x", weighted: bool = True) -> None:
+        if k < 1 or k != int(k):
+            raise ValueError(f"'k' is {k}. Give a whole number that is at least 1.")
+        self.k = int(k)
+        self.attr = attr
+        self.weighted = weighted
+
+    def apply(self, data: IncidenceData) -> IncidenceData:
+        points = getattr(data, self.attr, None)
+        if points is None:
+            raise ValueError(f"The data has no '{self.attr}'. Name its points with 'attr'.")
+        count = data.num_nodes
+        distance, neighbours = _search(_on_host(points, self.attr), min(self.k, count))
+        centres = np.arange(count).repeat(neighbours.shape[1])
+        device = points.device if isinstance(points, Tensor) else None
+        index = torch.from_numpy(np.stack([neighbours.ravel(), centres]))
+        data.hyperedge_index = index.to(device, torch.long)
+        data.num_hyperedges = count
+        if self.weighted:
+            scale = distance.mean() if distance.any() else 1.0
+            edvw = torch.from_numpy(np.exp(-2 * distance.ravel() / scale))
+            data.incidence_weight = edvw.to(device, weight_dtype(data))
+        return data
+
+
+def _on_host(points: Any, name: str) -> Any:
+    if is_matrix(points):
+        index, values, shape = matrix_entries(points)
+        values = torch.ones(index.size(1)) if values is None else values
+        points = scipy_matrix(index[0], index[1], values.double(), shape)
+        points.indices, points.indptr = points.indices.astype("i4"), points.indptr.astype("i4")
+        stored = points.data
+    else:
+        points = torch.as_tensor(points).double()
+        stored = points = (points.flatten(1) if points.dim() > 1 else points[:, None]).numpy(
+            force=True
+        )
+    if not np.isfinite(stored).all():
+        raise ValueError(f"'{name}' holds NaN or infinity. Fill in or drop those nodes.")
+    return points
+
+
+def _search(points: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Distances and ids, ``[N, k]``, with each node first in its own row."""
+    own = np.arange(points.shape[0])[:, None]
+    if k <= 1:
+        return np.zeros(own.shape), own
+    is_dense = isinstance(points, np.ndarray)
+    if is_dense and points.shape[1] <= _TREE_DIMENSIONS:
+        from scipy.spatial import KDTree
+
+        tree = KDTree(points)
+        order = tree.indices  # neighbouring queries then visit the same leaves
+        distance, ids = np.empty((len(own), k)), np.empty((len(own), k), np.int64)
+        distance[order], ids[order] = tree.query(points[order], k, workers=torch.get_num_threads())
+    else:
+        from sklearn.neighbors import NearestNeighbors
+
+        # Distances come from inner products, which lose their digits far from the origin.
+        points = points - points[0] if is_dense else points
+        distance, ids = NearestNeighbors(n_neighbors=k).fit(points).kneighbors(points)
+        squares = (points * points).sum(1).reshape(-1, 1)
+        distance[distance**2 < 1e-14 * squares] = 0
+    # Among identical points a node may be anywhere in its row, or crowded out of it.
+    ids[np.arange(len(ids)), (ids == own).argmax(1)] = ids[:, 0].copy()
+    ids[:, :1], distance[:, 0] = own, 0
+    return distance, ids

@@ -1,0 +1,68 @@
+"""A hypergraph from the neighbourhoods of a graph."""
+
+import numpy as np
+import scipy.sparse
+import torch
+
+from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.operators.checks import check_hypergraph
+from torch_geometric_hmn.transforms.base import HypergraphBuilder
+from torch_geometric_hmn.transforms.memberships import product_size, scipy_matrix, weight_dtype
+
+
+class NeighborhoodHypergraph(HypergraphBuilder):
+    r"""Makes a hyperedge of each node's neighbourhood in ``edge_index``.
+
+    Hyperedge :math:`e` holds the nodes whose messages reach node :math:`e` within ``num_hops``.
+    If there is an ``edge_weight``, the EDVW are the entries of :math:`(A + I)^{k}`, where a
+    node's own self-loop takes the place of its 1 in :math:`I`. The graph stays in the data.
+
+    Args:
+        num_hops: The radius :math:`k` of the neighbourhoods.
+        include_center: Whether node :math:`e` is a member of hyperedge :math:`e`.
+        max_incidences: Refuse a graph that may need more incidences than this.
+    """
+
+    def __init__(
+        self, num_hops: int = 1, include_center: bool = True, max_incidences: int = 200_000_000
+    ) -> None:
+        if num_hops < 1:
+            raise ValueError(f"'num_hops' is {num_hops}. Give at least 1.")
+        self.num_hops = num_hops
+        self.include_center = include_center
+        self.max_incidences = max_incidences
+
+    def apply(self, data: IncidenceData) -> IncidenceData:
+        if data.edge_index is None:
+            raise ValueError("The data has no 'edge_index'. Set it, or use KNNHypergraph.")
+        count, given, device = data.num_nodes, data.edge_weight, data.edge_index.device
+        try:
+            check_hypergraph(
+                data.edge_index, incidence_weight=given, num_nodes=count, num_edges=count
+            )
+        except ValueError as error:
+            raise ValueError(
+                f"Read as incidences, the graph's edges are invalid: {error}"
+            ) from None
+        source, target = data.edge_index
+        weight = torch.ones(len(source), dtype=torch.bool) if given is None else given.double()
+        step = scipy_matrix(target, source, weight, (count, count))
+        step = step + scipy.sparse.diags_array(step.diagonal() == 0, dtype=step.dtype, format="csr")
+        reach = step
+        for _ in range(self.num_hops - 1):
+            if (size := product_size(reach, step)) > self.max_incidences:
+                raise ValueError(
+                    f"Neighbourhoods of {self.num_hops} hops may need {size:,} incidences or more. "
+                    "Lower 'num_hops', or raise 'max_incidences'."
+                )
+            reach = reach @ step
+        reach.sort_indices()
+        entries = reach.tocoo()
+        kept = slice(None) if self.include_center else entries.row != entries.col
+        index = np.stack([entries.col[kept], entries.row[kept]])
+        data.hyperedge_index = torch.from_numpy(index).to(device, torch.long)
+        data.num_hyperedges = count
+        if given is not None:
+            dtype = given.dtype if given.is_floating_point() else weight_dtype(data)
+            data.incidence_weight = torch.from_numpy(entries.data[kept]).to(device, dtype)
+        return data

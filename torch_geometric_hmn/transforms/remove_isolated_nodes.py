@@ -1,0 +1,15 @@
+"""Drops the nodes that no hyperedge reaches."""
+
+from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.transforms.base import HypergraphTransform
+from torch_geometric_hmn.transforms.memberships import isolated_nodes
+
+
+class RemoveIsolatedNodes(HypergraphTransform):
+    """Removes the nodes that are in no hyperedge, or only in ones that operators ignore.
+
+    Their features, labels, masks and names go with them, as do hyperedges left with no member.
+    """
+
+    def apply(self, data: IncidenceData) -> IncidenceData:
+        return data.subgraph(~isolated_nodes(data))

@@ -1,0 +1,49 @@
+"""The bipartite graph of nodes and hyperedges."""
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.transforms.base import HypergraphTransform, padded, without_edges
+from torch_geometric_hmn.transforms.memberships import active_weight, memberships, weight_dtype
+
+
+class StarExpansion(HypergraphTransform):
+    """Turns a hypergraph into a plain ``Data`` in which hyperedge ``e`` is node ``N + e``.
+
+    An edge from a node to a hyperedge has the hyperedge's weight, and the edge back has the EDVW,
+    so two steps of a walk on the graph are one step of the walk on the hypergraph. In a directed
+    hypergraph edges run from tails to hyperedges to heads.
+
+    The new nodes are marked by ``is_hyperedge``. They have zero features, false masks, and the
+    class id -1.
+    """
+
+    def apply(self, data: IncidenceData) -> Data:
+        members, count, added = memberships(data), data.num_nodes, data.num_hyperedges
+        weight = active_weight(data, members)[members.hyperedge]
+        pairs = torch.stack([members.node, members.hyperedge + count])
+        index = torch.cat([pairs, pairs.flip(0)], dim=1)
+        values = torch.cat(
+            [weight * members.is_tail, members.edvw * (members.is_head & (weight > 0))]
+        )
+        if not bool((kept := values > 0).all()):
+            index, values = index[:, kept], values[kept]
+        attributes = without_edges(data)
+        for key, value in attributes.items():
+            if key == "node_names":
+                names = getattr(data, "hyperedge_names", None) or map(str, range(added))
+                attributes[key] = [*value, *names]
+            elif data.is_node_attr(key):
+                is_class_id = key == "y" and _holds_class_ids(value)
+                attributes[key] = padded(value, added, -1 if is_class_id else 0)
+        attributes.update(
+            num_nodes=count + added,
+            is_hyperedge=torch.arange(count + added, device=index.device) >= count,
+        )
+        return Data(edge_index=index, edge_weight=values.to(weight_dtype(data)), **attributes)
+
+
+def _holds_class_ids(y: object) -> bool:
+    return isinstance(y, Tensor) and y.dim() == 1 and y.is_signed() and not y.is_floating_point()
