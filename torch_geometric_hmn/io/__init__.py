@@ -1,0 +1,59 @@
+"""From users' files and other libraries' objects to hypergraphs, and back."""
+
+from torch_geometric_hmn.io.archive import ArchiveError
+from torch_geometric_hmn.io.edges import read_edges
+from torch_geometric_hmn.io.files import InputError
+from torch_geometric_hmn.io.gaf import Annotations, read_gaf
+from torch_geometric_hmn.io.hif import from_hif_dict, read_hif, to_hif_dict, write_hif
+from torch_geometric_hmn.io.node_tables import (
+    Categories,
+    Features,
+    Labels,
+    read_categories,
+    read_features,
+    read_labels,
+)
+from torch_geometric_hmn.io.obo import Ontology, read_obo
+from torch_geometric_hmn.io.peers import (
+    from_dhg,
+    from_hypernetx,
+    from_xgi,
+    to_dhg,
+    to_hypernetx,
+    to_xgi,
+)
+from torch_geometric_hmn.io.sheet import TableOptions
+from torch_geometric_hmn.io.table import read_hyperedges, read_table
+from torch_geometric_hmn.io.text import from_texts
+from torch_geometric_hmn.io.write import write_csv
+
+__all__ = [
+    "Annotations",
+    "ArchiveError",
+    "Categories",
+    "Features",
+    "InputError",
+    "Labels",
+    "Ontology",
+    "TableOptions",
+    "from_dhg",
+    "from_hif_dict",
+    "from_hypernetx",
+    "from_texts",
+    "from_xgi",
+    "read_categories",
+    "read_edges",
+    "read_features",
+    "read_gaf",
+    "read_hif",
+    "read_hyperedges",
+    "read_labels",
+    "read_obo",
+    "read_table",
+    "to_dhg",
+    "to_hif_dict",
+    "to_hypernetx",
+    "to_xgi",
+    "write_csv",
+    "write_hif",
+]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import chain
+from typing import Literal
 
 import numpy as np
 import scipy.sparse
@@ -24,7 +25,7 @@ def from_texts(
     min_df: int = 2,
     max_df: float = 0.2,
     vocabulary: Sequence[str] | None = None,
-    features: bool = True,
+    features: Literal["tfidf", "counts"] | None = "tfidf",
 ) -> IncidenceData:
     """Builds the document-word hypergraph of the HyperMagNet paper.
 
@@ -40,12 +41,14 @@ def from_texts(
         max_df: Leave out words that are in a greater share of the documents than this.
         vocabulary: Keep exactly these words, in this order, whatever their frequency. Pass an
             earlier result's ``hyperedge_names`` to give new documents the same features.
-        features: Store the tf-idf matrix, sparse, as ``x``.
+        features: What the sparse ``x`` holds: ``'tfidf'``, ``'counts'``, or ``None`` for no ``x``.
     """
     if isinstance(texts, str):
         raise TypeError("texts is one string: pass a list with one string per document")
     if not 0 < max_df <= 1:
         raise ValueError(f"max_df is a share of the documents, in (0, 1], but is {max_df}")
+    if features not in ("tfidf", "counts", None):
+        raise ValueError(f"features is {features!r}: use 'tfidf', 'counts' or None")
     counts, tokens = _count_tokens(texts)
     num_documents = counts.shape[0]
     names = [str(name) for name in (range(num_documents) if names is None else names)]
@@ -83,11 +86,12 @@ def from_texts(
         node_names=names,
         hyperedge_names=words,
     )
+    occurrences = data.incidence_weight
     data = StdHyperedgeWeight()(TfidfEDVW()(data))
     if features:
         data.x = torch.sparse_coo_tensor(
             data.hyperedge_index,
-            data.incidence_weight,
+            data.incidence_weight if features == "tfidf" else occurrences,
             counts.shape,
             is_coalesced=True,
             check_invariants=False,

@@ -1,0 +1,49 @@
+import pandas as pd
+import pytest
+
+from torch_geometric_hmn.io import InputError, read_edges
+
+
+def edges(data):
+    ends = [[data.node_names[i] for i in row] for row in data.edge_index]
+    kinds = [[data.kind_names[i] for i in data.edge_type]] if "edge_type" in data else []
+    return sorted(zip(*ends, data.edge_weight.tolist(), *kinds))
+
+
+def test_an_edge_counts_once_however_it_is_listed(save):
+    text = "protein1 protein2 combined_score\nNA 007 2\n007 NA 2\n7 NA 3\n7 7 1\n"
+    assert edges(read_edges(save(text))) == [
+        ("007", "NA", 2),
+        ("7", "7", 1),
+        ("7", "NA", 3),
+        ("NA", "007", 2),
+        ("NA", "7", 3),
+    ]
+
+
+def test_kinds_are_separate_edges(save):
+    assert edges(read_edges(save("a,b,1,binds\nb,a,2,homolog\n"))) == [
+        ("a", "b", 1, "binds"),
+        ("a", "b", 2, "homolog"),
+        ("b", "a", 1, "binds"),
+        ("b", "a", 2, "homolog"),
+    ]
+
+
+def test_repeats_with_other_weights(save):
+    path = save("source,target,weight\na,b,1\nb,a,2\n")
+    with pytest.raises(InputError, match="row 3.*weight 2 here but 1 in row 2"):
+        read_edges(path)
+    assert read_edges(path, repeats="max").edge_weight.tolist() == [2, 2]
+    assert read_edges(path, repeats="sum").edge_weight.tolist() == [3, 3]
+
+
+def test_real_network(real_data):
+    path = real_data / "multispecies-go" / "edges.tsv.gz"
+    frame = pd.read_csv(path, sep="\t")
+    data = read_edges(path)
+    assert data.num_edges == 2 * len(frame)
+    assert data.edge_weight.double().sum() == pytest.approx(2 * frame.weight.sum())
+    assert data.edge_type.bincount().tolist() == [
+        2 * (frame.kind.astype(str) == kind).sum() for kind in data.kind_names
+    ]

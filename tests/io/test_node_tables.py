@@ -1,0 +1,95 @@
+import pandas as pd
+import pytest
+import torch
+
+from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.io import InputError, read_categories, read_features, read_labels
+
+NODES = ["NA", "007", "7", "José"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "node,label\n7,b\nNA,a\n007,\n7,b\n",
+        "7\tb\nNA\ta\n",
+        "007,\n7,b\nNA,a\n",
+        "Topics\n\nDocument;Topic\r\n7;b\r\nNA; a \r\n",
+        "Class,note,ID\nb,,7\na,x,NA\n,,stranger\n",
+    ],
+)
+def test_labels_are_joined_by_name(save, text):
+    y, mask, class_names = read_labels(save(text), NODES)
+    assert (y.tolist(), class_names) == ([0, -1, 1, -1], ["a", "b"])
+    assert mask.tolist() == [True, False, True, False]
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("node,label\n7,a\n\nJose,b\n", "row 4: there is no node 'Jose'.*closest is 'José'"),
+        ("ghost,a\n7,a\n", "row 1: there is no node 'ghost'"),
+        ("node,label\n7,a\nNA,a\n7,b\n", "row 4: node '7' has the label 'b' here but 'a' in row 2"),
+        ("node,label\n7,Sport\nNA,sport\n", "row 3.*spelled 'Sport' in row 2"),
+        ("node,label\n7,\n", "no label for any node"),
+    ],
+)
+def test_bad_labels_are_reported_with_their_row(save, text, message):
+    with pytest.raises(InputError, match=message):
+        read_labels(save(text), NODES)
+
+
+def test_label_options(save):
+    path = save("node,label\n7,Aa\nghost,c\n7,aa\nNA,aa\n")
+    labels = read_labels(path, NODES, multi_label=True, unknown="ignore", exact=True)
+    assert labels.y.int().tolist() == [[0, 1], [0, 0], [1, 1], [0, 0]]
+    assert labels.class_names == ["Aa", "aa"]
+
+
+def test_numbered_nodes_and_classes():
+    frame = pd.DataFrame({"node": [2, 0, 1], "label": [10, 9, None]})
+    labels = read_labels(frame, IncidenceData.from_sets([[0, 1, 2]]))
+    assert (labels.y.tolist(), labels.class_names) == ([0, -1, 1], ["9", "10"])
+    with pytest.raises(InputError, match="two nodes are named '0'"):
+        read_labels(frame, ["0", "0"])
+
+
+def test_every_node_needs_a_category(save):
+    text = "protein,species\nNA,yeast\n007,fly\n7,fly\n"
+    category, names = read_categories(save(text + "Jose\u0301,yeast\n"), NODES)
+    assert (category.tolist(), names) == ([1, 0, 0, 1], ["fly", "yeast"])
+    with pytest.raises(InputError, match="no category for node 'José'"):
+        read_categories(save(text), NODES)
+
+
+def test_features(save):
+    x = torch.tensor([[1.5, 2], [3, -4], [5, 6.25], [7, 8]])
+    frame = pd.DataFrame(x.numpy(), index=NODES)[::-1]
+    texts = [
+        frame.to_csv(),
+        frame.to_csv(header=False),
+        frame.to_csv(index_label="doc", sep=";", decimal=","),
+        frame.rename_axis("node").reset_index().to_csv(lineterminator=",\n"),
+    ]
+    for table in [frame, *(save(text, f"{i}.csv") for i, text in enumerate(texts))]:
+        assert torch.equal(read_features(table, NODES).x, x)
+
+
+def test_features_by_column_name_and_for_further_nodes(save):
+    path = save("node,A,b\nnew,5,6\n7,1,2\n7,1,2\n")
+    features = read_features(path, ["7"], columns=["b", "a"], unknown="append")
+    assert (features.x.tolist(), features.node_names) == ([[2, 1], [6, 5]], ["7", "new"])
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("node,a\n7,1\n", "no features for node 'NA'"),
+        ("node,a,b\n7,1,2\nNA,3,x\n", "row 3: 'x' in column 'b'"),
+        ("node,a\n7,1\nNA,2\n7,3\n", "row 4: node '7' has other features in row 2"),
+        ("node,a,a\n7,1,2\nNA,3,4\n", "two columns called 'a'"),
+    ],
+)
+def test_bad_features(save, text, message):
+    with pytest.raises(InputError, match=message):
+        read_features(save(text), ["7", "NA"])

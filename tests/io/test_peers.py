@@ -1,0 +1,85 @@
+import pytest
+import torch
+
+from torch_geometric_hmn import io
+from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
+
+
+@pytest.fixture(params=[False, True], ids=["undirected", "directed"])
+def data(request):
+    data = IncidenceData.from_sets(
+        [{0: 1, 1: 2, 2: 5}, {2: 1, 3: 3}, {0: 0.5, 4: 4}, {}],
+        hyperedge_weight=torch.tensor([2.0, 3, 4, 5]),
+        node_names=["a", "NA", "007", "d", "e", "alone"],
+        hyperedge_names=["x", "y", "z", "empty"],
+    )
+    if request.param:
+        data.incidence_role = torch.tensor([TAIL, HEAD, HEAD, TAIL, HEAD, TAIL, HEAD]).char()
+    return data
+
+
+def contents(data):
+    roles = data.get("incidence_role", torch.zeros(data.num_incidences)).tolist()
+    cells = zip(*data.hyperedge_index.tolist(), data.incidence_weight.tolist(), roles)
+    return (
+        sorted(data.node_names),
+        dict(zip(data.hyperedge_names, data.hyperedge_weight.tolist())),
+        sorted((data.node_names[n], data.hyperedge_names[e], w, r) for n, e, w, r in cells),
+    )
+
+
+def test_xgi(data):
+    pytest.importorskip("xgi")
+    peer = io.to_xgi(data)
+    assert peer.edges.members("x") == {"a", "NA", "007"}
+    assert peer.edges.attrs("weight").aslist() == [2, 3, 4, 5]
+    if "incidence_role" in data:
+        assert (peer.edges.tail("y"), peer.edges.head("y")) == ({"007"}, {"d"})
+    back = io.from_xgi(peer)
+    assert contents(back) == contents(data) and back.node_names == data.node_names
+
+
+def test_native_xgi():
+    xgi = pytest.importorskip("xgi")
+    peer = xgi.Hypergraph([[1, (2, 3)], [1, "b"]])
+    peer.set_edge_attributes({1: {"weight": 2.5, "colour": "red"}})
+    data = io.from_xgi(peer)
+    assert sorted(data.node_names) == ["(2, 3)", "1", "b"]
+    assert data.hyperedge_weight.tolist() == [1, 2.5] and data.incidence_weight is None
+    assert io.to_xgi(data).edges[1] == {"weight": 2.5, "colour": "red"}
+
+
+def test_hypernetx(data):
+    pytest.importorskip("hypernetx")
+    peer = io.to_hypernetx(data)
+    assert set(peer.edges["x"]) == {"a", "NA", "007"}
+    assert (peer.edges["y"].weight, peer.incidences["x", "007"].weight) == (3, 5)
+    back = io.from_hypernetx(peer)
+    assert contents(back) == contents(data) and back.node_names == data.node_names
+
+
+def test_native_hypernetx():
+    hypernetx = pytest.importorskip("hypernetx")
+    peer = hypernetx.Hypergraph(
+        {"x": {1: {"weight": 2}, 2: {"weight": 3}}, "y": {2: {"weight": 4}}}
+    )
+    expected = [("1", "x", 2, 0), ("2", "x", 3, 0), ("2", "y", 4, 0)]
+    assert contents(io.from_hypernetx(peer)) == (["1", "2"], {"x": 1, "y": 1}, expected)
+    assert io.from_hypernetx(peer.restrict_to_edges(["y"])).node_names == ["2"]
+
+
+def test_repeated_incidences_add_up():
+    pytest.importorskip("hypernetx")
+    data = IncidenceData.from_sets([[0, 0, 1]], incidence_weight=torch.tensor([1.0, 2, 4]))
+    assert io.from_hypernetx(io.to_hypernetx(data)).incidence_weight.tolist() == [3, 4]
+
+
+def test_dhg(data):
+    pytest.importorskip("dhg")
+    with pytest.warns(UserWarning, match="cannot hold incidence_weight"):
+        peer = io.to_dhg(data)
+    assert peer.e == ([(0, 1, 2), (2, 3), (0, 4)], [2, 3, 4])
+    back = io.from_dhg(peer)
+    assert torch.equal(back.hyperedge_index, data.hyperedge_index)
+    assert (back.num_nodes, back.hyperedge_weight.tolist()) == (6, [2, 3, 4])
+    assert io.to_dhg(IncidenceData.from_sets([[1, 2], [2, 1]])).e == ([(1, 2)], [2])

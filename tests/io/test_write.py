@@ -1,0 +1,26 @@
+import csv
+import gzip
+
+import pandas as pd
+import pytest
+import torch
+
+from torch_geometric_hmn.io import read_labels, write_csv
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.TSV", "out.csv.gz"])
+def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path, name):
+    names = ["=1+1", " +A1", "-x", "@me", "\t=1", "-1", "a\r=1", 'q"é,', "NA"]
+    write_csv({"=head": names, "score": torch.full((9,), -0.1)}, tmp_path / name)
+    opener = gzip.open if name.endswith(".gz") else open
+    with opener(tmp_path / name, "rt", newline="", encoding="utf-8") as file:
+        header, *rows = csv.reader(file, delimiter="\t" if "TSV" in name else ",")
+    assert header == ["'=head", "score"]
+    assert rows == [[("'" if i < 5 else "") + text, "-0.1"] for i, text in enumerate(names)]
+
+
+def test_written_names_join_again(tmp_path):
+    frame = pd.DataFrame({"node": ["=a", "007"], "label": pd.Categorical(["x", "y"])})
+    write_csv(frame, tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text() == "node,label\n'=a,x\n007,y\n"
+    assert read_labels(tmp_path / "out.csv", ["007", "=a"]).y.tolist() == [1, 0]

@@ -1,0 +1,97 @@
+"""Parses the command line, runs one command, and reports a failure in one line.
+
+A command is a module with ``add_arguments(parser)``, ``run(args)`` and ``EXAMPLE``. The first
+line of its docstring is its summary.
+"""
+
+import argparse
+import importlib
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from torch_geometric_hmn import __version__
+from torch_geometric_hmn.cli.common import check_device, note, printable, with_flags
+
+COMMANDS = ("demo", "info", "fit", "predict", "hopfield")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {printable(message)} (see {self.prog} --help)\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="hmn",
+        description="Label the nodes of a hypergraph or a network, from your own files.",
+        epilog="example:\n  hmn fit words.csv labels.csv --out results\n\n"
+        "Each command has its own --help.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"hmn {__version__}")
+    commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
+    for name in COMMANDS:
+        try:
+            module = importlib.import_module(f"{__package__}.{name}")
+        except ModuleNotFoundError:  # TEMPORARY
+            continue
+        description = module.__doc__ or ""
+        command = commands.add_parser(
+            name,
+            help=description.partition("\n")[0],
+            description=description,
+            epilog=f"example:\n  {module.EXAMPLE}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module.add_arguments(command)
+        command.add_argument("--device", default="cpu", help="cpu (default), cuda, cuda:1, ...")
+        command.add_argument("--debug", action="store_true", help="show a traceback on failure")
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs ``hmn`` and returns its exit status: 0, 1 for a failure, 2 for a wrong command line."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # any name must print in any locale
+            stream.reconfigure(errors="backslashreplace")
+    parser = build_parser()
+    args = parser.parse_args(argv)
+    if args.command is None:
+        parser.print_help()
+        return 2
+
+    def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+        note(f"hmn {args.command}: warning: {printable(str(message))}")
+
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = show_warning
+            warnings.filterwarnings("ignore", "Sparse (CSR tensor|invariant)|`torch.jit.script")
+            args.device = check_device(args.device)
+            args.run(args)
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        note(f"hmn {args.command}: interrupted")
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception as error:
+        if args.debug:
+            raise
+        note(f"hmn {args.command}: error: {printable(with_flags(_describe(error), args))}")
+        return 1
+    return 0
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename is not None:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, ValueError | OSError | ImportError | MemoryError):
+        return str(error) or "out of memory"
+    return f"{type(error).__name__}: {error} (--debug shows where)"

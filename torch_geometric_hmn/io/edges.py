@@ -1,0 +1,98 @@
+"""Ordinary networks from an edge list."""
+
+from typing import Any, Literal, Unpack
+
+import numpy as np
+import torch
+from torch_geometric.data import Data
+
+from torch_geometric_hmn.io import cells
+from torch_geometric_hmn.io.files import InputError
+from torch_geometric_hmn.io.header import Choice, Role
+from torch_geometric_hmn.io.sheet import Sheet, TableOptions
+from torch_geometric_hmn.io.table import WEIGHT_HEADERS
+
+_ENDS = ("node", "protein", "gene")
+_SOURCE_HEADERS = ("source", "src", "from", *(end + n for end in _ENDS for n in "1a"))
+_TARGET_HEADERS = ("target", "dst", "to", *(end + n for end in _ENDS for n in "2b"))
+
+
+def read_edges(
+    table: Any,
+    *,
+    source: Choice = None,
+    target: Choice = None,
+    weight: Choice = None,
+    kind: Choice = None,
+    repeats: Literal["error", "max", "sum"] = "error",
+    **options: Unpack[TableOptions],
+) -> Data:
+    """Reads an undirected network from a table with a row per (source, target, weight, kind).
+
+    An edge may be listed once or in both directions. Columns are chosen as in :func:`read_table`.
+
+    Args:
+        table: The path of a CSV or TSV file, gzipped or not, or a pandas data frame.
+        source: The column of one end.
+        target: The column of the other end.
+        weight: The optional column of weights.
+        kind: The optional column of edge kinds, such as interaction and homology.
+        repeats: What to do with rows of the same ends and kind. By default they are one edge if
+            their weights agree and an error if not; ``'max'`` and ``'sum'`` combine them.
+        **options: See :class:`TableOptions`.
+
+    Returns:
+        A ``Data`` with ``node_names`` and ``edge_index`` in both directions and, if the table has
+        them, ``edge_weight``, and ``edge_type`` with its ``kind_names``.
+    """
+    if repeats not in ("error", "max", "sum"):
+        raise InputError(f"repeats is {repeats!r}: use 'error', 'max' or 'sum'")
+    weight_headers = ("edge_weight", "combined_score", *WEIGHT_HEADERS)
+    roles = [
+        Role("source", _SOURCE_HEADERS, source),
+        Role("target", _TARGET_HEADERS, target),
+        Role("weight", weight_headers, weight, False, cells.looks_numeric),
+        Role("kind", ("kind", "edge_kind", "edge_type", "type"), kind, False, _is_word),
+    ]
+    sheet = Sheet(table, roles, **options)
+    ids, names = sheet.names("source", "target")
+    ends = np.sort(ids.reshape(2, -1).astype(np.int64), axis=0)
+    data = Data(num_nodes=len(names), node_names=names.to_pylist())
+    keys = ends[0] * len(names) + ends[1]
+    per_edge = {}
+    if "kind" in sheet:
+        kinds, kind_names = sheet.names("kind")
+        keys = np.unique(keys, return_inverse=True)[1] * len(kind_names) + kinds
+        data.kind_names = kind_names.to_pylist()
+    _, rows, edge_of = np.unique(keys, return_index=True, return_inverse=True)
+    if "kind" in sheet:
+        per_edge["edge_type"] = torch.from_numpy(kinds[rows]).long()
+    if "weight" in sheet or repeats == "sum":
+        weights = sheet.numbers("weight") if "weight" in sheet else torch.ones(len(sheet))
+        conflict = repeats == "error" and cells.first_conflict(edge_of, weights.numpy(), len(rows))
+        if conflict:
+            row, earlier = conflict
+            one, other = (data.node_names[end] for end in ends[:, row])
+            raise sheet.error(
+                row,
+                f"the edge between {one!r} and {other!r} has weight {weights[row]:g} here but "
+                f"{weights[earlier]:g} in {sheet.row(earlier)}: keep one, or pass "
+                "`repeats='max'` or `repeats='sum'`",
+            )
+        per_edge["edge_weight"] = weights.new_zeros(len(rows)).scatter_reduce_(
+            0,
+            torch.from_numpy(edge_of),
+            weights,
+            "sum" if repeats == "sum" else "amax",
+            include_self=False,
+        )
+    one_way = torch.from_numpy(ends[:, rows])
+    not_loop = one_way[0] != one_way[1]
+    data.edge_index = torch.cat([one_way, one_way[:, not_loop].flip(0)], dim=1)
+    for name, values in per_edge.items():
+        data[name] = torch.cat([values, values[not_loop]])
+    return data
+
+
+def _is_word(cell: str) -> bool:
+    return bool(cell) and not cells.looks_numeric(cell)

@@ -1,0 +1,193 @@
+"""The Hypergraph Interchange Format (HIF), checked and converted offline."""
+
+import json
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
+from torch_geometric_hmn.data.storage import unnested
+from torch_geometric_hmn.io.atomic import PathLike
+from torch_geometric_hmn.io.files import InputError, read_text, write_bytes
+from torch_geometric_hmn.io.hif_schema import check_hif
+
+MAX_HIF_BYTES = 512 << 20  # parsed JSON takes about ten times its size
+Record = dict[str, Any]
+_ROLES = {"tail": TAIL, "head": HEAD, None: 0}
+_DIRECTIONS = {TAIL: "tail", HEAD: "head"}
+_LEVELS = {"node": "node", "hyperedge": "edge"}  # our word, and HIF's
+
+
+def read_hif(path: PathLike, *, encoding: str = "utf-8") -> IncidenceData:
+    """Reads a HIF file, gzipped or not. See :func:`from_hif_dict` for what is kept where.
+
+    Raises:
+        InputError: If the file breaks the HIF schema, with the place and the cause.
+    """
+    try:
+        document = json.loads(read_text(path, encoding, MAX_HIF_BYTES))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not valid JSON ({error}): correct it or export it again"
+        ) from None
+    return from_hif_dict(document, source=str(path))
+
+
+def write_hif(data: Data, path: PathLike) -> None:
+    """Writes names, weights, directions and attributes atomically, gzipped for ``.gz``."""
+    text = json.dumps(to_hif_dict(data), default=_plain)
+    with write_bytes(path) as file:
+        file.write(f"{text}\n".encode())
+
+
+def from_hif_dict(document: Mapping[str, Any], *, source: str = "the document") -> IncidenceData:
+    """Converts parsed HIF.
+
+    Ids become ``node_names`` and ``hyperedge_names``; weights become ``node_weight``,
+    ``hyperedge_weight`` and ``incidence_weight``, with 1 for a missing one; directions become
+    ``incidence_role``. A numeric ``weight`` among the ``attrs`` counts too, since XGI puts it there.
+
+    Where tensors cannot hold everything (attributes, integer ids, long decimals), the HIF records
+    are kept in ``node_records``, ``hyperedge_records`` and ``incidence_records``. They follow
+    subsets, and are written back together with ``metadata`` and ``network_type``.
+    """
+    check_hif(document, source)
+    incidences = document["incidences"]
+    data = IncidenceData()
+    index = []
+    for level, word in _LEVELS.items():
+        records: dict[Any, Record] = {}
+        for record in document.get(f"{word}s", ()):
+            earlier = records.get(record[word])
+            records[record[word]] = _merged(earlier, record, word, source) if earlier else record
+        ids = {name: i for i, name in enumerate(records)}
+        index.append([ids.setdefault(incidence[word], len(ids)) for incidence in incidences])
+        data[f"num_{level}s"] = len(ids)
+        data[f"{level}_names"] = list(map(_name, ids))
+        numbered = any(not isinstance(name, str) for name in ids)
+        _store(data, level, [records.get(name) or {word: name} for name in ids], numbered)
+    data.hyperedge_index = torch.from_numpy(np.array(index, np.int64))
+
+    network_type = document.get("network-type")
+    roles = np.array([_ROLES[incidence.get("direction")] for incidence in incidences], np.int8)
+    if network_type == "directed" or (network_type is None and roles.any()):
+        data.incidence_role = torch.from_numpy(roles)
+    _store(data, "incidence", incidences, data.incidence_role is None and bool(roles.any()))
+    if network_type == "asc":
+        data.network_type = network_type
+    if document.get("metadata"):
+        data.metadata = document["metadata"]
+    return data
+
+
+def to_hif_dict(data: Data) -> dict[str, Any]:
+    """Converts to HIF, ready for ``json.dump``. Without names, the ids are the positions."""
+    data = IncidenceData.from_data(data)
+    index = data.hyperedge_index.cpu()
+    document: dict[str, Any] = {
+        "network-type": "directed"
+        if data.incidence_role is not None
+        else data.get("network_type", "undirected"),
+        "metadata": data.get("metadata", {}),
+    }
+    members = []
+    for row, (level, word) in enumerate(_LEVELS.items()):
+        count = getattr(data, f"num_{level}s")
+        if index.numel() and not 0 <= index[row].min() <= index[row].max() < count:
+            data.validate()  # raises, with the id
+        records = _records(data, level, count)
+        names = unnested(data.get(f"{level}_names", range(count)))
+        if len(names) != count:
+            raise ValueError(f"got {len(names)} {level}_names for {count} {level}s: give one each")
+        ids = [
+            record[word] if word in record and _name(record[word]) == name else name
+            for record, name in zip(records, names)
+        ]
+        if len(set(ids)) < count:
+            raise ValueError(f"two {level}s share a name, and HIF would merge them: rename one")
+        document[f"{word}s"] = [{word: i} | record | {word: i} for i, record in zip(ids, records)]
+        members.append([ids[i] for i in index[row].tolist()])
+
+    incidences = _records(data, "incidence", data.num_incidences)
+    for record, node, edge in zip(incidences, *members):
+        record["edge"], record["node"] = edge, node
+    if data.incidence_role is not None:
+        for record, role in zip(incidences, data.incidence_role.tolist()):
+            record.pop("direction", None)
+            if role:
+                record["direction"] = _DIRECTIONS[role]
+    return document | {"incidences": incidences}
+
+
+def record_weight(record: Record, default: float | None = None) -> Any:
+    """A record's weight, or else a numeric one among its attributes."""
+    if "weight" in record:
+        return record["weight"]
+    weight = record["attrs"].get("weight") if "attrs" in record else None
+    return weight if type(weight) in (int, float) and math.isfinite(weight) else default
+
+
+def _name(identifier: Any) -> str:
+    return identifier if isinstance(identifier, str) else str(int(identifier))
+
+
+def _merged(earlier: Record, later: Record, word: str, source: str) -> Record:
+    if len({record_weight(earlier), record_weight(later)} - {None}) > 1:
+        raise InputError(f"{source} gives {word} {later[word]!r} two weights: keep one")
+    attrs = earlier.get("attrs", {}) | later.get("attrs", {})
+    return earlier | later | ({"attrs": attrs} if attrs else {})
+
+
+def _store(data: IncidenceData, level: str, records: list[Record], keep_records: bool) -> None:
+    weights = list(map(record_weight, records))
+    if weights.count(None) < len(weights):
+        exact = np.array([1 if weight is None else weight for weight in weights], np.float64)
+        data[f"{level}_weight"] = rounded = torch.from_numpy(exact).to(torch.get_default_dtype())
+        keep_records |= None in weights or not np.array_equal(_decimals(rounded), exact)
+    if keep_records or any("attrs" in record for record in records):
+        data[f"{level}_records"] = records
+
+
+def _records(data: IncidenceData, level: str, count: int) -> list[Record]:
+    """Copies of the kept records, with a new weight wherever the tensor was changed."""
+    kept = unnested(data.get(f"{level}_records", [{}] * count))
+    weights = data.get(f"{level}_weight")
+    for what, values in (("records", kept), ("weight", weights)):
+        if values is not None and len(values) != count:
+            raise ValueError(f"{level}_{what} has {len(values)} entries, not {count}: delete it")
+    records = [dict(record) for record in kept]
+    old = torch.tensor([record_weight(record, 1) for record in records], dtype=torch.float64)
+    new = torch.ones(count) if weights is None else weights.detach().cpu()
+    new = new if new.dtype in (torch.float32, torch.float64) else new.double()
+    changed = old.to(new.dtype) != new
+    if weights is not None and f"{level}_records" not in data:
+        changed[:] = True
+    if not new[changed].isfinite().all():
+        raise ValueError(f"{level}_weight is not all finite, which JSON cannot hold: correct it")
+    for position, weight in zip(
+        changed.nonzero().view(-1).tolist(), _decimals(new[changed]).tolist()
+    ):
+        record = records[position]
+        if record_weight({"attrs": record.get("attrs", {})}) is not None:
+            record["attrs"] = record["attrs"] | {"weight": weight}
+        record["weight"] = weight
+    return records
+
+
+def _decimals(weights: Tensor) -> np.ndarray:
+    """The shortest decimals that give these values again: 0.1 and not 0.10000000149."""
+    return pa.array(weights.numpy()).cast(pa.string()).cast(pa.float64()).to_numpy()
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    raise TypeError(f"HIF cannot hold the attribute {value!r:.40}: use numbers, text and lists")

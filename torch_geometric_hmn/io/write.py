@@ -1,0 +1,54 @@
+"""Writes tables that are safe to open in a spreadsheet."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from torch import Tensor
+
+from torch_geometric_hmn.io.atomic import PathLike
+from torch_geometric_hmn.io.files import write_bytes
+
+_FORMULA = r"^[\s\p{Z}]*[=+\-@＝＋－＠]|^[\t\r]"
+_SIGNED_NUMBER = r"^[+-]\d+(\.\d+)?$"
+_NEEDS_QUOTES = r'[",;\t\r\n]'
+
+
+def write_csv(table: Mapping[str, Any] | Any, path: PathLike) -> None:
+    """Writes a table atomically, as UTF-8: with tabs for ``.tsv``, and gzipped for ``.gz``.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe, in the header too.
+
+    Args:
+        table: A pandas data frame, whose index is left out, or a mapping from column names to
+            lists, arrays or tensors.
+        path: The file to write.
+    """
+    names = _as_text(pa.array([str(name) for name in table], pa.string()))
+    columns = []
+    for _, values in table.items():
+        column = pa.array(values.numpy(force=True) if isinstance(values, Tensor) else values)
+        plain = pa.types.is_primitive(column.type) or pa.types.is_null(column.type)
+        columns.append(column if plain else _as_text(column.cast(pa.string())))
+    name = Path(path).name.lower().removesuffix(".gz")
+    separator = "\t" if name.endswith((".tsv", ".tab")) else ","
+    with write_bytes(path) as file:
+        for part in ([names[i : i + 1] for i in range(len(names))], columns):
+            texts = [column for column in part if column.type == pa.string()]
+            quote = any(pc.any(pc.match_substring_regex(t, _NEEDS_QUOTES)).as_py() for t in texts)
+            options = pyarrow.csv.WriteOptions(
+                include_header=False,
+                delimiter=separator,
+                quoting_style="needed" if quote else "none",
+            )
+            pyarrow.csv.write_csv(pa.table(part, names.to_pylist()), file, options)
+
+
+def _as_text(column: pa.Array) -> pa.Array:
+    risky = pc.and_not(
+        pc.match_substring_regex(column, _FORMULA), pc.match_substring_regex(column, _SIGNED_NUMBER)
+    )
+    return pc.if_else(risky, pc.binary_join_element_wise("'", column, ""), column)

@@ -1,0 +1,15 @@
+"""Pictures. Each function returns a matplotlib figure, and needs the ``plot`` extra."""
+
+from torch_geometric_hmn.plots.classification import (
+    confusion_matrix,
+    precision_recall,
+    training_curves,
+)
+from torch_geometric_hmn.plots.figure import save_figure
+
+__all__ = [
+    "confusion_matrix",
+    "precision_recall",
+    "save_figure",
+    "training_curves",
+]

@@ -1,0 +1,147 @@
+"""Pictures of how a classifier trained and how well it does."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from torch_geometric_hmn.io.atomic import PathLike
+from torch_geometric_hmn.plots.figure import (
+    MAX_COLOURS,
+    finish,
+    largest,
+    new_axes,
+    new_figure,
+    shown_names,
+    side_legend,
+    to_array,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_MAX_MATRIX_CLASSES = 40
+_MAX_CLASSES_WITH_COUNTS = 20
+
+
+def training_curves(
+    history: Mapping[str, Sequence[float]], *, path: PathLike | None = None
+) -> "Figure":
+    """Draws each series against the epoch: losses in one panel, and scores in another.
+
+    Args:
+        history: A value per epoch for each name. Names that contain ``loss`` are losses.
+        path: Where to save the picture, if anywhere.
+    """
+    panels: dict[str, list[str]] = {}
+    for name, values in history.items():
+        if len(values):
+            panels.setdefault("loss" if "loss" in name else "score", []).append(name)
+    if not panels:
+        raise ValueError("the history is empty: fit a model first")
+    figure = new_figure(4.6 * len(panels), 3.6)
+    for ax, (quantity, names) in zip(
+        figure.subplots(1, len(panels), squeeze=False)[0], panels.items()
+    ):
+        for name in names:
+            values = history[name]
+            colour = f"C{list(history).index(name)}"
+            ax.plot(range(1, len(values) + 1), values, colour, label=name.replace("_", " "))
+        ax.set(xlabel="epoch", ylabel=quantity)
+        ax.locator_params(axis="x", integer=True)
+        ax.grid(alpha=0.3)
+        ax.legend(frameon=False)
+    return finish(ax, path)
+
+
+def confusion_matrix(
+    y: Any,
+    predicted: Any,
+    class_names: Sequence[str] | None = None,
+    *,
+    ax: "Axes | None" = None,
+    path: PathLike | None = None,
+) -> "Figure":
+    """Draws how often each class was taken for each other, shaded by its share of the row.
+
+    Beyond 40 classes, the smallest are drawn as one.
+
+    Args:
+        y: True class ids ``[N]``. Nodes with a negative id are left out.
+        predicted: Predicted class ids ``[N]``.
+        class_names: The name of each class id.
+        ax: Axes to draw in. A new figure by default.
+        path: Where to save the picture, if anywhere.
+    """
+    y, predicted = to_array(y), to_array(predicted)
+    if y.ndim != 1 or y.shape != predicted.shape or not (y >= 0).any():
+        raise ValueError(f"got shapes {y.shape} and {predicted.shape}: give two class ids per node")
+    y, predicted = y[y >= 0], predicted[y >= 0]
+    sizes = np.bincount(np.concatenate([y, predicted]))
+    kept = largest(sizes, _MAX_MATRIX_CLASSES)
+    all_names = shown_names(class_names, len(sizes))
+    names = [all_names[i] for i in kept] + ["others"] * (len(kept) < np.count_nonzero(sizes))
+    place = np.full(len(sizes), len(kept))
+    place[kept] = np.arange(len(kept))
+    counts = np.zeros((len(names), len(names)), int)
+    np.add.at(counts, (place[y], place[predicted]), 1)
+    shares = counts / counts.sum(1, keepdims=True).clip(1)
+
+    side = 3.2 + 0.22 * len(names) + 0.06 * max(map(len, names))
+    ax = new_axes(ax, side + 1, side)
+    image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    ax.figure.colorbar(image, ax=ax, label="share of the true class", shrink=0.8)
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    ax.set_xticks(range(len(names)), names, **(slant if max(map(len, names)) > 2 else {}))
+    ax.set_yticks(range(len(names)), names)
+    accuracy = (y == predicted).mean()
+    ax.set(xlabel="predicted", ylabel="true", title=f"Accuracy {accuracy:.1%} on {len(y):,} nodes")
+    if len(names) <= _MAX_CLASSES_WITH_COUNTS:
+        for row, column in zip(*counts.nonzero()):
+            colour = "white" if shares[row, column] > 0.5 else "black"
+            text = str(counts[row, column])
+            ax.text(column, row, text, ha="center", va="center", color=colour, fontsize="small")
+    return finish(ax, path)
+
+
+def precision_recall(
+    y: Any,
+    scores: Any,
+    class_names: Sequence[str] | None = None,
+    *,
+    ax: "Axes | None" = None,
+    path: PathLike | None = None,
+) -> "Figure":
+    """Draws a precision-recall curve per class, for up to the ten largest, with its AUPRC.
+
+    Args:
+        y: Class ids ``[N]``, of which negative ones are left out, or 0/1 labels ``[N, C]``.
+        scores: ``[N, C]``, higher for likelier.
+        class_names: The name of each class.
+        ax: Axes to draw in. A new figure by default.
+        path: Where to save the picture, if anywhere.
+    """
+    from sklearn.metrics import precision_recall_curve
+
+    y, scores = to_array(y), to_array(scores)
+    if scores.ndim != 2 or y.shape not in (scores.shape, scores.shape[:1]):
+        raise ValueError(f"got shapes {y.shape} and {scores.shape}: give [N] or [N, C], and [N, C]")
+    if y.ndim == 1:
+        y, scores = y[y >= 0, None] == np.arange(scores.shape[1]), scores[y >= 0]
+    sizes = (y > 0).sum(0)
+    if not sizes.any():
+        raise ValueError("no class has a positive node: give labelled nodes")
+    names = shown_names(class_names, len(sizes))
+    ax = new_axes(ax, 7.4)
+    for i in largest(sizes, MAX_COLOURS):
+        precision, recall, _ = precision_recall_curve(y[:, i] > 0, scores[:, i])
+        area = -np.diff(recall) @ precision[:-1]
+        ax.step(recall, precision, where="post", label=f"{names[i]} ({area:.2f})")
+    present = np.count_nonzero(sizes)
+    which = f", {MAX_COLOURS} largest of {present:,} classes" if present > MAX_COLOURS else ""
+    ax.set(xlabel="recall", ylabel="precision", xlim=(0, 1.02), ylim=(0, 1.02))
+    ax.set_title(f"Precision and recall (AUPRC){which}")
+    ax.grid(alpha=0.3)
+    side_legend(ax)
+    return finish(ax, path)

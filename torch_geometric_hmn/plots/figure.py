@@ -1,0 +1,67 @@
+"""What the pictures share: making a figure without a window, colours, and saving."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from torch import Tensor
+
+from torch_geometric_hmn.io.atomic import PathLike, atomic_write
+from torch_geometric_hmn.io.optional import require
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+MAX_COLOURS = 10
+_MAX_NAME_LENGTH = 28
+
+
+def new_figure(width: float = 6.4, height: float = 4.4) -> "Figure":
+    """A figure that needs no display and that pyplot does not keep alive."""
+    return require("matplotlib.figure", "plot").Figure((width, height), layout="constrained")
+
+
+def new_axes(ax: "Axes | None" = None, width: float = 6.4, height: float = 4.4) -> "Axes":
+    """``ax``, or else the axes of a new figure."""
+    return new_figure(width, height).add_subplot() if ax is None else ax
+
+
+def finish(ax: "Axes", path: PathLike | None) -> "Figure":
+    """The figure that ``ax`` is in, saved if there is a path."""
+    figure: Any = ax.figure.figure
+    if path is not None:
+        save_figure(figure, path)
+    return figure
+
+
+def save_figure(figure: "Figure", path: PathLike) -> None:
+    """Writes the figure atomically, in the format that the name ends in (PNG if none)."""
+    with atomic_write(path) as file:
+        figure.savefig(file, format=Path(path).suffix[1:].lower() or "png", dpi=150)
+
+
+def side_legend(ax: "Axes") -> None:
+    ax.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize="small")
+
+
+def to_array(values: Any) -> np.ndarray:
+    return values.numpy(force=True) if isinstance(values, Tensor) else np.asarray(values)
+
+
+def shown_names(names: Sequence[str] | None, count: int) -> list[str]:
+    """Class names, short enough to fit, and safe from being read as formulas or hidden."""
+    if names is not None and len(names) < count:
+        raise ValueError(f"got {len(names)} class names for {count} classes: give one per class")
+    shown = []
+    for name in map(str, range(count) if names is None else names):
+        name = name if len(name) <= _MAX_NAME_LENGTH else name[: _MAX_NAME_LENGTH - 1] + "…"
+        shown.append((" " if name.startswith("_") else "") + name.replace("$", r"\$"))
+    return shown
+
+
+def largest(sizes: np.ndarray, limit: int) -> np.ndarray:
+    """The ids of up to ``limit`` of the largest classes that are not empty, in order."""
+    ranked = np.argsort(-sizes, kind="stable")[:limit]
+    return np.sort(ranked[sizes[ranked] > 0])
