@@ -16,6 +16,7 @@ from torch_geometric_hmn.data import subsets
 from torch_geometric_hmn.data.storage import STRUCTURE_KEYS, IncidenceStorage, length, named_level
 from torch_geometric_hmn.operators import MagneticOperator
 from torch_geometric_hmn.operators.checks import check_hypergraph, matrix_entries
+from torch_geometric_hmn.operators.memberships import storage_dtype
 
 _MUST_AGREE_IN_A_BATCH = (*STRUCTURE_KEYS, "laplacian_index", "laplacian_correction_index")
 _collation = threading.local()
@@ -138,6 +139,11 @@ class IncidenceData(Data):
     def num_incidences(self) -> int:
         """The number of columns of ``hyperedge_index``."""
         return 0 if self.hyperedge_index is None else self.hyperedge_index.size(1)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """What its operators are stored in: float64 if ``x`` or a weight is, else float32."""
+        return storage_dtype(self.x, self.hyperedge_weight, self.incidence_weight)
 
     def structure(self) -> dict[str, Any]:
         """The hypergraph as keyword arguments for an operator's ``from_incidence``."""

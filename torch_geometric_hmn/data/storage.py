@@ -45,8 +45,11 @@ class IncidenceStorage(GlobalStorage):
     def drop_outdated(self, key: str, value: Any) -> None:
         """Forgets a stored Laplacian if ``value`` changes what it was built from."""
         if key in STRUCTURE_KEYS and value is not self._mapping.get(key):
-            for stale in [name for name in self._mapping if named_level(name) == "laplacian"]:
-                del self[stale]
+            self.drop_laplacian()
+
+    def drop_laplacian(self) -> None:
+        for key in [key for key in self._mapping if named_level(key) == "laplacian"]:
+            del self[key]
 
     def __delattr__(self, key: str) -> None:
         self.drop_outdated(key, None)

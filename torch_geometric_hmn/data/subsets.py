@@ -73,4 +73,6 @@ def _rows(key: str, value: Any, ids: Tensor) -> Any:
         return [items[i] for i in ids.tolist()]
     if isinstance(value, Tensor) and value.layout != torch.strided:
         return value.to_sparse_coo().index_select(0, ids).coalesce().to_sparse(layout=value.layout)
-    return value.index_select(0, ids) if hasattr(value, "index_select") else value[ids.cpu().numpy()]
+    return (
+        value.index_select(0, ids) if hasattr(value, "index_select") else value[ids.cpu().numpy()]
+    )

@@ -1,0 +1,24 @@
+"""Layers, models, activations and learned charges."""
+
+from torch_geometric_hmn.nn.activation import (
+    ComplexDropout,
+    ComplexReLU,
+    complex_dropout,
+    complex_relu,
+)
+from torch_geometric_hmn.nn.charge import ChargeMatrix, LearnableCharge
+from torch_geometric_hmn.nn.conv import HGNNConv, HyperMagConv
+from torch_geometric_hmn.nn.models import HGNN, HyperMagNet
+
+__all__ = [
+    "HGNN",
+    "ChargeMatrix",
+    "ComplexDropout",
+    "ComplexReLU",
+    "HGNNConv",
+    "HyperMagConv",
+    "HyperMagNet",
+    "LearnableCharge",
+    "complex_dropout",
+    "complex_relu",
+]

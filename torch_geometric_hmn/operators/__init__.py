@@ -1,0 +1,29 @@
+"""The walk, the magnetic and HGNN operators, and their spectra."""
+
+from torch_geometric_hmn.operators.base import Operator
+from torch_geometric_hmn.operators.connectivity import components, stationary_distribution
+from torch_geometric_hmn.operators.hgnn import HGNNOperator
+from torch_geometric_hmn.operators.magnetic import MagneticOperator, magnetic_laplacian
+from torch_geometric_hmn.operators.pairs import OperatorTooLargeError
+from torch_geometric_hmn.operators.spectra import (
+    FourierBasis,
+    eigenpairs,
+    largest_eigenvalue,
+    spectral_clustering,
+)
+from torch_geometric_hmn.operators.walk import Walk
+
+__all__ = [
+    "FourierBasis",
+    "HGNNOperator",
+    "MagneticOperator",
+    "Operator",
+    "OperatorTooLargeError",
+    "Walk",
+    "components",
+    "eigenpairs",
+    "largest_eigenvalue",
+    "magnetic_laplacian",
+    "spectral_clustering",
+    "stationary_distribution",
+]

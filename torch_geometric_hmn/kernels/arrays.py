@@ -1,0 +1,101 @@
+"""Allocation, sorting, transposing and hashing of plain tensors."""
+
+import math
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from torch_geometric_hmn.kernels import threads
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+HUGE_PAGE_BYTES = 1 << 22
+_NUMPY_TYPES = {torch.float32: np.float32, torch.float64: np.float64, torch.int32: np.int32}
+_WORDS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+
+
+def uses_loops(tensor: Tensor) -> bool:
+    """Whether compiled loops serve this tensor. On other devices torch's own kernels do."""
+    return tensor.is_cpu
+
+
+def array(tensor: Tensor) -> np.ndarray:
+    return tensor.numpy(force=True)
+
+
+def empty(shape: tuple[int, ...], like: Tensor) -> Tensor:
+    """Like ``new_empty``. NumPy asks for huge pages, which spares most of the page faults."""
+    size = math.prod(shape) * like.element_size()
+    if size < HUGE_PAGE_BYTES or not like.is_cpu or like.dtype not in _NUMPY_TYPES:
+        return like.new_empty(shape)
+    raw = np.empty(size + 64, np.uint8)
+    aligned = raw[-raw.ctypes.data % 64 :][:size]
+    return torch.from_numpy(aligned.view(_NUMPY_TYPES[like.dtype]).reshape(shape))
+
+
+def group(keys: Tensor, num_groups: int) -> tuple[Tensor, Tensor]:
+    """Where each key's run starts in a stable sort of ``keys``, and that sort's order."""
+    if not uses_loops(keys):
+        ordered, order = keys.sort(stable=True)
+        bounds = torch.arange(num_groups + 1, device=keys.device, dtype=keys.dtype)
+        return torch.searchsorted(ordered, bounds, out_int32=True), order.int()
+    from torch_geometric_hmn.kernels import array_loops
+
+    ptr = torch.zeros(num_groups + 1, dtype=torch.int32, device="cpu")
+    order = empty(keys.shape, ptr)
+    array_loops.counting_sort(array(keys.int().contiguous()), array(ptr), array(order))
+    return ptr, order
+
+
+def row_ids(ptr: Tensor, count: int) -> Tensor:
+    """The row of each of the ``count`` entries that ``ptr`` divides into rows."""
+    if not uses_loops(ptr):
+        return torch.repeat_interleave(ptr.diff(), output_size=count)
+    from torch_geometric_hmn.kernels import array_loops
+
+    out = empty((count,), ptr)
+    array_loops.row_ids(array(ptr), array(out))
+    return out
+
+
+def contiguous(matrix: Tensor) -> Tensor:
+    """``matrix.contiguous()`` without autograd, and quick for a large transposed matrix."""
+    quick = matrix.numel() > 1 << 16 and matrix.dtype in _NUMPY_TYPES and uses_loops(matrix)
+    if matrix.is_contiguous() or not quick or not matrix.t().is_contiguous():
+        return matrix.contiguous()
+    from torch_geometric_hmn.kernels import array_loops
+
+    out = empty(matrix.shape, matrix)
+    rows = np.arange(len(out) + 1)
+    threads.over_rows(array_loops.transpose, rows, out.numel(), array(matrix.t()), array(out))
+    return out
+
+
+def checksum(tensor: Tensor) -> int:
+    """A 63-bit hash of the values, the same on every machine."""
+    from torch_geometric_hmn.kernels import array_loops
+
+    flat = tensor.detach().reshape(-1).contiguous()
+    return int(array_loops.checksum(array(flat.view(_WORDS[flat.element_size()]))))
+
+
+def builder(function: Callable[P, T]) -> Callable[P, T]:
+    """Marks a function that builds lasting structure.
+
+    It is hidden from ``torch.compile``, and its result can be trained on even if it was called
+    under ``inference_mode``.
+    """
+
+    @wraps(function)
+    def build(*args: Any, **kwargs: Any) -> T:
+        if not torch.is_inference_mode_enabled():
+            return function(*args, **kwargs)
+        with torch.inference_mode(False), torch.no_grad():
+            return function(*args, **kwargs)
+
+    return torch.compiler.disable(build)

@@ -1,0 +1,114 @@
+"""Dense products through oneDNN, which uses AVX-512 on processors where torch's BLAS does not."""
+
+from functools import cache
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from torch_geometric_hmn.kernels import arrays
+
+# oneDNN compiles once per shape, which smaller products do not repay.
+_MIN_MULTIPLIES = 1 << 24
+# It allocates its own result: above this size the page faults cost more than the product.
+_MAX_RESULT_BYTES = 1 << 24
+_BLOCK_BYTES = 1 << 21
+
+
+@cache
+def _has_avx512() -> bool:
+    return (
+        torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    )
+
+
+def _suits_onednn(a: Tensor, columns: int) -> bool:
+    plain = a.is_cpu and a.dtype == torch.float32 and torch.backends.mkldnn.enabled
+    return plain and a.numel() * columns >= _MIN_MULTIPLIES and columns >= 16 and _has_avx512()
+
+
+def matmul(a: Tensor, b: Tensor) -> Tensor:
+    """``a @ b`` for matrices, without autograd."""
+    rows, columns = len(a), b.size(1)
+    if not _suits_onednn(a, columns):
+        return torch.mm(a, b, out=arrays.empty((rows, columns), a))
+    if not (b.is_contiguous() or b.t().is_contiguous()):
+        b = b.contiguous()
+
+    def multiply(block: Tensor) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise(block, b.t(), None, "none", [], "")
+
+    if 4 * rows * columns <= _MAX_RESULT_BYTES:
+        return multiply(a)
+    out = arrays.empty((rows, columns), a)
+    step = max(_BLOCK_BYTES // (4 * columns), 256)
+    for block, target in zip(a.split(step), out.split(step)):
+        target.copy_(multiply(block))
+    return out
+
+
+def _weight_gradient(grad: Tensor, x: Tensor) -> Tensor:
+    if not _suits_onednn(x, grad.size(1)):
+        return grad.t() @ x
+
+    # As a 1 x 1 convolution, grad^T x needs no transposed copy of either factor.
+    def image(rows: Tensor) -> Tensor:
+        return rows.contiguous().view(1, len(rows), 1, -1).permute(0, 3, 1, 2)
+
+    shape = grad.size(1), x.size(1)
+    return torch.nn.grad.conv2d_weight(image(x), (*shape, 1, 1), image(grad)).reshape(shape)
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        ctx.save_for_forward(x, weight)
+        return matmul(x, weight.t())
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        x, weight = ctx.saved_tensors
+        if torch.is_grad_enabled():
+            return grad @ weight, grad.t() @ x
+        needs_x, needs_weight = ctx.needs_input_grad
+        return (
+            matmul(grad, weight) if needs_x else None,
+            _weight_gradient(grad, x) if needs_weight else None,
+        )
+
+    @staticmethod
+    def jvp(ctx: Any, x_tangent: Tensor, weight_tangent: Tensor) -> Tensor:
+        x, weight = ctx.saved_tensors
+        return F.linear(x_tangent, weight) + F.linear(x, weight_tangent)
+
+
+class _Transposed(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, matrix: Tensor) -> Tensor:
+        return arrays.contiguous(matrix.detach().t())
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        return transposed(grad)
+
+    @staticmethod
+    def jvp(ctx: Any, tangent: Tensor) -> Tensor:
+        return transposed(tangent)
+
+
+def transposed(matrix: Tensor) -> Tensor:
+    """``matrix.t().contiguous()``, with autograd."""
+    return _Transposed.apply(matrix)
+
+
+def linear(x: Tensor, weight: Tensor) -> Tensor:
+    """``x @ weight.T`` over the last dimension, with autograd."""
+    if torch.compiler.is_compiling() or not x.is_cpu or torch.is_autocast_enabled("cpu"):
+        return F.linear(x, weight)
+    if x.numel() * len(weight) < _MIN_MULTIPLIES or x.dtype != weight.dtype:
+        return F.linear(x, weight)
+    if x.dim() == 2:
+        return _Linear.apply(x, weight)
+    return _Linear.apply(x.flatten(0, -2), weight).unflatten(0, x.shape[:-1])

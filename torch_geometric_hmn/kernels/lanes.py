@@ -1,0 +1,118 @@
+"""Fixed-width vectors for numba.
+
+A loop over an array slice keeps its running sums in memory. These keep them in registers, and
+LLVM splits them into whatever vector width the processor has.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+_CACHE_LINE = 64
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(name=f"Lanes({dtype}, {count})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any) -> Any:
+    """The address of ``args[0][args[1], args[2], args[3]]``, without bounds checks."""
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    offset = context.get_constant(types.intp, 0)
+    for axis, stride in enumerate(cgutils.unpack_tuple(builder, array.strides), start=1):
+        position = context.cast(builder, args[axis], signature.args[axis], types.intp)
+        offset = builder.add(offset, builder.mul(position, stride))
+    return cgutils.pointer_add(builder, array.data, offset, pointee.as_pointer())
+
+
+def _call(builder: Any, name: str, vector: Any, result: Any, args: list[Any], **flags: Any) -> Any:
+    suffix = f"v{vector.count}{vector.element.intrinsic_name}"
+    kind = ir.FunctionType(result, [arg.type for arg in args])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"{name}.{suffix}")
+    return builder.call(function, args, **flags)
+
+
+@intrinsic(prefer_literal=True)
+def zeros(_: Any, like: Any, count: Any) -> Any:
+    lanes = Lanes(like.dtype, count.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return ir.Constant(context.get_value_type(lanes), None)
+
+    return lanes(like, count), emit
+
+
+@intrinsic
+def load(_: Any, array: Any, row: Any, part: Any, channel: Any, like: Any) -> Any:
+    """As many channels of ``array[row, part]`` as ``like`` has lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, signature, args, args[4].type)
+        return builder.load(address, align=like.dtype.bitwidth // 8)
+
+    return like(array, row, part, channel, like), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, row: Any, part: Any, channel: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, signature, args, args[4].type)
+        builder.store(args[4], address, align=value.dtype.bitwidth // 8)
+
+    return types.none(array, row, part, channel, value), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, row: Any, part: Any, channel: Any, like: Any) -> Any:
+    """Starts fetching what :func:`load` would read."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, signature, args, ir.IntType(8))
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for offset in range(0, like.count * like.dtype.bitwidth // 8, _CACHE_LINE):
+            line = builder.gep(address, [word(offset)])
+            builder.call(function, [line, word(0), word(3), word(1)])
+
+    return types.none(array, row, part, channel, like), emit
+
+
+@intrinsic
+def multiply_add(_: Any, factor: Any, value: Any, total: Any) -> Any:
+    """``factor * value + total``, where ``factor`` is a vector or a number."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first, vector = args[0], args[1].type
+        if not isinstance(factor, Lanes):
+            number = context.cast(builder, first, factor, value.dtype)
+            blank, word = ir.Constant(vector, None), ir.IntType(32)
+            everywhere = ir.Constant(ir.VectorType(word, vector.count), None)
+            first = builder.insert_element(blank, number, word(0))
+            first = builder.shuffle_vector(first, blank, everywhere)
+        return _call(builder, "llvm.fmuladd", vector, vector, [first, args[1], args[2]])
+
+    return value(factor, value, total), emit
+
+
+@intrinsic
+def lane_sum(_: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = args[0].type
+        operands = [vector.element(-0.0), args[0]]
+        name = "llvm.vector.reduce.fadd"
+        return _call(builder, name, vector, vector.element, operands, fastmath=("reassoc",))
+
+    return value.dtype(value), emit

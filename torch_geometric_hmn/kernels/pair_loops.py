@@ -1,0 +1,118 @@
+"""CPU loops over the pairs of nodes that share a hyperedge."""
+
+import numpy as np
+
+from torch_geometric_hmn.kernels.jit import kernel
+
+Array = np.ndarray
+# A binary search costs about this many steps of a straight walk.
+_SEARCH_COST = 16
+
+
+@kernel
+def accumulate_rows(
+    rows: Array,
+    ptr: Array,
+    left: Array,
+    begin: Array,
+    end: Array,
+    member: Array,
+    right: Array,
+    floor: Array,
+    capacity: int,
+) -> tuple[Array, Array, Array]:
+    """The given rows of a sparse product, less entries up to ``floor[row]``; columns unsorted.
+
+    Entry ``m`` of a row multiplies ``right[begin[m]:end[m]]``, whose columns are ``member``.
+    """
+    num_nodes = len(ptr) - 1
+    total = np.zeros(num_nodes, np.float64)
+    seen = np.zeros(num_nodes, np.uint8)
+    touched = np.empty(num_nodes + 1, np.uint32)
+    counts = np.empty(len(rows), np.int32)
+    col, values = np.empty(capacity, np.int32), np.empty(capacity, left.dtype)
+    size = 0
+    for position, row in enumerate(rows):
+        found = np.uint64(0)
+        for m in range(ptr[row], ptr[row + 1]):
+            factor = np.float64(left[m])
+            for k in range(np.uint64(begin[m]), np.uint64(end[m])):
+                node = np.uint32(member[k])
+                total[node] += factor * right[k]
+                if not seen[node]:
+                    seen[node] = 1
+                    touched[found] = node
+                    found += np.uint64(1)
+        if size + np.int64(found) > len(col):
+            room = len(col) + np.int64(found)
+            col = np.concatenate((col, np.empty(room, col.dtype)))
+            values = np.concatenate((values, np.empty(room, values.dtype)))
+        first, least = size, floor[row]
+        for node in touched[:found]:
+            col[np.uint64(size)], values[np.uint64(size)] = node, total[node]
+            size += total[node] > least
+            total[node], seen[node] = 0.0, 0
+        counts[position] = size - first
+    return counts, col[:size], values[:size]
+
+
+@kernel
+def shared_hyperedges(
+    start: int,
+    stop: int,
+    rows: Array,
+    pair_ptr: Array,
+    other: Array,
+    ptr: Array,
+    hyperedge: Array,
+    num_hyperedges: int,
+    a: Array,
+    b: Array,
+    pairs: Array,
+    grads: Array,
+) -> None:
+    """For each pair ``(u, v)``, sums over the hyperedges that hold both.
+
+    Writes ``(A B^T)_uv`` and ``(A B^T)_vu`` to ``pairs`` or, if ``grads`` has room, reads their
+    gradients from ``pairs`` and adds those of u's entries of A and B to ``grads``.
+    """
+    own = np.zeros(num_hyperedges, np.uint32)  # 1 + u's membership of each hyperedge
+    at_u, at_v = np.empty(0, np.uint32), np.empty(0, np.uint32)
+    for position in range(start, stop):
+        if pair_ptr[position] == pair_ptr[position + 1]:
+            continue
+        u_begin, u_end = ptr[rows[position]], ptr[rows[position] + 1]
+        if u_end - u_begin >= len(at_u):
+            room = 2 * (u_end - u_begin) + 1
+            at_u, at_v = np.empty(room, np.uint32), np.empty(room, np.uint32)
+        for m in range(u_begin, u_end):
+            own[hyperedge[m]] = m + 1
+        for k in range(pair_ptr[position], pair_ptr[position + 1]):
+            v_begin, v_end = ptr[other[k]], ptr[other[k] + 1]
+            found = 0
+            if v_end - v_begin <= _SEARCH_COST * (u_end - u_begin):
+                for n in range(np.uint64(v_begin), np.uint64(v_end)):
+                    match = own[np.uint32(hyperedge[n])]
+                    at_u[np.uint64(found)], at_v[np.uint64(found)] = match - 1, n
+                    found += match > 0
+            else:  # v is a hub: walking its hyperedges would be quadratic on a star
+                for m in range(u_begin, u_end):
+                    low, span = np.int64(v_begin), v_end - v_begin
+                    while span > 1:
+                        half = span >> 1
+                        low += half * (hyperedge[np.uint64(low + half)] <= hyperedge[m])
+                        span -= half
+                    at_u[found], at_v[found] = m, low
+                    found += hyperedge[low] == hyperedge[m]
+            if grads.shape[1]:
+                for i in range(found):
+                    grads[0, at_u[i]] += pairs[0, k] * b[at_v[i]]
+                    grads[1, at_u[i]] += pairs[1, k] * a[at_v[i]]
+            else:
+                there, back = 0.0, 0.0
+                for i in range(found):
+                    there += np.float64(a[at_u[i]]) * b[at_v[i]]
+                    back += np.float64(b[at_u[i]]) * a[at_v[i]]
+                pairs[0, k], pairs[1, k] = there, back
+        for m in range(u_begin, u_end):
+            own[hyperedge[m]] = 0

@@ -1,0 +1,121 @@
+"""Learned charges.
+
+Each is stored as an offset from its initial value. The true gradient of a charge is small, so
+weight decay on the charge itself would only drag it to 0.
+"""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.parameter import UninitializedParameter
+
+from torch_geometric_hmn.operators import MagneticOperator
+from torch_geometric_hmn.operators.magnetic import check_settings
+
+
+class Charge(torch.nn.Module):
+    """A learned ``q``: called on an operator, it returns the operator at its current value."""
+
+    def __init__(self, initial: float, q_max: float) -> None:
+        super().__init__()
+        check_settings(initial, 0.0)
+        self.initial, self.q_max = initial, q_max
+
+    def reset_parameters(self) -> None:
+        """Returns to the initial value."""
+        if not isinstance(self.offset, UninitializedParameter):
+            torch.nn.init.zeros_(self.offset)
+
+    offset: Tensor
+
+
+class LearnableCharge(Charge):
+    """One learned charge for the whole hypergraph. It carries over to new nodes and batches.
+
+    Args:
+        initial: Where it starts.
+        q_max: It stays within ``(-q_max, q_max)``. A bounded operator keeps the pairs that
+            matter at ``q_max``, so its error bound holds throughout training.
+    """
+
+    def __init__(self, initial: float = 0.25, q_max: float = 0.5) -> None:
+        super().__init__(initial, q_max)
+        if not abs(initial) < q_max < math.inf:
+            raise ValueError(f"'q_max' is {q_max}. Make it finite and above {abs(initial)}.")
+        self.offset = torch.nn.Parameter(torch.zeros(()))
+
+    @property
+    def value(self) -> Tensor:
+        """The current charge."""
+        start = math.atanh(self.initial / self.q_max)
+        return self.q_max * torch.tanh(start + self.offset / self.q_max)
+
+    def forward(self, operator: MagneticOperator) -> MagneticOperator:
+        operator.phase_pairs()
+        operator.require_charges_up_to(self.q_max)
+        return operator.with_charge(self.value)
+
+    def extra_repr(self) -> str:
+        return f"initial={self.initial}, q_max={self.q_max}"
+
+
+class ChargeMatrix(Charge):
+    """The paper's learned matrix Q: one charge per unordered connected pair of nodes.
+
+    It is sized by the first hypergraph that it sees, and refuses any other. With a tolerance it
+    lives on the stored pairs, and the others stay at ``initial``.
+
+    Args:
+        initial: Where every entry starts.
+    """
+
+    hypergraph: Tensor
+
+    def __init__(self, initial: float = 0.25) -> None:
+        super().__init__(initial, abs(initial))
+        self.offset = UninitializedParameter()
+        self.register_buffer("hypergraph", torch.tensor(-1))
+
+    @property
+    def value(self) -> Tensor:
+        """The current charges, in the order of ``operator.pairs.index()``."""
+        return self.initial + self.offset
+
+    def forward(self, operator: MagneticOperator) -> MagneticOperator:
+        pairs = operator.phase_pairs()
+        remedy = "For new nodes, batches or other hypergraphs use a fixed q or LearnableCharge."
+        if not pairs.symmetric:
+            raise ValueError(f"A ChargeMatrix cannot be used on a sampled batch. {remedy}")
+        if isinstance(self.offset, UninitializedParameter):
+            self._bind(pairs.unordered[1], operator.fingerprint())
+        same = self.hypergraph == operator.fingerprint()
+        message = f"This ChargeMatrix belongs to another hypergraph, or to other pairs. {remedy}"
+        if torch.compiler.is_compiling():
+            torch._assert_async(same, message)
+        elif not same:
+            raise ValueError(message)
+        return operator.with_charge(self.value)
+
+    def _bind(self, num_pairs: int, fingerprint: int) -> None:
+        with torch.inference_mode(False), torch.no_grad():
+            self.offset.materialize((num_pairs,))  # type: ignore[attr-defined]
+            self.hypergraph.fill_(fingerprint)
+            self.reset_parameters()
+
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        lazy = isinstance(self.offset, UninitializedParameter)
+        super()._save_to_state_dict(destination, prefix, keep_vars or lazy)
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any) -> None:
+        offset = state_dict.get(f"{prefix}offset")
+        if isinstance(offset, UninitializedParameter):
+            self.reset_parameters()
+            return
+        if offset is not None and isinstance(self.offset, UninitializedParameter):
+            self._bind(len(offset), -1)
+        super()._load_from_state_dict(state_dict, prefix, *args)
+
+    def extra_repr(self) -> str:
+        return f"initial={self.initial}"

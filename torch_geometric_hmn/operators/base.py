@@ -1,0 +1,160 @@
+"""What the operators share: a product by two hops, by stored entries, or by their sum."""
+
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from torch_geometric_hmn.kernels.sparse import Matrix, Pattern
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Hops:
+    """A real matrix as ``spread @ gather``: from nodes to hyperedges, then back."""
+
+    gather: Matrix
+    spread: Matrix
+    gather_adjoint: Matrix
+    spread_adjoint: Matrix
+    symmetric: bool
+
+    @staticmethod
+    def of(left: Matrix, right: Matrix, symmetric: bool = False) -> "Hops":
+        """``left @ right.T``."""
+        gather = right.adjoint()
+        adjoint = gather if left is right else left.adjoint()
+        return Hops(gather, left, right, adjoint, symmetric or left is right)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Operator:
+    """An immutable ``[N, N]`` matrix: the sum of ``hops`` and ``stored``, where present."""
+
+    hops: Hops | None
+    stored: Matrix | None
+    stored_adjoint: Matrix | None = field(default=None, kw_only=True)
+
+    @property
+    def first_factor(self) -> Matrix:
+        """The matrix that features meet first."""
+        matrix = self.stored if self.hops is None else self.hops.gather
+        if matrix is None:
+            raise ValueError("The operator is empty. Build it with from_incidence.")
+        return matrix
+
+    @property
+    def num_nodes(self) -> int:
+        return self.first_factor.pattern.num_cols
+
+    @property
+    def num_stored(self) -> int:
+        """The number of entries stored per pair of nodes."""
+        return 0 if self.stored is None else self.stored.pattern.num_entries
+
+    @property
+    def is_complex(self) -> bool:
+        return self.stored is not None and self.stored.imag is not None
+
+    @property
+    def is_hermitian(self) -> bool:
+        hops, stored = self.hops, self.stored
+        return (hops is None or hops.symmetric) and (stored is None or stored.hermitian)
+
+    def multiply(
+        self,
+        x: Tensor,
+        base: Tensor | None = None,
+        bias: Tensor | None = None,
+        *,
+        out_parts: int = 1,
+        scale: float = 1.0,
+    ) -> Tensor:
+        """``base + bias + scale * self @ x`` on features ``[N, parts, channels]``.
+
+        Real features have one part and complex ones two. ``out_parts=1`` gives the real part.
+        """
+        return self.spread(x, self.gather(x, out_parts), base, bias, out_parts, scale)
+
+    def gather(self, x: Tensor, out_parts: int) -> Tensor | None:
+        """The first half of :meth:`multiply`: the hyperedges' features, if there are hops."""
+        if self.hops is None:
+            return None
+        parts = min(x.size(1), out_parts)
+        return self.hops.gather.multiply(x, out_parts=parts, adjoint=self.hops.gather_adjoint)
+
+    def spread(
+        self,
+        x: Tensor,
+        gathered: Tensor | None,
+        base: Tensor | None,
+        bias: Tensor | None,
+        out_parts: int,
+        scale: float,
+    ) -> Tensor:
+        """The second half of :meth:`multiply`."""
+        out: Any = base
+        if self.hops is not None and gathered is not None:
+            parts = max(gathered.size(1), 1 if base is None else base.size(1))
+            parts = out_parts if self.stored is None else parts
+            out = self.hops.spread.multiply(
+                gathered, out, bias, out_parts=parts, scale=scale, adjoint=self.hops.spread_adjoint
+            )
+            bias = None
+        if self.stored is not None:
+            out = self.stored.multiply(
+                x, out, bias, out_parts=out_parts, scale=scale, adjoint=self.stored_adjoint
+            )
+        return out
+
+    def __matmul__(self, x: Tensor) -> Tensor:
+        """The product with a real or complex ``[N]`` or ``[N, channels]`` tensor."""
+        parts = split_parts(x.unsqueeze(1) if x.dim() == 1 else x)
+        out = self.multiply(parts, out_parts=2 if self.is_complex or x.is_complex() else 1)
+        return join_parts(out).reshape(x.shape)
+
+    def to_dense(self) -> Tensor:
+        """The ``[N, N]`` matrix, for small hypergraphs."""
+        values = self.first_factor.real
+        return self @ torch.eye(self.num_nodes, dtype=values.dtype, device=values.device)
+
+    def to(self, device: torch.device | str) -> Self:
+        """The operator on another device."""
+        return _moved(self, torch.device(device), {})
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(num_nodes={self.num_nodes}, num_stored={self.num_stored})"
+
+
+def _moved(value: Any, device: torch.device, done: dict[int, Any]) -> Any:
+    if id(value) not in done:
+        moved = value
+        if isinstance(value, Tensor):
+            moved = value.to(device)
+        elif is_dataclass(value) and not isinstance(value, type):
+            parts = {f.name: _moved(getattr(value, f.name), device, done) for f in fields(value)}
+            moved = replace(value, **parts)
+        done[id(value)] = moved
+    return done[id(value)]
+
+
+def split_parts(x: Tensor) -> Tensor:
+    """Real or complex ``[N, channels]`` as real ``[N, parts, channels]``."""
+    if not x.is_complex():
+        return x.unsqueeze(1)
+    return torch.view_as_real(x.resolve_conj()).transpose(1, 2).contiguous()
+
+
+def join_parts(parts: Tensor) -> Tensor:
+    """The inverse of :func:`split_parts`."""
+    if parts.size(1) == 1:
+        return parts.squeeze(1)
+    parts = parts.to(torch.promote_types(parts.dtype, torch.float32))
+    return torch.view_as_complex(parts.transpose(1, 2).contiguous())
+
+
+def side_by_side(pattern: Pattern, first: Tensor, second: Tensor) -> Matrix:
+    """``[N, 2 M]``: each column of ``first`` followed by that column of ``second``."""
+    col = torch.stack([2 * pattern.col, 2 * pattern.col + 1], dim=1).view(-1)
+    values = torch.stack([first, second], dim=1).view(-1)
+    return Matrix(Pattern(2 * pattern.ptr, col, 2 * pattern.num_cols), values)

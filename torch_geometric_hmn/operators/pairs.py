@@ -1,0 +1,107 @@
+"""Finds the pairs of nodes that an operator stores, or refuses if they would not fit."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import torch
+from torch import Tensor
+
+from torch_geometric_hmn.kernels import pairs as search
+from torch_geometric_hmn.kernels.pairs import Reach
+from torch_geometric_hmn.kernels.sparse import Pattern
+from torch_geometric_hmn.operators.memberships import Memberships
+
+# At the peak of building an operator and taking one training step with a learned Q.
+_NUMBERS_PER_ENTRY = 20
+_MAX_ENTRIES = 2**31 - 1
+_ALWAYS_FITS = 10**6
+_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
+
+Entries = tuple[Pattern, Tensor, Tensor]
+
+
+class OperatorTooLargeError(MemoryError, ValueError):
+    """An operator would not fit in memory. Raised before anything large is allocated."""
+
+
+def bytes_needed(num_entries: int, dtype: torch.dtype) -> int:
+    return num_entries * _NUMBERS_PER_ENTRY * dtype.itemsize
+
+
+def bytes_available(device: torch.device) -> int:
+    limits = [psutil.virtual_memory().available]
+    for name in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # absent, or "max"
+            limits.append(int(Path(name).read_text()) - psutil.Process().memory_info().rss)
+    if device.type == "cuda":
+        limits.append(torch.cuda.mem_get_info(device)[1] - torch.cuda.memory_allocated(device))
+    return min(limits)
+
+
+def _refuse_if_too_large(reach: Reach, dtype: torch.dtype, cap: int | None = None) -> None:
+    count = reach.at_most() if cap is None else min(cap, reach.at_most())
+    if count <= _ALWAYS_FITS:
+        return
+    available = bytes_available(reach.member.device)
+    most = min(available // bytes_needed(1, dtype), _MAX_ENTRIES)
+    if count <= most or (count := min(count, reach.estimate())) <= most:
+        return
+    kind, remedy = "exact", "Pass tolerance=0.01 for the bounded operator, which is linear in size"
+    if cap is not None:
+        kind, remedy = "bounded", "Raise the tolerance"
+    raise OperatorTooLargeError(
+        f"The {kind} operator would store about {count:,} pairs of nodes and need about "
+        f"{bytes_needed(count, dtype) / 2**30:,.1f} GiB, but {available / 2**30:,.1f} GiB are "
+        f"free (and the limit is {_MAX_ENTRIES:,} pairs). {remedy}, or drop the largest "
+        "hyperedges, or train on batches from HypergraphNeighborLoader."
+    )
+
+
+def all_pairs(memberships: Memberships, a: Tensor, b: Tensor) -> Entries:
+    """Every connected pair ``(u, v)``, sorted, with the entries uv and vu of ``A B^T``."""
+    reach, order = memberships.reach()
+    _refuse_if_too_large(reach, memberships.dtype)
+    symmetric = a is b
+    a, b = a.to(memberships.dtype), b.to(memberships.dtype)
+    unsorted, values = reach.product(a.detach(), b.detach().index_select(0, order))
+    # The pattern is symmetric, so transposing sorts it, and transposing again finds the mirror.
+    pattern, order = unsorted.transposed
+    back = values.index_select(0, order)
+    del unsorted, values, order
+    there = back if symmetric else back.index_select(0, pattern.transposed[1])
+    return pattern, *search.entries(memberships.pattern, a, b, pattern, (there, back))
+
+
+def asymmetric_pairs(memberships: Memberships, a: Tensor, b: Tensor, least: float) -> Entries:
+    """The pairs with ``|P_uv - P_vu| > least``, for row-stochastic ``A`` and ``B^T``.
+
+    One of the two then exceeds ``least``. A hyperedge has at most ``2 / least`` members whose B
+    is ``least / 2`` or more, and the others add less than ``least / 2`` to any entry of P, so
+    accumulating the heavy members alone finds every candidate without forming P.
+    """
+    pattern, num_nodes = memberships.pattern, memberships.num_nodes
+    leave, land = a.detach(), b.detach()
+    is_heavy = land >= least / 2
+    heavy = is_heavy.nonzero().view(-1)
+    shape = pattern.num_cols, num_nodes
+    members, order = Pattern.from_entries(pattern.col[heavy], pattern.row[heavy], shape)
+    begin = memberships.at_hyperedges(members.ptr)
+    end = torch.where(leave > 0, memberships.at_hyperedges(members.ptr[1:]), begin)
+    reach = Reach(pattern, begin, end, members.col)
+    _refuse_if_too_large(reach, memberships.dtype, cap=int(2 * num_nodes / least))
+
+    largest_light = land.new_zeros(pattern.num_cols)
+    largest_light.scatter_reduce_(0, pattern.col.long(), land * ~is_heavy, "amax")
+    light_bound = memberships.node_sums(leave * memberships.at_hyperedges(largest_light))
+    floor = least * (1 - 1e-6) - light_bound  # the margin keeps rounding from losing a pair
+    candidates, _ = reach.product(leave, land[heavy[order]], floor)
+
+    there, back = search.look_up(pattern, leave, land, candidates)
+    kept = (there - back > least).nonzero().view(-1)  # each pair once, from its stronger side
+    u, v, there, back = (
+        x.index_select(0, kept) for x in (candidates.row, candidates.col, there, back)
+    )
+    pairs, order = Pattern.sorted(torch.cat([u, v]), torch.cat([v, u]), (num_nodes, num_nodes))
+    known = torch.cat([there, back])[order], torch.cat([back, there])[order]
+    return pairs, *search.entries(pattern, a, b, pairs, known)

@@ -1,0 +1,49 @@
+"""Positional encodings from the magnetic Laplacian."""
+
+import torch
+
+from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.operators import MagneticOperator, eigenpairs
+from torch_geometric_hmn.operators.magnetic import check_settings
+from torch_geometric_hmn.transforms.base import HypergraphTransform
+
+
+class MagneticEigenmap(HypergraphTransform):
+    """Adds the magnetic Laplacian's lowest eigenvectors as a positional encoding.
+
+    The encoding is ``[N, 2 k]``: the real parts, then the imaginary parts, with zero columns
+    where N < k. Each vector is turned so that its largest entry is real and positive.
+
+    Args:
+        k: The number of eigenvectors.
+        q: The charge.
+        tolerance: The largest error allowed in the Laplacian; 0 is exact.
+        attr_name: Where to store the encoding, or ``None`` to append it to ``x``.
+    """
+
+    def __init__(
+        self,
+        k: int,
+        q: float = 0.25,
+        *,
+        tolerance: float = 0.0,
+        attr_name: str | None = "magnetic_pe",
+    ) -> None:
+        check_settings(q, tolerance)
+        self.k, self.q, self.tolerance, self.attr_name = k, q, tolerance, attr_name
+
+    def apply(self, data: IncidenceData) -> IncidenceData:
+        operator = MagneticOperator.from_incidence(
+            q=self.q, tolerance=self.tolerance, dtype=data.dtype, **data.structure()
+        )
+        vectors = eigenpairs(operator, self.k)[1]
+        vectors = torch.nn.functional.pad(vectors, (0, self.k - vectors.size(1)))
+        encoding, x = torch.cat([vectors.real, vectors.imag], dim=1), data.x
+        if self.attr_name is not None or x is None:
+            data[self.attr_name or "x"] = encoding
+        elif x.layout == torch.strided:
+            data.x = torch.cat([x.view(-1, 1) if x.dim() == 1 else x, encoding], dim=1)
+        else:
+            parts = [x.to_sparse_coo().to(encoding.dtype), encoding.to_sparse_coo()]
+            data.x = torch.cat(parts, dim=1).coalesce().to_sparse(layout=x.layout)
+        return data

@@ -1,0 +1,20 @@
+"""The EDVW walk as a weighted directed graph."""
+
+from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.operators import Walk
+from torch_geometric_hmn.transforms.base import HypergraphTransform
+
+
+class WalkGraph(HypergraphTransform):
+    """Adds the walk's transition matrix P, the paper's representative digraph.
+
+    ``edge_weight[k]`` is the probability of a step from ``edge_index[0, k]`` to
+    ``edge_index[1, k]``. Self-loops are kept. Earlier edges and their attributes are replaced.
+    """
+
+    def apply(self, data: IncidenceData) -> IncidenceData:
+        walk = Walk.from_incidence(dtype=data.dtype, **data.structure())
+        for key in data.edge_attrs():
+            del data[key]
+        data.edge_index, data.edge_weight = walk.transition()
+        return data
