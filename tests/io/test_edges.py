@@ -47,3 +47,10 @@ def test_real_network(real_data):
     assert data.edge_type.bincount().tolist() == [
         2 * (frame.kind.astype(str) == kind).sum() for kind in data.kind_names
     ]
+
+
+def test_a_misspelled_kind_is_not_a_new_kind(save):
+    path = save("a,b,binds\nb,c,Binds\n")
+    with pytest.raises(InputError, match="row 2.*spelled 'binds' in row 1"):
+        read_edges(path)
+    assert read_edges(path, exact=True).kind_names == ["binds", "Binds"]

@@ -74,6 +74,8 @@ def test_files_as_people_save_them(save, form):
         ("", "is empty"),
         ("node,hyperedge", "no rows of data"),
         ("a\nb\n", "single column"),
+        (CLEAN + "end\n", "row 7: expected 3 cells"),
+        ("who,paper,share\n,p,1\n,q,2\n", "row 2: the node is empty"),
         (CLEAN + "\nx,e,n/a\n", r"row 8: 'n/a' in column 'weight' is not a plain number"),
         (CLEAN + "x,e,\n", "row 7: the empty cell"),
         (CLEAN + "x,e,inf\n", "row 7.*not a finite"),

@@ -7,7 +7,23 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 from torch_geometric_hmn.io import from_texts
 
-WORDS = "the Cars car running runs, ran e-mail café x 42 b2b orbit. ORBITS (moon) and".split()
+WORDS = [
+    "the",
+    "Cars",
+    "car",
+    "running",
+    "runs,",
+    "ran",
+    "e-mail",
+    "café",
+    "x",
+    "42",
+    "b2b",
+    "orbit.",
+    "ORBITS",
+    "(moon)",
+    "and",
+]
 
 
 @pytest.mark.parametrize("seed", range(3))

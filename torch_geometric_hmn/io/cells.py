@@ -36,7 +36,13 @@ def tidy(names: pa.Array) -> pa.Array:
             for name in names.filter(unusual).to_pylist()
         ]
         names = pc.replace_with_mask(names, unusual, pa.array(composed, pa.string()))
-    return pc.utf8_trim_whitespace(names)
+    return pc.utf8_trim_whitespace(pc.ascii_rtrim(names, "\0"))
+
+
+def spelling(word: str) -> str:
+    """What is left of a word without the usual slips: letter case, a full stop, ``1.0`` for 1."""
+    plain = unicodedata.normalize("NFKC", word)
+    return re.sub(r"(?<=\d)\.0$|(?<=\w)\.$", "", plain.casefold() if len(plain) > 1 else plain)
 
 
 def to_ids(column: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:

@@ -16,7 +16,6 @@ from torch_geometric_hmn.io.files import InputError, decode, read_bytes
 
 _HEAD_ROWS = 100
 _HEAD_BYTES = 1 << 18
-_SNIFFED_LINES = 10
 _SEPARATORS = "\t;,|"  # in order of preference: a ';' file may have a comma in every number
 _LINE_END = re.compile(rb"\r\n?|\n")
 
@@ -35,7 +34,7 @@ class DelimitedFile:
         self.path = path
         contents = read_bytes(path)
         if not contents.isascii() or encoding != "utf-8":
-            contents = bytearray(decode(contents, path, encoding), "utf-8")
+            contents = decode(contents, path, encoding).encode()
         self.contents = contents
         if sep is not None and (len(sep) != 1 or not sep.isascii() or sep in '"\r\n'):
             raise InputError(f"{sep!r} cannot separate cells: give one character, as in `sep=';'`")
@@ -68,16 +67,17 @@ class DelimitedFile:
         if not head.strip():
             raise InputError(f"{self.path} is empty: give a table with one row per line")
         unquoted = re.sub(r"\"[^\"]*\"|['\"]", "_", head)
-        lines = [line for line in re.split(r"[\r\n]", unquoted) if line.strip()]
+        lines = list(islice(filter(str.strip, io.StringIO(unquoted, newline=None)), _HEAD_ROWS))
         if len(self.contents) > _HEAD_BYTES and len(lines) > 1:
-            lines.pop()  # it is cut short
+            lines.pop()  # it may be cut short
         sniffer = csv.Sniffer()
         sniffer.preferred = list(_SEPARATORS)
-        for separators in (_SEPARATORS, " "):
-            for start in range(min(len(lines), _HEAD_ROWS)):  # a title spoils the first tries
+        for separators, count in ((_SEPARATORS, 10), (" ", 10), (_SEPARATORS, 1)):
+            for start in range(len(lines)):  # a title or a footer spoils the samples that it is in
                 with suppress(csv.Error):
-                    sample = "\n".join(lines[start : start + _SNIFFED_LINES])
-                    return sniffer.sniff(sample, separators).delimiter
+                    return sniffer.sniff(
+                        "".join(lines[start : start + count]), separators
+                    ).delimiter
         raise InputError(
             f"{self.path} has a single column: give two or more, separated by commas or tabs, "
             "or name the separator, as in `sep=':'`"
@@ -137,6 +137,7 @@ class DelimitedFile:
                 )
                 return InputError(
                     f"{self.path}, row {line}: expected {self.width} cells as in row "
-                    f"{self.first_line}, found {len(cells)} in {self.sep.join(cells)[:60]!r}: {remedy}"
+                    f"{self.first_line}, found {len(cells)} in {self.sep.join(cells)[:60]!r}: "
+                    + remedy
                 )
         return None

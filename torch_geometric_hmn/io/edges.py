@@ -25,6 +25,7 @@ def read_edges(
     weight: Choice = None,
     kind: Choice = None,
     repeats: Literal["error", "max", "sum"] = "error",
+    exact: bool = False,
     **options: Unpack[TableOptions],
 ) -> Data:
     """Reads an undirected network from a table with a row per (source, target, weight, kind).
@@ -39,6 +40,7 @@ def read_edges(
         kind: The optional column of edge kinds, such as interaction and homology.
         repeats: What to do with rows of the same ends and kind. By default they are one edge if
             their weights agree and an error if not; ``'max'`` and ``'sum'`` combine them.
+        exact: Take kinds such as ``Binds`` and ``binds`` as two kinds, not as a slip.
         **options: See :class:`TableOptions`.
 
     Returns:
@@ -64,6 +66,8 @@ def read_edges(
         kinds, kind_names = sheet.names("kind")
         keys = np.unique(keys, return_inverse=True)[1] * len(kind_names) + kinds
         data.kind_names = kind_names.to_pylist()
+        if not exact:
+            sheet.check_spelling("kind", kinds, data.kind_names)
     _, rows, edge_of = np.unique(keys, return_index=True, return_inverse=True)
     if "kind" in sheet:
         per_edge["edge_type"] = torch.from_numpy(kinds[rows]).long()

@@ -1,6 +1,7 @@
 """Turns a path into bytes or text, within a size limit."""
 
 import gzip
+import io
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,30 +12,33 @@ from torch_geometric_hmn.io.atomic import PathLike, atomic_write
 
 MAX_BYTES = 2 << 30
 MAX_CELLS = 1 << 32  # of a dense matrix of labels
-_PIECE = 16 << 20
+_PIECE = 1 << 20
 
 
 class InputError(ValueError):
     """A file or table cannot be read. The message names the place, the cause and the remedy."""
 
 
-def read_bytes(path: PathLike, limit: int = MAX_BYTES) -> bytearray:
+def read_bytes(path: PathLike, limit: int = MAX_BYTES) -> bytes:
     """The contents of a file, unpacked if it is gzipped."""
     too_large = InputError(f"{path} is over the limit of {limit >> 20:,} MiB unpacked: split it")
     location = Path(path).expanduser()
     if location.stat().st_size > limit:
         raise too_large
-    contents = bytearray()
     with open(location, "rb") as file:
-        stream = gzip.open(file) if file.peek(2).startswith(b"\x1f\x8b") else file
+        packed = file.peek(2).startswith(b"\x1f\x8b")
+        if location.is_file() and not packed:
+            file.raw.seek(0)
+            return file.raw.readall()
+        stream = gzip.GzipFile(fileobj=file) if packed else file
+        contents = io.BytesIO()
         try:
-            while piece := stream.read(_PIECE):
-                contents += piece
-                if len(contents) > limit:
+            while contents.write(stream.read(_PIECE)):
+                if contents.tell() > limit:
                     raise too_large
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise InputError(f"{path} is cut off or damaged ({error}): copy it again") from error
-    return contents
+    return contents.getvalue()
 
 
 def read_text(path: PathLike, encoding: str = "utf-8", limit: int = MAX_BYTES) -> str:
@@ -42,7 +46,7 @@ def read_text(path: PathLike, encoding: str = "utf-8", limit: int = MAX_BYTES) -
     return decode(read_bytes(path, limit), path, encoding)
 
 
-def decode(contents: bytes | bytearray, path: PathLike, encoding: str) -> str:
+def decode(contents: bytes, path: PathLike, encoding: str) -> str:
     try:
         return contents.decode(encoding).removeprefix("\ufeff")
     except LookupError:

@@ -126,7 +126,8 @@ def assign(
 
     missing = [role for role in wanted if role.required and role.option not in found]
     all_named = not missing and header is not None
-    free = [i for i, cells in enumerate(sample) if i not in found.values() and any(cells)]
+    in_use = [any(cells) or bool(header and header[i]) for i, cells in enumerate(sample)]
+    free = [i for i in range(len(sample)) if in_use[i] and i not in found.values()]
     if missing and len(roles) > 1 and header and len(free) > len(missing) and not header[0]:
         free = free[1:] if _counts_rows(sample[0]) else free  # the index that pandas or R wrote
     for role in missing:

@@ -51,7 +51,7 @@ def from_hif_dict(document: Mapping[str, Any], *, source: str = "the document") 
 
     Ids become ``node_names`` and ``hyperedge_names``; weights become ``node_weight``,
     ``hyperedge_weight`` and ``incidence_weight``, with 1 for a missing one; directions become
-    ``incidence_role``. A numeric ``weight`` among the ``attrs`` counts too, since XGI puts it there.
+    ``incidence_role``. A numeric ``weight`` among the ``attrs`` counts too: XGI puts it there.
 
     Where tensors cannot hold everything (attributes, integer ids, long decimals), the HIF records
     are kept in ``node_records``, ``hyperedge_records`` and ``incidence_records``. They follow

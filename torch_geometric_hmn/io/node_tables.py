@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import unicodedata
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, Unpack
 
@@ -182,6 +181,8 @@ def _read_pairs(
     sheet = Sheet(table, [Role("node", _NAME_HEADERS, node), role], known, **options)
     ids, encoded = sheet.names(role.option, blank=True)
     values = encoded.to_pylist()
+    if not exact:
+        sheet.check_spelling(role.option, ids, values)
     filled = np.array(list(map(bool, values)))[ids]
     node_ids, _ = _join(sheet, known, unknown, ("error", "ignore"), filled)
     rows = np.flatnonzero(filled & (node_ids >= 0))
@@ -189,16 +190,6 @@ def _read_pairs(
         raise InputError(f"{sheet.source} has no {role.option} for any node: check the names")
     node_ids, ids = node_ids[rows], ids[rows]
     used = np.unique(ids).tolist()
-    spelled: dict[str, int] = {}
-    for value in () if exact else used:
-        other = spelled.setdefault(_spelling(values[value]), value)
-        if other != value:
-            row, earlier = (rows[np.argmax(ids == i)] for i in (value, other))
-            raise sheet.error(
-                row,
-                f"the {role.option} {values[value]!r} is spelled {values[other]!r} in "
-                f"{sheet.row(earlier)}: use one spelling, or pass `exact=True` if they differ",
-            )
     if not several and (conflict := cells.first_conflict(node_ids, ids, len(names))):
         here, before = conflict
         raise sheet.error(
@@ -212,11 +203,6 @@ def _read_pairs(
     rank = np.zeros(len(values), np.int64)
     rank[used] = np.arange(len(used))
     return names, torch.from_numpy(node_ids), torch.from_numpy(rank[ids]), [values[i] for i in used]
-
-
-def _spelling(label: str) -> str:
-    plain = unicodedata.normalize("NFKC", label)
-    return re.sub(r"(?<=\d)\.0$|(?<=\w)\.$", "", plain.casefold() if len(plain) > 1 else plain)
 
 
 def _join(

@@ -112,6 +112,18 @@ class Sheet:
                 raise self.error(position, problem.format(roles[role]))
         return ids, names
 
+    def check_spelling(self, role: str, ids: np.ndarray, words: list[str]) -> None:
+        """Raises if two of a column's words look like one word typed in two ways."""
+        seen: dict[str, int] = {}
+        for word, text in enumerate(words):
+            if (other := seen.setdefault(cells.spelling(text), word)) != word:
+                raise self.error(
+                    int(np.argmax(ids == word)),
+                    f"the {role} {text!r} is spelled {words[other]!r} in "
+                    f"{self.row(int(np.argmax(ids == other)))}: use one spelling, or pass "
+                    "`exact=True` if they differ",
+                )
+
     def numbers(self, role: str) -> Tensor:
         """One column of finite numbers, in torch's default type."""
         return self.matrix([self.roles[role]]).view(-1)
@@ -133,7 +145,7 @@ class Sheet:
         if not numbers.sum().isfinite() and not (finite := numbers.isfinite()).all():
             raise blame(
                 int(finite.byte().argmin()),
-                f"is not a finite {numbers.dtype} number: correct it or remove the row",
+                f"is not a finite {numbers.itemsize * 8}-bit number: correct it or remove the row",
             )
         return numbers.view(len(columns), -1).T.contiguous()
 
