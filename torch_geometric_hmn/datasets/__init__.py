@@ -10,9 +10,11 @@ from torch_geometric_hmn.datasets.citations import (
 )
 from torch_geometric_hmn.datasets.direction import direction_task
 from torch_geometric_hmn.datasets.groups import CongressBills, HouseCommittees, WalmartTrips
+from torch_geometric_hmn.datasets.hopfield import hebbian_network, separable_points, species_network
 from torch_geometric_hmn.datasets.newsgroups import Newsgroups
 from torch_geometric_hmn.datasets.shapes import NTU2012, read_hgnn_mat
 from torch_geometric_hmn.datasets.splits import noisy_label_features, random_split
+from torch_geometric_hmn.datasets.yeast import YeastSTRING
 
 __all__ = [
     "Citeseer",
@@ -27,8 +29,12 @@ __all__ = [
     "Newsgroups",
     "Source",
     "WalmartTrips",
+    "YeastSTRING",
     "direction_task",
+    "hebbian_network",
     "noisy_label_features",
     "random_split",
     "read_hgnn_mat",
+    "separable_points",
+    "species_network",
 ]

@@ -8,7 +8,7 @@ from torch_geometric_hmn.nn.activation import (
 )
 from torch_geometric_hmn.nn.charge import ChargeMatrix, LearnableCharge
 from torch_geometric_hmn.nn.conv import HGNNConv, HyperMagConv
-from torch_geometric_hmn.nn.models import HGNN, HyperMagNet
+from torch_geometric_hmn.nn.models import HGNN, HopfieldMultiCategory, HyperMagNet
 
 __all__ = [
     "HGNN",
@@ -16,6 +16,7 @@ __all__ = [
     "ComplexDropout",
     "ComplexReLU",
     "HGNNConv",
+    "HopfieldMultiCategory",
     "HyperMagConv",
     "HyperMagNet",
     "LearnableCharge",

@@ -1,0 +1,145 @@
+"""HoMCat on two protein networks, against its own variants and four baselines.
+
+    python -m benchmarks.hopfield                           # everything
+    python -m benchmarks.hopfield accuracy --classes other  # classes outside the saved folds
+    python -m benchmarks.hopfield speed --networks yeast
+    python -m benchmarks.hopfield synthetic                 # the paper's Appendix 2
+
+--data must hold the tables of yeast-string-funcat/ and multispecies-go/.
+"""
+
+import resource
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.nn import LabelPropagation
+
+from benchmarks import hopfield_baselines as baselines
+from benchmarks import hopfield_synthetic
+from benchmarks.data import new_parser
+from benchmarks.hopfield_data import FOLDERS, Proteins, load
+from torch_geometric_hmn.nn import HopfieldMultiCategory
+from torch_geometric_hmn.nn.models.hopfield_evaluation import cross_validate, score_folds
+
+PARTS = ("speed", "accuracy", "synthetic")
+Row = tuple[str, Tensor, float]
+
+
+def seconds(call: Callable[[], object], repeats: int = 1) -> float:
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        call()
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def hopfield_rows(proteins: Proteins, y: Tensor, folds: Tensor) -> Iterator[Row]:
+    category = proteins.category
+    order = torch.randperm(len(category), generator=torch.Generator().manual_seed(0))
+    variants = {"": category}
+    if category.any():
+        variants |= {", one category": None, ", shuffled categories": category[order]}
+    forms = [("default", {}, variants), ("plain", {"method": "plain"}, variants)]
+    if category.any():
+        settings = {"method": "plain", "threshold": "category"}
+        forms.append(("plain, threshold per category", settings, {"": category}))
+    for name, settings, categories in forms:
+        for suffix, own in categories.items():
+            model = HopfieldMultiCategory(**settings)
+            graph = {"edge_index": proteins.edge_index, "edge_weight": proteins.edge_weight}
+            graph |= {"edge_type": proteins.edge_type, "category": own}
+            scores = cross_validate(model, y, folds=folds, **graph).scores
+            yield name + suffix, scores, seconds(partial(model, y, mask=folds > 0, **graph), 3)
+
+
+def baseline_rows(proteins: Proteins, y: Tensor, folds: Tensor) -> Iterator[Row]:
+    truth, category = y.cpu().numpy(), proteins.category.numpy()
+    for name, ranker in baselines.rankers(baselines.adjacency(proteins, y.device)).items():
+        scores = baselines.held_out(ranker, y, folds).cpu().numpy()
+        cut, calibrated = scores.copy(), scores.copy()
+        for fold in range(int(folds.max()) + 1):
+            known = (folds >= 0) & (folds != fold)
+            inner = baselines.inner_scores(ranker, y, known).cpu().numpy()
+            for c in range(y.size(1)):
+                own, hidden = known[:, c].cpu().numpy(), (folds[:, c] == fold).cpu().numpy()
+                cut[hidden, c] -= baselines.best_cut(inner[own, c], truth[own, c])
+                if name == "LabelPropagation":
+                    parts = scores[:, c], inner[:, c], truth[:, c], own, category
+                    calibrated[hidden, c] = baselines.calibrated(*parts)[hidden]
+        took = seconds(partial(ranker, (y & known).float(), known.float()), 3)
+        yield name, torch.from_numpy(cut), took
+        if name == "LabelPropagation":
+            yield "LabelPropagation, calibrated", torch.from_numpy(calibrated), took
+
+
+def accuracy(proteins: Proteins, classes: str, device: str) -> None:
+    y, folds = (part.to(device) for part in proteins.classes(classes))
+    print(f"\n{proteins.name}: {y.size(1)} {classes} classes, five folds")
+    print(f"{'':32}      F  AUPRC  AUROC  ms/class (a baseline's cut-off is not timed)")
+    results = {}
+    for rows in (hopfield_rows, baseline_rows):
+        for name, scores, took in rows(proteins, y, folds):
+            results[name] = figures = torch.stack(score_folds(scores, y, folds)[1:])
+            means = "".join(f"{mean:7.3f}" for mean in figures.mean(1))
+            print(f"{name:32}{means}{1e3 * took / y.size(1):10.2f}", flush=True)
+    gain = results["default"] - results["LabelPropagation"]
+    for name, values in zip(("F", "AUPRC"), gain):
+        error = values.std() / len(values) ** 0.5
+        print(f"default less LabelPropagation, {name}: {values.mean():+.4f} (s.e. {error:.4f})")
+
+
+def speed(proteins: Proteins, device: str) -> None:
+    """Fit and predict for all classes in one call, with a fifth of the nodes unlabelled."""
+    y, weights = proteins.y.to(device), baselines.adjacency(proteins, device)
+    mask = torch.from_numpy(np.random.default_rng(0).random(len(y)) < 0.8).to(device)
+    graph = proteins.edge_index, mask, proteins.edge_weight
+    repeats = 21 if y.numel() < 10**6 else 1
+    times = {}
+    for name, method in (("default", "walks"), ("plain", "plain")):
+        model = partial(HopfieldMultiCategory(method=method), category=proteins.category)
+        model(y[:, :70], *graph)  # compiles
+        times[name] = seconds(partial(model, y, *graph), repeats)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+
+    spread, labels = LabelPropagation(25, 0.8), y.float()
+    times["LabelPropagation"] = seconds(lambda: spread(labels, weights, mask), repeats)
+    times["LabelPropagation, 64 at a time"] = seconds(
+        lambda: [spread(part.contiguous(), weights, mask) for part in labels.split(64, 1)], repeats
+    )
+    print(f"\n{proteins.name}: all {y.size(1)} classes; peak before the baseline {peak:.2f} GiB")
+    print(f"{'':32} seconds  ms/class  against LabelPropagation")
+    for name, took in times.items():
+        ratio = took / times["LabelPropagation"]
+        print(f"{name:32}{took:8.3f}{1e3 * took / y.size(1):10.3f}{ratio:8.2f}x", flush=True)
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = new_parser(__doc__)
+    parser.add_argument("part", nargs="?", choices=PARTS, help="default: all")
+    parser.add_argument("--networks", nargs="+", choices=FOLDERS, default=list(FOLDERS))
+    parser.add_argument("--classes", choices=("saved", "other", "tuning"), default="saved")
+    args = parser.parse_args(argv)
+    if args.part != "synthetic":
+        if not args.data:
+            parser.error("the protein tables have no public address: give --data or set HMN_DATA")
+        networks = [load(Path(args.data), name) for name in args.networks]
+        for proteins in networks if args.part != "accuracy" else ():
+            speed(proteins, args.device)
+        for proteins in networks if args.part != "speed" else ():
+            accuracy(proteins, args.classes, args.device)
+    if args.part in (None, "synthetic"):
+        hopfield_synthetic.separable()
+        hopfield_synthetic.hebbian(args.device)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,51 @@
+"""The yeast STRING network with FunCat labels."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch_geometric.data import Data
+
+from torch_geometric_hmn.datasets.base import DownloadedDataset, Source
+from torch_geometric_hmn.io.optional import require
+
+_FOLDER = (
+    "https://raw.githubusercontent.com/cran/bionetdata/"
+    "7aded1810da9b8d07666b6e15cd998eeab2ff920/data/"
+)
+_HASHES = {
+    "Yeast.STRING.data.rda": "7c14a7bd73f421ee84c88751f6ea807a7a8e7cdabbf56f8e87275d0f602bce46",
+    "Yeast.STRING.FunCat.rda": "1d440773392fd5887c73b0e297badc0aca50e417947e89e4f643b936a7290a40",
+}
+_DUMMY_ROOT = "00"
+
+
+class YeastSTRING(DownloadedDataset):
+    """2338 yeast proteins, their 10,752 interactions, and 176 FunCat classes.
+
+    The interactions are from von Mering et al. (2002) and the classes from Ruepp et al. (2004),
+    as published in the R package bionetdata (GPL). Reading them needs the ``rdata`` extra. The
+    graph has ``edge_index``, ``y`` (``[N, C]`` of 0 and 1, without FunCat's dummy root),
+    ``node_names`` and ``class_names``. The arguments are those of :class:`DownloadedDataset`.
+    """
+
+    name = "YeastSTRING"
+    sources = {file: Source(_FOLDER + file, sha256) for file, sha256 in _HASHES.items()}
+
+    def build(self) -> Data:
+        network, labels = map(_read_matrix, self.raw_paths)
+        node_names, class_names = (labels[axis].values.tolist() for axis in labels.dims)
+        adjacency = network.loc[node_names, node_names].values
+        class_names = [name for name in class_names if name != _DUMMY_ROOT]
+        return Data(
+            edge_index=torch.from_numpy(np.stack(adjacency.nonzero())),
+            y=torch.tensor(labels.loc[:, class_names].values, dtype=torch.float32),
+            node_names=node_names,
+            class_names=class_names,
+            num_nodes=len(node_names),
+        )
+
+
+def _read_matrix(path: str) -> Any:
+    (matrix,) = require("rdata", "rdata").read_rda(path, default_encoding="ascii").values()
+    return matrix

@@ -1,0 +1,334 @@
+"""HoMCat: node labels from a multi-category Hopfield network."""
+
+import math
+import warnings
+from typing import Any, Literal, NamedTuple, Self, TypedDict, Unpack
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from torch_geometric_hmn.kernels.arrays import array
+from torch_geometric_hmn.nn.models import hopfield_input as given
+from torch_geometric_hmn.nn.models.hopfield_input import Problem
+from torch_geometric_hmn.nn.models.hopfield_projection import Projection, draw_seed, project
+from torch_geometric_hmn.nn.models.hopfield_solver import Parameters, Solver
+from torch_geometric_hmn.operators import HGNNOperator
+from torch_geometric_hmn.operators.network import Network
+
+_STATE = (*Parameters._fields, "category_ids", "kind_ids")
+
+
+class Structure(TypedDict, total=False):
+    """The rarer keyword arguments of :meth:`HopfieldMultiCategory.forward`."""
+
+    hyperedge_index: Any
+    hyperedge_weight: Tensor | None
+    incidence_weight: Tensor | None
+    num_classes: int | None
+
+
+class Dynamics(NamedTuple):
+    """How the last run went, per class.
+
+    Attributes:
+        energy: ``[C, T + 1]``: the unlabelled sub-network's energy at the start and after each
+            sweep. A class that settles early repeats its last value.
+        sweeps: ``[C]``, counting the last one, in which nothing moved.
+        converged: ``[C]``: whether the state is a fixed point.
+    """
+
+    energy: Tensor
+    sweeps: Tensor
+    converged: Tensor
+
+
+class HopfieldMultiCategory(torch.nn.Module):
+    r"""HoMCat, from `"Learning node labels with multi-category Hopfield networks"
+    <https://doi.org/10.1007/s00521-015-1965-1>`_, for rare labels on nodes of several categories.
+
+    Each class is its own network, in which node :math:`i` of category :math:`k` is
+    :math:`\sin \alpha_k` or :math:`-\cos \alpha_k`. The labelled nodes are clamped, and the
+    others move one at a time to a local minimum of
+
+    .. math::
+        E = -\tfrac{1}{2} \mathbf{x}^\top \mathbf{W} \mathbf{x} + \boldsymbol{\lambda}^\top
+        \mathbf{x}.
+
+    The parameters are learned for the F-score, without gradients. Call it like PyG's
+    ``LabelPropagation``, or :meth:`fit` and then :meth:`predict`. The work is done on the CPU;
+    results go to the device of ``y``.
+
+    Args:
+        normalize: Normalise each kind of edge by its own degrees, then add the kinds. ``False``
+            takes any symmetric weights, signed ones too. A hypergraph is always normalised.
+        method: ``"plain"`` is the paper's form: a one-hop projection and an angle per category.
+            ``"walks"`` gives each node a field learned from two-hop walks and diffusion too.
+        threshold: For the plain form: ``"shared"``, or one per ``"category"``.
+        beta: The strength of the regulariser that keeps the share of positives near that among
+            the labelled nodes. By default 1e-4 in the plain form, and otherwise 0.
+        anneal_steps: For the plain form: steps of simulated annealing after the angle search.
+        max_sweeps: Stop with a warning after this many sweeps.
+        progress: Show a progress bar.
+
+    Attributes:
+        angle: ``[C, categories]``.
+        threshold: ``[C, categories]``.
+        weight: ``[C, features]``; no columns in the plain form.
+        f_score: ``[C]``: the F-score on the labelled nodes in the plain form, and otherwise the
+            one that the model expects.
+        category_ids: The category of each column of ``angle`` and ``threshold``.
+        dynamics: The :class:`Dynamics` of the last prediction.
+
+    Shapes:
+        - **input:** labels :math:`(N)` or :math:`(N, C)`, edge indices :math:`(2, E)`,
+          mask :math:`(N)` or :math:`(N, C)`, edge weights :math:`(E)`, categories :math:`(N)`
+        - **output:** scores :math:`(N, C)`, above 0 for a positive
+    """
+
+    _version = 1
+    angle: Tensor
+    threshold: Tensor
+    weight: Tensor
+    f_score: Tensor
+    category_ids: Tensor
+    kind_ids: Tensor
+
+    def __init__(
+        self,
+        *,
+        normalize: bool = True,
+        method: Literal["walks", "plain"] = "walks",
+        threshold: Literal["shared", "category"] = "shared",
+        beta: float | None = None,
+        anneal_steps: int = 0,
+        max_sweeps: int = 100,
+        progress: bool = False,
+    ) -> None:
+        super().__init__()
+        if method not in ("walks", "plain"):
+            raise ValueError(f"'method' is {method!r}. Use 'walks' or 'plain'.")
+        if threshold not in ("shared", "category"):
+            raise ValueError(f"'threshold' is {threshold!r}. Use 'shared' or 'category'.")
+        if method != "plain" and (threshold != "shared" or anneal_steps):
+            raise ValueError("'threshold' and 'anneal_steps' need method='plain'. Pass that too.")
+        beta = (1e-4 if method == "plain" else 0.0) if beta is None else float(beta)
+        if not (0 <= beta < math.inf and anneal_steps >= 0 and 1 <= max_sweeps <= 10_000):
+            raise ValueError(
+                f"Got beta={beta}, anneal_steps={anneal_steps} and max_sweeps={max_sweeps}. The "
+                "first two must be finite and at least 0, and the last from 1 to 10,000."
+            )
+        self.normalize, self.method, self.beta = normalize, method, beta
+        self.per_category, self.progress = threshold == "category", progress
+        self.anneal_steps, self.max_sweeps = int(anneal_steps), int(max_sweeps)
+        for name in _STATE:
+            self.register_buffer(name, torch.empty(0))
+        self.reset_parameters()
+
+    @classmethod
+    def from_parameters(cls, angle: Tensor, threshold: Tensor | float, **settings: Any) -> Self:
+        """A plain network with given parameters, ready to :meth:`predict`.
+
+        Args:
+            angle: ``[C, categories]``, or ``[categories]`` for one class; in [0, pi/2).
+            threshold: Anything that broadcasts to ``angle``.
+            **settings: For the constructor.
+        """
+        model = cls(method="plain", **settings)
+        angle = torch.atleast_2d(angle).detach().cpu().double()
+        threshold = torch.as_tensor(threshold, dtype=angle.dtype).detach().cpu().expand_as(angle)
+        if not (((angle >= 0) & (angle < math.pi / 2)).all() and threshold.isfinite().all()):
+            raise ValueError("Angles must lie in [0, pi/2) and thresholds be finite. Clamp them.")
+        model.angle, model.threshold = angle.clone(), threshold.clone()
+        model.weight, model.f_score = angle.new_zeros(len(angle), 0), angle.new_zeros(len(angle))
+        model.category_ids = torch.arange(angle.size(1))
+        return model
+
+    def reset_parameters(self) -> None:
+        """Forgets what was learned, and the input it was learned on."""
+        for name in _STATE:
+            dtype = torch.long if name.endswith("_ids") else torch.float64
+            setattr(self, name, getattr(self, name).new_empty(0, dtype=dtype))
+        self.dynamics: Dynamics | None = None
+        self._problem: Problem | None = None
+        self._seed = 0
+
+    def forward(
+        self,
+        y: Tensor,
+        edge_index: Any = None,
+        mask: Tensor | None = None,
+        edge_weight: Tensor | None = None,
+        *,
+        category: Tensor | None = None,
+        edge_type: Tensor | None = None,
+        generator: torch.Generator | None = None,
+        clamp: bool = True,
+        **structure: Unpack[Structure],
+    ) -> Tensor:
+        """Fits and predicts in one pass.
+
+        Args:
+            y: Integer class ids ``[N]``; 0 and 1 per class ``[N, C]``; or, for one class,
+                booleans or floats ``[N]``.
+            edge_index: ``[2, E]`` with both directions; a sparse or dense adjacency matrix; or
+                an :class:`~torch_geometric_hmn.operators.HGNNOperator`.
+            mask: The labelled nodes, as booleans or ids; ``[N, C]`` gives each class its own.
+                Other labels are never read.
+            edge_weight: ``[E]``.
+            category: An integer per node, such as its species.
+            edge_type: An integer per edge. By default the kinds are the edges within a category
+                and those between two.
+            generator: Draws the order of updates. Without one the order is the same each time.
+            clamp: Keep a labelled node's score on its label's side of 0. With ``False`` it is
+                what the other labels say of the node.
+            **structure: For a hypergraph ``hyperedge_index``, ``hyperedge_weight`` and
+                ``incidence_weight``; and ``num_classes``, if the highest class id may be missing
+                from the mask.
+
+        Returns:
+            The final fields, ``[N, C]``. Above 0 means positive. A class with no labelled
+            positive scores -1 everywhere, and one with no labelled negative +1.
+        """
+        inputs = y, mask, edge_index, edge_weight, edge_type, category
+        problem = self._read(*inputs, fitted=False, **structure)
+        return self._predict(self._solver(problem, draw_seed(generator)), clamp, learn=True)
+
+    def fit(
+        self,
+        y: Tensor,
+        edge_index: Any = None,
+        mask: Tensor | None = None,
+        edge_weight: Tensor | None = None,
+        *,
+        category: Tensor | None = None,
+        edge_type: Tensor | None = None,
+        generator: torch.Generator | None = None,
+        **structure: Unpack[Structure],
+    ) -> Self:
+        """Learns every class's parameters. The arguments are those of :meth:`forward`."""
+        inputs = y, mask, edge_index, edge_weight, edge_type, category
+        problem = self._read(*inputs, fitted=False, **structure)
+        solver = self._solver(problem, draw_seed(generator))
+        parameters = solver.initial_parameters()
+        solver.run(parameters, None, learn=True)
+        self._keep(solver, parameters)
+        return self
+
+    def predict(
+        self,
+        y: Tensor | None = None,
+        edge_index: Any = None,
+        mask: Tensor | None = None,
+        edge_weight: Tensor | None = None,
+        *,
+        category: Tensor | None = None,
+        edge_type: Tensor | None = None,
+        generator: torch.Generator | None = None,
+        clamp: bool = True,
+        **structure: Unpack[Structure],
+    ) -> Tensor:
+        """Scores ``[N, C]`` with the learned parameters. The arguments are as in :meth:`forward`.
+
+        Without any it runs on the input of :meth:`fit`. It may also be given other labels or
+        another network, with the same classes, categories and kinds of edge.
+        """
+        if not len(self.category_ids):
+            raise RuntimeError("The model has no parameters yet. Call fit, or load a state_dict.")
+        inputs = y, mask, edge_index, edge_weight, edge_type, category
+        if all(value is None for value in (*inputs, *structure.values())):
+            problem = self._fitted_problem()
+        else:
+            structure["num_classes"] = len(self.angle)
+            problem = self._read(*inputs, fitted=True, **structure)
+        seed = self._seed if generator is None else draw_seed(generator)
+        return self._predict(self._solver(problem, seed), clamp, learn=False)
+
+    def project(self, index: int = 0) -> Projection:
+        """The evidence for and against class ``index`` at each node of the input of :meth:`fit`."""
+        return project(self._fitted_problem(), self._parameter_arrays(), index)
+
+    def _fitted_problem(self) -> Problem:
+        if self._problem is None:
+            raise RuntimeError("The model holds no input. Call fit, or pass predict the network.")
+        return self._problem
+
+    def _read(self, *inputs: Any, fitted: bool, **structure: Any) -> Problem:
+        y, mask, edge_index, edge_weight, edge_type, category = inputs
+        if unknown := set(structure) - set(Structure.__annotations__):
+            raise TypeError(f"Unknown argument {min(unknown)!r}. See the docstring of forward.")
+        sign = given.read_signs(y, mask, structure.pop("num_classes", None))
+        known = array(self.category_ids) if fitted else None
+        category, ids = given.read_categories(category, len(sign), known)
+        walks = self.method == "walks"
+        if isinstance(edge_index, HGNNOperator) or any(x is not None for x in structure.values()):
+            network = given.read_hypergraph(
+                edge_index, len(sign), edge_weight=edge_weight, edge_type=edge_type, **structure
+            )
+        else:
+            kind_ids = array(self.kind_ids) if fitted and walks and len(self.kind_ids) else None
+            edges = edge_index, edge_weight, edge_type
+            network = Network.from_edges(
+                *edges, category, normalize=self.normalize, kind_ids=kind_ids
+            )
+            if walks and not self.normalize:  # the prior assumes weights of this size
+                network = network.at_unit_degree()
+        return Problem(sign, category, ids, network, y.device)
+
+    def _solver(self, problem: Problem, seed: int) -> Solver:
+        settings = self.per_category, self.beta, self.anneal_steps, self.max_sweeps
+        return Solver(problem, self.method == "plain", *settings, seed, self.progress)
+
+    def _predict(self, solver: Solver, clamp: bool, *, learn: bool) -> Tensor:
+        parameters, outcome = solver.initial_parameters(), solver.empty_outcome()
+        if not learn:
+            needed, parameters = parameters, self._parameter_arrays()
+            if any(a.shape != b.shape for a, b in zip(needed, parameters)):
+                raise ValueError(
+                    f"The parameters do not suit method={self.method!r} on this network. Use the "
+                    "method, classes and kinds of edge that they were fitted with, or fit again."
+                )
+        solver.run(parameters, outcome, learn=learn, clamp=clamp)
+        if learn:
+            self._keep(solver, parameters)
+        if unsettled := int((~outcome.converged).sum()):
+            warnings.warn(
+                f"{unsettled} of {len(outcome.converged)} classes did not reach a fixed point in "
+                f"{self.max_sweeps} sweeps. Raise 'max_sweeps'.",
+                stacklevel=3,
+            )
+        outcome = outcome._replace(energy=outcome.energy[:, : outcome.sweeps.max(initial=0) + 1])
+        scores, *history = (_tensor(values, solver.problem.device) for values in outcome)
+        self.dynamics = Dynamics(*history)
+        return scores
+
+    def _keep(self, solver: Solver, parameters: Parameters) -> None:
+        problem = solver.problem
+        ids = problem.category_ids.copy(), problem.network.kind_ids.copy()
+        for name, values in zip(_STATE, (*parameters, *ids)):
+            setattr(self, name, _tensor(values, problem.device))
+        self._problem, self._seed, self.dynamics = problem, solver.seed, None
+
+    def _parameter_arrays(self) -> Parameters:
+        tensors = (getattr(self, name) for name in Parameters._fields)
+        return Parameters(*(array(tensor.cpu().double().contiguous()) for tensor in tensors))
+
+    def _load_from_state_dict(
+        self, state_dict: Any, prefix: str, local_metadata: Any, *args: Any
+    ) -> None:
+        if local_metadata.get("version", 1) > self._version:
+            raise ValueError("This state_dict is from a newer torch_geometric_hmn. Upgrade it.")
+        if all(prefix + name in state_dict for name in _STATE):
+            self.reset_parameters()
+            for name in _STATE:  # the buffers' sizes follow the data
+                setattr(self, name, getattr(self, name).new_empty(state_dict[prefix + name].shape))
+        super()._load_from_state_dict(state_dict, prefix, local_metadata, *args)
+
+    def extra_repr(self) -> str:
+        return f"method={self.method!r}, normalize={self.normalize}"
+
+
+def _tensor(values: np.ndarray, device: torch.device) -> Tensor:
+    tensor = torch.from_numpy(values).contiguous()
+    lacks_float64 = device.type == "mps" and tensor.dtype == torch.float64
+    return (tensor.float() if lacks_float64 else tensor).to(device)
