@@ -5,10 +5,12 @@ from torch_geometric_hmn.plots.classification import (
     precision_recall,
     training_curves,
 )
+from torch_geometric_hmn.plots.eigenmap import magnetic_eigenmap
 from torch_geometric_hmn.plots.figure import save_figure
 
 __all__ = [
     "confusion_matrix",
+    "magnetic_eigenmap",
     "precision_recall",
     "save_figure",
     "training_curves",

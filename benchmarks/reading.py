@@ -1,0 +1,81 @@
+"""Times ``read_table`` against ``pandas.read_csv`` plus ``factorize`` on generated tables.
+
+python -m benchmarks.reading
+"""
+
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+
+from benchmarks.data import new_parser
+from torch_geometric_hmn.io import read_table, write_csv
+
+
+def generate(path: Path, rows: int, names: str) -> None:
+    """Shuffled incidences, ten per node and twenty per hyperedge."""
+    rng = np.random.default_rng(0)
+    table = {
+        "node": rng.integers(rows // 10, size=rows),
+        "hyperedge": rng.integers(rows // 20, size=rows),
+    }
+    if names == "text":
+        for column, prefix in (("node", "doc"), ("hyperedge", "word")):
+            digits = pa.array(table[column]).cast(pa.string())
+            table[column] = pc.binary_join_element_wise(prefix, digits, "_")
+    write_csv(table | {"weight": rng.random(rows).round(4)}, path)
+
+
+def with_pandas(path: Path) -> tuple[np.ndarray, ...]:
+    frame = pd.read_csv(path)
+    return pd.factorize(frame.node)[0], pd.factorize(frame.hyperedge)[0], frame.weight.to_numpy()
+
+
+def with_ours(path: Path) -> tuple[np.ndarray, ...]:
+    data = read_table(path)
+    return *data.hyperedge_index.numpy(), data.incidence_weight.numpy()
+
+
+def timed(read: Callable[[Path], tuple], path: Path, repeats: int) -> tuple[float, tuple]:
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = read(path)
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds), result
+
+
+def main() -> None:
+    parser = new_parser(__doc__)
+    parser.add_argument("--rows", type=int, nargs="+", default=[10_000, 1_000_000, 10_000_000])
+    parser.add_argument(
+        "--names", nargs="+", choices=("text", "integers"), default=["text", "integers"]
+    )
+    parser.add_argument("--repeats", type=int, default=3)
+    args = parser.parse_args()
+    print(f"{torch.get_num_threads()} threads, pandas {pd.__version__}, pyarrow {pa.__version__}\n")
+    print("| rows | names | pandas, s | read_table, s | ours / pandas |\n|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "table.csv"
+        for rows in args.rows:
+            for names in args.names:
+                generate(path, rows, names)
+                theirs, expected = timed(with_pandas, path, args.repeats)
+                ours, found = timed(with_ours, path, args.repeats)
+                for one, other in zip(found, expected):
+                    np.testing.assert_array_equal(one, other.astype(one.dtype))
+                print(
+                    f"| {rows:,} | {names} | {theirs:.3f} | {ours:.3f} | {ours / theirs:.2f} |",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main()

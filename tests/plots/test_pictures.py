@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+import torch
+from sklearn import metrics
+
+from torch_geometric_hmn import plots
+from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
+
+pytest.importorskip("matplotlib")
+
+
+def test_training_curves():
+    history = {"train_loss": [3, 2], "val_loss": [4, 3], "val_accuracy": [0.5, 0.7]}
+    losses, scores = plots.training_curves(history).axes
+    assert [list(line.get_ydata()) for line in losses.lines] == [[3, 2], [4, 3]]
+    assert scores.lines[0].get_xydata().tolist() == [[1, 0.5], [2, 0.7]]
+
+
+def test_confusion_matrix_and_awkward_names(tmp_path, device):
+    y, predicted = torch.randint(-1, 3, (60,)), torch.randint(3, (60,))
+    names = [r"$\nope$", "_b", "c" * 99]
+    figure = plots.confusion_matrix(y.to(device), predicted, names, path=tmp_path / "new" / "m.png")
+    expected = metrics.confusion_matrix(y[y >= 0], predicted[y >= 0], normalize="true")
+    np.testing.assert_allclose(figure.axes[0].images[0].get_array(), expected)
+    assert (tmp_path / "new" / "m.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_many_classes_are_pooled():
+    ax = plots.confusion_matrix(np.arange(500), np.arange(500)).axes[0]
+    assert ax.images[0].get_array().shape == (41, 41)
+    assert ax.get_yticklabels()[-1].get_text() == "others"
+
+
+def test_precision_recall():
+    y, scores = torch.randint(2, (50,)), torch.rand(50, 3)
+    one_hot = torch.nn.functional.one_hot(y, 3)
+    areas = [metrics.average_precision_score(y == i, scores[:, i]) for i in range(2)]
+    for labels in (y, one_hot):
+        legend = plots.precision_recall(labels, scores, ["a", "_b", "none"]).axes[0].get_legend()
+        texts = [text.get_text().strip() for text in legend.get_texts()]
+        assert texts == [f"a ({areas[0]:.2f})", f"_b ({areas[1]:.2f})"]
+
+
+def test_eigenmap_parts_clusters_of_the_largest_component():
+    data = IncidenceData.from_sets([[0, 1, 2, 3], [4, 5, 6, 7], [3, 4], [8, 9]])
+    figure = plots.magnetic_eigenmap(data, torch.arange(10) // 4)
+    first, second = (group.get_offsets()[:, 0] for group in figure.axes[1].collections)
+    assert len(first) == len(second) == 4 and (first[:, None] * second < 0).all()
+
+
+def test_eigenmap_phase_follows_the_flow():
+    roles = torch.tensor([TAIL, HEAD] * 3, dtype=torch.int8)
+    chain = IncidenceData.from_sets([[0, 1], [1, 2], [2, 3]], incidence_role=roles)
+    phase = plots.magnetic_eigenmap(chain, q=0.1).axes[0].collections[0].get_offsets()[:, 0]
+    np.testing.assert_allclose(np.diff(phase), -2 * np.pi * 0.1, atol=1e-5)
