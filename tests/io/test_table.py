@@ -193,3 +193,13 @@ def test_real_hyperedge_list(real_data):
     lines = path.read_text().split()
     expected = [(node, str(i)) for i, line in enumerate(lines, 1) for node in line.split(",")]
     assert rows(read_hyperedges(path)) == expected
+
+
+@pytest.mark.parametrize("odd_name", ["5", "05", "00", "+5", "0x5", "5.0", "9" * 9, "9" * 30])
+def test_numbered_names(save, odd_name):
+    rng = random.Random(0)
+    expected = [(str(rng.randrange(30)), str(rng.randrange(9))) for _ in range(200)]
+    expected.append((odd_name, "0"))
+    data = read_table(save("".join(f"{node},{edge}\n" for node, edge in expected)))
+    assert rows(data) == expected
+    assert data.node_names == list(dict.fromkeys(node for node, _ in expected))

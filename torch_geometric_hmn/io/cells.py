@@ -47,6 +47,8 @@ def spelling(word: str) -> str:
 
 def to_ids(column: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
     """Numbers the names in order of first appearance. Returns an id per cell, and the names."""
+    if (numbered := _small_numbers_to_ids(column)) is not None:
+        return numbered
     encoded = pc.dictionary_encode(column, null_encoding="encode")
     if not len(encoded):
         return np.zeros(0, np.int32), pa.array([], pa.string())
@@ -57,6 +59,26 @@ def to_ids(column: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
         return ids, names
     merged = pc.dictionary_encode(tidied)
     return merged.indices.to_numpy()[ids], merged.dictionary
+
+
+def _small_numbers_to_ids(column: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array] | None:
+    """Names that are all plain small numbers index a table, which is far quicker than hashing."""
+    if column.type != pa.string() or not all(
+        pc.all(pc.ascii_is_decimal(part)).as_py() for part in (column[:100], column)
+    ):
+        return None
+    lengths = pc.binary_length(column)
+    padded = pc.and_(pc.starts_with(column, "0"), pc.greater(lengths, 1))  # 007 is not 7
+    if pc.max(lengths).as_py() > 9 or pc.any(padded).as_py():
+        return None
+    values = column.cast(pa.int32()).to_numpy()
+    if (count := int(values.max()) + 1) > 4 * len(values):
+        return None
+    rows = first_rows(values, count)
+    in_order = values[np.sort(rows[rows < len(values)])]
+    id_of = np.empty(count, np.int32)
+    id_of[in_order] = np.arange(len(in_order))
+    return id_of[values], pa.array(in_order).cast(pa.string())
 
 
 def to_numbers(column: pa.ChunkedArray, decimal: str | None, blame: Blame) -> np.ndarray:
@@ -100,8 +122,8 @@ def first(flags: pa.Array | pa.ChunkedArray) -> int | None:
 
 def first_rows(ids: np.ndarray, count: int) -> np.ndarray:
     """For each id below ``count``, the first position that holds it, or ``len(ids)``."""
-    rows = np.full(count, len(ids))
-    np.minimum.at(rows, ids, np.arange(len(ids)))
+    rows = np.full(count, len(ids), np.int32)
+    np.minimum.at(rows, ids, np.arange(len(ids), dtype=np.int32))
     return rows
 
 

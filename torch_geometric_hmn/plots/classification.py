@@ -81,7 +81,9 @@ def confusion_matrix(
     sizes = np.bincount(np.concatenate([y, predicted]))
     kept = largest(sizes, _MAX_MATRIX_CLASSES)
     all_names = shown_names(class_names, len(sizes))
-    names = [all_names[i] for i in kept] + ["others"] * (len(kept) < np.count_nonzero(sizes))
+    names = [all_names[i] for i in kept]
+    if len(kept) < np.count_nonzero(sizes):
+        names.append("others")
     place = np.full(len(sizes), len(kept))
     place[kept] = np.arange(len(kept))
     counts = np.zeros((len(names), len(names)), int)
