@@ -1,4 +1,5 @@
-"""Times ``read_table`` against ``pandas.read_csv`` plus ``factorize`` on generated tables.
+"""Times ``read_table`` against ``pandas.read_csv`` plus ``factorize`` on generated tables, and the
+other readers against XGI and scikit-learn.
 
 python -m benchmarks.reading
 """
@@ -16,7 +17,8 @@ import pyarrow.compute as pc
 import torch
 
 from benchmarks.data import new_parser
-from torch_geometric_hmn.io import read_table, write_csv
+from benchmarks.measure import best_time
+from torch_geometric_hmn import io
 
 
 def generate(path: Path, rows: int, names: str) -> None:
@@ -30,7 +32,7 @@ def generate(path: Path, rows: int, names: str) -> None:
         for column, prefix in (("node", "doc"), ("hyperedge", "word")):
             digits = pa.array(table[column]).cast(pa.string())
             table[column] = pc.binary_join_element_wise(prefix, digits, "_")
-    write_csv(table | {"weight": rng.random(rows).round(4)}, path)
+    io.write_csv(table | {"weight": rng.random(rows).round(4)}, path)
 
 
 def with_pandas(path: Path) -> tuple[np.ndarray, ...]:
@@ -39,7 +41,7 @@ def with_pandas(path: Path) -> tuple[np.ndarray, ...]:
 
 
 def with_ours(path: Path) -> tuple[np.ndarray, ...]:
-    data = read_table(path)
+    data = io.read_table(path)
     return *data.hyperedge_index.numpy(), data.incidence_weight.numpy()
 
 
@@ -52,9 +54,41 @@ def timed(read: Callable[[Path], tuple], path: Path, repeats: int) -> tuple[floa
     return statistics.median(seconds), result
 
 
+def compare_other_formats(folder: Path, incidences: int = 200_000) -> None:
+    import xgi
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    table, hif, lines = folder / "small.csv", folder / "small.json", folder / "lines.txt"
+    generate(table, incidences, "text")
+    data = io.read_table(table)
+    io.write_hif(data, hif)
+    lines.write_text("\n".join(pd.read_csv(table).groupby("hyperedge").node.agg(",".join)))
+    rng = np.random.default_rng(0)
+    words = np.array(["".join(row) for row in rng.choice(list("abcdefghijklmnop"), (30_000, 6))])
+    texts = [" ".join(row) for row in words[rng.zipf(1.1, (4000, 200)) % len(words)]]
+    peer = xgi.read_hif(hif)
+    vectorizer = TfidfVectorizer(stop_words="english", min_df=2, max_df=0.2)
+    jobs = {
+        "read_hif | XGI": (lambda: xgi.read_hif(hif), lambda: io.read_hif(hif)),
+        "write_hif | XGI": (lambda: xgi.write_hif(peer, hif), lambda: io.write_hif(data, hif)),
+        "read_hyperedges | XGI": (
+            lambda: xgi.read_edgelist(lines, delimiter=","),
+            lambda: io.read_hyperedges(lines),
+        ),
+        "from_texts | scikit-learn": (
+            lambda: vectorizer.fit_transform(texts),
+            lambda: io.from_texts(texts),
+        ),
+    }
+    print("\n| ours | peer | peer, s | ours, s | ours / peer |\n|---|---|---|---|---|")
+    for name, runs in jobs.items():
+        theirs, ours = map(best_time, runs)
+        print(f"| {name} | {theirs:.3f} | {ours:.3f} | {ours / theirs:.2f} |", flush=True)
+
+
 def main() -> None:
     parser = new_parser(__doc__)
-    parser.add_argument("--rows", type=int, nargs="+", default=[10_000, 1_000_000, 10_000_000])
+    parser.add_argument("--rows", type=int, nargs="*", default=[10_000, 1_000_000, 10_000_000])
     parser.add_argument(
         "--names", nargs="+", choices=("text", "integers"), default=["text", "integers"]
     )
@@ -75,6 +109,7 @@ def main() -> None:
                     f"| {rows:,} | {names} | {theirs:.3f} | {ours:.3f} | {ours / theirs:.2f} |",
                     flush=True,
                 )
+        compare_other_formats(Path(folder))
 
 
 if __name__ == "__main__":

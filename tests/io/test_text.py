@@ -16,6 +16,7 @@ WORDS = [
     "ran",
     "e-mail",
     "café",
+    "CAFÉ—Über",
     "x",
     "42",
     "b2b",
@@ -60,6 +61,8 @@ def test_stems_merge_and_a_vocabulary_fixes_the_columns():
         ((["a", None],), "text 1 is None"),
         ((["aa", "bb"], ["n"]), "1 names for 2 texts"),
         ((["aa", "bb"],), "lower min_df"),
+        ((["", "1"],), "no word"),
+        (([],), "no word"),
     ],
 )
 def test_bad_input(arguments, message):

@@ -2,7 +2,9 @@
 
 import json
 import math
+import operator
 from collections.abc import Mapping
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -66,13 +68,14 @@ def from_hif_dict(document: Mapping[str, Any], *, source: str = "the document") 
         for record in document.get(f"{word}s", ()):
             earlier = records.get(record[word])
             records[record[word]] = _merged(earlier, record, word, source) if earlier else record
-        ids = {name: i for i, name in enumerate(records)}
-        index.append([ids.setdefault(incidence[word], len(ids)) for incidence in incidences])
+        members = list(map(operator.itemgetter(word), incidences))
+        ids = {name: i for i, name in enumerate(records | dict.fromkeys(members))}
+        index.append(np.fromiter(map(ids.__getitem__, members), np.int64, len(members)))
         data[f"num_{level}s"] = len(ids)
         data[f"{level}_names"] = list(map(_name, ids))
         numbered = any(not isinstance(name, str) for name in ids)
         _store(data, level, [records.get(name) or {word: name} for name in ids], numbered)
-    data.hyperedge_index = torch.from_numpy(np.array(index, np.int64))
+    data.hyperedge_index = torch.from_numpy(np.stack(index))
 
     network_type = document.get("network-type")
     roles = np.array([_ROLES[incidence.get("direction")] for incidence in incidences], np.int8)
@@ -145,12 +148,13 @@ def _merged(earlier: Record, later: Record, word: str, source: str) -> Record:
 
 
 def _store(data: IncidenceData, level: str, records: list[Record], keep_records: bool) -> None:
-    weights = list(map(record_weight, records))
+    has_attrs = any(map(operator.contains, records, repeat("attrs")))
+    weights = list(map(record_weight, records)) if has_attrs else [r.get("weight") for r in records]
     if weights.count(None) < len(weights):
         exact = np.array([1 if weight is None else weight for weight in weights], np.float64)
         data[f"{level}_weight"] = rounded = torch.from_numpy(exact).to(torch.get_default_dtype())
         keep_records |= None in weights or not np.array_equal(_decimals(rounded), exact)
-    if keep_records or any("attrs" in record for record in records):
+    if keep_records or has_attrs:
         data[f"{level}_records"] = records
 
 

@@ -1,5 +1,6 @@
 """The rules of the HIF schema, checked a field at a time rather than a record at a time."""
 
+import math
 import sys
 from collections.abc import Callable
 from itertools import chain
@@ -66,7 +67,9 @@ def _find_fault(
         if name in required and len(values) < len(objects):
             return [name in item for item in objects].index(False), f"lacks {name!r}: add it"
         plain, accepts, expected = _RULES[name]
-        if set(map(type, values)) <= plain or all(map(accepts, values)):
+        types = set(map(type, values))
+        finite = name == "weight" and types == {float} and math.isfinite(sum(values))
+        if types <= plain or finite or all(map(accepts, values)):
             continue
         for position, item in enumerate(objects):
             if name in item and type(item[name]) not in plain and not accepts(item[name]):

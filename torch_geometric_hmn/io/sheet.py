@@ -16,7 +16,7 @@ from torch_geometric_hmn.io.delimited import DelimitedFile
 from torch_geometric_hmn.io.files import InputError
 from torch_geometric_hmn.io.header import Role, assign, names_roles, starts_with_header
 
-_SAMPLE_ROWS = 50
+_SAMPLE_ROWS = 20
 
 
 class TableOptions(TypedDict, total=False):

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
-from itertools import chain
 from typing import Literal
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import scipy.sparse
 import torch
 
@@ -13,7 +14,8 @@ from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io.optional import require
 from torch_geometric_hmn.transforms import StdHyperedgeWeight, TfidfEDVW
 
-_WORD = re.compile(r"[^\W\d_]{2,}")  # two or more letters, in any script
+_WORD_OR_BLANK = re.compile(r"[^\W\d_]{2,}| ")  # two or more letters, in any script
+_BLANK_OUT = bytes(b if b > 127 or chr(b).isalpha() else 32 for b in bytes(range(256)).lower())
 
 
 def from_texts(
@@ -59,13 +61,16 @@ def from_texts(
     reduce: Callable[[str], str] = str
     if stem:
         reduce = require("nltk.stem.porter", "text").PorterStemmer().stem
-    # Each distinct token is cleaned and stemmed once, not once per occurrence.
-    words_in = [[w for w in _WORD.findall(token) if w not in ignored] for token in tokens]
-    stems = {word: reduce(word) for word in set(chain.from_iterable(words_in))}
+    # One search finds the words of all tokens, and the blanks that show whose they are.
+    found = pa.array(_WORD_OR_BLANK.findall(" ".join(tokens).lower() + " ")).dictionary_encode()
+    distinct = found.dictionary.to_pylist()
+    stems = {word: reduce(word) for word in distinct if word != " " and word not in ignored}
     words = sorted(set(stems.values())) if vocabulary is None else list(vocabulary)
     column = {word: i for i, word in enumerate(words)}
-    columns = [[column[stems[w]] for w in found if stems[w] in column] for found in words_in]
-    counts = counts @ _count_matrix(columns, len(words))
+    ids = found.indices.to_numpy()
+    columns = np.array([column.get(stems.get(word, " "), -1) for word in distinct])[ids]
+    ends = np.cumsum(columns >= 0)[ids == distinct.index(" ")][: len(tokens)]
+    counts = counts @ _count_matrix(columns[columns >= 0], np.append(0, ends), len(words))
 
     if vocabulary is None:
         frequency = np.bincount(counts.indices, minlength=len(words))
@@ -100,20 +105,22 @@ def from_texts(
 
 
 def _count_tokens(texts: Iterable[str]) -> tuple[scipy.sparse.csr_array, list[str]]:
-    """Counts what lies between blanks, which is several times faster than matching words."""
-    ids: dict[str, int] = {}
-    rows = []
+    """Counts runs of ASCII letters and other scripts' bytes: much faster than matching words."""
+    cleaned = []
     for position, text in enumerate(texts):
         if not isinstance(text, str):
             raise TypeError(f"text {position} is {text!r:.40}, not a string: use '' for no text")
-        rows.append([ids.setdefault(token, len(ids)) for token in text.lower().split()])
-    return _count_matrix(rows, len(ids)), list(ids)
+        cleaned.append(text.encode(errors="replace").translate(_BLANK_OUT))
+    rows = pc.ascii_split_whitespace(pa.array(cleaned, pa.large_string()))
+    tokens = rows.values.dictionary_encode()
+    counts = _count_matrix(
+        tokens.indices.to_numpy(), rows.offsets.to_numpy(), len(tokens.dictionary)
+    )
+    return counts, tokens.dictionary.to_pylist()
 
 
-def _count_matrix(rows: list[list[int]], num_columns: int) -> scipy.sparse.csr_array:
-    ptr = np.cumsum([0, *map(len, rows)])
-    columns = np.fromiter(chain.from_iterable(rows), np.int64, ptr[-1])
-    return scipy.sparse.csr_array((np.ones(ptr[-1]), columns, ptr), (len(rows), num_columns))
+def _count_matrix(columns: np.ndarray, ptr: np.ndarray, width: int) -> scipy.sparse.csr_array:
+    return scipy.sparse.csr_array((np.ones(len(columns)), columns, ptr), (len(ptr) - 1, width))
 
 
 def _stop_words(choice: str | Collection[str] | None) -> Collection[str]:
