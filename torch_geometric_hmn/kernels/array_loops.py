@@ -5,7 +5,6 @@ import numpy as np
 from torch_geometric_hmn.kernels.jit import kernel
 
 Array = np.ndarray
-_BLOCK = 16
 
 
 @kernel
@@ -32,19 +31,22 @@ def scatter_rows(start: int, stop: int, ptr: Array, col: Array, values: Array, o
     for row in range(start, stop):
         target = out[row]
         target[:] = 0
-        for k in range(ptr[row], ptr[row + 1]):
-            target[np.uint64(col[np.uint64(k)])] += values[np.uint64(k)]
+        for k in range(np.uint64(ptr[row]), np.uint64(ptr[row + 1])):
+            target[np.uint64(col[k])] += values[k]
 
 
 @kernel
-def transpose(start: int, stop: int, source: Array, out: Array) -> None:
-    """Rows ``start:stop`` of ``out = source.T``, in blocks that stay in the cache."""
-    columns = out.shape[1]
-    for top in range(start, stop, _BLOCK):
-        for left in range(0, columns, _BLOCK):
-            for row in range(np.uint64(top), np.uint64(min(top + _BLOCK, stop))):
-                for column in range(np.uint64(left), np.uint64(min(left + _BLOCK, columns))):
-                    out[row, column] = source[column, row]
+def gather_rows(start: int, stop: int, ptr: Array, col: Array, dense: Array, out: Array) -> None:
+    for row in range(start, stop):
+        source = dense[row]
+        for k in range(np.uint64(ptr[row]), np.uint64(ptr[row + 1])):
+            out[k] = source[np.uint64(col[k])]
+
+
+@kernel
+def take(start: int, stop: int, values: Array, ids: Array, out: Array) -> None:
+    for k in range(np.uint64(start), np.uint64(stop)):
+        out[k] = values[np.uint64(ids[k])]
 
 
 @kernel

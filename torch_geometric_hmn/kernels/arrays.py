@@ -1,4 +1,4 @@
-"""Allocation, sorting, transposing and hashing of plain tensors."""
+"""Allocation, sorting, gathering and hashing of plain tensors."""
 
 import math
 from collections.abc import Callable
@@ -63,16 +63,25 @@ def row_ids(ptr: Tensor, count: int) -> Tensor:
     return out
 
 
-def contiguous(matrix: Tensor) -> Tensor:
-    """``matrix.contiguous()`` without autograd, and quick for a large transposed matrix."""
-    quick = matrix.numel() > 1 << 16 and matrix.dtype in _NUMPY_TYPES and uses_loops(matrix)
-    if matrix.is_contiguous() or not quick or not matrix.t().is_contiguous():
-        return matrix.contiguous()
+def carries_derivatives(tensor: Tensor) -> bool:
+    """Whether autograd, in either mode, is following this tensor."""
+    if not tensor.is_floating_point():
+        return False
+    is_dual = torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+    return is_dual or (tensor.requires_grad and torch.is_grad_enabled())
+
+
+def take(values: Tensor, ids: Tensor) -> Tensor:
+    """``values[ids]`` for vectors and ids known to be in range, on all threads."""
+    if torch.compiler.is_compiling() or len(ids) < 1 << 16 or not uses_loops(values):
+        return values.index_select(0, ids)
+    if values.dtype not in _NUMPY_TYPES or carries_derivatives(values):
+        return values.index_select(0, ids)
     from torch_geometric_hmn.kernels import array_loops
 
-    out = empty(matrix.shape, matrix)
-    rows = np.arange(len(out) + 1)
-    threads.over_rows(array_loops.transpose, rows, out.numel(), array(matrix.t()), array(out))
+    out = empty(ids.shape, values)
+    operands = array(values.contiguous()), array(ids), array(out)
+    threads.over_range(array_loops.take, len(ids), len(ids), *operands)
     return out
 
 

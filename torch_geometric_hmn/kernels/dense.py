@@ -84,25 +84,6 @@ class _Linear(torch.autograd.Function):
         return F.linear(x_tangent, weight) + F.linear(x, weight_tangent)
 
 
-class _Transposed(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, matrix: Tensor) -> Tensor:
-        return arrays.contiguous(matrix.detach().t())
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Tensor:
-        return transposed(grad)
-
-    @staticmethod
-    def jvp(ctx: Any, tangent: Tensor) -> Tensor:
-        return transposed(tangent)
-
-
-def transposed(matrix: Tensor) -> Tensor:
-    """``matrix.t().contiguous()``, with autograd."""
-    return _Transposed.apply(matrix)
-
-
 def linear(x: Tensor, weight: Tensor) -> Tensor:
     """``x @ weight.T`` over the last dimension, with autograd."""
     if torch.compiler.is_compiling() or not x.is_cpu or torch.is_autocast_enabled("cpu"):

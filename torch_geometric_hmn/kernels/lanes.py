@@ -11,6 +11,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+BLOCK = 16
 _CACHE_LINE = 64
 
 
@@ -116,3 +117,31 @@ def lane_sum(_: Any, value: Any) -> Any:
         return _call(builder, name, vector, vector.element, operands, fastmath=("reassoc",))
 
     return value.dtype(value), emit
+
+
+@intrinsic
+def transpose_block(_: Any, source: Any, matrix: Any, top: Any, left: Any, out: Any) -> Any:
+    """Transposes the square of ``source[matrix]`` at ``(top, left)`` into ``out[matrix]``."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = ir.VectorType(context.get_value_type(source.dtype), BLOCK)
+        align = source.dtype.bitwidth // 8
+
+        def line(array: Any, row: Any, column: Any, offset: int) -> Any:
+            place = array, args[1], builder.add(row, row.type(offset)), column
+            return _address(context, builder, signature, place, vector)
+
+        def interleave(first: Any, second: Any, half: int) -> Any:
+            picks = [half * BLOCK // 2 + i // 2 + i % 2 * BLOCK for i in range(BLOCK)]
+            return builder.shuffle_vector(
+                first, second, ir.VectorType(ir.IntType(32), BLOCK)(picks)
+            )
+
+        rows = [builder.load(line(args[0], args[2], args[3], i), align=align) for i in range(BLOCK)]
+        for _ in range(BLOCK.bit_length() - 1):  # so many perfect shuffles make a transpose
+            halves = zip(rows, rows[BLOCK // 2 :])
+            rows = [interleave(first, second, half) for first, second in halves for half in (0, 1)]
+        for i, row in enumerate(rows):
+            builder.store(row, line(args[4], args[3], args[2], i), align=align)
+
+    return types.none(source, matrix, top, left, out), emit

@@ -20,38 +20,41 @@ def accumulate_rows(
     right: Array,
     floor: Array,
     capacity: int,
+    scan: bool,
 ) -> tuple[Array, Array, Array]:
-    """The given rows of a sparse product, less entries up to ``floor[row]``; columns unsorted.
+    """The given rows of a product of non-negative matrices, less entries up to ``floor[row]``.
 
     Entry ``m`` of a row multiplies ``right[begin[m]:end[m]]``, whose columns are ``member``.
+    With ``scan`` each row is read off in full, which suits dense rows and sorts their columns.
     """
     num_nodes = len(ptr) - 1
-    total = np.zeros(num_nodes, np.float64)
-    seen = np.zeros(num_nodes, np.uint8)
-    touched = np.empty(num_nodes + 1, np.uint32)
+    total = np.full(num_nodes, -0.0)  # adding anything, even 0, clears the sign bit
+    bits = total.view(np.int64)
+    touched = np.arange(num_nodes + 1).astype(np.uint32)
     counts = np.empty(len(rows), np.int32)
     col, values = np.empty(capacity, np.int32), np.empty(capacity, left.dtype)
     size = 0
     for position, row in enumerate(rows):
-        found = np.uint64(0)
+        found = num_nodes if scan else 0
         for m in range(ptr[row], ptr[row + 1]):
             factor = np.float64(left[m])
-            for k in range(np.uint64(begin[m]), np.uint64(end[m])):
-                node = np.uint32(member[k])
-                total[node] += factor * right[k]
-                if not seen[node]:
-                    seen[node] = 1
-                    touched[found] = node
-                    found += np.uint64(1)
-        if size + np.int64(found) > len(col):
-            room = len(col) + np.int64(found)
+            if scan:
+                for k in range(np.uint64(begin[m]), np.uint64(end[m])):
+                    total[np.uint32(member[k])] += abs(factor * right[k])
+            else:
+                for k in range(np.uint64(begin[m]), np.uint64(end[m])):
+                    node = touched[np.uint64(found)] = np.uint32(member[k])
+                    found += bits[node] < 0
+                    total[node] += abs(factor * right[k])
+        if size + found > len(col):
+            room = len(col) + found
             col = np.concatenate((col, np.empty(room, col.dtype)))
             values = np.concatenate((values, np.empty(room, values.dtype)))
         first, least = size, floor[row]
         for node in touched[:found]:
             col[np.uint64(size)], values[np.uint64(size)] = node, total[node]
-            size += total[node] > least
-            total[node], seen[node] = 0.0, 0
+            size += (bits[node] >= 0) & (total[node] > least)
+            total[node] = -0.0
         counts[position] = size - first
     return counts, col[:size], values[:size]
 

@@ -26,8 +26,15 @@ class Reach:
     @lazy
     def work(self) -> np.ndarray:
         """Per node, the steps to list its pairs; at least their number."""
-        steps = torch.nn.functional.pad((self.end - self.begin).cumsum(0), (1, 0))
-        return array(steps.index_select(0, self.pattern.ptr).diff())
+        lengths, ptr = array(self.end - self.begin), array(self.pattern.ptr)
+        filled, work = ptr[1:] > ptr[:-1], np.zeros(len(ptr) - 1, np.int64)
+        work[filled] = np.add.reduceat(lengths, ptr[:-1][filled], dtype=np.int64)
+        return work
+
+    @lazy
+    def is_dense(self) -> bool:
+        """Whether reading off whole rows costs less than filling them. They are then sorted."""
+        return bool(self.pattern.num_rows**2 <= self.work.sum())
 
     def at_most(self) -> int:
         return int(np.minimum(self.work, self.pattern.num_rows).sum())
@@ -47,7 +54,7 @@ class Reach:
     def product(
         self, left: Tensor, right: Tensor, floor: Tensor | None = None
     ) -> tuple[Pattern, Tensor]:
-        """The product's entries above each row's ``floor``, or all of them; columns unsorted."""
+        """The product's entries above each row's ``floor``, or all of them."""
         num_nodes, steps = self.pattern.num_rows, np.append(0, self.work.cumsum())
         shares = int(np.clip(steps[-1] // threads.MIN_STEPS_PER_THREAD, 1, torch.get_num_threads()))
         cuts = steps.searchsorted(np.arange(1, shares) * (steps[-1] // shares))
@@ -72,9 +79,9 @@ class Reach:
 
         def fill(share: int) -> None:
             rows = shares[share]
-            capacity = min(int(bounds[rows].sum()), 1 << 26)
+            capacity = min(int(bounds[rows].sum()), 1 << 26) + num_nodes
             pieces[share] = pair_loops.accumulate_rows(
-                rows, ptr, left, begin, end, member, right, least, capacity
+                rows, ptr, left, begin, end, member, right, least, capacity, self.is_dense
             )
 
         threads.run(fill, range(len(shares)))
@@ -152,5 +159,5 @@ def entries(
     pairs: Pattern,
     known: tuple[Tensor, Tensor] | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """:func:`look_up` with autograd, for sorted symmetric ``pairs``; ``known`` spares the search."""
+    """:func:`look_up` with autograd, for sorted symmetric ``pairs``, unless already ``known``."""
     return _Entries.apply(a, b, memberships, pairs, known)

@@ -6,7 +6,6 @@ complex. A matrix is CSR with its two parts apart; ``dense``, if given, is the s
 """
 
 import warnings
-from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
@@ -21,11 +20,10 @@ from torch_geometric_hmn.kernels.dense import matmul
 _CACHED_BYTES = 1 << 23
 
 
-def _terms(matrix_parts: int, in_parts: int, out_parts: int) -> Iterator[tuple[int, int, int, int]]:
-    """The real products within a complex one: matrix part, input part, output part, sign."""
-    for term in (0, 0, 0, 1), (0, 1, 1, 1), (1, 0, 1, 1), (1, 1, 0, -1):
-        if term[0] < matrix_parts and term[1] < in_parts and term[2] < out_parts:
-            yield term
+def _terms(matrix_part: int, in_parts: int, out_parts: int) -> list[tuple[int, int, int]]:
+    """The real products that one part of a matrix is in: input part, output part and sign."""
+    terms = [(0, 1, 1), (1, 0, -1)] if matrix_part else [(0, 0, 1), (1, 1, 1)]
+    return [term for term in terms if term[0] < in_parts and term[1] < out_parts]
 
 
 def _torch_csr(ptr: Tensor, col: Tensor, values: Tensor, columns: int) -> Tensor:
@@ -44,7 +42,7 @@ def _tile_width(channels: int, element_size: int, parts: int) -> int:
 
 
 def _rows(features: Tensor) -> np.ndarray:
-    return array(features.contiguous())
+    return np.ascontiguousarray(array(features))
 
 
 def product(
@@ -93,12 +91,18 @@ def product(
     if bias is not None:
         out[:, 0] += bias
     with torch.autocast(x.device.type, enabled=False):
-        for matrix_part, in_part, out_part, sign in _terms(len(values), x.size(1), out_parts):
+        for part, entries in enumerate(values):
+            terms = _terms(part, x.size(1), out_parts)
+            if not terms:
+                continue
+            first = terms[0][0]
+            inputs = x[:, first : first + len(terms)].flatten(1)
             if dense is None:
-                term = _torch_csr(ptr, col, values[matrix_part], len(x)) @ x[:, in_part]
+                results = _torch_csr(ptr, col, entries, len(x)) @ inputs
             else:
-                term = matmul(dense[matrix_part], x[:, in_part])
-            out[:, out_part].add_(term, alpha=sign * scale)
+                results = matmul(dense[part], inputs)
+            for (_, out_part, sign), result in zip(terms, results.chunk(len(terms), dim=1)):
+                out[:, out_part].add_(result, alpha=sign * scale)
     return out
 
 
@@ -119,22 +123,34 @@ def entry_gradients(
         operands = array(ptr), array(col), _rows(grad), _rows(x), array(out)
         threads.over_rows(loop, array(ptr), len(col) * (4 + channels / 16), *operands)
         return out
-    terms = list(_terms(matrix_parts, x.size(1), grad.size(1)))
-    places = arrays.row_ids(ptr, len(col)).mul_(len(x)).add_(col) if dense else None
-    for part in range(matrix_parts):
-        own = [term for term in terms if term[0] == part]
-        if not own:
-            out[part] = 0
+    for part, target in enumerate(out):
+        terms = _terms(part, x.size(1), grad.size(1))
+        if not terms:
+            target.zero_()
             continue
-        left = torch.cat([sign * grad[:, out_part] for _, _, out_part, sign in own], dim=1)
-        right = torch.cat([x[:, in_part] for _, in_part, _, _ in own], dim=1).t()
+        left = torch.cat([sign * grad[:, out_part] for _, out_part, sign in terms], dim=1)
+        right = torch.cat([x[:, in_part] for in_part, _, _ in terms], dim=1).t()
         with torch.autocast(x.device.type, enabled=False):
-            if places is None:
-                pattern = _torch_csr(ptr, col, out[part].zero_(), len(x))
-                out[part] = torch.sparse.sampled_addmm(pattern, left, right).values()
+            if arrays.uses_loops(x):
+                _sample_dense_product(ptr, col, left, right, target)
+            elif dense:
+                target.copy_((left @ right)[arrays.row_ids(ptr, len(col)), col])
             else:
-                torch.index_select(matmul(left, right).view(-1), 0, places, out=out[part])
+                pattern = _torch_csr(ptr, col, target.zero_(), len(x))
+                target.copy_(torch.sparse.sampled_addmm(pattern, left, right).values())
     return out
+
+
+def _sample_dense_product(
+    ptr: Tensor, col: Tensor, left: Tensor, right: Tensor, out: Tensor
+) -> None:
+    from torch_geometric_hmn.kernels import array_loops
+
+    step = max(_CACHED_BYTES // (2 * right.size(1) * right.element_size()), 256)
+    for start in range(0, len(left), step):
+        block, starts = matmul(left[start : start + step], right), array(ptr)[start:]
+        operands = starts, array(col), array(block), array(out)
+        threads.over_range(array_loops.gather_rows, len(block), block.numel(), *operands)
 
 
 def densify(ptr: Tensor, col: Tensor, real: Tensor, imag: Tensor | None, columns: int) -> Tensor:

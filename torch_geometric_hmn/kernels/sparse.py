@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.kernels import arrays, products
+from torch_geometric_hmn.kernels.arrays import take
 
 # From this share of stored entries on, a dense product is the faster one.
-DENSE_FROM = 0.3
+_DENSE_FROM = {torch.float32: 0.2, torch.float64: 0.4}
 _MIN_DENSE_ENTRIES = 1 << 14
 
 
@@ -39,14 +40,16 @@ class Pattern:
     def from_entries(row: Tensor, col: Tensor, shape: tuple[int, int]) -> tuple["Pattern", Tensor]:
         """The pattern, and the order it puts the entries in. A row keeps its entries' order."""
         ptr, order = arrays.group(row, shape[0])
-        return Pattern(ptr, col.int().index_select(0, order), shape[1]), order
+        return Pattern(ptr, take(col.int(), order), shape[1]), order
 
     @staticmethod
     def sorted(row: Tensor, col: Tensor, shape: tuple[int, int]) -> tuple["Pattern", Tensor]:
         """Like :meth:`from_entries`, with each row's columns ascending."""
+        if col.is_cpu and bool((col[1:] >= col[:-1]).all()):
+            return Pattern.from_entries(row, col, shape)
         transposed, by_column = Pattern.from_entries(col, row, (shape[1], shape[0]))
         pattern, by_row = transposed.transposed
-        return pattern, by_column.index_select(0, by_row)
+        return pattern, take(by_column, by_row)
 
     @property
     def num_rows(self) -> int:
@@ -124,7 +127,7 @@ class Matrix:
         """The same matrix, stored dense too if that multiplies faster."""
         pattern, real, imag = self.pattern, self.real, self.imag
         size = pattern.num_rows * pattern.num_cols
-        if not _MIN_DENSE_ENTRIES <= size < 2**31 or pattern.num_entries < DENSE_FROM * size:
+        if size < _MIN_DENSE_ENTRIES or pattern.num_entries < _DENSE_FROM.get(real.dtype, 1) * size:
             return self
         densify = products.densify_op if torch.compiler.is_compiling() else products.densify
         parts = real.detach(), None if imag is None else imag.detach()
@@ -136,8 +139,8 @@ class Matrix:
         if self.hermitian:
             return self
         pattern, order = self.pattern.transposed
-        imag = None if self.imag is None else -self.imag.index_select(0, order)
-        return Matrix(pattern, self.real.index_select(0, order), imag)
+        imag = None if self.imag is None else -take(self.imag, order)
+        return Matrix(pattern, take(self.real, order), imag)
 
     def rows(self, start: int, stop: int) -> "Matrix":
         """Rows ``start:stop``."""
@@ -200,7 +203,7 @@ def _raw_product(*args: Any) -> Tensor:
 
 
 class _Product(torch.autograd.Function):
-    """Takes x, base, bias, out_parts and scale, then five tensors each of a matrix and its adjoint."""
+    """Takes x, base, bias, out_parts, scale, and five tensors each of matrix and adjoint."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, base: Tensor | None, *rest: Any) -> Tensor:

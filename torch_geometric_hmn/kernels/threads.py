@@ -50,15 +50,28 @@ def run(task: Callable[[T], object], items: Iterable[T]) -> None:
         raise errors[0]
 
 
+def _shares(steps: float) -> int:
+    shares = max(int(min(torch.get_num_threads(), steps // MIN_STEPS_PER_THREAD)), 1)
+    is_long = shares > 1 and steps > 100 * MIN_STEPS_PER_THREAD * shares
+    return 8 * shares if is_long else shares  # then a thread that finishes early takes more
+
+
+def _over(kernel: Callable[..., object], cuts: list[int], args: tuple[Any, ...]) -> None:
+    if len(cuts) == 2:
+        kernel(*cuts, *args)
+    else:
+        run(lambda i: kernel(cuts[i], cuts[i + 1], *args), range(len(cuts) - 1))
+
+
+def over_range(kernel: Callable[..., object], count: int, steps: float, *args: Any) -> None:
+    """Calls ``kernel(start, stop, *args)`` on equal parts of ``range(count)``."""
+    shares = _shares(steps)
+    _over(kernel, [count * i // shares for i in range(shares + 1)], args)
+
+
 def over_rows(kernel: Callable[..., object], ptr: np.ndarray, steps: float, *args: Any) -> None:
     """Calls ``kernel(start, stop, *args)`` on row ranges that hold equal shares of ``ptr``."""
-    num_rows = len(ptr) - 1
-    shares = int(min(torch.get_num_threads(), steps // MIN_STEPS_PER_THREAD))
-    if shares <= 1:
-        kernel(0, num_rows, *args)
-        return
-    if steps > 100 * MIN_STEPS_PER_THREAD * shares:
-        shares *= 8  # long runs: let a thread that finishes early take more
-    total = int(ptr[-1])
-    cuts = [0, *ptr.searchsorted([total * i // shares for i in range(1, shares)]), num_rows]
-    run(lambda i: kernel(int(cuts[i]), int(cuts[i + 1]), *args), range(shares))
+    shares, total = _shares(steps), int(ptr[-1])
+    # A key of ptr's own type keeps NumPy from converting all of ptr.
+    cuts = [int(ptr.searchsorted(ptr.dtype.type(total * i // shares))) for i in range(1, shares)]
+    _over(kernel, [0, *cuts, len(ptr) - 1], args)

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from torch_geometric_hmn.kernels import features
+
 
 def relu_parts(parts: Tensor, dim: int = 1) -> Tensor:
     """:func:`complex_relu` on a real tensor whose two parts lie along ``dim``."""
@@ -17,6 +19,14 @@ def dropout_parts(parts: Tensor, p: float, training: bool, dim: int = 1) -> Tens
         return parts
     kept = torch.rand_like(parts.narrow(dim, 0, 1), memory_format=torch.contiguous_format).ge_(p)
     return parts * kept.mul_(0 if p == 1 else 1 / (1 - p))
+
+
+def relu_dropout(parts: Tensor, p: float, training: bool) -> Tensor:
+    """ReLU and then dropout on real or complex features ``[N, parts, channels]``."""
+    if features.suits_loops(parts):
+        check_probability(p)
+        return features.fused_relu_dropout(parts, p if training else 0.0)
+    return dropout_parts(parts.relu() if parts.size(1) == 1 else relu_parts(parts), p, training)
 
 
 def check_probability(p: float) -> None:

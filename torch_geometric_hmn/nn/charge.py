@@ -89,7 +89,7 @@ class ChargeMatrix(Charge):
         if not pairs.symmetric:
             raise ValueError(f"A ChargeMatrix cannot be used on a sampled batch. {remedy}")
         if isinstance(self.offset, UninitializedParameter):
-            self._bind(pairs.unordered[1], operator.fingerprint())
+            self._bind(pairs.of_entries.num_cols, operator.fingerprint())
         same = self.hypergraph == operator.fingerprint()
         message = f"This ChargeMatrix belongs to another hypergraph, or to other pairs. {remedy}"
         if torch.compiler.is_compiling():

@@ -5,7 +5,7 @@ from typing import Any
 from torch import Tensor
 from torch_geometric.nn.dense.linear import Linear
 
-from torch_geometric_hmn.kernels import dense
+from torch_geometric_hmn.kernels import dense, features
 from torch_geometric_hmn.kernels.sparse import Matrix
 from torch_geometric_hmn.operators.base import split_parts
 from torch_geometric_hmn.operators.checks import is_matrix
@@ -45,5 +45,5 @@ class FeatureLinear(Linear):
     def forward(self, x: Features) -> Tensor:
         weight = self.weight_for(x)
         if isinstance(x, Matrix):
-            return x.multiply(dense.transposed(weight).unsqueeze(1))
+            return x.multiply(features.transposed(weight).unsqueeze(1))
         return dense.linear(x, weight)

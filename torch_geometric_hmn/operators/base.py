@@ -6,12 +6,13 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.kernels.sparse import Matrix, Pattern
+from torch_geometric_hmn.kernels.features import transposed
+from torch_geometric_hmn.kernels.sparse import Matrix
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Hops:
-    """A real matrix as ``spread @ gather``: from nodes to hyperedges, then back."""
+    """The real part of ``spread @ gather``: from nodes to hyperedges, then back."""
 
     gather: Matrix
     spread: Matrix
@@ -21,7 +22,7 @@ class Hops:
 
     @staticmethod
     def of(left: Matrix, right: Matrix, symmetric: bool = False) -> "Hops":
-        """``left @ right.T``."""
+        """The real part of ``left @ right.mH``."""
         gather = right.adjoint()
         adjoint = gather if left is right else left.adjoint()
         return Hops(gather, left, right, adjoint, symmetric or left is right)
@@ -73,6 +74,7 @@ class Operator:
         """``base + bias + scale * self @ x`` on features ``[N, parts, channels]``.
 
         Real features have one part and complex ones two. ``out_parts=1`` gives the real part.
+        ``base`` has as many parts as ``x``, or as the result if that has fewer.
         """
         return self.spread(x, self.gather(x, out_parts), base, bias, out_parts, scale)
 
@@ -80,8 +82,10 @@ class Operator:
         """The first half of :meth:`multiply`: the hyperedges' features, if there are hops."""
         if self.hops is None:
             return None
-        parts = min(x.size(1), out_parts)
-        return self.hops.gather.multiply(x, out_parts=parts, adjoint=self.hops.gather_adjoint)
+        gather, adjoint = self.hops.gather, self.hops.gather_adjoint
+        # The hops are a real matrix, so to them the parts of x are just more channels.
+        channels = _as_channels(x if x.size(1) <= out_parts else x[:, :out_parts])
+        return gather.multiply(channels, out_parts=1 if gather.imag is None else 2, adjoint=adjoint)
 
     def spread(
         self,
@@ -95,12 +99,19 @@ class Operator:
         """The second half of :meth:`multiply`."""
         out: Any = base
         if self.hops is not None and gathered is not None:
-            parts = max(gathered.size(1), 1 if base is None else base.size(1))
-            parts = out_parts if self.stored is None else parts
+            parts = min(x.size(1), out_parts)
+            if bias is not None and parts == 2:
+                bias = torch.cat([bias, torch.zeros_like(bias)])
             out = self.hops.spread.multiply(
-                gathered, out, bias, out_parts=parts, scale=scale, adjoint=self.hops.spread_adjoint
+                gathered,
+                None if base is None else _as_channels(base),
+                bias,
+                scale=scale,
+                adjoint=self.hops.spread_adjoint,
             )
-            bias = None
+            out, bias = out if parts == 1 else out.view(-1, parts, x.size(2)), None
+            if self.stored is None and parts < out_parts:
+                return torch.cat([out, torch.zeros_like(out)], dim=1)
         if self.stored is not None:
             out = self.stored.multiply(
                 x, out, bias, out_parts=out_parts, scale=scale, adjoint=self.stored_adjoint
@@ -126,6 +137,10 @@ class Operator:
         return f"{type(self).__name__}(num_nodes={self.num_nodes}, num_stored={self.num_stored})"
 
 
+def _as_channels(x: Tensor) -> Tensor:
+    return x if x.size(1) == 1 else x.flatten(1).unsqueeze(1)
+
+
 def _moved(value: Any, device: torch.device, done: dict[int, Any]) -> Any:
     if id(value) not in done:
         moved = value
@@ -142,7 +157,7 @@ def split_parts(x: Tensor) -> Tensor:
     """Real or complex ``[N, channels]`` as real ``[N, parts, channels]``."""
     if not x.is_complex():
         return x.unsqueeze(1)
-    return torch.view_as_real(x.resolve_conj()).transpose(1, 2).contiguous()
+    return transposed(torch.view_as_real(x.resolve_conj()))
 
 
 def join_parts(parts: Tensor) -> Tensor:
@@ -150,11 +165,4 @@ def join_parts(parts: Tensor) -> Tensor:
     if parts.size(1) == 1:
         return parts.squeeze(1)
     parts = parts.to(torch.promote_types(parts.dtype, torch.float32))
-    return torch.view_as_complex(parts.transpose(1, 2).contiguous())
-
-
-def side_by_side(pattern: Pattern, first: Tensor, second: Tensor) -> Matrix:
-    """``[N, 2 M]``: each column of ``first`` followed by that column of ``second``."""
-    col = torch.stack([2 * pattern.col, 2 * pattern.col + 1], dim=1).view(-1)
-    values = torch.stack([first, second], dim=1).view(-1)
-    return Matrix(Pattern(2 * pattern.ptr, col, 2 * pattern.num_cols), values)
+    return torch.view_as_complex(transposed(parts))

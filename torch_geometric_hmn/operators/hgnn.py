@@ -6,6 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from torch_geometric_hmn.kernels.arrays import builder
+from torch_geometric_hmn.kernels.pairs import Reach
 from torch_geometric_hmn.kernels.sparse import Matrix
 from torch_geometric_hmn.operators.base import Hops, Operator
 from torch_geometric_hmn.operators.memberships import Memberships, inverse_power
@@ -75,9 +76,10 @@ class HGNNOperator(Operator):
         structure.pop("incidence_role", None)
         memberships = Memberships.from_incidence(hyperedge_index, hyperedge_weight, **structure)
         left, right = hgnn_factors(memberships, normalization)
-        if not (reuse and not left.requires_grad and _product_is_cheaper(memberships)):
+        reached = memberships.reach() if reuse and not left.requires_grad else None
+        if reached is None or not _product_is_cheaper(reached[0]):
             return HGNNOperator._in_two_hops(memberships, left, right)
-        pattern, values, mirrored = all_pairs(memberships, left, right)
+        pattern, values, mirrored = all_pairs(memberships, left, right, reached)
         stored = Matrix(pattern, values, hermitian=left is right).by_density()
         adjoint = None if left is right else Matrix(pattern, mirrored).by_density()
         return HGNNOperator(None, stored, memberships, left, right, stored_adjoint=adjoint)
@@ -106,10 +108,9 @@ class HGNNOperator(Operator):
         return self._in_two_hops(memberships, left * scale, right * scale)
 
 
-def _product_is_cheaper(memberships: Memberships) -> bool:
-    reach, _ = memberships.reach()
-    count = memberships.pattern.num_entries
+def _product_is_cheaper(reach: Reach) -> bool:
+    count = reach.pattern.num_entries
     if reach.work.sum() > _MAX_BUILD_STEPS_PER_MEMBERSHIP * count:
         return False
     # Two hops read each membership twice, and write and read back a row per hyperedge.
-    return reach.estimate() < 2 * (count + memberships.pattern.num_cols)
+    return reach.estimate() < 2 * (count + reach.pattern.num_cols)

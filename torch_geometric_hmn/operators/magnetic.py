@@ -9,10 +9,11 @@ from torch import Tensor
 
 from torch_geometric_hmn.kernels import pairs as search
 from torch_geometric_hmn.kernels.arrays import builder
-from torch_geometric_hmn.kernels.sparse import Matrix, Pattern, lazy
-from torch_geometric_hmn.operators.base import Hops, Operator, side_by_side
+from torch_geometric_hmn.kernels.sparse import Matrix, Pattern
+from torch_geometric_hmn.operators.base import Hops, Operator
 from torch_geometric_hmn.operators.memberships import inverse_power
-from torch_geometric_hmn.operators.pairs import Entries, all_pairs, asymmetric_pairs
+from torch_geometric_hmn.operators.pairs import all_pairs, asymmetric_pairs
+from torch_geometric_hmn.operators.phase import Pairs
 from torch_geometric_hmn.operators.walk import Walk
 
 
@@ -30,60 +31,6 @@ def check_settings(q: float, tolerance: float, normalization: str | None = "sym"
             "The bound holds for the normalised Laplacian only. "
             "Use tolerance=0, or normalization='sym'."
         )
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Pairs:
-    """The pairs of nodes that carry a phase.
-
-    Args:
-        pattern: Their places in H.
-        magnitude: S at those places.
-        flux: ``P - P.T`` at those places.
-        symmetric: False for a sample, whose pairs go one way.
-    """
-
-    pattern: Pattern
-    magnitude: Tensor
-    flux: Tensor
-    symmetric: bool = True
-
-    @staticmethod
-    def of(entries: Entries, scale: Tensor, dtype: torch.dtype) -> "Pairs":
-        pattern, there, back = entries
-        scale = (scale * 0.5**0.5).to(there.dtype)
-        both = scale.index_select(0, pattern.row) * scale.index_select(0, pattern.col)
-        return Pairs(pattern, ((there + back) * both).to(dtype), (there - back).to(dtype))
-
-    @lazy
-    def unordered(self) -> tuple[Tensor, int]:
-        """Each entry's number among the pairs ``u < v``, and their count.
-
-        The diagonal has no flux, so it may share any pair's number.
-        """
-        row, col = self.pattern.row, self.pattern.col
-        upper = row < col
-        number = (upper.cumsum(0, dtype=torch.int32) - 1).clamp_(min=0)
-        mirrored = number.index_select(0, self.pattern.transposed[1])
-        return torch.where(upper, number, mirrored), int(upper.sum())
-
-    def index(self) -> Tensor:
-        """The ``[2, K]`` pairs ``u < v``, in the order of a per-pair charge."""
-        index = self.pattern.index()
-        return index[:, index[0] < index[1]]
-
-    def values(self, q: float | Tensor, correction: bool) -> tuple[Tensor, Tensor]:
-        """Both parts of ``S * exp(i Theta)`` on these pairs, less S if it is a ``correction``."""
-        if isinstance(q, Tensor) and q.dim() > 0:
-            number, count = self.unordered
-            if q.shape != (count,):
-                raise ValueError(f"'q' has shape {list(q.shape)}. Give one per pair: [{count}].")
-            q = (2 * math.pi * q).index_select(0, number) if count else q.sum()
-        else:
-            q = 2 * math.pi * q
-        phase = (self.flux * q).to(self.flux.dtype)
-        cosine = phase.cos() - 1 if correction else phase.cos()
-        return self.magnitude * cosine, self.magnitude * phase.sin()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -246,12 +193,14 @@ def magnetic_laplacian(
 
 
 def _without_phase(walk: Walk, scale: Tensor) -> Hops:
-    """``S = Ds^-1/2 (A B + B^T A^T) Ds^-1/2 / 2`` as one pair of hops."""
+    """``S = Ds^-1/2 (A B + B^T A^T) Ds^-1/2 / 2`` as one pair of hops.
+
+    The sum is the real part of ``(A + i B^T) (B^T + i A)^H``, so a row is read once for both.
+    """
     members = walk.memberships
     factor = members.at_nodes(scale * 0.5**0.5)
     leave, land = (walk.leave * factor).to(members.dtype), (walk.land * factor).to(members.dtype)
-    left = side_by_side(members.pattern, leave, land)
-    right = Matrix(left.pattern, torch.stack([land, leave], dim=1).view(-1))
+    left, right = Matrix(members.pattern, leave, land), Matrix(members.pattern, land, leave)
     return Hops.of(left, right, symmetric=True)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from torch_geometric_hmn.kernels.arrays import take
 from torch_geometric_hmn.kernels.pairs import Reach
 from torch_geometric_hmn.kernels.sparse import Matrix, Pattern
 from torch_geometric_hmn.operators.checks import HEAD, check_hypergraph, is_matrix, matrix_entries
@@ -98,7 +99,7 @@ class Memberships:
         pattern, slot = _merge_repeats(pattern)
 
         def total(values: Tensor) -> Tensor:
-            values = values.index_select(0, incidence)
+            values = take(values, incidence)
             return values if slot is None else sum_by(values, slot, pattern.num_entries)
 
         is_tail = None if head is None else total((~head).int()) > 0
@@ -127,10 +128,10 @@ class Memberships:
         return sum_by(values, self.pattern.col, self.pattern.num_cols)
 
     def at_nodes(self, values: Tensor) -> Tensor:
-        return values.index_select(0, self.pattern.row)
+        return take(values, self.pattern.row)
 
     def at_hyperedges(self, values: Tensor) -> Tensor:
-        return values.index_select(0, self.pattern.col)
+        return take(values, self.pattern.col)
 
     def mean_of(self, per_incidence: Tensor) -> Tensor:
         """Per membership, the mean of values given per column of ``hyperedge_index``."""

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.kernels import pairs as search
+from torch_geometric_hmn.kernels.arrays import take
 from torch_geometric_hmn.kernels.pairs import Reach
 from torch_geometric_hmn.kernels.sparse import Pattern
 from torch_geometric_hmn.operators.memberships import Memberships
@@ -58,19 +59,23 @@ def _refuse_if_too_large(reach: Reach, dtype: torch.dtype, cap: int | None = Non
     )
 
 
-def all_pairs(memberships: Memberships, a: Tensor, b: Tensor) -> Entries:
+def all_pairs(
+    memberships: Memberships, a: Tensor, b: Tensor, reached: tuple[Reach, Tensor] | None = None
+) -> Entries:
     """Every connected pair ``(u, v)``, sorted, with the entries uv and vu of ``A B^T``."""
-    reach, order = memberships.reach()
+    reach, order = reached or memberships.reach()
     _refuse_if_too_large(reach, memberships.dtype)
     symmetric = a is b
-    a, b = a.to(memberships.dtype), b.to(memberships.dtype)
-    unsorted, values = reach.product(a.detach(), b.detach().index_select(0, order))
-    # The pattern is symmetric, so transposing sorts it, and transposing again finds the mirror.
-    pattern, order = unsorted.transposed
-    back = values.index_select(0, order)
-    del unsorted, values, order
-    there = back if symmetric else back.index_select(0, pattern.transposed[1])
-    return pattern, *search.entries(memberships.pattern, a, b, pattern, (there, back))
+    a = a.to(memberships.dtype)
+    b = a if symmetric else b.to(memberships.dtype)
+    pattern, values = reach.product(a.detach(), take(b.detach(), order))
+    # The pattern is symmetric, so transposing it sorts it and mirrors the values.
+    if not reach.is_dense:
+        pattern, order = pattern.transposed
+        values = take(values, order)
+    mirrored = values if symmetric else take(values, pattern.transposed[1])
+    known = (values, mirrored) if reach.is_dense else (mirrored, values)
+    return pattern, *search.entries(memberships.pattern, a, b, pattern, known)
 
 
 def asymmetric_pairs(memberships: Memberships, a: Tensor, b: Tensor, least: float) -> Entries:

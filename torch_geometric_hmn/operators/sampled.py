@@ -6,7 +6,8 @@ from torch import Tensor
 
 from torch_geometric_hmn.kernels.sparse import Matrix, Pattern
 from torch_geometric_hmn.operators.hgnn import HGNNOperator, check_normalization
-from torch_geometric_hmn.operators.magnetic import MagneticOperator, Pairs
+from torch_geometric_hmn.operators.magnetic import MagneticOperator
+from torch_geometric_hmn.operators.phase import Pairs
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.kernels.arrays import checksum
+from torch_geometric_hmn.kernels.arrays import carries_derivatives, checksum
 from torch_geometric_hmn.operators.checks import is_matrix, matrix_entries
 
 
@@ -23,7 +23,7 @@ class OperatorCache:
     def get(self, build: Callable[..., Any], **arguments: Any) -> Any:
         """``build(**arguments)``, from the cache if they are what they were."""
         values = [part for value in arguments.values() for part in _flatten(value)]
-        if any(_carries_derivatives(value) for value in values):
+        if any(isinstance(value, Tensor) and carries_derivatives(value) for value in values):
             return build(**arguments)
         key = [_identify(value) for value in values]
         entry = self._entry
@@ -41,13 +41,6 @@ def _flatten(value: Any) -> tuple[Any, ...]:
     if isinstance(value, Tensor) and value.layout == torch.sparse_csr and not value.requires_grad:
         return value.crow_indices(), value.col_indices(), value.values(), value.shape
     return matrix_entries(value)
-
-
-def _carries_derivatives(value: Any) -> bool:
-    if not isinstance(value, Tensor) or not value.is_floating_point():
-        return False
-    is_dual = torch.autograd.forward_ad.unpack_dual(value).tangent is not None
-    return is_dual or (value.requires_grad and torch.is_grad_enabled())
 
 
 def _identify(value: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from torch_geometric_hmn.nn.activation import dropout_parts
+from torch_geometric_hmn.nn.activation import relu_dropout
 from torch_geometric_hmn.nn.conv import HGNNConv
 from torch_geometric_hmn.nn.models.stack import LayerStack, layer_sizes
 
@@ -40,4 +40,4 @@ class HGNN(LayerStack):
     def after_layer(self, layer: int, x: Tensor) -> Tensor:
         if layer == self.num_layers - 1:
             return x.squeeze(1)
-        return dropout_parts(x.relu(), self.dropout, self.training)
+        return relu_dropout(x, self.dropout, self.training)

@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.nn.activation import dropout_parts, relu_parts
+from torch_geometric_hmn.kernels import dense
+from torch_geometric_hmn.nn.activation import relu_dropout
 from torch_geometric_hmn.nn.charge import Charge
 from torch_geometric_hmn.nn.conv import HyperMagConv
 from torch_geometric_hmn.nn.models.stack import LayerStack, layer_sizes
@@ -68,5 +69,7 @@ class HyperMagNet(LayerStack):
         self.lin.reset_parameters()
 
     def after_layer(self, layer: int, x: Tensor) -> Tensor:
-        x = dropout_parts(relu_parts(x), self.dropout, self.training)
-        return self.lin(x.flatten(1)) if layer == self.num_layers - 1 else x
+        x = relu_dropout(x, self.dropout, self.training)
+        if layer < self.num_layers - 1:
+            return x
+        return dense.linear(x.flatten(1), self.lin.weight) + self.lin.bias

@@ -1,0 +1,80 @@
+"""Transposing and gating dense features in one pass, with autograd."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torch_geometric_hmn.kernels import arrays, threads
+from torch_geometric_hmn.kernels.arrays import array
+
+_MIN_SIZE = 1 << 15
+
+
+def suits_loops(x: Tensor) -> bool:
+    """Whether a compiled loop beats torch's own operations on this tensor."""
+    if torch.compiler.is_compiling() or not arrays.uses_loops(x):
+        return False
+    return x.numel() >= _MIN_SIZE and x.dtype in (torch.float32, torch.float64)
+
+
+class _Transposed(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        from torch_geometric_hmn.kernels import feature_loops as loops
+
+        out = arrays.empty(x.mT.shape, x)
+        if x.dim() == 3:
+            loop, count, operands = loops.swap_axes, len(x), (array(x), array(out))
+        else:
+            count = -(-max(x.shape) // loops.BLOCK)
+            loop, operands = loops.transpose, (array(x)[None], array(out)[None])
+        threads.over_range(loop, count, x.numel() / 2, *operands)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        return transposed(grad)
+
+    jvp = backward  # type: ignore[assignment]
+
+
+def transposed(x: Tensor) -> Tensor:
+    """``x.mT.contiguous()``, quick for a matrix and for features with two parts."""
+    shortest = min(x.shape[-2:])
+    quick = shortest == 2 if x.dim() == 3 else shortest >= 16
+    return (
+        _Transposed.apply(x)
+        if quick and suits_loops(x) and x.is_contiguous()
+        else x.mT.contiguous()
+    )
+
+
+class _Gate(torch.autograd.Function):
+    """What was kept can be read off the output, so the backward pass needs no mask."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, by: Tensor | None, scale: float, p: float) -> Tensor:
+        from torch_geometric_hmn.kernels import feature_loops
+
+        out, values = arrays.empty(x.shape, x), array(x.contiguous())
+        seed = int(torch.randint(2**62, (), device="cpu")) if p else 0
+        operands = values, values if by is None else array(by), scale, p, seed, array(out)
+        threads.over_range(feature_loops.gate, len(x), x.numel() / 2, *operands)
+        ctx.save_for_backward(out if by is None else by)
+        ctx.save_for_forward(out if by is None else by)
+        ctx.scale = scale
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None]:
+        return _Gate.jvp(ctx, grad), None, None, None
+
+    @staticmethod
+    def jvp(ctx: Any, tangent: Tensor, *_: Any) -> Tensor:
+        return _Gate.apply(tangent, ctx.saved_tensors[0].detach(), ctx.scale, 0.0)
+
+
+def fused_relu_dropout(parts: Tensor, p: float) -> Tensor:
+    """ReLU, real or complex, then dropout, on ``[N, parts, channels]`` that suits the loops."""
+    return _Gate.apply(parts, None, 0.0 if p == 1 else 1 / (1 - p), float(p))
