@@ -3,6 +3,7 @@
 A ranker maps ``[N, C]`` positives and labelled nodes to ``[N, C]`` scores.
 """
 
+import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -28,7 +29,8 @@ def adjacency(proteins: Proteins, device: str) -> Tensor:
     edges = proteins.edge_index, proteins.edge_weight, proteins.edge_type
     matrix = Network.from_edges(*edges, proteins.category.numpy(), normalize=True).total.matrix
     parts = matrix.indptr.astype(int), matrix.indices.astype(int), matrix.data.astype(np.float32)
-    return torch.sparse_csr_tensor(*map(torch.from_numpy, parts), matrix.shape).to(device)
+    with warnings.catch_warnings(action="ignore"):  # torch calls CSR a beta feature
+        return torch.sparse_csr_tensor(*map(torch.from_numpy, parts), matrix.shape).to(device)
 
 
 def rankers(weights: Tensor) -> dict[str, Ranker]:

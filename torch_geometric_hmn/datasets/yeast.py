@@ -34,12 +34,12 @@ class YeastSTRING(DownloadedDataset):
 
     def build(self) -> Data:
         network, labels = map(_read_matrix, self.raw_paths)
-        node_names, class_names = (labels[axis].values.tolist() for axis in labels.dims)
+        labels = labels.drop(columns=_DUMMY_ROOT)
+        node_names, class_names = (list(map(str, axis)) for axis in labels.axes)
         adjacency = network.loc[node_names, node_names].values
-        class_names = [name for name in class_names if name != _DUMMY_ROOT]
         return Data(
             edge_index=torch.from_numpy(np.stack(adjacency.nonzero())),
-            y=torch.tensor(labels.loc[:, class_names].values, dtype=torch.float32),
+            y=torch.tensor(labels.to_numpy(np.float32)).contiguous(),
             node_names=node_names,
             class_names=class_names,
             num_nodes=len(node_names),

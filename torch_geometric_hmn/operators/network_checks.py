@@ -110,7 +110,7 @@ def check_ids(ids: Any, name: str, count: int, per: str) -> np.ndarray:
     values = array(ids.long())
     if count and values.min() < 0:
         raise ValueError(
-            f"'{name}' is {values.min()} at {per} {values.argmin()}. Give every {per} an id from 0 up."
+            f"'{name}' is {values.min()} at {per} {values.argmin()}. Give each an id from 0 up."
         )
     return values
 

@@ -12,6 +12,8 @@ from torch_geometric_hmn.operators.network import Links, Network
 DIFFUSION_STEPS = 10
 DIFFUSION_DECAY = 0.8
 NUM_PROBES = 64
+# Where diffusion is weaker than this share of its mean, the positives' share tends to their rate.
+SHARE_SMOOTHING = 0.005
 # With more kinds of edge than this, the second hop pools them.
 MAX_PAIRED_KINDS = 3
 
@@ -19,7 +21,8 @@ MAX_PAIRED_KINDS = 3
 class WalkFeatures:
     """What each node sees of the labels, per class. In order, with K kinds of edge:
 
-    - diffusion from the positives, as the log of 1 plus its ratio to their share of the nodes;
+    - diffusion from the positives, as the log of 1 plus its ratio to the mean;
+    - the root of its share of the diffusion from all labelled nodes;
     - per kind, the root of the weight to negative neighbours;
     - per kind, the root of the weight to positive neighbours;
     - per pair of kinds, the root of the weight of two-hop walks to positives.
@@ -36,25 +39,40 @@ class WalkFeatures:
 
     def __call__(self, sign: Tensor) -> Tensor:
         """``[features, N, C]`` from ``[N, C]`` signs: +1 positive, -1 negative, 0 unlabelled."""
-        positive, negative = (sign > 0).float(), (sign < 0).float()
-        out = arrays.empty((len(self.kinds) + len(self.returns), *sign.shape), positive)
+        positive, negative, known = (sign > 0).float(), (sign < 0).float(), sign != 0
+        if torch.equal(known, known[:, :1].expand_as(known)):  # one mask is diffused once
+            known = known[:, :1]
+        out = arrays.empty((1 + len(self.kinds) + len(self.returns), *sign.shape), positive)
         walks = zip(self._walks(positive), self.returns)
         others = (walk.addcmul_(positive, returns, value=-1) for walk, returns in walks)
 
-        scale = (1 - DIFFUSION_DECAY) * len(sign) / positive.sum(0).clamp_(min=1)
-        diffusion = next(others).mul_(scale)
-        torch.abs(diffusion, out=out[0]).log1p_().copysign_(diffusion)
-        for feature, kind in zip(out[1:], self.kinds):
+        diffusion, mean = next(others), _mean_diffusion(positive)
+        torch.abs(diffusion, out=out[0]).div_(mean).log1p_().copysign_(diffusion)
+        known = known.float()
+        total = self._diffuse(known).addcmul_(known, self.returns[0], value=-1)
+        total = torch.maximum(total, diffusion.clamp_(min=0))
+        total += SHARE_SMOOTHING * _mean_diffusion(known)
+        torch.div(diffusion.add_(SHARE_SMOOTHING * mean), total, out=out[1]).sqrt_()
+
+        for feature, kind in zip(out[self.opposing], self.kinds):
             _signed_root(kind.operator @ negative, feature)
-        for feature, walk in zip(out[1 + len(self.kinds) :], others):
+        for feature, walk in zip(out[self.opposing.stop :], others):
             _signed_root(walk, feature)
         return out
 
-    def _walks(self, x: Tensor) -> Iterator[Tensor]:
+    @property
+    def opposing(self) -> slice:
+        """The features that come from negative neighbours."""
+        return slice(2, 2 + len(self.kinds))
+
+    def _diffuse(self, x: Tensor) -> Tensor:
         start = spread = x.unsqueeze(1)
         for _ in range(DIFFUSION_STEPS):
             spread = self.diffusion.multiply(spread, start, scale=DIFFUSION_DECAY)
-        yield spread.squeeze(1)
+        return spread.squeeze(1)
+
+    def _walks(self, x: Tensor) -> Iterator[Tensor]:
+        yield self._diffuse(x)
         hops = [kind.operator @ x for kind in self.kinds]
         yield from hops
         for second in self.second_hops:
@@ -90,6 +108,11 @@ def _second_hops(network: Network) -> tuple[Links, ...]:
     return network.kinds if len(network.kinds) <= MAX_PAIRED_KINDS else (network.total,)
 
 
+def _mean_diffusion(x: Tensor) -> Tensor:
+    """Per column, about the mean of what diffuses from these 0s and 1s."""
+    return x.sum(0).clamp_(min=1) / ((1 - DIFFUSION_DECAY) * len(x))
+
+
 def _signed_root(values: Tensor, out: Tensor) -> None:
     torch.abs(values, out=out).sqrt_().copysign_(values)
 
@@ -98,6 +121,6 @@ def walk_prior(network: Network) -> tuple[np.ndarray, np.ndarray]:
     """The mean and the precision of the Gaussian prior on each feature's weight."""
     kinds = len(network.kinds)
     pairs = kinds * len(_second_hops(network))
-    counts = [1, kinds, kinds, pairs]
-    mean = [0.7, -1.0, 2 / kinds, 4 / pairs**0.5]
-    return np.repeat(mean, counts), np.repeat([5.0, 1.0, 0.5, 0.5], counts)
+    counts = [1, 1, kinds, kinds, pairs]
+    mean = [0.7, 2.0, -1.0, 2 / kinds, 4 / pairs**0.5]
+    return np.repeat(mean, counts), np.repeat([5.0, 2.0, 1.0, 0.5, 0.5], counts)

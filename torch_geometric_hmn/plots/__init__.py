@@ -7,9 +7,11 @@ from torch_geometric_hmn.plots.classification import (
 )
 from torch_geometric_hmn.plots.eigenmap import magnetic_eigenmap
 from torch_geometric_hmn.plots.figure import save_figure
+from torch_geometric_hmn.plots.projection import hopfield_projection
 
 __all__ = [
     "confusion_matrix",
+    "hopfield_projection",
     "magnetic_eigenmap",
     "precision_recall",
     "save_figure",

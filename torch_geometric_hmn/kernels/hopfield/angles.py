@@ -14,6 +14,9 @@ from torch_geometric_hmn.kernels.jit import kernel
 
 # Of angles that tie the earliest wins, so the search starts from the neutral one.
 GRID = np.arctan(np.r_[np.geomspace(1, 200, 21), 1000, np.geomspace(1, 0.1, 6)[1:]])
+ASCENDING = np.sort(GRID)
+# One category's angle moves at most this many places along the grid at a time.
+REACH = 4
 MAX_ANGLE = float(GRID.max())
 # Values closer than this share of the largest are equal, so no cut falls in a rounding error.
 RESOLUTION = 2.0**-32
@@ -48,7 +51,10 @@ def fit_surface(
         count += reach[i] > 0
         if i < num_positive:
             touched_positive = count
-    unit = RESOLUTION * (largest if largest > 0 else 1.0)
+    if largest == 0:  # no two labelled nodes are linked: leave it to a vote of the neighbours
+        angle[:], threshold[:] = math.pi / 4, 0.0
+        return 0.0
+    unit = RESOLUTION * largest
 
     # A rare class leaves most points without a positive neighbour. No cut above 0 calls them,
     # so the angles are searched on the rest; the threshold is then chosen on all.
@@ -89,9 +95,13 @@ def _search(points: tuple, angle: np.ndarray) -> float:
     k, settled = 0, 0 if num_categories > 1 else 1
     while settled < num_categories:
         _add(rest, plus[k], minus[k], -math.sin(angle[k]), -math.cos(angle[k]))
-        best, angle[k] = _best_angle(points, rest, plus[k], minus[k], GRID, score, angle[k])
+        place = 0
+        while ASCENDING[place] < angle[k]:
+            place += 1
+        trials = ASCENDING[max(place - REACH, 0) : place + REACH + 1]
+        best, angle[k] = _best_angle(points, rest, plus[k], minus[k], trials, score, angle[k])
         _add(rest, plus[k], minus[k], math.sin(angle[k]), math.cos(angle[k]))
-        score, settled = best, 1 if best > score else settled + 1
+        score, settled = best, 0 if best > score else settled + 1
         k = (k + 1) % num_categories
     return score
 

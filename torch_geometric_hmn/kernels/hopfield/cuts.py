@@ -4,7 +4,7 @@ import numpy as np
 
 from torch_geometric_hmn.kernels.jit import kernel
 
-BINS = 64
+MIN_BINS, MAX_BINS = 64, 2**15
 
 
 @kernel
@@ -29,25 +29,27 @@ def best_cut(
     if high < low:
         return to_beat, np.inf
 
-    scale = (BINS - 1) / (high - low) if high > low else 1.0
-    bins = np.empty(len(value), np.uint8)
+    num_bins = min(max(num_positive, MIN_BINS), MAX_BINS)
+    scale = (num_bins - 1) / (high - low) if high > low else 1.0
+    bins = np.empty(len(value), np.uint16)
     for i in range(len(value)):
-        bins[i] = np.int32(min((value[i] - low) * scale, BINS - 1.0)) + 1 if value[i] >= low else 0
-    counts = np.zeros((2, BINS + 1), np.int64)
+        place = min(max(value[i] - low, 0.0) * scale, num_bins - 1.0)
+        bins[i] = (np.int32(place) + 1) * (value[i] >= low)
+    counts = np.zeros((2, num_bins + 1), np.int64)
     for i in range(num_positive):
         counts[1, bins[i]] += 1
     for i in range(num_positive, len(value)):
         counts[0, bins[i]] += 1
 
     reached, tp, size = to_beat, hits, base
-    for b in range(BINS, 0, -1):
+    for b in range(num_bins, 0, -1):
         tp, size = tp + counts[1, b], size + counts[1, b] + counts[0, b]
         if counts[1, b]:
             reached = max(reached, 2 * tp / size)
 
     top = bottom = 0
     tp, size = hits, base
-    for b in range(BINS, 0, -1):
+    for b in range(num_bins, 0, -1):
         if counts[1, b]:
             bound = 2 * (tp + counts[1, b]) / (size + counts[1, b])
             if bound >= reached and bound > to_beat:

@@ -145,6 +145,30 @@ def read_categories(
     return positions(ids, known, "category", remedy).astype(np.int32), known
 
 
+def fill_categories(
+    category: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None
+) -> Tensor:
+    """Gives each node of category -1 the one that its edges weigh most towards.
+
+    A node that no known one reaches takes the commonest category.
+    """
+    if not (category >= 0).any():
+        raise ValueError("No node has a category. Leave 'category' out.")
+    ids, counts = category[category >= 0].unique(return_counts=True)
+    category, (row, col) = category.clone(), edge_index
+    weight = torch.ones_like(row).float() if edge_weight is None else edge_weight.float()
+    while (front := (category[row] < 0) & (category[col] >= 0)).any():
+        nodes, place = row[front].unique(return_inverse=True)
+        voted = torch.searchsorted(ids, category[col[front]])
+        votes = weight.new_zeros(len(nodes), len(ids)).index_put_(
+            (place, voted), weight[front], True
+        )
+        category[nodes] = ids[votes.argmax(1)]
+        open_edges = category[row] < 0
+        row, col, weight = row[open_edges], col[open_edges], weight[open_edges]
+    return category.masked_fill_(category < 0, ids[counts.argmax()])
+
+
 def read_hypergraph(edge_index: Any, num_nodes: int, **given: Any) -> Network:
     """W from a prebuilt operator in ``edge_index``, or from ``hyperedge_index`` and its weights."""
     given = {name: value for name, value in given.items() if value is not None}

@@ -89,7 +89,7 @@ def project(problem: Problem, parameters: Parameters, index: int) -> Projection:
     if parameters.weight.shape[1]:
         weight = torch.from_numpy(parameters.weight[index]).float()
         terms = problem.features(sign.unsqueeze(1)).squeeze(2) * weight.unsqueeze(1)
-        opposition = -terms[1 : 1 + len(problem.network.kinds)].sum(0)
+        opposition = -terms[problem.features.opposing].sum(0)
         support = terms.sum(0) + opposition
     else:
         angle = torch.from_numpy(parameters.angle[index, category]).float()

@@ -12,7 +12,7 @@ from torch_geometric_hmn.operators.network_walks import walk_prior
 
 # The plain form keeps, per thread, a few numbers for each node and category.
 MAX_PLAIN_POINTS = 2**26
-_CLASSES_PER_TASK = 8
+_CLASSES_PER_TASK = 16
 _BLOCK_BYTES = 1 << 29
 
 
