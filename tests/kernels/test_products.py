@@ -115,3 +115,8 @@ def test_gather_and_grouping(backend):
     ptr, order = arrays.group(keys, 52)
     assert_close(order.long(), keys.argsort(stable=True))
     assert_close(arrays.row_ids(ptr, len(keys)), keys.sort().values)
+
+    ptr, row, col, slot = arrays.coalesce(keys % 7, keys // 9, (8, 6))
+    pairs, inverse = torch.stack([keys % 7, keys // 9]).unique(dim=1, return_inverse=True)
+    assert_close((torch.stack([row, col]), slot.long()), (pairs, inverse))
+    assert_close(ptr.diff().long(), row.bincount(minlength=8))

@@ -10,6 +10,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
+from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr
 from torch_geometric.data.hypergraph_data import HyperGraphData
 
 from torch_geometric_hmn.data import subsets
@@ -219,11 +220,14 @@ class IncidenceData(Data):
         batch = reference()
         if batch is not None and key not in batch and first_keys != self._batch_keys():
             _collation.pending = (lambda: None, set())
+            odd = " and ".join(sorted(first_keys ^ self._batch_keys()))
             raise ValueError(
-                f"Only some hypergraphs of this batch have {sorted(first_keys ^ self._batch_keys())}"
-                ". Set it on all of them (missing weights are 1) or on none."
+                f"Only some hypergraphs of this batch have {odd}. "
+                "Set it on all of them (missing weights are 1) or on none."
             )
         return torch.tensor([[self.num_nodes], [self.num_hyperedges]])
 
 
-torch.serialization.add_safe_globals([IncidenceData, IncidenceStorage])
+torch.serialization.add_safe_globals(
+    [IncidenceData, IncidenceStorage, DataEdgeAttr, DataTensorAttr]
+)

@@ -5,6 +5,7 @@ from itertools import chain
 from typing import Any
 
 from torch import Tensor
+from torch_geometric.data import Batch
 from torch_geometric.data.storage import GlobalStorage
 
 STRUCTURE_KEYS = ("hyperedge_index", "hyperedge_weight", "incidence_weight", "incidence_role")
@@ -60,6 +61,13 @@ class IncidenceStorage(GlobalStorage):
         if key in _COUNT_KEYS and key not in self._mapping:
             return getattr(self, key)
         return self._mapping[key]
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        # PyG hands a hypergraph's count back from a batch as a tensor.
+        is_count = key == "num_hyperedges" and isinstance(value, Tensor) and value.numel() == 1
+        if is_count and not isinstance(self._parent(), Batch):
+            value = int(value)
+        super().__setitem__(key, value)
 
     def __contains__(self, key: object) -> bool:
         return key in self._mapping

@@ -49,17 +49,25 @@ def _restrict(data: Any, subset: Tensor, new_node_id: Tensor) -> Any:
     return out
 
 
-def _renumber(subset: Tensor, count: int, kind: str, device: torch.device) -> tuple[Tensor, Tensor]:
-    """The ids to keep, and each old id's new one, or -1."""
-    ids = torch.as_tensor(subset, device=device)
+def as_ids(subset: Tensor, count: int, kind: str) -> Tensor:
+    """Checked ids, from ids or a mask."""
+    ids = torch.as_tensor(subset)
     if ids.dtype == torch.bool:
         if ids.shape != (count,):
             raise ValueError(f"The mask has shape {list(ids.shape)}. Give one entry per {kind}.")
         ids = ids.nonzero()
-    ids = ids.long().view(-1)
+    if ids.is_floating_point() and ids.numel():
+        raise ValueError(f"The {kind}s are given as {ids.dtype}. Use integer ids or a bool mask.")
+    ids = ids.long().reshape(-1)
     outside = ids[(ids < 0) | (ids >= count)]
     if len(outside):
         raise ValueError(f"There is no {kind} {int(outside[0])}. Use ids from 0 to {count - 1}.")
+    return ids
+
+
+def _renumber(subset: Tensor, count: int, kind: str, device: torch.device) -> tuple[Tensor, Tensor]:
+    """The ids to keep, and each old id's new one, or -1."""
+    ids = as_ids(subset, count, kind).to(device)
     new_id = torch.full((count,), -1, device=device)
     new_id[ids] = torch.arange(len(ids), device=device)
     if int((new_id >= 0).sum()) != len(ids):
@@ -68,9 +76,12 @@ def _renumber(subset: Tensor, count: int, kind: str, device: torch.device) -> tu
 
 
 def _rows(key: str, value: Any, ids: Tensor) -> Any:
+    return select_rows(unnested(value) if key.endswith("_names") else value, ids)
+
+
+def select_rows(value: Any, ids: Tensor) -> Any:
     if isinstance(value, list | tuple):
-        items = unnested(value) if key.endswith("_names") else value
-        return [items[i] for i in ids.tolist()]
+        return [value[i] for i in ids.tolist()]
     if isinstance(value, Tensor) and value.layout != torch.strided:
         return value.to_sparse_coo().index_select(0, ids).coalesce().to_sparse(layout=value.layout)
     return (

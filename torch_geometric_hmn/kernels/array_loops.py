@@ -21,6 +21,26 @@ def counting_sort(keys: Array, ptr: Array, order: Array) -> None:
 
 
 @kernel
+def coalesce(row: Array, col: Array, num_rows: int, num_cols: int) -> tuple[Array, ...]:
+    """The ptr, rows and columns of the distinct entries in order, and which each entry is."""
+    by_col, order = np.empty(len(row), np.int32), np.empty(len(row), np.int32)
+    starts = np.zeros(num_rows + 1, np.int32)
+    counting_sort(col, np.zeros(num_cols + 1, np.int32), by_col)
+    counting_sort(row[by_col], starts, order)
+    ptr, slot = np.zeros_like(starts), np.empty_like(order)
+    rows, cols, size = np.empty_like(order), np.empty_like(order), 0
+    for current in range(num_rows):
+        previous = -1
+        for k in range(np.uint64(starts[current]), np.uint64(starts[current + 1])):
+            entry = np.uint64(by_col[np.uint64(order[k])])
+            size += col[entry] != previous
+            last, previous = np.uint64(size - 1), col[entry]
+            rows[last], cols[last], slot[entry] = current, previous, last
+        ptr[current + 1] = size
+    return ptr, rows[:size], cols[:size], slot
+
+
+@kernel
 def row_ids(ptr: Array, out: Array) -> None:
     for row in range(len(ptr) - 1):
         out[ptr[row] : ptr[row + 1]] = row

@@ -25,7 +25,7 @@ def uses_loops(tensor: Tensor) -> bool:
 
 
 def array(tensor: Tensor) -> np.ndarray:
-    return tensor.numpy(force=True)
+    return tensor.numpy(force=tensor.requires_grad or not tensor.is_cpu or tensor.is_neg())
 
 
 def empty(shape: tuple[int, ...], like: Tensor) -> Tensor:
@@ -46,10 +46,24 @@ def group(keys: Tensor, num_groups: int) -> tuple[Tensor, Tensor]:
         return torch.searchsorted(ordered, bounds, out_int32=True), order.int()
     from torch_geometric_hmn.kernels import array_loops
 
-    ptr = torch.zeros(num_groups + 1, dtype=torch.int32, device="cpu")
-    order = empty(keys.shape, ptr)
-    array_loops.counting_sort(array(keys.int().contiguous()), array(ptr), array(order))
-    return ptr, order
+    ptr, order = np.zeros(num_groups + 1, np.int32), np.empty(len(keys), np.int32)
+    array_loops.counting_sort(_ids(keys), ptr, order)
+    return torch.from_numpy(ptr), torch.from_numpy(order)
+
+
+def coalesce(row: Tensor, col: Tensor, shape: tuple[int, int]) -> tuple[Tensor, ...]:
+    """The ptr, rows and columns of the distinct entries in order, and which each entry is."""
+    if not uses_loops(row):
+        keys, slot = (row.long() * shape[1] + col).unique(return_inverse=True)
+        row, col = (keys // max(shape[1], 1)).int(), (keys % max(shape[1], 1)).int()
+        return group(row, shape[0])[0], row, col, slot.int()
+    from torch_geometric_hmn.kernels import array_loops
+
+    return tuple(map(torch.from_numpy, array_loops.coalesce(_ids(row), _ids(col), *shape)))
+
+
+def _ids(tensor: Tensor) -> np.ndarray:
+    return np.ascontiguousarray(array(tensor), np.int32)
 
 
 def row_ids(ptr: Tensor, count: int) -> Tensor:

@@ -45,11 +45,17 @@ class Pattern:
     @staticmethod
     def sorted(row: Tensor, col: Tensor, shape: tuple[int, int]) -> tuple["Pattern", Tensor]:
         """Like :meth:`from_entries`, with each row's columns ascending."""
-        if col.is_cpu and bool((col[1:] >= col[:-1]).all()):
-            return Pattern.from_entries(row, col, shape)
         transposed, by_column = Pattern.from_entries(col, row, (shape[1], shape[0]))
         pattern, by_row = transposed.transposed
         return pattern, take(by_column, by_row)
+
+    @staticmethod
+    def coalesced(row: Tensor, col: Tensor, shape: tuple[int, int]) -> tuple["Pattern", Tensor]:
+        """The sorted pattern without repeats, and which of its entries each given one is."""
+        ptr, row, col, slot = arrays.coalesce(row, col, shape)
+        pattern = Pattern(ptr, col, shape[1])
+        pattern.__dict__["row"] = row
+        return pattern, slot
 
     @property
     def num_rows(self) -> int:
@@ -68,11 +74,6 @@ class Pattern:
     def transposed(self) -> tuple["Pattern", Tensor]:
         """The transposed pattern, and which entry of this one each of its entries is."""
         return Pattern.from_entries(self.col, self.row, (self.num_cols, self.num_rows))
-
-    @lazy
-    def source_target(self) -> Tensor:
-        """``[2, entries]``, columns above rows: an ``edge_index`` sorted by target."""
-        return torch.stack([self.col, self.row])
 
     @lazy
     def fingerprint(self) -> int:
@@ -142,9 +143,9 @@ class Matrix:
         imag = None if self.imag is None else -take(self.imag, order)
         return Matrix(pattern, take(self.real, order), imag)
 
-    def rows(self, start: int, stop: int) -> "Matrix":
-        """Rows ``start:stop``."""
-        ptr = self.pattern.ptr[start : stop + 1]
+    def rows(self, rows: slice) -> "Matrix":
+        """Consecutive rows."""
+        ptr = self.pattern.ptr[rows.start : rows.stop + 1]
         entries = slice(int(ptr[0]), int(ptr[-1]))
         pattern = Pattern(ptr - ptr[0], self.pattern.col[entries], self.pattern.num_cols)
         return Matrix(

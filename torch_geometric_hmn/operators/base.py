@@ -109,7 +109,7 @@ class Operator:
                 scale=scale,
                 adjoint=self.hops.spread_adjoint,
             )
-            out, bias = out if parts == 1 else out.view(-1, parts, x.size(2)), None
+            out, bias = out if parts == 1 else out.view(out.size(0), parts, x.size(2)), None
             if self.stored is None and parts < out_parts:
                 return torch.cat([out, torch.zeros_like(out)], dim=1)
         if self.stored is not None:

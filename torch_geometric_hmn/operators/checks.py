@@ -79,7 +79,7 @@ def check_hypergraph(
 
 
 def _check_ids(ids: Tensor, count: int | None, kind: str, source: str) -> int:
-    lowest, highest = torch.stack(torch.aminmax(ids)).tolist() if len(ids) else (0, -1)
+    lowest, highest = map(int, torch.aminmax(ids)) if len(ids) else (0, -1)
     count = highest + 1 if count is None else int(count)
     if lowest < 0 or highest >= count:
         position = int(((ids < 0) | (ids >= count)).nonzero()[0])

@@ -1,5 +1,6 @@
 """The cleaned incidence structure that every operator starts from."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,8 +19,7 @@ def sum_by(values: Tensor, ids: Tensor, count: int) -> Tensor:
 
 def inverse_power(values: Tensor, power: float = 1.0) -> Tensor:
     """``values ** -power``, with 0 and a finite gradient where ``values`` is 0."""
-    positive = values > 0
-    return torch.where(positive, values, 1).pow(-power) * positive
+    return torch.nn.functional.threshold(values, 0, math.inf).pow(-power)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,8 +34,8 @@ class Memberships:
         is_tail: Per membership, if the hypergraph is directed.
         is_head: Likewise.
         hyperedge_weight: Per hyperedge, if given.
-        incidence: The columns of ``hyperedge_index`` that count, in membership order.
-        slot: The membership of each of those, if some share one.
+        kept: The columns of ``hyperedge_index`` that count, unless all do.
+        slot: The membership of each of those.
         dtype: What operators are stored in.
     """
 
@@ -44,8 +44,8 @@ class Memberships:
     is_tail: Tensor | None
     is_head: Tensor | None
     hyperedge_weight: Tensor | None
-    incidence: Tensor
-    slot: Tensor | None
+    kept: Tensor | None
+    slot: Tensor
     dtype: torch.dtype
 
     @staticmethod
@@ -82,7 +82,7 @@ class Memberships:
             num_edges=num_edges,
         )
         dtype = dtype or storage_dtype(hyperedge_weight, incidence_weight)
-        node, hyperedge = hyperedge_index[0].int(), hyperedge_index[1].int()
+        node, hyperedge = hyperedge_index.int()
         wide = torch.float32 if node.is_mps else torch.float64
         weight = None if hyperedge_weight is None else hyperedge_weight.to(wide, copy=True)
         edvw = None if incidence_weight is None else incidence_weight.to(wide)
@@ -93,14 +93,10 @@ class Memberships:
         kept = _counted_incidences(hyperedge, shape[1], weight, edvw, head)
         if kept is not None:
             node, hyperedge = node[kept], hyperedge[kept]
-        pattern, incidence = Pattern.sorted(node, hyperedge, shape)
-        if kept is not None:
-            incidence = kept.index_select(0, incidence)
-        pattern, slot = _merge_repeats(pattern)
+        pattern, slot = Pattern.coalesced(node, hyperedge, shape)
 
         def total(values: Tensor) -> Tensor:
-            values = take(values, incidence)
-            return values if slot is None else sum_by(values, slot, pattern.num_entries)
+            return sum_by(values if kept is None else take(values, kept), slot, pattern.num_entries)
 
         is_tail = None if head is None else total((~head).int()) > 0
         is_head = None if head is None else total(head.int()) > 0
@@ -110,7 +106,7 @@ class Memberships:
             edvw = is_head.to(wide)
         else:
             edvw = torch.ones(pattern.num_entries, dtype=wide, device=node.device)
-        return Memberships(pattern, edvw, is_tail, is_head, weight, incidence, slot, dtype)
+        return Memberships(pattern, edvw, is_tail, is_head, weight, kept, slot, dtype)
 
     @property
     def num_nodes(self) -> int:
@@ -135,9 +131,7 @@ class Memberships:
 
     def mean_of(self, per_incidence: Tensor) -> Tensor:
         """Per membership, the mean of values given per column of ``hyperedge_index``."""
-        values = per_incidence.index_select(0, self.incidence)
-        if self.slot is None:
-            return values
+        values = per_incidence if self.kept is None else per_incidence[self.kept]
         count = self.pattern.num_entries
         return sum_by(values, self.slot, count) / sum_by(torch.ones_like(values), self.slot, count)
 
@@ -167,7 +161,8 @@ class Memberships:
 def storage_dtype(*tensors: Any) -> torch.dtype:
     """float64 if any of the tensors, or torch's default, is; otherwise float32."""
     dtypes = [torch.get_default_dtype(), *(getattr(tensor, "dtype", None) for tensor in tensors)]
-    return torch.float64 if {torch.float64, torch.complex128} & set(dtypes) else torch.float32
+    is_wide = any(str(dtype).endswith(("float64", "complex128")) for dtype in dtypes)  # NumPy too
+    return torch.float64 if is_wide else torch.float32
 
 
 def _counted_incidences(
@@ -188,13 +183,3 @@ def _counted_incidences(
             "no head. Give at least one a positive weight and EDVW, or leave the weights out."
         )
     return kept
-
-
-def _merge_repeats(pattern: Pattern) -> tuple[Pattern, Tensor | None]:
-    row, col = pattern.row, pattern.col
-    repeats = (col[1:] == col[:-1]) & (row[1:] == row[:-1])
-    if not bool(repeats.any()):
-        return pattern, None
-    first = torch.nn.functional.pad(~repeats, (1, 0), value=True)
-    before = torch.nn.functional.pad(first.cumsum(0, dtype=torch.int32), (1, 0))
-    return Pattern(before[pattern.ptr], col[first], pattern.num_cols), before[1:] - 1

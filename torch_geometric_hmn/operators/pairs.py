@@ -40,14 +40,19 @@ def bytes_available(device: torch.device) -> int:
     return min(limits)
 
 
+def most_entries(wanted: int, dtype: torch.dtype, device: torch.device) -> int:
+    """How many entries fit. A modest request is granted without asking the system."""
+    if wanted <= _ALWAYS_FITS:
+        return wanted
+    return min(bytes_available(device) // bytes_needed(1, dtype), _MAX_ENTRIES)
+
+
 def _refuse_if_too_large(reach: Reach, dtype: torch.dtype, cap: int | None = None) -> None:
     count = reach.at_most() if cap is None else min(cap, reach.at_most())
-    if count <= _ALWAYS_FITS:
-        return
-    available = bytes_available(reach.member.device)
-    most = min(available // bytes_needed(1, dtype), _MAX_ENTRIES)
+    most = most_entries(count, dtype, reach.member.device)
     if count <= most or (count := min(count, reach.estimate())) <= most:
         return
+    available = bytes_available(reach.member.device)
     kind, remedy = "exact", "Pass tolerance=0.01 for the bounded operator, which is linear in size"
     if cap is not None:
         kind, remedy = "bounded", "Raise the tolerance"

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch_geometric_hmn.kernels.sparse import Matrix, Pattern
 from torch_geometric_hmn.operators.hgnn import HGNNOperator, check_normalization
 from torch_geometric_hmn.operators.magnetic import MagneticOperator
+from torch_geometric_hmn.operators.memberships import inverse_power
 from torch_geometric_hmn.operators.phase import Pairs
 
 
@@ -20,6 +21,7 @@ class SampledPairs:
         hgnn_scale: The square root of each node's degree in that operator.
         magnitude: Unbiased estimates of S.
         flux: The exact ``P - P.T``.
+        num_hops: How many layers the sample serves.
     """
 
     pattern: Pattern
@@ -27,12 +29,13 @@ class SampledPairs:
     hgnn_scale: Tensor
     magnitude: Tensor
     flux: Tensor
+    num_hops: int
 
     def hgnn(self, normalization: str) -> HGNNOperator:
         check_normalization(normalization)
         pattern, weight, scale = self.pattern, self.hgnn_weight, self.hgnn_scale
         if normalization == "rw":
-            weight = weight * scale[pattern.col] / scale[pattern.row]
+            weight = weight * scale[pattern.col] * inverse_power(scale)[pattern.row]
         return HGNNOperator(None, Matrix(pattern, weight))
 
     def magnetic(self, q: float) -> MagneticOperator:

@@ -2,19 +2,30 @@
 
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
 from torch_geometric import EdgeIndex
 from torch_geometric.nn import MessagePassing
 
-from torch_geometric_hmn.kernels.sparse import Matrix
+from torch_geometric_hmn.kernels.sparse import Matrix, Pattern
 from torch_geometric_hmn.nn.conv.cache import OperatorCache
 from torch_geometric_hmn.nn.linear import Features, as_features
 from torch_geometric_hmn.operators import Operator
 from torch_geometric_hmn.operators.base import join_parts
 from torch_geometric_hmn.operators.memberships import storage_dtype
 from torch_geometric_hmn.operators.sampled import SampledPairs
+
+_edge_indices: WeakKeyDictionary[Pattern, EdgeIndex] = WeakKeyDictionary()
+
+
+def _edge_index(pattern: Pattern) -> EdgeIndex:
+    """The first hop's sources and targets, sorted by target so that ``propagate`` fuses."""
+    if pattern not in _edge_indices:
+        index = torch.stack([pattern.col, pattern.row])
+        _edge_indices[pattern] = EdgeIndex(index, sort_order="col")
+    return _edge_indices[pattern]
 
 
 class HypergraphLayer(MessagePassing):
@@ -147,7 +158,7 @@ class HypergraphLayer(MessagePassing):
     ) -> Tensor:
         if self.explain or torch.compiler.is_compiling():  # PyG would not fuse
             return self.message_and_aggregate(None, x, operator, base, bias, parts)
-        edge_index = EdgeIndex(operator.first_factor.pattern.source_target, sort_order="col")
+        edge_index = _edge_index(operator.first_factor.pattern)
         # propagate_type: (x: Tensor, operator: Any, base: Any, bias: Any, parts: int)
         return self.propagate(edge_index, x=x, operator=operator, base=base, bias=bias, parts=parts)
 

@@ -112,7 +112,7 @@ class HyperMagConv(HypergraphLayer):
         # Re(L) X Wa - Im(L) X Wb is the real part of L (X Wa + i X Wb).
         message, base = self.lin_neigh(x), self.lin_self(x)
         if self.output == "real":
-            message = message.view(-1, 2, self.out_channels)
+            message = message.view(message.size(0), 2, self.out_channels)
         if self.lambda_max != 2:
             base = base - (1 + self.scale) * message[:, : base.size(1)]
         return message, base

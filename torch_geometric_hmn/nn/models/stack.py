@@ -9,6 +9,7 @@ from torch import Tensor
 from torch_geometric_hmn.nn.activation import check_probability
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.linear import as_features
+from torch_geometric_hmn.operators.sampled import SampledPairs
 
 
 class LayerStack(torch.nn.Module):
@@ -45,6 +46,11 @@ class LayerStack(torch.nn.Module):
         incidence_role: Tensor | None = None,
     ) -> Tensor:
         """Returns logits ``[N, out_channels]``. The arguments are those of a layer."""
+        if isinstance(hyperedge_index, SampledPairs) and hyperedge_index.num_hops < self.num_layers:
+            raise ValueError(
+                f"The batch reaches {hyperedge_index.num_hops} hops, but the model has "
+                f"{self.num_layers} layers. Give 'num_neighbors' a count per layer."
+            )
         features: Any = as_features(x)
         operator = self.convs[0].resolve(
             features,
