@@ -1,3 +1,13 @@
 """HyperMagNet and multi-category Hopfield networks for PyTorch Geometric."""
 
+from importlib import import_module
+from typing import Any
+
 __version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> Any:
+    # On first use, so that importing the package does not import torch.
+    if name == "HyperMagClassifier":
+        return import_module(f"{__name__}.classifier").HyperMagClassifier
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,355 @@
+"""Fit, predict, save and load."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+from torch.nn import ModuleDict
+from torch_geometric.data import Data
+from tqdm.auto import tqdm
+
+from torch_geometric_hmn.classifier.experts import Examples, NaiveBayes
+from torch_geometric_hmn.classifier.features import Features, Scaling, read_features
+from torch_geometric_hmn.classifier.graph import Graph, automatic_tolerance
+from torch_geometric_hmn.classifier.labels import (
+    Fold,
+    Labels,
+    all_held_out,
+    check_size,
+    make_folds,
+    probabilities,
+    read_labels,
+)
+from torch_geometric_hmn.classifier.memory import Memory, names_of
+from torch_geometric_hmn.classifier.model import Blend, new_networks
+from torch_geometric_hmn.classifier.storage import pack, unpack
+from torch_geometric_hmn.classifier.training import train
+from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.io.archive import ArchiveError, read_archive, write_archive
+from torch_geometric_hmn.io.atomic import PathLike
+from torch_geometric_hmn.nn import LearnableCharge
+from torch_geometric_hmn.operators.magnetic import check_settings
+
+_log = logging.getLogger("torch_geometric_hmn")
+_FORMAT: dict[str, Any] = {"kind": "HyperMagClassifier", "version": 1}
+_SETTINGS = ("seed", "q", "learn_q", "tolerance", "max_epochs")
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """What a fit learns, the networks aside."""
+
+    scaling: Scaling
+    memory: Memory
+    blend: Blend
+    members: int
+    classes: Tensor
+    num_classes: int
+    class_names: list[str] | None
+    feature_names: list[str] | None
+    tolerance: float
+    history: dict[str, list[float]]
+    validation_mask: Tensor
+    validation_logits: Tensor
+
+
+class HyperMagClassifier:
+    """Classifies the nodes of a hypergraph, with nothing to tune.
+
+    It trains a :class:`HyperMagConv` network and a smoothing network on each of five folds of the
+    labels. On the nodes that each fold holds out, it learns how to blend them with naive Bayes,
+    kernel ridge regression, nearest neighbours and the labels nearby.
+
+    Args:
+        seed: The same seed gives the same model. The global generator is left alone.
+        q: The charge. 0 leaves out the phase.
+        learn_q: Learn one charge for the whole hypergraph, starting from ``q``.
+        tolerance: The error allowed in the Laplacian. By default it is exact where that is cheap,
+            and otherwise within 0.01, which is logged.
+        max_epochs: Where training stops if the validation loss is still falling.
+        device: Where to compute. By default, where the data is. Results come back to the data.
+        progress: Show progress bars. By default, only on a terminal or in a notebook.
+
+    Attributes:
+        metadata: Anything of yours that JSON can hold. It is saved with the model.
+
+    Example:
+        >>> from torch_geometric_hmn.data import IncidenceData
+        >>> data = IncidenceData.from_sets([{0, 1, 2}, {3, 4, 5}], y=torch.arange(6) // 3)
+        >>> HyperMagClassifier().fit(data, [0, 5]).predict(data).tolist()
+        [0, 0, 0, 1, 1, 1]
+    """
+
+    def __init__(
+        self,
+        seed: int = 0,
+        *,
+        q: float = 0.25,
+        learn_q: bool = False,
+        tolerance: float | None = None,
+        max_epochs: int = 300,
+        device: torch.device | str | None = None,
+        progress: bool | None = None,
+    ) -> None:
+        check_settings(q, tolerance or 0.0)
+        if max_epochs < 1:
+            raise ValueError(f"'max_epochs' is {max_epochs}. Give at least 1.")
+        self.seed, self.q, self.learn_q = seed, q, learn_q
+        self.tolerance, self.max_epochs = tolerance, max_epochs
+        self.device, self.progress = device, progress
+        self.metadata: dict[str, Any] = {}
+        self._state: Fitted | None = None
+        self._networks = ModuleDict()
+
+    def fit(self, data: Data, mask: Any = None) -> Self:
+        """Learns from the labels under ``mask``. No other label is read.
+
+        Args:
+            data: A hypergraph with ``y``: class ids ``[N]``, or a 0/1 matrix ``[N, C]`` for
+                several labels per node. ``x`` may be dense, sparse or missing.
+            mask: A boolean mask or the ids of the labelled nodes; ``data.train_mask`` by default.
+        """
+        mask = getattr(data, "train_mask", None) if mask is None else mask
+        if mask is None:
+            raise ValueError("Which nodes are labelled? Pass 'mask', or set data.train_mask.")
+        device = self.device or IncidenceData.from_data(data).hyperedge_index.device
+        with _seeded(self.seed, torch.device(device)):
+            data = _prepared(data, device)
+            labels, classes, num_classes = read_labels(data, mask)
+            scaling = Scaling.fit(data)
+            x, folds = scaling.apply(data), make_folds(labels)
+            check_size(x.size(1), "features", len(classes))
+            graph, tolerance = self._graph(data, announced=0.0)
+            networks = new_networks(x.size(1), len(classes), len(folds), self._charge()).to(device)
+            history = self._train(networks, x, graph, folds)
+            blend, logits = Blend.fit(networks, x, graph, labels, folds)
+        held_out, order = all_held_out(folds).nodes.sort()
+        validation_mask = torch.zeros(data.num_nodes, dtype=torch.bool, device=device)
+        self._networks = networks
+        self._state = Fitted(
+            scaling=scaling,
+            memory=Memory.of(data, labels),
+            blend=blend,
+            members=len(folds),
+            classes=classes,
+            num_classes=num_classes,
+            class_names=names_of(data, "class_names"),
+            feature_names=names_of(data, "feature_names"),
+            tolerance=tolerance,
+            history=history,
+            validation_mask=validation_mask.index_fill_(0, held_out, True),
+            validation_logits=logits[order],
+        )
+        return self
+
+    @torch.no_grad()
+    def predict_proba(self, data: Data) -> Tensor:
+        """Class probabilities ``[N, C]``. ``data.y`` is not read.
+
+        The data may have new nodes and hyperedges, or be another hypergraph with the same
+        features. Old nodes and hyperedges are found by ``node_names`` and ``hyperedge_names``, or
+        else by their ids.
+        """
+        state, home = self._fitted, IncidenceData.from_data(data).hyperedge_index.device
+        data = _prepared(data, state.classes.device)
+        check_size(data.num_nodes, "nodes", state.num_classes)
+        if not data.num_nodes:
+            return torch.zeros(0, state.num_classes, device=home)
+        _align_features(data, state.feature_names)
+        hyperedge_ids = state.memory.hyperedge_ids(data)
+        known = state.memory.recognised(data, hyperedge_ids)
+        if state.scaling.source == "incidence" and not len(known):
+            by_name = state.memory.hyperedge_names and "hyperedge_names" in data
+            if not (by_name and bool((hyperedge_ids >= 0).any())):
+                raise ValueError(
+                    "The classifier was fitted without features, and this data has none of its "
+                    "labelled nodes or named hyperedges. Add the new nodes to the fitted "
+                    "hypergraph, keeping its ids or names."
+                )
+        x, (graph, _) = state.scaling.apply(data, hyperedge_ids), self._graph(data, state.tolerance)
+        with torch.autocast(state.classes.device.type, enabled=False):
+            logits = state.blend.logits(self._networks, x, graph, state.memory.labels, known)
+        return self._probabilities(logits).to(home)
+
+    def predict(self, data: Data) -> Tensor:
+        """Class ids ``[N]`` or, if fitted on several labels per node, 0/1 ``[N, C]``."""
+        proba = self.predict_proba(data)
+        return (proba > 0.5).long() if self.multi_label else proba.argmax(1)
+
+    def save(self, path: PathLike) -> None:
+        """Writes one file. It holds the labels and up to 3000 labelled nodes' features."""
+        tensors: dict[str, Tensor] = {}
+        content = {"state": self._fitted, "networks": self._networks.state_dict()}
+        settings = {name: getattr(self, name) for name in _SETTINGS}
+        described = {"settings": settings, "metadata": self.metadata, **pack(content, tensors)}
+        write_archive(path, tensors, described, **_FORMAT)
+
+    @classmethod
+    def load(
+        cls,
+        path: PathLike,
+        *,
+        device: torch.device | str | None = None,
+        progress: bool | None = None,
+    ) -> Self:
+        """Reads what :meth:`save` wrote, without running code from it, onto ``device`` or the CPU.
+
+        Raises:
+            ArchiveError: If the file is cut off, damaged, of another kind or newer.
+        """
+        tensors, described, _ = read_archive(path, **_FORMAT)
+        tensors = {name: tensor.to(device) for name, tensor in tensors.items()}
+        records = Fitted, Scaling, Memory, Labels, Blend, NaiveBayes, Examples
+        try:
+            self = cls(**described["settings"], device=device, progress=progress)
+            content = unpack(described, tensors, records)
+            self.metadata, self._state = described["metadata"], content["state"]
+            sizes = len(self._fitted.scaling.scale), len(self._fitted.classes), self._fitted.members
+            with torch.device("meta"):
+                self._networks = new_networks(*sizes, self._charge()).eval()
+            self._networks.load_state_dict(content["networks"], assign=True)
+        except (KeyError, TypeError, AttributeError, RuntimeError) as error:
+            raise ArchiveError(
+                f"{path} is damaged ({error!r:.100}): save the model anew"
+            ) from error
+        return self
+
+    @property
+    def multi_label(self) -> bool:
+        """Whether it was fitted on a 0/1 matrix."""
+        return self._fitted.memory.labels.multi_label
+
+    @property
+    def class_names(self) -> list[str] | None:
+        """The fitted data's ``class_names``."""
+        return self._fitted.class_names
+
+    @property
+    def feature_names(self) -> list[str] | None:
+        """The fitted data's ``feature_names``. New data's columns are matched to them."""
+        return self._fitted.feature_names
+
+    @property
+    def uses_features(self) -> bool:
+        """Whether it was fitted with ``x``, and so needs it to predict."""
+        return self._fitted.scaling.source != "incidence"
+
+    @property
+    def fitted_tolerance(self) -> float:
+        """The tolerance that the fit used; 0 is exact."""
+        return self._fitted.tolerance
+
+    @property
+    def history(self) -> dict[str, list[float]]:
+        """Losses and accuracy at the epochs in ``history["epoch"]``, until each network stopped."""
+        return self._fitted.history
+
+    @property
+    def evidence_weights(self) -> dict[str, float]:
+        """The weight that each source of evidence has in the logits."""
+        return self._fitted.blend.with_labels
+
+    @property
+    def validation_mask(self) -> Tensor:
+        """The nodes of the fitted data that some fold held out, ``[N]``, on the CPU."""
+        return self._fitted.validation_mask.cpu()
+
+    @property
+    def validation_proba(self) -> Tensor:
+        """Those nodes' probabilities from models that were not trained on them, on the CPU.
+
+        Judge the fit by these: :meth:`predict` has seen the labels of those nodes.
+        """
+        return self._probabilities(self._fitted.validation_logits).cpu()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{n}={getattr(self, n)}' for n in _SETTINGS)})"
+
+    @property
+    def _fitted(self) -> Fitted:
+        if self._state is None:
+            raise RuntimeError("This classifier is not fitted. Call fit, or load a saved one.")
+        return self._state
+
+    def _probabilities(self, logits: Tensor) -> Tensor:
+        """With a column of zeros for each class that had no labelled node."""
+        proba = logits.new_zeros(len(logits), self._fitted.num_classes)
+        return proba.index_copy_(1, self._fitted.classes, probabilities(logits, self.multi_label))
+
+    @property
+    def _q_max(self) -> float | None:
+        return max(2 * abs(self.q), 0.5) if self.learn_q else None
+
+    def _charge(self) -> LearnableCharge | None:
+        return None if self._q_max is None else LearnableCharge(self.q, self._q_max)
+
+    def _graph(self, data: IncidenceData, announced: float) -> tuple[Graph, float]:
+        tolerance = self.tolerance
+        if tolerance is None and (self.q or self.learn_q):
+            tolerance, pairs = automatic_tolerance(data)
+            if tolerance > announced:
+                _log.warning(
+                    f"The exact operator would store about {pairs:,} pairs of nodes, so the "
+                    f"bounded one is used, within {tolerance}. For exact, pass tolerance=0."
+                )
+        return Graph.of(data, self.q, self._q_max, tolerance or 0.0), tolerance or 0.0
+
+    def _train(
+        self, networks: ModuleDict, x: Features, graph: Graph, folds: list[Fold]
+    ) -> dict[str, list[float]]:
+        history: dict[str, list[float]] = {"epoch": []}
+        hidden = None if self.progress is None else not self.progress
+        for name, network in networks.items():
+            with tqdm(desc=f"{name} network", total=self.max_epochs, disable=hidden) as bar:
+                for epoch, figures in train(network, x, graph, folds, self.max_epochs):
+                    if epoch > max(history["epoch"], default=0):
+                        history["epoch"].append(epoch)
+                    for key, value in figures.items():
+                        history.setdefault(f"{name}_{key}", []).append(value)
+                    bar.set_postfix(figures, refresh=False)
+                    bar.update(epoch - bar.n)
+                bar.total = bar.n
+        return history
+
+
+@contextmanager
+def _seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Gives float32, gradients and seeded random numbers, whatever mode the caller is in."""
+    gpus = [device] if device.type == "cuda" else []
+    with (
+        torch.random.fork_rng(devices=gpus),
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        torch.autocast(device.type, enabled=False),
+    ):
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            with torch.cuda.device(gpu):
+                torch.cuda.manual_seed(seed)
+        yield
+
+
+def _prepared(data: Data, device: torch.device | str) -> IncidenceData:
+    data = IncidenceData.from_data(data).detach().to(device)
+    data.validate()
+    data.num_nodes, data.num_hyperedges = data.num_nodes, data.num_hyperedges
+    return data
+
+
+def _align_features(data: IncidenceData, fitted: list[str] | None) -> None:
+    """Puts named columns in their fitted order."""
+    given = names_of(data, "feature_names")
+    if fitted is None or given is None or given == fitted or data.x is None:
+        return
+    position = {name: column for column, name in enumerate(given)}
+    if missing := [name for name in fitted if name not in position]:
+        raise ValueError(
+            f"The data lacks the feature {missing[0]!r} ({len(missing)} in all) that the "
+            "classifier was fitted on. Give it the same columns."
+        )
+    x = read_features(data)
+    data.x = x.index_select(1, torch.tensor([position[name] for name in fitted], device=x.device))

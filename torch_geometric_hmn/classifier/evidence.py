@@ -1,0 +1,36 @@
+"""Every source of class scores that the blend weighs, by name. Each is ``[nodes, C]``."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from torch_geometric_hmn.classifier.experts import Examples, NaiveBayes
+from torch_geometric_hmn.classifier.features import Features
+from torch_geometric_hmn.classifier.graph import Graph
+from torch_geometric_hmn.classifier.labels import Labels, probabilities
+
+Evidence = Iterator[tuple[str, Tensor]]
+
+
+def from_features(x: Features, bayes: NaiveBayes, examples: Examples) -> Evidence:
+    """What a node's own features say."""
+    yield from zip(("bayes_sharp", "bayes_smooth"), bayes.scores(x))
+    yield from zip(("ridge", "nearest_1", "nearest_5", "nearest_30"), examples.scores(x))
+
+
+def from_labels(graph: Graph, known: Labels, prior: Tensor, logits: Tensor) -> Evidence:
+    """What the labelled nodes nearby say: alone, and with the others' ``logits`` filled in."""
+    num_classes = logits.size(1)
+    labels = logits.new_zeros(len(logits), num_classes + 1)
+    labels[known.nodes] = torch.nn.functional.pad(known.targets - prior, (0, 1), value=1.0)
+    beliefs = probabilities(logits, known.multi_label).index_copy_(0, known.nodes, known.targets)
+    values = torch.cat([labels, beliefs - prior], dim=1)
+    for hops in (1, 2, 3):
+        values = graph.hop(values)
+        votes, voters, beliefs = values.split([num_classes, 1, num_classes], dim=1)
+        yield f"labels_{hops}", votes
+        shares = prior + votes / (voters + 0.05)
+        yield f"label_odds_{hops}", ((shares + 0.02) / (prior + 0.02)).log()
+        if hops != 2:
+            yield f"beliefs_{hops}", beliefs

@@ -1,0 +1,112 @@
+"""Classifiers of a node's own features that need no training loop."""
+
+from dataclasses import dataclass
+
+import scipy.sparse
+import torch
+from torch import Tensor
+
+from torch_geometric_hmn.classifier.features import Features, select_rows
+from torch_geometric_hmn.classifier.labels import Labels
+from torch_geometric_hmn.kernels.dense import matmul
+from torch_geometric_hmn.kernels.sparse import Matrix
+
+_MAX_EXAMPLES = 3000
+_NEIGHBOURS = (1, 5, 30)
+_ROWS_AT_ONCE = 2048
+
+
+@dataclass(frozen=True)
+class NaiveBayes:
+    """Naive Bayes at two strengths of smoothing.
+
+    Multinomial for a bag of words. For other features Gaussian, with class means that are shrunk
+    to 0 where they do not stand out from the noise.
+
+    Args:
+        weight: ``[F, 2 C]``.
+        bias: ``[2 C]``.
+    """
+
+    weight: Tensor
+    bias: Tensor
+
+    @staticmethod
+    def fit(x: Features, labels: Labels) -> "NaiveBayes":
+        x, targets = select_rows(x, labels.nodes), labels.targets
+        if labels.multi_label:  # each class against the rest
+            targets = torch.cat([targets, 1 - targets], dim=1)
+        if isinstance(x, Matrix):
+            sums = Matrix(x.pattern, x.real.abs()).adjoint() @ targets
+            counts = torch.stack([sums + 0.03, sums + 0.3], dim=1)
+            weight = (counts / counts.sum(0)).log()
+            bias = torch.zeros_like(weight[0])
+        else:
+            sizes, variance = targets.sum(0).clamp(min=1), 1 / x.size(1)
+            means, noise = x.t() @ targets / sizes, variance / sizes
+            shrunk = [means * (1 - t * noise / (means**2 + 1e-20)).clamp(min=0) for t in (1, 9)]
+            weight = torch.stack(shrunk, dim=1) / variance
+            bias = -variance / 2 * weight.square().sum(0)
+        if labels.multi_label:
+            weight, bias = torch.sub(*weight.chunk(2, -1)), torch.sub(*bias.chunk(2, -1))
+        return NaiveBayes(weight.flatten(1), bias.flatten())
+
+    def scores(self, x: Features) -> tuple[Tensor, ...]:
+        """Log-likelihoods ``[N, C]`` at each strength."""
+        return (x @ self.weight + self.bias).chunk(2, dim=1)
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Kernel ridge regression and nearest-neighbour votes over up to 3000 labelled nodes.
+
+    Args:
+        x: Their features.
+        targets: Their targets, less the mean.
+        coefficients: The ridge's solution.
+        rate: The kernel is ``exp(-rate * distance ** 2)``.
+    """
+
+    x: Features
+    targets: Tensor
+    coefficients: Tensor
+    rate: float
+
+    @staticmethod
+    def fit(x: Features, labels: Labels) -> "Examples":
+        labels = labels[torch.randperm(len(labels))[:_MAX_EXAMPLES]]
+        x, targets = select_rows(x, labels.nodes), labels.targets - labels.targets.mean(0)
+        distances = _squared_distances(x, x)
+        rate = 2 / max(float(distances.mean()), 1e-2)
+        kernel = distances.mul_(-rate).exp_()
+        kernel.diagonal().add_(0.3)
+        coefficients = torch.cholesky_solve(targets, torch.linalg.cholesky(kernel))
+        return Examples(x, targets, coefficients.contiguous(), rate)
+
+    def scores(self, x: Features) -> list[Tensor]:
+        """The ridge's scores, then the votes of 1, 5 and 30 neighbours, each ``[N, C]``."""
+        blocks = []
+        for rows in torch.arange(x.size(0), device=self.targets.device).split(_ROWS_AT_ONCE):
+            distances = _squared_distances(select_rows(x, rows), self.x)
+            count = min(max(_NEIGHBOURS), len(self.targets))
+            nearest = distances.topk(count, largest=False).indices
+            votes = [
+                torch.nn.functional.embedding_bag(nearest[:, :k], self.targets) for k in _NEIGHBOURS
+            ]
+            blocks.append([distances.mul_(-self.rate).exp_() @ self.coefficients, *votes])
+        return [torch.cat(parts) for parts in zip(*blocks)]
+
+
+def _squared_distances(a: Features, b: Features) -> Tensor:
+    if isinstance(a, Matrix) and isinstance(b, Matrix):
+        # Rows have unit length or are empty, and an empty row is no nearer than any other.
+        products = torch.from_numpy((_on_host(a) @ _on_host(b).T).toarray())
+        return products.to(a.real.device).mul_(-2).add_(2).clamp_(min=0)
+    a, b = torch.as_tensor(a), torch.as_tensor(b)
+    products = matmul(a, -2 * b.t())
+    return products.add_(a.square().sum(1, keepdim=True)).add_(b.square().sum(1)).clamp_(min=0)
+
+
+def _on_host(x: Matrix) -> scipy.sparse.csr_array:
+    parts = (part.cpu().numpy() for part in (x.real, x.pattern.col, x.pattern.ptr))
+    return scipy.sparse.csr_array(tuple(parts), (x.size(0), x.size(1)))

@@ -1,0 +1,172 @@
+"""Brings any features, or the lack of them, to rows of about unit length."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.kernels.sparse import Matrix, Pattern
+from torch_geometric_hmn.operators.checks import is_matrix, matrix_entries
+from torch_geometric_hmn.transforms.memberships import memberships, total
+
+Features = Tensor | Matrix
+Entries = tuple[Tensor, Tensor, Tensor]
+
+MAX_SPARSE_COLUMNS = 100_000
+_SPARSE_BELOW, _SPARSE_FROM_WIDTH = 0.2, 64
+_MAX_DEVIATIONS = 6.0
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """What was learned about the features. It reads no label.
+
+    Mostly-zero features, in whatever layout, are treated as a bag of words. Others are
+    standardised. Without features, each node's row of the incidence matrix stands in.
+
+    Args:
+        source: ``"dense"``, ``"sparse"`` or ``"incidence"``.
+        width: The number of columns given.
+        scale: A factor per kept column.
+        center: The mean of each column, if dense.
+        columns: The kept columns, ascending, unless dense.
+        are_counts: Whether to damp values logarithmically.
+    """
+
+    source: str
+    width: int
+    scale: Tensor
+    center: Tensor | None = None
+    columns: Tensor | None = None
+    are_counts: bool = False
+
+    @staticmethod
+    def fit(data: IncidenceData) -> "Scaling":
+        if data.x is None:
+            entries, width = _incidence_entries(data, None), 2 * data.num_hyperedges
+            return _fit_sparse("incidence", entries, data.num_nodes, width)
+        x = read_features(data)
+        width = x.size(1)
+        filled = len(x.values()) if x.is_sparse else int(x.count_nonzero())
+        if width > _SPARSE_FROM_WIDTH and filled < _SPARSE_BELOW * x.numel():
+            return _fit_sparse("sparse", _entries(x), len(x), width)
+        deviation, center = torch.std_mean(x.to_dense(), dim=0, correction=0)
+        varies = deviation > 1e-6 * center.abs() * (x.dtype == torch.float32)
+        return Scaling("dense", width, torch.where(varies, 1 / deviation, 0), center)
+
+    def apply(self, data: IncidenceData, hyperedge_ids: Tensor | None = None) -> Features:
+        """The features of ``data``. ``hyperedge_ids`` gives each hyperedge's id at fit time."""
+        if self.source == "incidence":
+            return self._bag(_incidence_entries(data, hyperedge_ids), data.num_nodes)
+        x = None if data.x is None else read_features(data)
+        if x is None or x.size(1) != self.width:
+            raise ValueError(
+                f"The classifier was fitted on {self.width} features, but the data has "
+                f"{0 if x is None else x.size(1)}. Give data.x the same columns."
+            )
+        if self.center is None:
+            return self._bag(_entries(x), len(x))
+        scores = ((x.to_dense() - self.center) * self.scale).float()
+        return scores.clamp_(-_MAX_DEVIATIONS, _MAX_DEVIATIONS).div_(self.width**0.5)
+
+    def _bag(self, entries: Entries, num_nodes: int) -> Matrix:
+        row, column, values = entries
+        known = torch.as_tensor(self.columns)
+        slot = torch.searchsorted(known, column.contiguous()).clamp_(max=len(known) - 1)
+        kept = known[slot] == column
+        row, slot, values = row[kept], slot[kept], values[kept].double()
+        values = (_damped(values) if self.are_counts else values) * self.scale[slot]
+        values = values * total(values.square(), row, num_nodes).rsqrt()[row]
+        pattern, order = Pattern.sorted(row.int(), slot.int(), (num_nodes, len(known)))
+        return Matrix(pattern, values.float()[order])
+
+
+def read_features(data: IncidenceData) -> Tensor:
+    """``x`` as a dense or COO matrix of finite floats."""
+    x = data.x
+    if is_matrix(x):
+        index, values, shape = matrix_entries(x)
+        values = torch.ones_like(index[0]) if values is None else values
+        x = torch.sparse_coo_tensor(index, values, shape, check_invariants=True).coalesce()
+    x = torch.as_tensor(x, device=data.hyperedge_index.device).detach()
+    x = x.unsqueeze(1) if x.dim() == 1 else x
+    if x.dim() != 2 or x.is_complex() or x.size(1) == 0 or len(x) != data.num_nodes:
+        raise ValueError(
+            f"'x' holds {x.dtype} in shape {list(x.shape)}. Give real numbers in shape "
+            f"[{data.num_nodes}, num_features], or None."
+        )
+    x = x if x.dtype == torch.float64 else x.float()
+    if not bool((x.values() if x.is_sparse else x).isfinite().all()):
+        row, column, values = _entries(x)
+        first = (~values.isfinite()).nonzero()[0]
+        raise ValueError(
+            f"'x' is {values[first].item()} for node {int(row[first])}, column "
+            f"{int(column[first])}. Fill in missing values, for instance with the column's mean."
+        )
+    return x
+
+
+def _entries(x: Tensor) -> Entries:
+    x = x if x.is_sparse else x.to_sparse_coo()
+    stored = x.values() != 0
+    return x.indices()[0, stored], x.indices()[1, stored], x.values()[stored]
+
+
+def _incidence_entries(data: IncidenceData, hyperedge_ids: Tensor | None) -> Entries:
+    """Two columns per hyperedge: one for its members or heads, and one for its tails."""
+    members = memberships(data)
+    hyperedge = members.hyperedge if hyperedge_ids is None else hyperedge_ids[members.hyperedge]
+    values = torch.where(members.is_head, members.edvw, 1)
+    kept = values > 0
+    if data.hyperedge_weight is not None:
+        kept &= data.hyperedge_weight[members.hyperedge] > 0
+    return members.node[kept], (2 * hyperedge + ~members.is_head)[kept], values[kept]
+
+
+def _damped(counts: Tensor) -> Tensor:
+    return counts.sign() * counts.abs().log1p()
+
+
+def _fit_sparse(source: str, entries: Entries, num_nodes: int, width: int) -> Scaling:
+    _, column, values = entries
+    if not len(values):
+        remedy = "Give the data features, or hyperedges with members."
+        raise ValueError(f"There is nothing to learn from: every node's row is empty. {remedy}")
+    columns, slot, frequency = column.unique(return_inverse=True, return_counts=True)
+    are_counts = bool((values % 1 == 0).float().mean() > 0.5)
+    values = _damped(values.double()) if are_counts else values.double()
+    # A column in other units, such as a price among words, must not drown the rest.
+    size = total(values.abs(), slot, len(columns)) / frequency
+    ratio = size.median() / size
+    scale = torch.where((ratio > 10) | (ratio < 0.1), ratio, 1)
+    if are_counts:
+        scale = scale * (1 + ((1 + num_nodes) / (1 + frequency)).log())
+    shared = int((frequency > 1).sum()) or len(columns)  # a column of one node teaches nothing
+    order = frequency.argsort(descending=True, stable=True)
+    kept = order[: min(shared, MAX_SPARSE_COLUMNS)].sort().values
+    return Scaling(source, width, scale[kept], None, columns[kept], are_counts)
+
+
+def select_rows(x: Features, rows: Tensor) -> Features:
+    """These rows, in this order."""
+    if isinstance(x, Tensor):
+        return x[rows]
+    first, sizes = x.pattern.ptr[rows], x.pattern.ptr.diff()[rows]
+    ptr = torch.nn.functional.pad(sizes.cumsum(0, dtype=torch.int32), (1, 0))
+    entries = (first - ptr[:-1]).repeat_interleave(sizes)
+    entries = entries + torch.arange(len(entries), device=entries.device)
+    return Matrix(Pattern(ptr, x.pattern.col[entries], x.size(1)), x.real[entries])
+
+
+def dropped(x: Features) -> Features:
+    """Input dropout: heavy on a bag of words, as long as a row keeps a few, and else light."""
+    if isinstance(x, Tensor):
+        return x if x.size(1) < 16 else x * keep_mask(x.shape, 0.9, x.device)
+    keep = min(max(4 * x.size(0) / max(len(x.real), 1), 0.3), 1.0)
+    return replace(x, real=x.real * keep_mask(x.real.shape, keep, x.real.device))
+
+
+def keep_mask(shape: tuple[int, ...], keep: float, device: torch.device) -> Tensor:
+    """``1 / keep`` with probability ``keep``, and otherwise 0."""
+    return torch.rand(shape, device=device).lt_(keep).div_(keep)

@@ -1,0 +1,45 @@
+"""The two operators that the classifier reads a hypergraph through."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.operators import MagneticOperator, Walk
+
+_BOUND = 0.01
+_ALWAYS_CHEAP_PAIRS = 500_000
+_PAIRS_PER_INCIDENCE = 4  # where a product with the exact operator becomes the slower one
+
+
+def automatic_tolerance(data: IncidenceData) -> tuple[float, int]:
+    """0 if the exact operator is cheap and otherwise a small bound, and its number of pairs."""
+    pairs, _ = Walk.from_incidence(**data.structure()).exact_cost()
+    cheap = max(_ALWAYS_CHEAP_PAIRS, _PAIRS_PER_INCIDENCE * data.num_incidences)
+    return (0.0 if pairs <= cheap else _BOUND), pairs
+
+
+@dataclass(frozen=True)
+class Graph:
+    """The magnetic operator, and the same without its phase for smoothing."""
+
+    magnetic: MagneticOperator
+    plain: MagneticOperator
+    isolated: Tensor | None
+
+    @staticmethod
+    @torch.no_grad()
+    def of(data: IncidenceData, q: float, q_max: float | None, tolerance: float) -> "Graph":
+        structure = {**data.structure(), "dtype": torch.float32}
+        plain = MagneticOperator.from_incidence(**structure, q=0.0)
+        magnetic = MagneticOperator.from_incidence(
+            **structure, q=q, q_max=q_max, tolerance=tolerance
+        )
+        isolated = plain @ torch.ones(data.num_nodes, 1, device=data.hyperedge_index.device) == 0
+        return Graph(magnetic, plain, isolated.float() if bool(isolated.any()) else None)
+
+    def hop(self, values: Tensor) -> Tensor:
+        """One step of smoothing of ``[N, channels]``. An isolated node keeps its values."""
+        out = self.plain @ values
+        return out if self.isolated is None else out.addcmul(self.isolated, values)

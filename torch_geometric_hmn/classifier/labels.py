@@ -1,0 +1,160 @@
+"""The labels that a fit may read, and their split into folds."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from torch_geometric_hmn.data import IncidenceData
+
+MAX_SCORES = 200_000_000  # nodes (or features) times classes
+_FOLDS = 5
+_ENOUGH_HELD_OUT = 5000
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Some nodes and their 0/1 targets.
+
+    Args:
+        nodes: ``[L]`` node ids.
+        targets: ``[L, C]``, one-hot unless ``multi_label``.
+        multi_label: Whether a node may have any number of classes.
+    """
+
+    nodes: Tensor
+    targets: Tensor
+    multi_label: bool
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    def __getitem__(self, rows: Tensor) -> "Labels":
+        return replace(self, nodes=self.nodes[rows], targets=self.targets[rows])
+
+    def prior(self) -> Tensor:
+        """Each class's share, kept away from 0 and 1."""
+        outcomes = 2 if self.multi_label else self.targets.size(1)
+        return (self.targets.sum(0) + 0.5) / (len(self) + 0.5 * outcomes)
+
+    def prior_logits(self) -> Tensor:
+        return self.prior().logit() if self.multi_label else self.prior().log()
+
+    def loss(self, logits: Tensor) -> Tensor:
+        """The mean cross-entropy per node of logits ``[L, C]``."""
+        if self.multi_label:
+            total = F.binary_cross_entropy_with_logits(logits, self.targets, reduction="sum")
+            return total / max(float(self.targets.sum()), len(self))
+        # With the classes first, the softmax is vectorised across nodes.
+        return -(logits.t().contiguous().log_softmax(0) * self.targets.t()).sum() / len(self)
+
+    def accuracy(self, logits: Tensor) -> float:
+        """The share of right decisions: per node, or if multi-label per node and class."""
+        if self.multi_label:
+            return float(((logits > 0) == self.targets).float().mean())
+        return float(self.targets.gather(1, logits.argmax(1, keepdim=True)).mean())
+
+
+def probabilities(logits: Tensor, multi_label: bool) -> Tensor:
+    return logits.sigmoid() if multi_label else logits.softmax(-1)
+
+
+def read_labels(data: IncidenceData, mask: Any) -> tuple[Labels, Tensor, int]:
+    """The labels under ``mask``, the class id of each column, and the number of classes.
+
+    Nothing outside the mask is looked at, not even to count the classes.
+    """
+    if data.y is None:
+        raise ValueError("The data has no labels. Set data.y.")
+    y = torch.as_tensor(data.y, device=data.hyperedge_index.device).to_dense()
+    y = y.squeeze(1) if y.dim() == 2 and y.size(1) == 1 and y.dtype != torch.bool else y
+    if y.dim() not in (1, 2) or len(y) != data.num_nodes:
+        raise ValueError(
+            f"'y' has shape {list(y.shape)}. Give a class id per node, [{data.num_nodes}], or a "
+            f"0/1 matrix [{data.num_nodes}, num_classes]."
+        )
+    nodes = _masked_nodes(mask, data.num_nodes).to(y.device)
+    y, multi_label = y[nodes].double(), y.dim() == 2
+    bad = ((y != 0) & (y != 1)).any(1) if multi_label else (y < 0) | (y % 1 != 0)
+    if bool(bad.any()):
+        wanted = "only 0 and 1" if multi_label else "whole class ids from 0"
+        raise ValueError(
+            f"Node {int(nodes[bad][0])} is in the mask, but its label is {y[bad][0].tolist()}. "
+            f"Use {wanted}, and leave unlabelled nodes out of the mask."
+        )
+    names = getattr(data, "class_names", None) or ()
+    num_classes = y.size(1) if multi_label else max(int(y.max()) + 1, len(names))
+    check_size(data.num_nodes, "nodes", num_classes)
+    if multi_label:
+        classes = y.any(0).nonzero().view(-1)
+        targets = y[:, classes]
+    else:
+        classes, inverse = y.long().unique(return_inverse=True)
+        targets = F.one_hot(inverse)
+    if len(classes) < (1 if multi_label else 2):
+        raise ValueError(
+            f"The mask holds {len(classes)} class with a labelled node, which leaves nothing to "
+            "tell apart. Label nodes of more classes."
+        )
+    return Labels(nodes, targets.float(), multi_label), classes, num_classes
+
+
+def check_size(rows: int, kind: str, num_classes: int) -> None:
+    if rows * num_classes > MAX_SCORES:
+        raise ValueError(
+            f"{rows:,} {kind} times {num_classes:,} classes is past the limit of {MAX_SCORES:,}. "
+            "Number the classes consecutively from 0, or fit them in several groups."
+        )
+
+
+def _masked_nodes(mask: Any, num_nodes: int) -> Tensor:
+    mask = torch.as_tensor(mask)
+    if mask.dtype == torch.bool and mask.shape == (num_nodes,):
+        nodes = mask.nonzero().view(-1)
+    else:
+        nodes = mask.unique()
+        is_ids = mask.dim() == 1 and mask.dtype != torch.bool and not mask.is_floating_point()
+        inside = bool(((nodes >= 0) & (nodes < num_nodes)).all())
+        if mask.numel() and not (is_ids and inside and len(nodes) == len(mask)):
+            raise ValueError(
+                f"'mask' holds {mask.dtype} in shape {list(mask.shape)}. Give a boolean mask of "
+                f"shape [{num_nodes}], or distinct node ids below {num_nodes}."
+            )
+    if not len(nodes):
+        raise ValueError("The mask selects no node. Mark the labelled nodes in it.")
+    return nodes.long()
+
+
+@dataclass(frozen=True)
+class Fold:
+    """What one member of the ensemble learns from, and what is hidden from it."""
+
+    train: Labels
+    held_out: Labels
+
+
+def make_folds(labels: Labels) -> list[Fold]:
+    """Up to five stratified folds, and fewer when they already hold out enough nodes."""
+    labels = labels[torch.randperm(len(labels)).to(labels.nodes.device)]
+    counts = labels.targets.sum(0)
+    rarity, rarest = torch.where(labels.targets > 0, counts, math.inf).min(1)
+    order = torch.where(rarity.isfinite(), rarest, -1).argsort(stable=True)
+    # A class's only example could not be recognised if held out, so it always trains.
+    order = order[rarity[order] > 1] if not labels.multi_label else order
+    if len(order) < 2:
+        return [Fold(labels, labels[order[:0]])]
+    parts = max(min(_FOLDS, len(order)), len(order) // _ENOUGH_HELD_OUT)
+    used = min(parts, math.ceil(_ENOUGH_HELD_OUT / math.ceil(len(order) / parts)))
+    fold = torch.full_like(labels.nodes, -1)
+    fold[order] = torch.arange(len(order), device=order.device) % parts
+    return [Fold(labels[fold != k], labels[fold == k]) for k in range(used)]
+
+
+def all_held_out(folds: list[Fold]) -> Labels:
+    """The held-out nodes of every fold, fold after fold."""
+    parts = [fold.held_out for fold in folds]
+    nodes, targets = torch.cat([p.nodes for p in parts]), torch.cat([p.targets for p in parts])
+    return replace(parts[0], nodes=nodes, targets=targets)

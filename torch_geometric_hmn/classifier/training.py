@@ -1,0 +1,84 @@
+"""Trains a network's members together, and stops them by their held-out nodes."""
+
+import copy
+import math
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+from torch.nn import Module
+
+from torch_geometric_hmn.classifier.features import Features
+from torch_geometric_hmn.classifier.graph import Graph
+from torch_geometric_hmn.classifier.labels import Fold, all_held_out
+
+EPOCHS_PER_CHECK = 5
+_MIN_EPOCHS, _PATIENCE, _EPOCHS_WITHOUT_VALIDATION = 30, 25, 100
+_LEAST_GAIN = 0.003  # as a share of the loss
+
+
+def train(
+    network: Module, x: Features, graph: Graph, folds: list[Fold], max_epochs: int
+) -> Iterator[tuple[int, dict[str, float]]]:
+    """Yields the epoch and its figures at each check, and leaves the best weights in place."""
+    held_out, offset = all_held_out(folds), folds[0].train.prior_logits()
+    # The prior on the weights is fixed, so it counts for less the more labels there are.
+    decay = min(max(0.3 / len(folds[0].train), 1e-5), 1e-3)
+    groups = [
+        {"params": [p for name, p in network.named_parameters() if decays(name)], **options}
+        for decays, options in ((_is_weight, {"weight_decay": decay}), (_is_not_weight, {}))
+    ]
+    optimizer = torch.optim.Adam(groups, lr=0.02, fused=True)
+    average = copy.deepcopy(network).eval().requires_grad_(False)
+    best, best_loss, last_gain = network.state_dict(), math.inf, 0
+    last = max_epochs if len(held_out) else min(max_epochs, _EPOCHS_WITHOUT_VALIDATION)
+    network.train()
+    for epoch in range(1, last + 1):
+        optimizer.zero_grad()
+        logits = (network(x, graph) + offset).unbind(1)
+        losses = [
+            fold.train.loss(z.index_select(0, fold.train.nodes)) for fold, z in zip(folds, logits)
+        ]
+        (loss := torch.stack(losses).sum()).backward()
+        optimizer.step()
+        if epoch % EPOCHS_PER_CHECK and epoch < last:
+            continue
+        figures = {"train_loss": loss.item() / len(folds)}
+        _follow(average, network, 1.0 if epoch <= EPOCHS_PER_CHECK else 0.5)
+        if len(held_out):
+            scores = held_out_rows(average(x, graph), folds)
+            # The blend rescales the scores, so overconfidence alone is no reason to stop.
+            current = min(float(held_out.loss(scores * s + offset)) for s in (0.5, 0.7, 1, 1.4, 2))
+            figures["validation_loss"] = current
+            figures["validation_accuracy"] = held_out.accuracy(scores + offset)
+            if current < best_loss * (1 - _LEAST_GAIN):
+                last_gain = epoch
+            if current < best_loss or epoch <= _MIN_EPOCHS:
+                best, best_loss = copy.deepcopy(average.state_dict()), current
+        yield epoch, figures
+        if len(held_out) and epoch >= max(last_gain, _MIN_EPOCHS // 2) + _PATIENCE:
+            break
+    optimizer.zero_grad()
+    network.load_state_dict(best)
+    network.eval()
+
+
+def held_out_rows(scores: Tensor, folds: list[Fold]) -> Tensor:
+    """From ``[N, members, C]``, each held-out node's scores by the member that never saw it."""
+    return torch.cat([scores[fold.held_out.nodes, k] for k, fold in enumerate(folds)])
+
+
+@torch.no_grad()
+def _follow(average: Module, network: Module, rate: float) -> None:
+    for mean, weight in zip(average.parameters(), network.parameters()):
+        # Decay takes unused weights towards denormal numbers, which are many times slower.
+        weight.copy_(torch.nn.functional.hardshrink(weight, 1e-12))
+        mean.lerp_(weight, rate)
+
+
+def _is_weight(name: str) -> bool:
+    return not name.endswith(("bias", "offset"))
+
+
+def _is_not_weight(name: str) -> bool:
+    return not _is_weight(name)
