@@ -21,8 +21,9 @@ from torch_geometric_hmn.operators.network import Network
 Ranker = Callable[[Tensor, Tensor], Tensor]
 INNER_FOLDS = 5
 STEPS = 25
-RESTART = 0.3
-RIDGE = 1.0
+# The best mean AUPRC on the tuning classes, of 0.1 to 0.7 and of 0.5 to 8.
+RESTART = 0.2
+RIDGE = 2.0
 
 
 def adjacency(proteins: Proteins, device: str) -> Tensor:

@@ -87,7 +87,7 @@ class WalkFeatures:
         """
         random = np.random.default_rng(0)
         column = torch.from_numpy(random.permutation(num_nodes) % NUM_PROBES).unsqueeze(1)
-        signs = torch.from_numpy(random.choice(np.float32([-1, 1]), (num_nodes, 1)))
+        signs = torch.from_numpy(random.choice(np.array([-1, 1], np.float32), (num_nodes, 1)))
         walks = self._walks(signs.new_zeros(num_nodes, NUM_PROBES).scatter_(1, column, signs))
 
         def probed() -> Tensor:

@@ -1,7 +1,7 @@
 """The picture of HoMCat's projection and its decision line."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -53,7 +53,12 @@ def hopfield_projection(
         ax, own = figure.add_subplot(rows, columns, place), category == k
         for value, name, colour, marker in _GROUPS:
             nodes = own & (sign == value)
-            style = {"s": 14, "linewidths": 0.7 * (marker == "x"), "alpha": 0.7, "rasterized": True}
+            style: dict[str, Any] = {
+                "s": 14,
+                "linewidths": 0.7 * (marker == "x"),
+                "alpha": 0.7,
+                "rasterized": True,
+            }
             ax.scatter(
                 opposition[nodes], support[nodes], c=colour, marker=marker, label=name, **style
             )

@@ -8,7 +8,12 @@ import math
 
 import numpy as np
 
-from torch_geometric_hmn.kernels.hopfield.cuts import best_cut, cut_each_category, midway_below
+from torch_geometric_hmn.kernels.hopfield.cuts import (
+    ZERO,
+    best_cut,
+    cut_each_category,
+    midway_below,
+)
 from torch_geometric_hmn.kernels.hopfield.draws import uniform
 from torch_geometric_hmn.kernels.jit import kernel
 
@@ -44,7 +49,7 @@ def fit_surface(
             reach[i] += plus[k, i]
             size[i] += abs(plus[k, i]) + abs(minus[k, i])
             signed |= (plus[k, i] < 0) | (minus[k, i] < 0)
-    largest, touched, count, touched_positive = 0.0, np.empty(num_points, np.int64), 0, 0
+    largest, touched, count, touched_positive = 0.0, np.empty(num_points, np.int64), 0, ZERO
     for i in range(num_points):
         largest = max(largest, size[i])
         touched[count] = i
@@ -71,7 +76,7 @@ def fit_surface(
     _surface(plus, minus, angle, value)
     for i in range(num_points):
         value[i] = _round(value[i], unit)
-    score, lowest = best_cut(value, num_positive, np.int64(0), num_positive, -np.inf, 0.0)
+    score, lowest = best_cut(value, num_positive, ZERO, num_positive, -np.inf, 0.0)
     margin = 1024 * unit
     threshold[:] = midway_below(value, lowest, margin)
     if per_category:
@@ -155,7 +160,7 @@ def _score(points: tuple, value: np.ndarray, to_beat: float) -> float:
     _, _, some_positive, num_positive, floor, unit = points
     for i in range(len(value)):
         value[i] = _round(value[i], unit)
-    return best_cut(value, some_positive, np.int64(0), num_positive, floor, to_beat)[0]
+    return best_cut(value, some_positive, ZERO, num_positive, floor, to_beat)[0]
 
 
 @kernel

@@ -1,10 +1,14 @@
 """Thresholds that maximise the F-score. In every array of points the positives come first."""
 
+from typing import Any
+
 import numpy as np
 
 from torch_geometric_hmn.kernels.jit import kernel
 
 MIN_BINS, MAX_BINS = 64, 2**15
+# For counters that are passed on: numba compiles each callee once more for a literal 0.
+ZERO: Any = np.int64(0)
 
 
 @kernel
@@ -47,7 +51,7 @@ def best_cut(
         if counts[1, b]:
             reached = max(reached, 2 * tp / size)
 
-    top = bottom = 0
+    top = bottom = ZERO
     tp, size = hits, base
     for b in range(num_bins, 0, -1):
         if counts[1, b]:
@@ -106,7 +110,7 @@ def cut_each_category(
     while improved:
         improved = False
         for k in range(len(threshold)):
-            count = own_positive = own_hits = own_called = hits = 0
+            count = own_positive = own_hits = own_called = hits = ZERO
             base, highest = num_positive, -np.inf
             for i in range(len(value)):
                 called, positive = value[i] > threshold[category[i]], i < num_positive

@@ -51,7 +51,7 @@ def settle(
     length limits them. Returns the number of sweeps and whether they converged.
     """
     ptr, index, value, num_hyperedges = links
-    free = np.empty(len(sign), np.int64)
+    free: np.ndarray = np.empty(len(sign), np.int64)
     num_free = num_positive = 0
     for i in range(len(sign)):
         free[num_free] = i

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from torch_geometric_hmn.kernels.hopfield.angles import fit_surface
+from torch_geometric_hmn.kernels.hopfield.cuts import ZERO
 from torch_geometric_hmn.kernels.jit import kernel
 
 
@@ -28,7 +29,7 @@ def plain_fields(
     labelled = np.empty(num_nodes + 1, np.int64)
     for c in range(len(sign)):
         row, before = sign[c], sign[max(c - 1, 0)]
-        num_positive, new_mask = 0, c == 0
+        num_positive, new_mask = ZERO, c == 0
         for i in range(num_nodes):
             labelled[num_positive] = i
             num_positive += row[i] > 0

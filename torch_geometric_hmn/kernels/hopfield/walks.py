@@ -134,11 +134,11 @@ def _logistic(
             system[k, k] += curve
             system[k, size] += error
             for f in range(width):
-                a, scaled = np.uint64(first + f), curve * row[f]
-                system[k, a] += scaled
-                system[a, size] += error * row[f]
+                at, scaled = np.uint64(first + f), curve * row[f]  # unsigned indices are faster
+                system[k, at] += scaled
+                system[at, size] += error * row[f]
                 for g in range(f, width):
-                    system[a, np.uint64(first + g)] += scaled * row[np.uint64(g)]
+                    system[at, np.uint64(first + g)] += scaled * row[np.uint64(g)]
 
         if not loss <= last_loss:
             for a in range(size):

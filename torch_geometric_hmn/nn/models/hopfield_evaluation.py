@@ -101,7 +101,7 @@ def cross_validate(
     count = int(folds.max()) + 1 if folds.numel() else 0
     if not 2 <= count <= MAX_FOLDS:
         raise ValueError(f"The labelled nodes fill {count} folds. Use from 2 to {MAX_FOLDS}.")
-    positive, scores = sign > 0, torch.full(sign.shape, torch.nan)
+    positive, scores = sign > 0, sign.new_full(sign.shape, torch.nan, dtype=torch.float32)
 
     model = copy.copy(model)
     model._buffers = dict(model._buffers)
@@ -129,8 +129,8 @@ def score_folds(scores: Tensor, positive: Tensor, folds: Tensor) -> CrossValidat
                 own = np.flatnonzero(fold == number)
                 held, is_positive = score[own], truth[own]
                 ones, zeros = np.sort(held[is_positive]), np.sort(held[~is_positive])
-                hits += np.count_nonzero(ones > 0)
-                size += len(ones) + np.count_nonzero(held > 0)
+                hits += int(np.count_nonzero(ones > 0))
+                size += len(ones) + int(np.count_nonzero(held > 0))
                 if len(ones) and len(zeros):
                     areas.append(_areas(ones, zeros))
             if areas:
