@@ -4,6 +4,7 @@ A loop over an array slice keeps its running sums in memory. These keep them in 
 LLVM splits them into whatever vector width the processor has.
 """
 
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -75,20 +76,25 @@ def store(_: Any, array: Any, row: Any, part: Any, channel: Any, value: Any) -> 
     return types.none(array, row, part, channel, value), emit
 
 
+def _prefetch(num_bytes: int, context: Any, builder: Any, signature: Any, args: Any) -> None:
+    address, word = _address(context, builder, signature, args, ir.IntType(8)), ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    for offset in range(0, num_bytes, _CACHE_LINE):
+        builder.call(function, [builder.gep(address, [word(offset)]), word(0), word(3), word(1)])
+
+
 @intrinsic
 def prefetch(_: Any, array: Any, row: Any, part: Any, channel: Any, like: Any) -> Any:
     """Starts fetching what :func:`load` would read."""
+    num_bytes = like.count * like.dtype.bitwidth // 8
+    return types.none(array, row, part, channel, like), partial(_prefetch, num_bytes)
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature, args, ir.IntType(8))
-        word = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        for offset in range(0, like.count * like.dtype.bitwidth // 8, _CACHE_LINE):
-            line = builder.gep(address, [word(offset)])
-            builder.call(function, [line, word(0), word(3), word(1)])
 
-    return types.none(array, row, part, channel, like), emit
+@intrinsic
+def prefetch_item(_: Any, vector: Any, position: Any) -> Any:
+    """Starts fetching ``vector[position]``."""
+    return types.none(vector, position), partial(_prefetch, 1)
 
 
 @intrinsic

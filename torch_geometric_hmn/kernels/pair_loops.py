@@ -3,10 +3,12 @@
 import numpy as np
 
 from torch_geometric_hmn.kernels.jit import kernel
+from torch_geometric_hmn.kernels.lanes import prefetch_item
 
 Array = np.ndarray
 # A binary search costs about this many steps of a straight walk.
 _SEARCH_COST = 16
+_AHEAD = 8
 
 
 @kernel
@@ -37,7 +39,9 @@ def accumulate_rows(
     for position, row in enumerate(rows):
         found = num_nodes if scan else 0
         for m in range(ptr[row], ptr[row + 1]):
-            factor = np.float64(left[m])
+            factor, soon = np.float64(left[m]), begin[min(m + _AHEAD, len(begin) - 1)]
+            prefetch_item(member, soon)
+            prefetch_item(right, soon)
             if scan:
                 for k in range(np.uint64(begin[m]), np.uint64(end[m])):
                     total[np.uint32(member[k])] += abs(factor * right[k])
@@ -91,6 +95,12 @@ def shared_hyperedges(
         for m in range(u_begin, u_end):
             own[hyperedge[m]] = m + 1
         for k in range(pair_ptr[position], pair_ptr[position + 1]):
+            # On a large hypergraph every one of these reads would wait for memory.
+            prefetch_item(ptr, other[min(k + 2 * _AHEAD, len(other) - 1)])
+            soon = ptr[other[min(k + _AHEAD, len(other) - 1)]]
+            prefetch_item(hyperedge, soon)
+            prefetch_item(a, soon)
+            prefetch_item(b, soon)
             v_begin, v_end = ptr[other[k]], ptr[other[k] + 1]
             found = 0
             if v_end - v_begin <= _SEARCH_COST * (u_end - u_begin):

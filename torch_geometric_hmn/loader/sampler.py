@@ -95,9 +95,10 @@ class PathSampler:
     def _refuse_if_too_large(self, count: int) -> None:
         dtype = self.leave.dtype
         if count > most_entries(count, dtype, torch.device("cpu")):
+            size = bytes_needed(count, dtype) / 2**30
             raise OperatorTooLargeError(
-                f"This batch could hold {count:,} pairs, or {bytes_needed(count, dtype) / 2**30:,.1f}"
-                " GiB. Use smaller num_neighbors or batch_size, or layerwise_inference."
+                f"This batch could hold {count:,} pairs, or {size:,.1f} GiB. "
+                "Use smaller num_neighbors or batch_size, or layerwise_inference."
             )
 
 

@@ -129,9 +129,9 @@ class Operator:
         values = self.first_factor.real
         return self @ torch.eye(self.num_nodes, dtype=values.dtype, device=values.device)
 
-    def to(self, device: torch.device | str) -> Self:
-        """The operator on another device."""
-        return _moved(self, torch.device(device), {})
+    def to(self, target: torch.device | str | torch.dtype) -> Self:
+        """The operator on another device, or with its real numbers in another precision."""
+        return _moved(self, target, {})
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(num_nodes={self.num_nodes}, num_stored={self.num_stored})"
@@ -141,13 +141,16 @@ def _as_channels(x: Tensor) -> Tensor:
     return x if x.size(1) == 1 else x.flatten(1).unsqueeze(1)
 
 
-def _moved(value: Any, device: torch.device, done: dict[int, Any]) -> Any:
+def _moved(value: Any, target: Any, done: dict[int, Any]) -> Any:
     if id(value) not in done:
-        moved = value
+        moved: Any = value
         if isinstance(value, Tensor):
-            moved = value.to(device)
+            keeps = isinstance(target, torch.dtype) and not value.is_floating_point()
+            moved = value if keeps else value.to(target)
+        elif isinstance(value, torch.dtype) and isinstance(target, torch.dtype):
+            moved = target
         elif is_dataclass(value) and not isinstance(value, type):
-            parts = {f.name: _moved(getattr(value, f.name), device, done) for f in fields(value)}
+            parts = {f.name: _moved(getattr(value, f.name), target, done) for f in fields(value)}
             moved = replace(value, **parts)
         done[id(value)] = moved
     return done[id(value)]

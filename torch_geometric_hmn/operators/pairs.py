@@ -108,10 +108,8 @@ def asymmetric_pairs(memberships: Memberships, a: Tensor, b: Tensor, least: floa
     candidates, _ = reach.product(leave, land[heavy[order]], floor)
 
     there, back = search.look_up(pattern, leave, land, candidates)
-    kept = (there - back > least).nonzero().view(-1)  # each pair once, from its stronger side
-    u, v, there, back = (
-        x.index_select(0, kept) for x in (candidates.row, candidates.col, there, back)
-    )
+    kept = (there - back > least).nonzero().view(-1).int()  # each pair once, from its stronger side
+    u, v, there, back = (take(x, kept) for x in (candidates.row, candidates.col, there, back))
     pairs, order = Pattern.sorted(torch.cat([u, v]), torch.cat([v, u]), (num_nodes, num_nodes))
-    known = torch.cat([there, back])[order], torch.cat([back, there])[order]
+    known = take(torch.cat([there, back]), order), take(torch.cat([back, there]), order)
     return pairs, *search.entries(pattern, a, b, pairs, known)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from scipy.sparse.linalg import LinearOperator, eigsh
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from torch_geometric_hmn.operators.base import Operator
@@ -69,6 +70,7 @@ def _solve(operator: Operator, k: int, largest: bool) -> Iterator[Block]:
     """
     if not operator.is_hermitian:
         raise ValueError("This operator is not Hermitian. Use normalization='sym'.")
+    operator = operator.to(torch.float64)
     label = components(operator).cpu()
     sizes = label.bincount()
     by_component, first = label.argsort(stable=True), sizes.cumsum(0) - sizes
@@ -120,7 +122,8 @@ def _lanczos(operator: Operator, nodes: Tensor, k: int, largest: bool) -> Block:
     start = torch.randn(len(nodes), dtype=dtype, generator=torch.Generator().manual_seed(0)).numpy()
     problem = LinearOperator((len(nodes), len(nodes)), matvec=shifted, dtype=start.dtype)
     which, room = "LA" if largest else "SA", min(len(nodes), max(2 * k + 1, 40))
-    found = eigsh(problem, k, which=which, v0=start, ncv=room, tol=1e-9)[1]
+    with threadpool_limits(1, "blas"):  # SciPy's threads and torch's would spin against each other
+        found = eigsh(problem, k, which=which, v0=start, ncv=room, tol=1e-9)[1]
     # For complex input ARPACK does not promise orthogonal vectors.
     basis = torch.linalg.qr(torch.tensor(found)).Q.contiguous()
     values, rotation = torch.linalg.eigh(basis.mH @ laplacian(basis))

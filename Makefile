@@ -1,0 +1,47 @@
+PYTHON ?= python3
+# The tested torch. Pass TORCH=torch for the newest, or a wheel for your GPU.
+TORCH ?= torch==2.13.0
+BIN := .venv/bin
+SPARSE := .venv-sparse
+
+.PHONY: demo test lint docs test-install test-sparse
+
+demo: .venv/.installed
+	$(BIN)/hmn demo
+
+test: lint
+	$(BIN)/pytest
+
+lint: .venv/.dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/.dev-installed
+	$(BIN)/sphinx-build -q -W -E docs docs/_build
+
+test-install: .venv/.dev-installed
+	bash .ci/check-install
+
+# The suite on the oldest supported torch, with torch-sparse and torch-scatter. Needs micromamba:
+# conda-forge has them built, where pip would compile for half an hour.
+test-sparse: $(SPARSE)/.installed
+	$(SPARSE)/bin/python -c "import torch_scatter, torch_sparse"
+	$(SPARSE)/bin/python -m pytest
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet '$(TORCH)'
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.dev-installed: .venv/.installed
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+$(SPARSE)/.installed: pyproject.toml
+	micromamba create --yes --quiet --prefix ./$(SPARSE) --channel conda-forge \
+		python=3.11 pip 'pytorch=2.8*=cpu*' pytorch_sparse pytorch_scatter
+	$(SPARSE)/bin/python -m pip install --quiet --editable '.[sparse,plot,text,rdata]' pytest
+	touch $@

@@ -1,0 +1,147 @@
+"""Sampled against full-batch training on Walmart, and what sampling costs.
+
+Walmart has no features of its own: they are one-hot labels padded to 100 columns plus unit
+Gaussian noise. Splits are 50/25/25, and the epoch is chosen on validation accuracy.
+--part cost measures time and memory, and wants an idle machine; --part accuracy does not.
+"""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import psutil
+import torch
+import torch.nn.functional as F
+from tqdm import trange
+
+from benchmarks import generated
+from benchmarks.data import OUT, load, new_parser
+from benchmarks.measure import isolated, table, watch_memory
+from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.datasets import noisy_label_features, random_split
+from torch_geometric_hmn.loader import HypergraphNeighborLoader, layerwise_inference
+from torch_geometric_hmn.nn import HGNN, HyperMagNet
+
+FAN_OUT, BATCH_SIZE, HIDDEN = [15, 10], 1024, 64
+NETWORKS: dict[str, Callable[[int, int], Any]] = {
+    "HGNN": lambda features, classes: HGNN(features, HIDDEN, 2, classes, dropout=0.3, cached=True),
+    "HyperMagNet": lambda features, classes: HyperMagNet(
+        features, HIDDEN, 2, classes, dropout=0.3, cached=True
+    ),
+}
+
+
+def walmart(args: Any, seed: int) -> IncidenceData:
+    data = load("walmart", args.data)
+    data.x = noisy_label_features(data.y, seed=seed)
+    return data
+
+
+def start(name: str, data: IncidenceData, device: str) -> tuple[Any, Callable[..., None]]:
+    model = NETWORKS[name](data.num_features, int(data.y.max()) + 1).to(device)
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.01, fused=True)
+
+    def step(part: Any, seeds: Any) -> None:
+        optimizer.zero_grad()
+        logits = model.train()(part.x, part.hyperedge_index)
+        F.cross_entropy(logits[seeds], part.y[seeds]).backward()
+        optimizer.step()
+
+    return model, step
+
+
+def accuracy(args: Any, name: str, sampled: bool, seed: int) -> float:
+    torch.manual_seed(seed)
+    data = walmart(args, seed)
+    train, *held_out = random_split(data.num_nodes, (0.5, 0.25, 0.25), seed)
+    loader = HypergraphNeighborLoader(data, FAN_OUT, train, batch_size=BATCH_SIZE, shuffle=True)
+    model, step = start(name, data, args.device)
+    whole, scores = data.clone().to(args.device), []
+    for _ in trange(12 if sampled else 30, desc=name, leave=False, disable=None):
+        if sampled:
+            for batch in loader:
+                step(batch.to(args.device), slice(batch.batch_size))
+        else:
+            for _ in range(10):
+                step(whole, train)
+        with torch.no_grad():
+            correct = model.eval()(whole.x, whole.hyperedge_index).argmax(1) == whole.y
+        scores.append([100 * float(correct[mask].float().mean()) for mask in held_out])
+    return max(scores, key=lambda score: score[0])[1]
+
+
+def step_cost(args: Any, name: str) -> list[Any]:
+    data = walmart(args, 0)
+    loader = HypergraphNeighborLoader(data, FAN_OUT, batch_size=BATCH_SIZE, shuffle=True)
+    step, batches, times = start(name, data, args.device)[1], iter(loader), []
+    for _ in range(30):
+        before = time.perf_counter()
+        batch = next(batches).to(args.device)
+        sampled = time.perf_counter()
+        step(batch, slice(batch.batch_size))
+        if args.device != "cpu":
+            torch.cuda.synchronize()
+        times.append([sampled - before, time.perf_counter() - sampled])
+    sampling, training = (1e3 * torch.tensor(times).median(0).values).tolist()
+    return [name, sampling, training, training / sampling]
+
+
+def loader_cost(num_nodes: int) -> list[Any]:
+    """What the loader and layer-wise inference need per incidence, on a generated hypergraph."""
+    small, data = generated.random_hypergraph(30_000), generated.random_hypergraph(num_nodes)
+    model, count = HGNN(32, 32, 2, 8), data.num_incidences
+    next(iter(HypergraphNeighborLoader(small, FAN_OUT)))  # loads the compiled loops
+    layerwise_inference(model, small)
+    peak, held, before = watch_memory(), psutil.Process().memory_info().rss, time.perf_counter()
+    loader = HypergraphNeighborLoader(data, FAN_OUT, batch_size=BATCH_SIZE, shuffle=True)
+    build, build_peak = time.perf_counter() - before, peak()
+    watch_memory()
+    kept = psutil.Process().memory_info().rss - held
+    batches = iter(loader)
+    next(batches)
+    before = time.perf_counter()
+    for _ in range(20):
+        next(batches)
+    per_batch, before = (time.perf_counter() - before) / 20, time.perf_counter()
+    layerwise_inference(model, data)
+    inference = time.perf_counter() - before
+    per_incidence = [1e9 * build, build_peak, kept, 1e9 * inference]
+    return [f"{count:,}", *(value / count for value in per_incidence), 1e3 * per_batch]
+
+
+def costs(args: Any) -> str:
+    steps = [isolated(step_cost, args, name) for name in NETWORKS]
+    header = ["build, ns", "build peak, bytes", "kept, bytes", "layer-wise HGNN, ns"]
+    sizes = [isolated(loader_cost, size) for size in (10**5, 10**6)]
+    return "\n".join(
+        [
+            table(["per batch", "sampling, ms", "training step, ms", "step / sampling"], steps),
+            table(["incidences", *header, "one batch, ms"], sizes),
+        ]
+    )
+
+
+def accuracies(args: Any) -> str:
+    def mean(name: str, sampled: bool) -> str:
+        runs = [accuracy(args, name, sampled, seed) for seed in range(args.splits)]
+        return f"{sum(runs) / len(runs):.2f}"
+
+    rows = [[name, mean(name, False), mean(name, True)] for name in NETWORKS]
+    return table(["test accuracy, %", "full batch", "sampled"], rows)
+
+
+def main() -> None:
+    parts = {"cost": costs, "accuracy": accuracies}
+    parser = new_parser(__doc__)
+    parser.add_argument("--part", nargs="+", choices=list(parts), default=list(parts))
+    parser.add_argument("--splits", type=int, default=1)
+    args = parser.parse_args()
+    OUT.mkdir(exist_ok=True)
+    for part in args.part:
+        text = parts[part](args)
+        (OUT / f"sampling-{part}.md").write_text(text)
+        print(text)
+
+
+if __name__ == "__main__":
+    main()
