@@ -1,7 +1,10 @@
 """HyperMagNet and multi-category Hopfield networks for PyTorch Geometric."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from torch_geometric_hmn.classifier import HyperMagClassifier as HyperMagClassifier
 
 __version__ = "0.1.0"
 

@@ -132,7 +132,7 @@ class IncidenceData(Data):
         return cls(**attributes)
 
     def _completed(self) -> Self:
-        self.num_nodes = self.num_nodes
+        self["num_nodes"] = self.num_nodes
         self.validate()
         return self
 

@@ -34,7 +34,7 @@ def length(value: Any) -> int | None:
     """The number of rows of a tensor, array or list, and None for anything else."""
     if isinstance(value, list | tuple):
         return len(value)
-    shape = value.sizes() if hasattr(value, "sizes") else getattr(value, "shape", ())
+    shape: Any = value.sizes() if hasattr(value, "sizes") else getattr(value, "shape", ())
     return shape[0] if len(shape) else None
 
 

@@ -46,9 +46,9 @@ def group(keys: Tensor, num_groups: int) -> tuple[Tensor, Tensor]:
         return torch.searchsorted(ordered, bounds, out_int32=True), order.int()
     from torch_geometric_hmn.kernels import array_loops
 
-    ptr, order = np.zeros(num_groups + 1, np.int32), np.empty(len(keys), np.int32)
-    array_loops.counting_sort(_ids(keys), ptr, order)
-    return torch.from_numpy(ptr), torch.from_numpy(order)
+    ptr, places = np.zeros(num_groups + 1, np.int32), np.empty(len(keys), np.int32)
+    array_loops.counting_sort(_ids(keys), ptr, places)
+    return torch.from_numpy(ptr), torch.from_numpy(places)
 
 
 def coalesce(row: Tensor, col: Tensor, shape: tuple[int, int]) -> tuple[Tensor, ...]:

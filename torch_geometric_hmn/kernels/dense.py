@@ -6,6 +6,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.nn.grad import conv2d_weight
 
 from torch_geometric_hmn.kernels import arrays
 
@@ -24,7 +25,7 @@ def _has_avx512() -> bool:
 
 
 def _suits_onednn(a: Tensor, columns: int) -> bool:
-    plain = a.is_cpu and a.dtype == torch.float32 and torch.backends.mkldnn.enabled
+    plain = a.is_cpu and a.dtype == torch.float32 and bool(torch.backends.mkldnn.enabled)
     return plain and a.numel() * columns >= _MIN_MULTIPLIES and columns >= 16 and _has_avx512()
 
 
@@ -57,7 +58,7 @@ def _weight_gradient(grad: Tensor, x: Tensor) -> Tensor:
         return rows.contiguous().view(1, len(rows), 1, -1).permute(0, 3, 1, 2)
 
     shape = grad.size(1), x.size(1)
-    return torch.nn.grad.conv2d_weight(image(x), (*shape, 1, 1), image(grad)).reshape(shape)
+    return conv2d_weight(image(x), (*shape, 1, 1), image(grad)).reshape(shape)
 
 
 class _Linear(torch.autograd.Function):

@@ -62,9 +62,9 @@ class Reach:
             np.split(np.arange(num_nodes), cuts), array(left), array(right), floor
         )
         counts, col, values = (np.concatenate(piece) for piece in zip(*pieces))
-        ptr = np.append(0, counts.cumsum()).astype(np.int32)
-        ptr, col, values = (torch.from_numpy(part).to(left.device) for part in (ptr, col, values))
-        return Pattern(ptr, col, num_nodes), values
+        parts = np.append(0, counts.cumsum()).astype(np.int32), col, values
+        ptr, columns, entries = (torch.from_numpy(part).to(left.device) for part in parts)
+        return Pattern(ptr, columns, num_nodes), entries
 
     def _accumulate(
         self, shares: list[np.ndarray], left: np.ndarray, right: np.ndarray, floor: Tensor | None

@@ -101,8 +101,8 @@ def product(
                 results = _torch_csr(ptr, col, entries, len(x)) @ inputs
             else:
                 results = matmul(dense[part], inputs)
-            for (_, out_part, sign), result in zip(terms, results.chunk(len(terms), dim=1)):
-                out[:, out_part].add_(result, alpha=sign * scale)
+            for (_, out_part, sign), term in zip(terms, results.chunk(len(terms), dim=1)):
+                out[:, out_part].add_(term, alpha=sign * scale)
     return out
 
 

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -49,8 +50,8 @@ def layerwise_inference(
     like = torch.empty(num_nodes, 1, 0, dtype=next(model.parameters()).dtype)
     operator = model.convs[0].resolve(like, index, **structure)
 
-    def spill(count: int, compute: Rows) -> list[Tensor | None]:
-        results: list[Tensor | None] = []
+    def spill(count: int, compute: Rows) -> list[Any]:
+        results: list[Any] = []
         for start in range(0, max(count, 1), batch_size):
             rows = slice(start, min(start + batch_size, count))
             parts = compute(rows)
@@ -60,7 +61,7 @@ def layerwise_inference(
                     result[rows] = part
         return results
 
-    def read(rows: slice) -> Tensor:
+    def read(rows: slice) -> Any:
         return as_features(features[torch.arange(rows.start, rows.stop)])
 
     def run(layer: int, inputs: Callable[[slice], Tensor]) -> Callable[[slice], Tensor]:

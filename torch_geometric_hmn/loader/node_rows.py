@@ -27,7 +27,7 @@ class NodeRows:
             return self.value.index_select(0, ids.to(self.value.device))
         rows = select_rows(self.value, ids)
         if scipy.sparse.issparse(rows):
-            parts = (torch.from_numpy(part) for part in (rows.indptr, rows.indices, rows.data))
-            return torch.sparse_csr_tensor(*parts, size=rows.shape, check_invariants=False)
+            ptr, col, values = map(torch.from_numpy, (rows.indptr, rows.indices, rows.data))
+            return torch.sparse_csr_tensor(ptr, col, values, rows.shape, check_invariants=False)
         is_numeric = isinstance(rows, np.ndarray) and rows.dtype.kind in "biufc"
         return torch.from_numpy(np.asarray(rows)) if is_numeric else rows

@@ -1,6 +1,7 @@
 """Samples neighbourhoods whose weights estimate the whole hypergraph's operators."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,7 +22,7 @@ class PathSampler:
     """Draws paths (node, hyperedge, node), each about as often as it weighs in the operators."""
 
     def __init__(self, data: IncidenceData) -> None:
-        structure = {
+        structure: dict[str, Any] = {
             key: value.detach().cpu() if isinstance(value, Tensor) else value
             for key, value in data.structure().items()
         }
@@ -41,8 +42,10 @@ class PathSampler:
         totals = [members.at_hyperedges(members.hyperedge_sums(part)) for part in (a, b, g)]
         others = [(total - part).clamp(min=0) for total, part in zip(totals, (a, b, g))]
         masses = a * others[1] + b * others[0], g * others[2]
-        outward = sum(m * members.at_nodes(inverse_power(members.node_sums(m))) for m in masses)
-        inward = sum(part * inverse_power(total) for total, part in zip(totals, (a, b, g)))
+        outward: Any = sum(
+            m * members.at_nodes(inverse_power(members.node_sums(m))) for m in masses
+        )
+        inward: Any = sum(part * inverse_power(total) for total, part in zip(totals, (a, b, g)))
 
         transposed, order = pattern.transposed
         twin = torch.empty_like(order).index_put_((order,), torch.arange(len(order)).int())

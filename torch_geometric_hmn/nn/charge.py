@@ -18,6 +18,8 @@ from torch_geometric_hmn.operators.magnetic import check_settings
 class Charge(torch.nn.Module):
     """A learned ``q``: called on an operator, it returns the operator at its current value."""
 
+    offset: Tensor
+
     def __init__(self, initial: float, q_max: float) -> None:
         super().__init__()
         check_settings(initial, 0.0)
@@ -28,7 +30,9 @@ class Charge(torch.nn.Module):
         if not isinstance(self.offset, UninitializedParameter):
             torch.nn.init.zeros_(self.offset)
 
-    offset: Tensor
+
+def initial_charge(q: float | Charge) -> float:
+    return q.initial if isinstance(q, Charge) else q
 
 
 class LearnableCharge(Charge):

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.kernels import dense
-from torch_geometric_hmn.nn.charge import Charge, ChargeMatrix
+from torch_geometric_hmn.nn.charge import Charge, ChargeMatrix, initial_charge
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.linear import FeatureLinear, Features
 from torch_geometric_hmn.operators import MagneticOperator, Operator
@@ -66,7 +66,7 @@ class HyperMagConv(HypergraphLayer):
         cached: bool = False,
         bias: bool = True,
     ) -> None:
-        check_settings(q.initial if isinstance(q, Charge) else q, tolerance)
+        check_settings(initial_charge(q), tolerance)
         if isinstance(q, ChargeMatrix) and tolerance and q.initial == 0:
             raise ValueError(
                 "With a tolerance, a ChargeMatrix lives on the pairs that have a phase at its "
@@ -92,10 +92,10 @@ class HyperMagConv(HypergraphLayer):
         return -2 / self.lambda_max
 
     def _builders(self) -> tuple[dict[str, Any], Callable[[SampledPairs], Operator]]:
-        q, q_max = self.q, None
-        if isinstance(q, Charge):
+        q, q_max = initial_charge(self.q), None
+        if isinstance(self.q, Charge):
             # An exact operator serves any charge; it only has to know that one is coming.
-            q, q_max = q.initial, q.q_max if self.tolerance else 1.0
+            q_max = self.q.q_max if self.tolerance else 1.0
         settings = {"q": q, "q_max": q_max, "tolerance": self.tolerance}
         return settings, lambda sample: sample.magnetic(q)
 

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from torch_geometric_hmn.kernels import dense
 from torch_geometric_hmn.nn.activation import relu_dropout
-from torch_geometric_hmn.nn.charge import Charge
+from torch_geometric_hmn.nn.charge import Charge, initial_charge
 from torch_geometric_hmn.nn.conv import HyperMagConv
 from torch_geometric_hmn.nn.models.stack import LayerStack, layer_sizes
 
@@ -43,7 +43,7 @@ class HyperMagNet(LayerStack):
     ) -> None:
         sizes = layer_sizes(in_channels, hidden_channels, num_layers, hidden_channels)
         # Only the first layer owns a learned charge, so that state_dict holds it once.
-        charges = [q, *[q.initial if isinstance(q, Charge) else q] * (num_layers - 1)]
+        charges = [q, *[initial_charge(q)] * (num_layers - 1)]
         convs = [
             HyperMagConv(
                 *size,
