@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import urllib.request
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -50,6 +51,14 @@ def download(source: Source, path: PathLike, *, progress: bool = True) -> None:
                 f"{source.url} has SHA-256 {digest.hexdigest()}, not {source.sha256}: it was cut "
                 f"off or has changed. {remedy}"
             )
+
+
+def _describe(transform: Any) -> str:
+    """A transform's repr without memory addresses, and a plain function's code."""
+    code = getattr(transform, "__code__", None)
+    body = code and (code.co_code, code.co_consts, code.co_names, transform.__defaults__)
+    cells = [cell.cell_contents for cell in getattr(transform, "__closure__", None) or ()]
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr((transform, body, cells)))
 
 
 class DownloadedDataset(InMemoryDataset):
@@ -109,7 +118,7 @@ class DownloadedDataset(InMemoryDataset):
 
     @property
     def processed_file_names(self) -> str:
-        recipe = f"{type(self).__name__} {self.variant} {self.pre_transform!r}"
+        recipe = f"{type(self).__name__} {self.variant} {_describe(self.pre_transform)}"
         return f"v{_FORMAT_VERSION}-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}.pt"
 
     def download(self) -> None:
