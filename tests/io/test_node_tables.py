@@ -93,3 +93,7 @@ def test_features_by_column_name_and_for_further_nodes(save):
 def test_bad_features(save, text, message):
     with pytest.raises(InputError, match=message):
         read_features(save(text), ["7", "NA"])
+
+
+def test_a_series_is_indexed_by_node():
+    assert read_labels(pd.Series({"7": "b", "NA": "a"}), NODES).y.tolist() == [0, -1, 1, -1]

@@ -88,6 +88,8 @@ def test_files_as_people_save_them(save, form):
         ('node,edge\na,"e\nb,f\nc,g\n', "row 2.*close its quote"),
         ("node,edge,year\na,e,1999\n", "'year' may or may not be the weight"),
         ("node,Node,edge\na,b,c\n", "two columns"),
+        ("post,lemma\nd1,lemma\nd2,x\nd3,x\n", "may be a header or data"),
+        ("a,e,n/a\na,f,1\nb,e,2\n", "row 1: 'n/a'"),
         ("Q9X1,K2a\nP0A,L\nP1B,L\n", "may be a header or data"),
         ("node,edge,direction\na,e,up\n", "row 2: 'up' is not a direction"),
         ("node,edge,edge_weight\na,e,1\nb,e,2\n", "row 3.*weight 2 here but 1 in row 2"),
@@ -111,6 +113,10 @@ def test_the_message_names_the_cause(save, contents, message):
         ("ann,node,1\nbob,edge,2\n", 2),
         ("doc,word\n1,2\n", 1),
         ("a,e,1", 1),
+        ("document,word,count\nd,word,1\nd,document,2\n", 2),
+        ("Document,Word\nd,Word\nd,Document\n", 2),
+        ("post,lemma,n\nd,lemma,1\ne,x,2\n", 2),
+        ("d1,word\nd2,word\n", 2),
     ],
 )
 def test_first_row_is_kept_if_it_is_data(save, text, count):

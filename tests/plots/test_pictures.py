@@ -14,6 +14,8 @@ def test_training_curves():
     losses, scores = plots.training_curves(history).axes
     assert [list(line.get_ydata()) for line in losses.lines] == [[3, 2], [4, 3]]
     assert scores.lines[0].get_xydata().tolist() == [[1, 0.5], [2, 0.7]]
+    (stopped_early,) = plots.training_curves({"epoch": [5, 10], "loss": [3]}).axes[0].lines
+    assert stopped_early.get_xydata().tolist() == [[5, 3]]
 
 
 def test_confusion_matrix_and_awkward_names(tmp_path, device):
@@ -44,7 +46,9 @@ def test_precision_recall():
 def test_eigenmap_parts_clusters_of_the_largest_component():
     data = IncidenceData.from_sets([[0, 1, 2, 3], [4, 5, 6, 7], [3, 4], [8, 9]])
     figure = plots.magnetic_eigenmap(data, torch.arange(10) // 4)
-    first, second = (group.get_offsets()[:, 0] for group in figure.axes[1].collections)
+    points = figure.axes[1].collections[1]
+    is_first = (points.get_facecolors() == points.get_facecolors()[0]).all(1)
+    first, second = points.get_offsets()[is_first, 0], points.get_offsets()[~is_first, 0]
     assert len(first) == len(second) == 4 and (first[:, None] * second < 0).all()
 
 

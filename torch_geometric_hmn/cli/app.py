@@ -7,6 +7,7 @@ line of its docstring is its summary.
 import argparse
 import importlib
 import io
+import logging
 import os
 import sys
 import warnings
@@ -35,10 +36,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"hmn {__version__}")
     commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
     for name in COMMANDS:
-        try:
-            module = importlib.import_module(f"{__package__}.{name}")
-        except ModuleNotFoundError:  # TEMPORARY
-            continue
+        module = importlib.import_module(f"{__package__}.{name}")
         description = module.__doc__ or ""
         command = commands.add_parser(
             name,
@@ -66,7 +64,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
 
     def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-        note(f"hmn {args.command}: warning: {printable(str(message))}")
+        note(f"hmn {args.command}: warning: {printable(with_flags(str(message), args))}")
+
+    def show_log(record: logging.LogRecord) -> bool:
+        note(printable(with_flags(record.getMessage(), args)))
+        return False
+
+    log = logging.getLogger("torch_geometric_hmn")
+    log.addFilter(show_log)
 
     try:
         with warnings.catch_warnings():
@@ -86,6 +91,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         note(f"hmn {args.command}: error: {printable(with_flags(_describe(error), args))}")
         return 1
+    finally:
+        log.removeFilter(show_log)
     return 0
 
 

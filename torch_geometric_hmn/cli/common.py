@@ -30,10 +30,13 @@ def with_flags(message: str, args: argparse.Namespace) -> str:
             return match[0]
         if isinstance(getattr(args, option), bool) and option == name != "header":
             value = ""
+        if option != name and value.isdecimal():
+            value = str(int(value) + 1)  # flags count columns from 1
         no = "no" if option == name else "none"
         value = {"True": "yes", "False": no}.get(value, re.sub(r"^'(\w+)'$", r"\1", value))
         return f"--{option.replace('_', '-')} {value}".strip()
 
+    message = re.sub(r"(?<=ass )(tolerance=[\d.]*\d)", r"`\1`", message)
     return re.sub(r"`(\w+)=([^`]*)`", flag, message)
 
 

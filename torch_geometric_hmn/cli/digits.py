@@ -1,5 +1,6 @@
 """The data, models and training loop of ``hmn demo``: plain PyG code, fit to copy."""
 
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -27,7 +28,7 @@ class HypergraphConvNet(torch.nn.Module):
 
 
 # The model, and whether it is given the EDVW.
-MODELS = {
+MODELS: dict[str, tuple[Callable[[], torch.nn.Module], bool]] = {
     "HyperMagNet": (
         partial(HyperMagNet, PIXELS, HIDDEN, 2, CLASSES, dropout=DROPOUT, cached=True),
         True,

@@ -8,13 +8,13 @@ import argparse
 from typing import TYPE_CHECKING
 
 from torch_geometric_hmn.cli.common import at_least, check_outputs, note, path
-from torch_geometric_hmn.cli.inputs import add_hypergraph_arguments, read_hypergraph
+from torch_geometric_hmn.cli.inputs import add_hypergraph_arguments, kind, read_hypergraph, such_as
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 EXAMPLE = "hmn info words.csv --eigenmap map.png"
-PLOT_TOLERANCE = 0.01
+_PLOT_TOLERANCE = 0.01
 _REVERSIBLE_BELOW = 1e-6
 
 
@@ -30,11 +30,9 @@ def run(args: argparse.Namespace) -> None:
     from torch_geometric_hmn.summary import summarize
 
     data = read_hypergraph(args).to(args.device)
-    kinds = {"incidence_weight": "EDVW", "hyperedge_weight": "hyperedge weights"}
-    weights = " and ".join(name for key, name in kinds.items() if key in data) or "no weights"
-    _show("kind", f"{'un' * (data.incidence_role is None)}directed, with {weights}")
-    _show("nodes", f"{data.num_nodes:,}")
-    _show("hyperedges", f"{data.num_hyperedges:,}")
+    _show("kind", kind(data))
+    _show("nodes", f"{data.num_nodes:,}{such_as(data, 'node')}")
+    _show("hyperedges", f"{data.num_hyperedges:,}{such_as(data, 'hyperedge')}")
     _show("incidences", f"{data.num_incidences:,}")
     if not data.num_incidences:
         return
@@ -54,7 +52,8 @@ def run(args: argparse.Namespace) -> None:
     )
     _show(
         f"phase, q = {args.q:g}",
-        f"median {about}{_angle(found.median_phase)}, 99th percentile {about}{_angle(found.high_phase)}",
+        f"median {about}{_angle(found.median_phase)}, "
+        f"99th percentile {about}{_angle(found.high_phase)}",
     )
     free = bytes_available(args.device)
     verdict = "fits in" if found.exact_bytes <= free else "use --tolerance 0.01, as there are only"
@@ -67,7 +66,7 @@ def run(args: argparse.Namespace) -> None:
         from torch_geometric_hmn.plots import magnetic_eigenmap
 
         note("Drawing the eigenmap")
-        tolerance = PLOT_TOLERANCE * found.sampled
+        tolerance = _PLOT_TOLERANCE * found.sampled
         magnetic_eigenmap(data, q=args.q, tolerance=tolerance, path=args.eigenmap)
 
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from torch_geometric_hmn.io.atomic import PathLike
-from torch_geometric_hmn.io.files import InputError, decode, read_bytes
+from torch_geometric_hmn.io.files import InputError, UnevenRowsError, decode, read_bytes
 
 _HEAD_ROWS = 100
 _HEAD_BYTES = 1 << 18
@@ -94,7 +94,7 @@ class DelimitedFile:
                 return line, len(cells), []
         head = [row for row in head if not row[1][0].startswith(("# ", "% "))] or head
         width = Counter(len(cells) for _, cells in reversed(head)).most_common(1)[0][0]
-        for position, (line, cells) in enumerate(head):
+        for position, (line, cells) in enumerate(head[:-1]):
             if len(cells) == width and "".join(cells[1:]).strip():
                 return line, width, [row for row in head[:position] if row[1][0][:1] != "#"]
         return head[0][0], len(head[0][1]), []
@@ -135,7 +135,7 @@ class DelimitedFile:
                     if len(cells) > self.width
                     else "complete or remove the row, or close its quote"
                 )
-                return InputError(
+                return UnevenRowsError(
                     f"{self.path}, row {line}: expected {self.width} cells as in row "
                     f"{self.first_line}, found {len(cells)} in {self.sep.join(cells)[:60]!r}: "
                     + remedy

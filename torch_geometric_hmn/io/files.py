@@ -19,6 +19,10 @@ class InputError(ValueError):
     """A file or table cannot be read. The message names the place, the cause and the remedy."""
 
 
+class UnevenRowsError(InputError):
+    """A table's rows have different numbers of cells."""
+
+
 def read_bytes(path: PathLike, limit: int = MAX_BYTES) -> bytes:
     """The contents of a file, unpacked if it is gzipped."""
     too_large = InputError(f"{path} is over the limit of {limit >> 20:,} MiB unpacked: split it")
@@ -28,8 +32,7 @@ def read_bytes(path: PathLike, limit: int = MAX_BYTES) -> bytes:
     with open(location, "rb") as file:
         packed = file.peek(2).startswith(b"\x1f\x8b")
         if location.is_file() and not packed:
-            file.raw.seek(0)
-            return file.raw.readall()
+            return location.read_bytes()
         stream = gzip.GzipFile(fileobj=file) if packed else file
         contents = io.BytesIO()
         try:

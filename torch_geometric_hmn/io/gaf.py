@@ -89,7 +89,7 @@ def read_gaf(
         raise InputError(f"{aspects!r} names no aspects: use P, F or C, as in `aspects='PF'`")
     wanted = None if evidence is None else _codes(evidence)
     excluded = _codes(exclude_evidence)
-    names = [] if nodes is None else node_names(nodes)
+    names: list[str] = [] if nodes is None else node_names(nodes)
     ids = {name: i for i, name in enumerate(names)}
     products: list[tuple[int, _Product]] = []
     for path in [paths] if isinstance(paths, str | os.PathLike) else paths:

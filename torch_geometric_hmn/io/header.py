@@ -14,6 +14,14 @@ from torch_geometric_hmn.io.files import InputError
 # A column's name or 0-based position; None to find it; False to do without it.
 Choice = str | int | None
 
+# They show that a row is a header, though not which column holds the nodes.
+_USUAL_HEADERS = frozenset(
+    noun + ending
+    for noun in ("", "doc", "document", "file", "word", "term", "token", "tag", "author", "paper")
+    + ("user", "item", "member", "group", "protein", "gene")
+    for ending in ("", "s", "id", "name")
+) - {"", "s"}
+
 
 @dataclass(frozen=True)
 class Role:
@@ -79,24 +87,34 @@ def starts_with_header(
         looks_numeric(cell) for cell, below in zip(top, numeric) if below
     ):
         return False
+    usual = _USUAL_HEADERS.union(key(name) for role in roles for name in role.names)
+    recurring = _recurring(columns, top)
     if any(numeric[i] and cell and not looks_numeric(cell) for i, cell in enumerate(top)):
         # A word above numbers is a header, unless the rest of its row is plainly data.
-        return not _recurs(columns, top)
-    if _recurs(columns, top):
-        return False
-    keys = [key(cell) for cell in top]
-    if any(role.find(keys) for role in roles) or not re.search(r"\d", "".join(top)):
+        plainly_data = all(recurring) if known is None else any(recurring)
+        return not plainly_data or key(top[0]) in usual
+    # Recurring proves little by itself: "word" is a header, and also a word.
+    if key(top[0]) in usual and (key(top[1]) in usual or not recurring[0]):
         return True
     patterns = [[re.sub(r"\d+", "0", cell) for cell in cells] for cells in sample]
+    has_digits = re.search(r"\d", "".join(top))
+    if any(recurring):
+        numbered_below = len(patterns[0]) > 3 and all("0" in cell for cell in patterns[0][1:])
+        return None if numbered_below and not has_digits and known is None else False
+    if not has_digits or any(key(cell) in usual for cell in top):
+        return True
     return False if any(cells[0] in cells[1:] for cells in patterns) else None
 
 
-def _recurs(columns: list[pa.ChunkedArray], top: list[str]) -> bool:
-    """Whether a name in the first row is used again, other than in a repeat of that row."""
+def _recurring(columns: list[pa.ChunkedArray], top: list[str]) -> list[bool]:
+    """For the first two cells, whether it is a name used again, repeats of the row aside."""
     rest = [column[1:] for column in columns[:2]]
-    repeats = pc.and_(*(pc.equal(column, cell) for column, cell in zip(rest, top)))
-    names = pa.array([cell for cell in top[:2] if cell and not looks_numeric(cell)], pa.string())
-    return any(pc.any(pc.and_not(pc.is_in(column, names), repeats)).as_py() for column in rest)
+    repeats = pc.and_(*map(pc.equal, rest, top))
+    return [
+        not looks_numeric(cell)
+        and any(pc.any(pc.and_not(pc.equal(column, cell), repeats)).as_py() for column in rest)
+        for cell in top[:2]
+    ]
 
 
 def assign(

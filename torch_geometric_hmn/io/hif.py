@@ -132,7 +132,7 @@ def record_weight(record: Record, default: float | None = None) -> Any:
     """A record's weight, or else a numeric one among its attributes."""
     if "weight" in record:
         return record["weight"]
-    weight = record["attrs"].get("weight") if "attrs" in record else None
+    weight: Any = record["attrs"].get("weight") if "attrs" in record else None
     return weight if type(weight) in (int, float) and math.isfinite(weight) else default
 
 

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, Unpack
+from typing import Any, Literal, NamedTuple, TypeAlias, Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -18,9 +18,9 @@ from torch_geometric_hmn.io.header import Choice, Role, key
 from torch_geometric_hmn.io.sheet import Sheet, TableOptions, source_name
 from torch_geometric_hmn.io.table import NODE_HEADERS
 
-Nodes = Data | Sequence[str]
+Nodes: TypeAlias = Data | Sequence[str]
 _NAME_HEADERS = (*NODE_HEADERS, "id", "name")
-_LABEL_HEADERS = ("label", "labels", "class", "y", "target", "term")
+LABEL_HEADERS = ("label", "labels", "class", "y", "target", "term")
 _CATEGORY_HEADERS = ("category", "species", "taxon", "organism", "group")
 _MAX_NAMES_SEARCHED = 20_000
 
@@ -80,7 +80,7 @@ def read_labels(
     Raises:
         InputError: With the row, for an unknown node or two conflicting labels.
     """
-    role = Role("label", _LABEL_HEADERS, label)
+    role = Role("label", LABEL_HEADERS, label)
     names, node_ids, class_ids, classes = _read_pairs(
         table, nodes, node, role, multi_label, unknown, exact, options
     )
@@ -235,7 +235,7 @@ def _join(
             strays[0],
             f"there is no node {name!r:.60}"
             + (f" (the closest is {close[0]!r})" if close else "")
-            + (f", and {len(strays) - 1:,} more rows are like it" if len(strays) > 1 else "")
+            + (f", one of {len(strays):,} such rows" if len(strays) > 1 else "")
             + ": correct the name, or pass `unknown='ignore'`",
         )
     return node_of[ids], []

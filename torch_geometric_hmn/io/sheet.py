@@ -13,7 +13,7 @@ from torch import Tensor
 
 from torch_geometric_hmn.io import cells
 from torch_geometric_hmn.io.delimited import DelimitedFile
-from torch_geometric_hmn.io.files import InputError
+from torch_geometric_hmn.io.files import InputError, UnevenRowsError
 from torch_geometric_hmn.io.header import Role, assign, names_roles, starts_with_header
 
 _SAMPLE_ROWS = 20
@@ -134,6 +134,8 @@ class Sheet:
         def blame(cell: int, problem: str) -> InputError:
             column, position = divmod(cell, len(self))
             value = self.columns[columns[column]][position].as_py()
+            if len(columns) > 1 and not position:  # likely a column of notes
+                problem = problem.replace("the row", "the row or the column")
             shown = "the empty cell" if value in ("", None) else f"{value!r:.40}"
             return self.error(
                 position, f"{shown} in column {self.title(columns[column])!r} {problem}"
@@ -185,7 +187,7 @@ class Sheet:
             return
         for line, title in file.titles:  # with no header below it, a title may be a broken row
             if known is None or pc.index(known, title[0].strip()).as_py() < 0:
-                raise InputError(
+                raise UnevenRowsError(
                     f"{self.source}, row {line}: {file.sep.join(title)!r:.60} does not match the "
                     f"{file.width} cells of the rows below. Correct or remove it, or put a header "
                     f"such as '{usual}' above the data"
@@ -228,6 +230,8 @@ def _joined(columns: list[pa.ChunkedArray], common: pa.DataType) -> pa.ChunkedAr
 def _split_frame(frame: Any) -> tuple[list[str] | None, list[pa.ChunkedArray], Any]:
     import pandas as pd
 
+    if isinstance(frame, pd.Series):
+        frame = frame.reset_index(allow_duplicates=True)
     if not isinstance(frame, pd.DataFrame):
         raise TypeError(f"expected a path or a pandas DataFrame, got {type(frame).__name__}")
     index = frame.index

@@ -1,5 +1,6 @@
 """Pictures of how a classifier trained and how well it does."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -31,27 +32,33 @@ def training_curves(
     """Draws each series against the epoch: losses in one panel, and scores in another.
 
     Args:
-        history: A value per epoch for each name. Names that contain ``loss`` are losses.
+        history: Series by name, such as a classifier's ``history``. Names that contain ``loss``
+            are losses. A series called ``epoch`` gives the epochs, which are otherwise 1, 2, ...
         path: Where to save the picture, if anywhere.
     """
     panels: dict[str, list[str]] = {}
     for name, values in history.items():
-        if len(values):
+        if len(values) and name != "epoch":
             panels.setdefault("loss" if "loss" in name else "score", []).append(name)
     if not panels:
         raise ValueError("the history is empty: fit a model first")
+    colours: dict[str, str] = {}
     figure = new_figure(4.6 * len(panels), 3.6)
     for ax, (quantity, names) in zip(
         figure.subplots(1, len(panels), squeeze=False)[0], panels.items()
     ):
         for name in names:
             values = history[name]
-            colour = f"C{list(history).index(name)}"
-            ax.plot(range(1, len(values) + 1), values, colour, label=name.replace("_", " "))
+            epochs = history.get("epoch", range(1, len(values) + 1))[: len(values)]
+            # One colour per model, whose name comes before "train" or "validation".
+            model = re.split(r"train|val|loss", name)[0]
+            colour = colours.setdefault(model, f"C{len(colours)}")
+            line = "--" if "train" in name else "-"
+            ax.plot(epochs, values, f"{colour}.{line}", markersize=3, label=name.replace("_", " "))
         ax.set(xlabel="epoch", ylabel=quantity)
         ax.locator_params(axis="x", integer=True)
         ax.grid(alpha=0.3)
-        ax.legend(frameon=False)
+        ax.legend(frameon=False, fontsize="small")
     return finish(ax, path)
 
 

@@ -42,8 +42,8 @@ def save_figure(figure: "Figure", path: PathLike) -> None:
         figure.savefig(file, format=Path(path).suffix[1:].lower() or "png", dpi=150)
 
 
-def side_legend(ax: "Axes", **style: Any) -> None:
-    ax.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize="small", **style)
+def side_legend(ax: "Axes") -> None:
+    ax.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize="small")
 
 
 def to_array(values: Any) -> np.ndarray:

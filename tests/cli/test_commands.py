@@ -1,0 +1,179 @@
+import json
+import os
+import random
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from torch_geometric_hmn.cli import main
+from torch_geometric_hmn.cli.app import COMMANDS
+
+TOPICS = ["=cars", "NA", "space"]
+QUICK = ["--max-epochs", "10", "--no-pictures"]
+
+
+def words_of(documents, seed=0):
+    rng = random.Random(seed)
+    rows = [
+        (f"{i:03}", f"w{i % 3}_{word}", rng.randint(1, 4))
+        for i in documents
+        for word in rng.sample(range(10), 4)
+    ]
+    rows += [(f"{i:03}", "the", 1) for i in documents]
+    return pd.DataFrame(rows, columns=["document", "word", "count"])
+
+
+def table(path):
+    return pd.read_csv(path, dtype={"node": str}, keep_default_na=False, index_col="node")
+
+
+def are_right(predictions):
+    return [name.lstrip("'") for name in predictions.predicted] == [
+        TOPICS[int(node) % 3] for node in predictions.index
+    ]
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    words_of(range(60)).to_csv("words.csv", index=False)
+    words_of(range(60, 69), 1).to_csv("new.csv", index=False)
+    Path("labels.csv").write_text("".join(f"{i:03},{TOPICS[i % 3]}\n" for i in range(30)))
+
+
+def test_fit_then_predict(capsys, device):
+    pytest.importorskip("matplotlib")
+    assert main(["fit", "words.csv", "labels.csv", "--max-epochs=10", f"--device={device}"]) == 0
+    assert "accuracy 100.0% (always guessing the largest class: 33.3%)" in capsys.readouterr().out
+    assert "30 labelled nodes in 3 classes" in Path("results/report.txt").read_text()
+    for name in ("training", "confusion", "precision_recall", "eigenmap"):
+        assert Path(f"results/{name}.png").read_bytes().startswith(b"\x89PNG")
+    fitted = table("results/predictions.csv")
+    assert are_right(fitted) and list(fitted.known[["000", "001", "059"]]) == ["'=cars", "NA", ""]
+    assert list(fitted.filter(like="p_").sum(axis=1)) == pytest.approx([1] * 60)
+
+    assert main(["predict", "results/model.hmn", "words.csv", f"--device={device}"]) == 0
+    pd.testing.assert_frame_equal(table("predictions.csv"), fitted.drop(columns="known"))
+    assert main(["predict", "results", "new.csv", "--out", "new/out.csv"]) == 0
+    assert len(table("new/out.csv")) == 9 and are_right(table("new/out.csv"))
+    assert main(["predict", "results", "new.csv", "--weight-column=none"]) == 0
+    assert "no weights; the fit's was undirected, with EDVW" in capsys.readouterr().err
+
+
+def test_one_edited_weight_changes_the_result():
+    words = words_of(range(60))
+    words.loc[200, "count"] = 40
+    words.to_csv("edited.csv", index=False)
+    for source, out in (("words.csv", "a"), ("words.csv", "b"), ("edited.csv", "c")):
+        assert main(["fit", source, "labels.csv", "--out", out, *QUICK]) == 0
+    first, again, edited = (Path(out, "predictions.csv").read_text() for out in "abc")
+    assert first == again != edited
+
+
+def test_features_and_chosen_columns_carry_over(capsys):
+    for name, documents in (("words.csv", range(60)), ("new.csv", range(60, 69))):
+        words_of(documents)[["word", "document"]].to_csv(name, index=False)
+    features = pd.DataFrame({f"f{k}": [float(i % 3 == k) for i in range(70)] for k in range(3)})
+    features.index = [f"{i:03}" for i in range(70)]
+    features[:61].to_csv("x.csv")
+    features.iloc[60:, ::-1].to_csv("new_x.csv")
+    fit = ["fit", "words.csv", "labels.csv", "--features=x.csv", "--node-column=2", *QUICK]
+    assert main(fit) == 0
+    assert "no hyperedge: 1, such as '060'" in capsys.readouterr().err
+    assert main(["predict", "results", "new.csv"]) == 1
+    assert "pass --features" in capsys.readouterr().err
+    assert main(["predict", "results", "new.csv", "--features=new_x.csv"]) == 0
+    assert len(table("predictions.csv")) == 10 and are_right(table("predictions.csv"))
+
+
+def test_several_labels_per_node(capsys):
+    with open("labels.csv", "a") as file:
+        file.writelines(f"{i:03},orbit\n" for i in range(2, 30, 3))
+    assert main(["fit", "words.csv", "labels.csv", *QUICK]) == 1
+    assert re.search("row 31.*row 3: keep one, or pass --multi-label$", capsys.readouterr().err)
+    assert main(["fit", "words.csv", "labels.csv", "--multi-label", *QUICK]) == 0
+    predictions = table("results/predictions.csv")
+    assert predictions.known["002"] == predictions.predicted["059"] == "orbit|space"
+
+
+def test_hif_and_one_label_per_class(capsys):
+    incidences = [{"node": node, "edge": node // 3} for node in range(6)]
+    Path("h.json").write_text(json.dumps({"incidences": incidences}))
+    Path("two.csv").write_text("node,label\n0,a\n5,b\n")
+    assert main(["fit", "h.json", "two.csv", *QUICK]) == 0
+    assert "No validation" in capsys.readouterr().out
+    assert "".join(table("results/predictions.csv").predicted) == "aaabbb"
+
+
+def test_info(capsys):
+    Path("teams.txt").write_text("a b c\nc d\ne f\n")
+    assert main(["info", "teams.txt", "--format", "lines"]) == 0
+    shown = dict(re.split(r"  +", line) for line in capsys.readouterr().out.splitlines())
+    assert shown["nodes"] == "6 (such as 'a')"
+    assert (shown["hyperedges"], shown["incidences"]) == ("3", "7")
+    assert shown["components"] == "2, the largest with 4 nodes"
+    assert shown["irreversibility"] == "0 (reversible)"
+    assert shown["phase, q = 0.25"] == "median 0.26 rad, 99th percentile 0.39 rad"
+    assert shown["exact operator"].startswith("about 16 entries")
+
+
+def test_demo(capsys):
+    assert main(["demo", "--epochs", "25"]) == 0
+    found = dict(re.findall(r"^(.+?) +([\d.]+)%$", capsys.readouterr().out, re.MULTILINE))
+    assert list(found) == ["HyperMagNet", "HGNN", "PyG HypergraphConv"]
+    assert min(map(float, found.values())) > 80
+
+
+@pytest.mark.parametrize(
+    "command, message",
+    [
+        ("info missing.csv", "missing.csv: No such file"),
+        ("info negative.csv", "node 'b' has a negative weight in 'f'"),
+        ("info negative.csv --node-column 7", "--node-column 7"),
+        ("info teams.txt", "row 2: expected 3 cells.*--format lines"),
+        ("info .", "Is a directory"),
+        ("info words.csv --device tpu", "device 'tpu' is not available"),
+        ("info year.csv", "Pass --weight-column year to use it, or --weight-column none"),
+        ("info words.csv --eigenmap words.csv", "would overwrite the input"),
+        ("info words.csv --eigenmap map.doc", "'doc' is not supported"),
+        ("fit words.csv stranger.csv", r"row 2: there is no node '\\x1b\[2J'.*--unknown ignore"),
+        ("fit words.csv labels.csv --out labels.csv", "is a file, not a folder"),
+        ("fit words.csv link/predictions.csv --out .", "would overwrite the input"),
+        ("fit words.csv both.csv --features both.csv", "column 'label' gives away the label"),
+        ("predict labels.csv words.csv --out out.csv", "not a saved HyperMagClassifier"),
+        ("predict labels.csv words.csv --out ./words.csv", "would overwrite the input"),
+    ],
+)
+def test_errors_are_one_line_and_change_no_file(capsys, command, message):
+    Path("negative.csv").write_text("a,e,1\nb,f,-1\n")
+    Path("teams.txt").write_text("a,b,c\nd,e\nf,g,h,i\n")
+    Path("year.csv").write_text("node,edge,year\na,e,1999\n")
+    Path("stranger.csv").write_text("node,label\n\x1b[2J,a\n")
+    Path("both.csv").write_text(
+        "node,label,f\n" + "".join(f"{i:03},{i % 3},1\n" for i in range(60))
+    )
+    Path("predictions.csv").write_text("node,label\n000,a\n001,b\n")
+    os.symlink(".", "link")
+    before = {path: path.read_bytes() for path in Path().iterdir() if path.is_file()}
+    assert main(command.split()) == 1
+    (line,) = (line for line in capsys.readouterr().err.splitlines() if line[:7] != "Drawing")
+    assert re.match(f"hmn {command.split()[0]}: error: .*{message}", line)
+    assert before == {path: path.read_bytes() for path in Path().iterdir() if path.is_file()}
+
+
+def test_a_wrong_command_line_is_one_line(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["demo", "--epochs", "0"])
+    assert capsys.readouterr().err.count("\n") == 1
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_an_example_and_needs_no_torch(command):
+    run = [sys.executable, "-X", "importtime", "-m", "torch_geometric_hmn", command, "--help"]
+    result = subprocess.run(run, capture_output=True, text=True, check=True)
+    assert f"example:\n  hmn {command}" in result.stdout and "--device" in result.stdout
+    assert not re.search(r"\| +(torch|numpy)$", result.stderr, re.MULTILINE)
