@@ -245,6 +245,6 @@ def _split_frame(frame: Any) -> tuple[list[str] | None, list[pa.ChunkedArray], A
             if not pd.api.types.is_numeric_dtype(series):
                 column = column.cast(pa.string()).fill_null("")
         except (pa.ArrowException, OverflowError):  # mixed types
-            column = pa.array(series.astype(object).fillna("").map(str), pa.string())
+            column = pa.array(series.astype(object).fillna("").map(str).tolist(), pa.string())
         columns.append(pa.chunked_array([column]) if isinstance(column, pa.Array) else column)
     return None if unnamed else [str(name) for name in frame.columns], columns, index
