@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -27,7 +26,7 @@ def from_texts(
     min_df: int = 2,
     max_df: float = 0.2,
     vocabulary: Sequence[str] | None = None,
-    features: Literal["tfidf", "counts"] | None = "tfidf",
+    features: str | None = "tfidf",
 ) -> IncidenceData:
     """Builds the document-word hypergraph of the HyperMagNet paper.
 
