@@ -42,6 +42,8 @@ class _Transposed(torch.autograd.Function):
 def transposed(x: Tensor) -> Tensor:
     """``x.mT.contiguous()``, quick for a matrix and for features with two parts."""
     shortest = min(x.shape[-2:])
+    if shortest == 1:  # mT would leave strides that view_as_complex refuses
+        return x.reshape(-1).view(x.mT.shape)
     quick = shortest == 2 if x.dim() == 3 else shortest >= 16
     return (
         _Transposed.apply(x)

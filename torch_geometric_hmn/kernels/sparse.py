@@ -182,21 +182,21 @@ class Matrix:
                 f"columns on {self.real.device}. Give one row per column, on the same device."
             )
         dtype = torch.promote_types(x.dtype, torch.float32)
-
-        def cast(tensor: Tensor | None) -> Tensor | None:
-            return tensor if tensor is None or tensor.dtype == dtype else tensor.to(dtype)
-
-        def flatten(matrix: Matrix) -> tuple[Tensor | None, ...]:
-            real, imag, dense = cast(matrix.real), cast(matrix.imag), cast(matrix.dense)
-            return matrix.pattern.ptr, matrix.pattern.col, real, imag, dense
-
         # torch.compile refuses one tensor twice, so a self-adjoint matrix is passed once.
         backward: tuple[Tensor | None, ...] = (None,) * 5
         if not self.hermitian and x.requires_grad and torch.is_grad_enabled():
-            backward = flatten(self.adjoint() if adjoint is None else adjoint)
-        operands = cast(x), cast(base), cast(bias), out_parts, scale
-        out = _apply(*operands, *flatten(self), *backward)
+            backward = (self.adjoint() if adjoint is None else adjoint)._tensors(dtype)
+        operands = _cast(x, dtype), _cast(base, dtype), _cast(bias, dtype), out_parts, scale
+        out = _apply(*operands, *self._tensors(dtype), *backward)
         return out if out.dtype == x.dtype else out.to(x.dtype)
+
+    def _tensors(self, dtype: torch.dtype) -> tuple[Tensor | None, ...]:
+        values = _cast(self.real, dtype), _cast(self.imag, dtype), _cast(self.dense, dtype)
+        return self.pattern.ptr, self.pattern.col, *values
+
+
+def _cast(tensor: Tensor | None, dtype: torch.dtype) -> Tensor | None:
+    return tensor if tensor is None or tensor.dtype == dtype else tensor.to(dtype)
 
 
 def _raw_product(*args: Any) -> Tensor:
