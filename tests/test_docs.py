@@ -1,0 +1,43 @@
+"""Runs every example of the README, the manual and the docstrings."""
+
+import doctest
+import importlib
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+PAGES = [page for page in sorted(ROOT.glob("docs/*.md")) if BLOCK.search(page.read_text())]
+SOURCES = [path for path in ROOT.glob("torch_geometric_hmn/**/*.py") if ">>> " in path.read_text()]
+
+
+def run(page):
+    names = {}
+    for block in BLOCK.findall(page.read_text()):
+        exec(compile(block, str(page), "exec"), names)
+    return names
+
+
+@pytest.fixture(autouse=True)
+def _empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_readme_trains_its_models():
+    names = run(ROOT / "README.md")
+    assert names["accuracy"] > 0.96
+    assert (names["predicted"] == names["data"].y)[~names["train"]].float().mean() > 0.96
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page_runs(page):
+    run(page)
+
+
+@pytest.mark.parametrize("source", sorted(SOURCES), ids=lambda source: source.stem)
+def test_docstring_examples(source):
+    module = importlib.import_module(".".join(source.relative_to(ROOT).with_suffix("").parts))
+    result = doctest.testmod(module)
+    assert result.attempted and not result.failed
