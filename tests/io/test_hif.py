@@ -6,6 +6,7 @@ import torch
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.io import InputError, from_hif_dict, read_hif, to_hif_dict, write_hif
 from torch_geometric_hmn.operators import MagneticOperator
+from torch_geometric_hmn.transforms import AddSingletonHyperedges
 
 DOCUMENT = {
     "network-type": "directed",
@@ -127,3 +128,10 @@ CAUSES = {
 def test_invalid_files_are_refused(real_data, name):
     with pytest.raises(InputError, match=CAUSES[name]):
         read_hif(real_data / "hif" / "test_files" / "HIF-non-compliant" / f"{name}.json")
+
+
+def test_hyperedges_added_by_a_transform_are_written():
+    incidence = {"edge": 1, "node": 1, "attrs": {"since": 1999}}
+    data = from_hif_dict({"nodes": [{"node": 5}], "incidences": [incidence]})
+    written = to_hif_dict(AddSingletonHyperedges()(data))
+    assert written["incidences"] == [incidence, {"edge": "{5}", "node": 5}]

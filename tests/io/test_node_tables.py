@@ -97,3 +97,32 @@ def test_bad_features(save, text, message):
 
 def test_a_series_is_indexed_by_node():
     assert read_labels(pd.Series({"7": "b", "NA": "a"}), NODES).y.tolist() == [0, -1, 1, -1]
+
+
+@pytest.mark.parametrize(
+    "text, several, message",
+    [
+        ("node,a,b\n7,1,0\nNA,0,1\n", False, "a 0/1 column per class"),
+        ("node,a,b\n7,1,1\nNA,0,1\n", True, "a 0/1 column per class"),
+        ("node,label\n7,a\nNA,a;b\n", True, "row 3: 'a;b' may be several classes"),
+        ("node,label\n7,0\nNA,1\n007,2\nJosé,-1\n", False, "row 5: '-1' may mean"),
+    ],
+)
+def test_other_ways_to_write_labels_give_no_false_classes(save, text, several, message):
+    with pytest.raises(InputError, match=message):
+        read_labels(save(text), NODES, multi_label=several)
+    assert read_labels(save(text), NODES, label=1, multi_label=several, exact=True).mask[2]
+
+
+def test_signs_are_classes(save):
+    path = save("node,mood,sure\n7,-1,1\nNA,0,1\n007,1,0\n")
+    assert read_labels(path, NODES).class_names == ["-1", "0", "1"]
+
+
+def test_lists_and_float_ids_in_a_frame():
+    frame = pd.DataFrame({"node": [12345678901234.0, 7.0], "label": [["a", "b"], ["b"]]})
+    nodes = ["7", "12345678901234"]
+    with pytest.raises(InputError, match=r"holds lists.*explode\('label'\)"):
+        read_labels(frame, nodes, multi_label=True)
+    labels = read_labels(frame.explode("label"), nodes, multi_label=True)
+    assert labels.y.tolist() == [[False, True], [True, True]]

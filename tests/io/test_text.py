@@ -68,3 +68,10 @@ def test_stems_merge_and_a_vocabulary_fixes_the_columns():
 def test_bad_input(arguments, message):
     with pytest.raises((TypeError, ValueError), match=message):
         from_texts(*arguments)
+
+
+def test_words_keep_their_accents_and_vowel_marks():
+    data = from_texts(["cafe\u0301 हिन्दी", "Café हिन्दी", "भाषा"], max_df=1.0)
+    assert data.hyperedge_names == ["café", "हिन्दी"]
+    with pytest.raises(ValueError, match="not a share"):
+        from_texts(["aa"], min_df=0.1)

@@ -24,3 +24,8 @@ def test_written_names_join_again(tmp_path):
     write_csv(frame, tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text() == "node,label\n'=a,x\n007,y\n"
     assert read_labels(tmp_path / "out.csv", ["007", "=a"]).y.tolist() == [1, 0]
+
+
+def test_mixed_columns_and_half_precision(tmp_path):
+    write_csv({"a": [1, "=x"], "b": torch.tensor([0.5, 2]).bfloat16()}, tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_text() == "a,b\n1,0.5\n'=x,2\n"

@@ -57,3 +57,12 @@ def test_eigenmap_phase_follows_the_flow():
     chain = IncidenceData.from_sets([[0, 1], [1, 2], [2, 3]], incidence_role=roles)
     phase = plots.magnetic_eigenmap(chain, q=0.1).axes[0].collections[0].get_offsets()[:, 0]
     np.testing.assert_allclose(np.diff(phase), -2 * np.pi * 0.1, atol=1e-5)
+
+
+def test_tensors_as_a_training_loop_leaves_them():
+    losses = [torch.tensor(loss, requires_grad=True) for loss in (3.0, 2.0)]
+    assert list(plots.training_curves({"loss": losses}).axes[0].lines[0].get_ydata()) == [3, 2]
+    y = torch.tensor([0, 1, 1]).bfloat16()
+    assert plots.confusion_matrix(y, [0, 1, 0]).axes[0].get_title().startswith("Accuracy 66.7%")
+    with pytest.raises(ValueError, match="argmax"):
+        plots.confusion_matrix(y, [0.2, 0.9, 0.4])

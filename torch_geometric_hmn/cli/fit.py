@@ -105,7 +105,7 @@ def _refuse_labels_among_features(data: "IncidenceData", args: argparse.Namespac
     """A column that is the label itself would make the report perfect and the model useless."""
     import torch
 
-    from torch_geometric_hmn.io.header import key
+    from torch_geometric_hmn.io.headings import key
     from torch_geometric_hmn.io.node_tables import LABEL_HEADERS
 
     suspects = {*LABEL_HEADERS, key(str(args.label_column))}

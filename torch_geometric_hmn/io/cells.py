@@ -1,8 +1,10 @@
 """Turns columns of text into ids and numbers."""
 
+import difflib
 import re
 import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +13,7 @@ import pyarrow.compute as pc
 _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 _NUMBER_LIKE = re.compile(r"[+-]?[.,]?\d[\d.,\s]*([eE][+-]?\d+)?")
+_MAX_NAMES_SEARCHED = 20_000
 
 # Builds the error for the cell at a position, given what is wrong with it.
 Blame = Callable[[int, str], Exception]
@@ -45,10 +48,21 @@ def spelling(word: str) -> str:
     return re.sub(r"(?<=\d)\.0$|(?<=\w)\.$", "", plain.casefold() if len(plain) > 1 else plain)
 
 
+def closest(name: str, names: pa.Array, cutoff: float = 0.6) -> str | None:
+    """The most similar of the names, if any is similar."""
+    close = difflib.get_close_matches(
+        name[:200], names[:_MAX_NAMES_SEARCHED].to_pylist(), 1, cutoff
+    )
+    return close[0] if close else None
+
+
 def to_ids(column: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
     """Numbers the names in order of first appearance. Returns an id per cell, and the names."""
     if (numbered := _small_numbers_to_ids(column)) is not None:
         return numbered
+    if pa.types.is_floating(column.type):  # pandas makes ids floats once one is missing
+        with suppress(pa.ArrowException):
+            column = column.cast(pa.int64())
     encoded = pc.dictionary_encode(column, null_encoding="encode")
     if not len(encoded):
         return np.zeros(0, np.int32), pa.array([], pa.string())

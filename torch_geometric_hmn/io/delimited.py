@@ -13,6 +13,7 @@ import pyarrow.csv
 
 from torch_geometric_hmn.io.atomic import PathLike
 from torch_geometric_hmn.io.files import InputError, UnevenRowsError, decode, read_bytes
+from torch_geometric_hmn.io.first_row import is_numbered_like
 
 _HEAD_ROWS = 100
 _HEAD_BYTES = 1 << 18
@@ -89,9 +90,9 @@ class DelimitedFile:
         head = list(islice((row for row in self._rows() if "".join(row[1]).strip()), _HEAD_ROWS))
         if not head:
             raise InputError(f"{self.path} has only empty rows: give a table with data")
-        for line, cells in head:
-            if is_header(cells):
-                return line, len(cells), []
+        for position, (line, cells) in enumerate(head):
+            if is_header(cells) and not is_numbered_like(cells, (row for _, row in head)):
+                return line, len(cells), [row for row in head[:position] if row[1][0][:1] != "#"]
         head = [row for row in head if not row[1][0].startswith(("# ", "% "))] or head
         width = Counter(len(cells) for _, cells in reversed(head)).most_common(1)[0][0]
         for position, (line, cells) in enumerate(head[:-1]):

@@ -165,7 +165,7 @@ def _records(data: IncidenceData, level: str, count: int) -> list[Record]:
     for what, values in (("records", kept), ("weight", weights)):
         if values is not None and len(values) != count:
             raise ValueError(f"{level}_{what} has {len(values)} entries, not {count}: delete it")
-    records = [dict(record) for record in kept]
+    records = [dict(record or {}) for record in kept]  # transforms pad with None
     old = torch.tensor([record_weight(record, 1) for record in records], dtype=torch.float64)
     new = torch.ones(count) if weights is None else weights.detach().cpu()
     new = new if new.dtype in (torch.float32, torch.float64) else new.double()

@@ -1,6 +1,5 @@
 """Labels, categories and features, joined to nodes by name."""
 
-import difflib
 import re
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias, Unpack
@@ -12,9 +11,11 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
+from torch_geometric_hmn.data.storage import unnested
 from torch_geometric_hmn.io import cells
 from torch_geometric_hmn.io.files import InputError, check_label_size
-from torch_geometric_hmn.io.header import Choice, Role, key
+from torch_geometric_hmn.io.header import Choice, Role
+from torch_geometric_hmn.io.headings import key
 from torch_geometric_hmn.io.sheet import Sheet, TableOptions, source_name
 from torch_geometric_hmn.io.table import NODE_HEADERS
 
@@ -22,7 +23,6 @@ Nodes: TypeAlias = Data | Sequence[str]
 _NAME_HEADERS = (*NODE_HEADERS, "id", "name")
 LABEL_HEADERS = ("label", "labels", "class", "y", "target", "term")
 _CATEGORY_HEADERS = ("category", "species", "taxon", "organism", "group")
-_MAX_NAMES_SEARCHED = 20_000
 
 
 class Labels(NamedTuple):
@@ -74,7 +74,8 @@ def read_labels(
         label: The column of labels.
         multi_label: Let a node have several rows, each a class that it belongs to.
         unknown: Whether a row for a node outside ``nodes`` is an error or is ignored.
-        exact: Take labels such as ``Sport`` and ``sport`` as two classes, not as a slip.
+        exact: Take labels such as ``Sport`` and ``sport`` as two classes, not as a slip, and
+            ``a|b`` or ``-1`` as a class like any other.
         **options: See :class:`TableOptions`.
 
     Raises:
@@ -161,7 +162,7 @@ def read_features(
 def node_names(nodes: Nodes) -> list[str]:
     """The names of the nodes, which are their ids if the data has none."""
     if isinstance(nodes, Data):
-        nodes = nodes.node_names if "node_names" in nodes else range(nodes.num_nodes)
+        nodes = unnested(nodes.node_names) if "node_names" in nodes else range(nodes.num_nodes)
     return list(map(str, nodes))
 
 
@@ -181,8 +182,11 @@ def _read_pairs(
     sheet = Sheet(table, [Role("node", _NAME_HEADERS, node), role], known, **options)
     ids, encoded = sheet.names(role.option, blank=True)
     values = encoded.to_pylist()
+    if role.choice is None:
+        _refuse_indicator_columns(sheet, role, values)
     if not exact:
         sheet.check_spelling(role.option, ids, values)
+        _refuse_false_classes(sheet, ids, values, several)
     filled = np.array(list(map(bool, values)))[ids]
     node_ids, _ = _join(sheet, known, unknown, ("error", "ignore"), filled)
     rows = np.flatnonzero(filled & (node_ids >= 0))
@@ -203,6 +207,41 @@ def _read_pairs(
     rank = np.zeros(len(values), np.int64)
     rank[used] = np.arange(len(used))
     return names, torch.from_numpy(node_ids), torch.from_numpy(rank[ids]), [values[i] for i in used]
+
+
+def _refuse_indicator_columns(sheet: Sheet, role: Role, values: list[str]) -> None:
+    """With a 0/1 column per class, the first alone would pass for the labels."""
+    column = sheet.roles[role.option]
+    if role.find([key(sheet.title(column))]) or not _are_flags(values):
+        return
+    for other in sorted(set(range(len(sheet.columns))) - set(sheet.roles.values()))[:2]:
+        if _are_flags(cells.to_ids(sheet.columns[other])[1][:10].to_pylist()):
+            raise InputError(
+                f"{sheet.source} seems to have a 0/1 column per class, such as "
+                f"{sheet.title(column)!r} and {sheet.title(other)!r}. Give a row per (node, "
+                f"{role.option}), or choose one column with `{role.option}=NAME`"
+            )
+
+
+def _are_flags(values: list[str]) -> bool:
+    return any(values) and {"", "0", "1", "true", "false"}.issuperset(map(cells.spelling, values))
+
+
+def _refuse_false_classes(sheet: Sheet, ids: np.ndarray, values: list[str], several: bool) -> None:
+    """Raises for a list of classes in one cell, and for -1 standing for no class."""
+    present = set(values) - {""}
+    for position, value in enumerate(values):
+        parts = [part.strip() for part in re.split("[|;,]", value)] if several else []
+        if len(parts) > 1 and ("|" in value or not present.isdisjoint(parts)):
+            problem = "may be several classes: give each a row of its own"
+        elif value == "-1" and {"0", "1", "2"} <= present and "-2" not in present:
+            problem = "may mean that there is no class: leave such cells empty"
+        else:
+            continue
+        raise sheet.error(
+            int(np.argmax(ids == position)),
+            f"{value!r:.60} {problem}, or pass `exact=True` if it is one class",
+        )
 
 
 def _join(
@@ -230,11 +269,11 @@ def _join(
     strays = np.flatnonzero((node_of[ids] < 0) & needed)
     if unknown == "error" and len(strays):
         name = names[ids[strays[0]]].as_py()
-        close = difflib.get_close_matches(name[:200], known[:_MAX_NAMES_SEARCHED].to_pylist(), 1)
+        close = cells.closest(name, known)
         raise sheet.error(
             strays[0],
             f"there is no node {name!r:.60}"
-            + (f" (the closest is {close[0]!r})" if close else "")
+            + (f" (the closest is {close!r})" if close else "")
             + (f", one of {len(strays):,} such rows" if len(strays) > 1 else "")
             + ": correct the name, or pass `unknown='ignore'`",
         )

@@ -14,7 +14,8 @@ from torch import Tensor
 from torch_geometric_hmn.io import cells
 from torch_geometric_hmn.io.delimited import DelimitedFile
 from torch_geometric_hmn.io.files import InputError, UnevenRowsError
-from torch_geometric_hmn.io.header import Role, assign, names_roles, starts_with_header
+from torch_geometric_hmn.io.first_row import starts_with_header
+from torch_geometric_hmn.io.header import Role, assign, names_roles
 
 _SAMPLE_ROWS = 20
 
@@ -61,6 +62,7 @@ class Sheet:
         self.header: list[str] | None = None
         self._file: DelimitedFile | None = None
         self._kept: np.ndarray | None = None
+        self._listed: set[int] = set()
         self.source = source_name(table)
         if isinstance(table, str | os.PathLike):
             self._file = DelimitedFile(
@@ -69,7 +71,7 @@ class Sheet:
             self.columns = self._file.columns
             self._take_header(self._file, header, roles, known)
         else:
-            self.header, self.columns, self._index = _split_frame(table)
+            self.header, self.columns, self._index, self._listed = _split_frame(table)
         self._drop_rows_without_data()
         if not self.columns or not len(self):
             raise InputError(f"{self.source} has no rows of data: add some below the header")
@@ -97,6 +99,12 @@ class Sheet:
     def names(self, *roles: str, blank: bool = False) -> tuple[np.ndarray, pa.Array]:
         """An id per cell, column after column, and the names that the ids stand for."""
         columns = [self.columns[self.roles[role]] for role in roles]
+        for role in roles:
+            if self.roles[role] in self._listed:
+                raise InputError(
+                    f"the {role} column of {self.source} holds lists: give each item a row of its "
+                    f"own, with frame.explode({self.title(self.roles[role])!r})"
+                )
         ids, names = cells.to_ids(_joined(columns, pa.string()))
         problems = {}
         if not blank:
@@ -108,8 +116,8 @@ class Sheet:
             )
         for problem, flags in problems.items():
             if (name := cells.first(flags)) is not None:
-                role, position = divmod(int(np.argmax(ids == name)), len(self))
-                raise self.error(position, problem.format(roles[role]))
+                which, position = divmod(int(np.argmax(ids == name)), len(self))
+                raise self.error(position, problem.format(roles[which]))
         return ids, names
 
     def check_spelling(self, role: str, ids: np.ndarray, words: list[str]) -> None:
@@ -179,11 +187,13 @@ class Sheet:
         if header is None:
             raise InputError(
                 f"{self.source}, row {file.first_line}: {file.sep.join(top)!r:.60} may be a header "
-                f"or data. Start the table with the header '{usual}', or pass `header=True` or "
-                "`header=False`"
+                f"or data. Start the table with the header '{usual}'"
+                # A command's flag is for its first table, not for those joined to it.
+                + (", or pass `header=True` or `header=False`" if known is None else "")
             )
         if header:
             self.header, self.columns = top, [column[1:] for column in self.columns]
+            self._refuse_data_above_header(file, known)
             return
         for line, title in file.titles:  # with no header below it, a title may be a broken row
             if known is None or pc.index(known, title[0].strip()).as_py() < 0:
@@ -191,6 +201,18 @@ class Sheet:
                     f"{self.source}, row {line}: {file.sep.join(title)!r:.60} does not match the "
                     f"{file.width} cells of the rows below. Correct or remove it, or put a header "
                     f"such as '{usual}' above the data"
+                )
+
+    def _refuse_data_above_header(self, file: DelimitedFile, known: pa.Array | None) -> None:
+        """A row as wide as the table that shares a name with it is no title."""
+        for line, title in file.titles:
+            if len(title) != file.width or not all(map(str.strip, title[:2])):
+                continue
+            pools = [*zip(title[:2], self.columns), *([] if known is None else [(title[0], known)])]
+            if any(pc.index(names, cell).as_py() >= 0 for cell, names in pools):
+                raise InputError(
+                    f"{self.source}, row {line}: {file.sep.join(title)!r:.60} looks like data, "
+                    f"but the header is in row {file.first_line}. Put a header in the first row"
                 )
 
     def _drop_rows_without_data(self) -> None:
@@ -227,7 +249,8 @@ def _joined(columns: list[pa.ChunkedArray], common: pa.DataType) -> pa.ChunkedAr
     return pa.chunked_array(chunks, columns[0].type)
 
 
-def _split_frame(frame: Any) -> tuple[list[str] | None, list[pa.ChunkedArray], Any]:
+def _split_frame(frame: Any) -> tuple[list[str] | None, list[pa.ChunkedArray], Any, set[int]]:
+    """The header, the columns, the index, and which columns hold lists."""
     import pandas as pd
 
     if isinstance(frame, pd.Series):
@@ -238,13 +261,16 @@ def _split_frame(frame: Any) -> tuple[list[str] | None, list[pa.ChunkedArray], A
     unnamed = isinstance(frame.columns, pd.RangeIndex)
     if index.name is not None or not pd.api.types.is_integer_dtype(index):
         frame = frame.reset_index(allow_duplicates=True)  # the index holds names
-    columns = []
+    columns: list[pa.ChunkedArray] = []
+    listed = set()
     for _, series in frame.items():
         try:
             column = pa.array(series, from_pandas=True)
             if not pd.api.types.is_numeric_dtype(series):
                 column = column.cast(pa.string()).fill_null("")
         except (pa.ArrowException, OverflowError):  # mixed types
+            if any(isinstance(cell, list | set | np.ndarray) for cell in series):
+                listed.add(len(columns))
             column = pa.array(series.astype(object).fillna("").map(str).tolist(), pa.string())
         columns.append(pa.chunked_array([column]) if isinstance(column, pa.Array) else column)
-    return None if unnamed else [str(name) for name in frame.columns], columns, index
+    return None if unnamed else [str(name) for name in frame.columns], columns, index, listed

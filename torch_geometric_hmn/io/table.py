@@ -20,7 +20,7 @@ from torch_geometric_hmn.io.header import Choice, Role
 from torch_geometric_hmn.io.sheet import Sheet, TableOptions
 
 NODE_HEADERS = ("node", "nodes", "node_id", "node_name", "vertex")
-WEIGHT_HEADERS = ("weight", "weights", "score", "count", "value")
+WEIGHT_HEADERS = ("weight", "weights", "score", "count", "value", "strength", "frequency")
 _HYPEREDGE_HEADERS = (
     *("hyperedge", "hyperedges", "hyperedge_id", "hyperedge_name"),
     *("edge", "edges", "edge_id"),

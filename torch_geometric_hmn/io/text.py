@@ -1,6 +1,7 @@
 """Texts as a hypergraph: documents are nodes and words are hyperedges."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 import numpy as np
@@ -13,7 +14,6 @@ from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io.optional import require
 from torch_geometric_hmn.transforms import StdHyperedgeWeight, TfidfEDVW
 
-_WORD_OR_BLANK = re.compile(r"[^\W\d_]{2,}| ")  # two or more letters, in any script
 _BLANK_OUT = bytes(b if b > 127 or chr(b).isalpha() else 32 for b in bytes(range(256)).lower())
 
 
@@ -48,6 +48,8 @@ def from_texts(
         raise TypeError("texts is one string: pass a list with one string per document")
     if not 0 < max_df <= 1:
         raise ValueError(f"max_df is a share of the documents, in (0, 1], but is {max_df}")
+    if 0 < min_df < 1:
+        raise ValueError(f"min_df is a number of documents, not a share, but is {min_df}")
     if features not in ("tfidf", "counts", None):
         raise ValueError(f"features is {features!r}: use 'tfidf', 'counts' or None")
     counts, tokens = _count_tokens(texts)
@@ -61,7 +63,7 @@ def from_texts(
     if stem:
         reduce = require("nltk.stem.porter", "text").PorterStemmer().stem
     # One search finds the words of all tokens, and the blanks that show whose they are.
-    found = pa.array(_WORD_OR_BLANK.findall(" ".join(tokens).lower() + " ")).dictionary_encode()
+    found = pa.array(_words_and_blanks(" ".join(tokens) + " ")).dictionary_encode()
     distinct = found.dictionary.to_pylist()
     stems = {word: reduce(word) for word in distinct if word != " " and word not in ignored}
     words = sorted(set(stems.values())) if vocabulary is None else list(vocabulary)
@@ -116,6 +118,17 @@ def _count_tokens(texts: Iterable[str]) -> tuple[scipy.sparse.csr_array, list[st
         tokens.indices.to_numpy(), rows.offsets.to_numpy(), len(tokens.dictionary)
     )
     return counts, tokens.dictionary.to_pylist()
+
+
+def _words_and_blanks(text: str) -> list[str]:
+    """Runs of two or more letters in any script, in lower case, and the blanks between them."""
+    text = unicodedata.normalize("NFC", text.lower())
+    # Many scripts write vowels as marks, which are no letters to `re`.
+    marks = (
+        "" if text.isascii() else "".join(c for c in set(text) if unicodedata.category(c)[0] == "M")
+    )
+    letter = r"[^\W\d_]"
+    return re.findall(f"{letter}(?:{letter}|[{marks}])+| " if marks else f"{letter}{{2,}}| ", text)
 
 
 def _count_matrix(columns: np.ndarray, ptr: np.ndarray, width: int) -> scipy.sparse.csr_array:

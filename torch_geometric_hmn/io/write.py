@@ -30,7 +30,7 @@ def write_csv(table: Mapping[str, Any] | Any, path: PathLike) -> None:
     names = _as_text(pa.array([str(name) for name in table], pa.string()))
     columns = []
     for _, values in table.items():
-        column = pa.array(values.numpy(force=True) if isinstance(values, Tensor) else values)
+        column = _to_arrow(values)
         plain = pa.types.is_primitive(column.type) or pa.types.is_null(column.type)
         columns.append(column if plain else _as_text(column.cast(pa.string())))
     name = Path(path).name.lower().removesuffix(".gz")
@@ -45,6 +45,16 @@ def write_csv(table: Mapping[str, Any] | Any, path: PathLike) -> None:
                 quoting_style="needed" if quote else "none",
             )
             pyarrow.csv.write_csv(pa.table(part, names.to_pylist()), file, options)
+
+
+def _to_arrow(values: Any) -> pa.Array:
+    if isinstance(values, Tensor):
+        is_half = values.is_floating_point() and values.itemsize < 4
+        return pa.array((values.float() if is_half else values).numpy(force=True))
+    try:
+        return pa.array(values)
+    except pa.ArrowException:  # mixed types
+        return pa.array([None if cell is None else str(cell) for cell in values], pa.string())
 
 
 def _as_text(column: pa.Array) -> pa.Array:

@@ -37,8 +37,8 @@ def training_curves(
         path: Where to save the picture, if anywhere.
     """
     panels: dict[str, list[str]] = {}
-    for name, values in history.items():
-        if len(values) and name != "epoch":
+    for name, series in history.items():
+        if len(series) and name != "epoch":
             panels.setdefault("loss" if "loss" in name else "score", []).append(name)
     if not panels:
         raise ValueError("the history is empty: fit a model first")
@@ -48,7 +48,7 @@ def training_curves(
         figure.subplots(1, len(panels), squeeze=False)[0], panels.items()
     ):
         for name in names:
-            values = history[name]
+            values = to_array(history[name])
             epochs = history.get("epoch", range(1, len(values) + 1))[: len(values)]
             # One colour per model, whose name comes before "train" or "validation".
             model = re.split(r"train|val|loss", name)[0]
@@ -85,6 +85,9 @@ def confusion_matrix(
     if y.ndim != 1 or y.shape != predicted.shape or not (y >= 0).any():
         raise ValueError(f"got shapes {y.shape} and {predicted.shape}: give two class ids per node")
     y, predicted = y[y >= 0], predicted[y >= 0]
+    if (predicted < 0).any() or (y % 1).any() or (predicted % 1).any():
+        raise ValueError("classes must be whole numbers from 0: for scores, pass their argmax")
+    y, predicted = y.astype(int), predicted.astype(int)
     sizes = np.bincount(np.concatenate([y, predicted]))
     kept = largest(sizes, _MAX_MATRIX_CLASSES)
     all_names = shown_names(class_names, len(sizes))

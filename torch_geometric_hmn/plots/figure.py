@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from torch_geometric_hmn.io.atomic import PathLike, atomic_write
@@ -47,7 +48,12 @@ def side_legend(ax: "Axes") -> None:
 
 
 def to_array(values: Any) -> np.ndarray:
-    return values.numpy(force=True) if isinstance(values, Tensor) else np.asarray(values)
+    """A tensor, or a list of numbers or of tensors such as a training loop's losses."""
+    if isinstance(values, list | tuple) and any(isinstance(value, Tensor) for value in values):
+        return np.array([to_array(value) for value in values])
+    if not isinstance(values, Tensor):
+        return np.asarray(values)
+    return (values.float() if values.dtype == torch.bfloat16 else values).numpy(force=True)
 
 
 def shown_names(names: Sequence[str] | None, count: int) -> list[str]:
