@@ -82,8 +82,8 @@ def read_hyperedges(
 ) -> IncidenceData:
     """Reads a file that lists the members of one hyperedge on each line, with no header.
 
-    A hyperedge is named by its line, from 1. Empty lines and lines starting with ``# `` are
-    skipped. Numbers are names like any other, so it does not matter where they start.
+    A hyperedge is named by its line, from 1. Empty lines and lines starting with ``#`` and a
+    blank are skipped. Numbers are names like any other, so it does not matter where they start.
 
     Args:
         path: The file, gzipped or not.
