@@ -2,7 +2,7 @@
 
 python -m benchmarks.reproduce            everything; run it again to resume
 python -m benchmarks.reproduce --quick    one short split of G1 and Cora Author
-python -m benchmarks.reproduce --sets G1 cora-author --rows "HMN (tf-idf)" HMN
+python -m benchmarks.reproduce --sets G1 cora-author --rows "HMN (tf-idf)" HMN --speed
 """
 
 from collections.abc import Callable
@@ -13,6 +13,7 @@ from typing import NamedTuple
 import torch
 
 from benchmarks import reproduce_methods as methods
+from benchmarks import speed
 from benchmarks.data import OUT, TEXT, load, new_parser
 from benchmarks.ledger import Ledger, spread
 from benchmarks.measure import table
@@ -91,9 +92,21 @@ def report(ledger: Ledger, keys: list) -> str:
     return text + "On text, HMN uses tolerance 0.01 unless the row says exact.\n"
 
 
+def step_times(args) -> str:
+    """An exact training step on G1 against the literal dense network."""
+    rows = []
+    for charge in speed.CHARGES:
+        literal, exact = (
+            speed.time_network(args, n, charge)["ms"] for n in ("literal dense", "exact")
+        )
+        rows.append([charge, literal, exact, literal / exact])
+    return table(["G1 step", "literal dense, ms", "exact, ms", "speed-up"], rows)
+
+
 def main(arguments: list[str] | None = None) -> None:
     parser = new_parser(__doc__)
     parser.add_argument("--quick", action="store_true", help="one split, a fifth of the epochs")
+    parser.add_argument("--speed", action="store_true", help="also time a training step on G1")
     parser.add_argument("--sets", nargs="+", choices=list(ROWS))
     parser.add_argument("--rows", nargs="+", choices=[*TABLE_2, *TABLE_4], metavar="ROW")
     parser.add_argument("--out", type=Path, default=OUT, help="folder for results")
@@ -121,6 +134,8 @@ def main(arguments: list[str] | None = None) -> None:
     text = report(ledger, keys)
     (args.out / ("reproduce-quick.md" if args.quick else "reproduce.md")).write_text(text, "utf-8")
     print(text)
+    if args.speed:
+        print(step_times(args))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from torch_geometric_hmn.classifier.labels import Labels, probabilities
 
 # What is believed before any held-out node is seen. With few labels the weights stay near it.
 _START = {"prior": 1.0, "smoothing": 0.6, "magnetic": 0.4, "beliefs_1": 1.0, "labels_3": 1.0}
-_PULL = 10.0
+_PULL = 20.0
 _MAX_VALUES = 20_000_000
 
 

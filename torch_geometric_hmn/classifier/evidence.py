@@ -24,6 +24,11 @@ def from_labels(graph: Graph, known: Labels, prior: Tensor, logits: Tensor) -> E
     num_classes = logits.size(1)
     labels = logits.new_zeros(len(logits), num_classes + 1)
     labels[known.nodes] = torch.nn.functional.pad(known.targets - prior, (0, 1), value=1.0)
+    # Unlike a hop, which averages, this adds up what each of a node's hyperedges says.
+    votes, voters = (graph.incidence.adjoint() @ labels).split(num_classes, dim=1)
+    for name, doubt in (("hyperedges_sharp", 1), ("hyperedges_smooth", 10)):
+        yield name, graph.incidence @ (votes / (voters + doubt) / prior).log1p()
+
     beliefs = probabilities(logits, known.multi_label).index_copy_(0, known.nodes, known.targets)
     values = torch.cat([labels, beliefs - prior], dim=1)
     for hops in (1, 2, 3):

@@ -141,7 +141,7 @@ def _fit_sparse(source: str, entries: Entries, num_nodes: int, width: int) -> Sc
     ratio = size.median() / size
     scale = torch.where((ratio > 10) | (ratio < 0.1), ratio, 1)
     if are_counts:
-        scale = scale * (1 + ((1 + num_nodes) / (1 + frequency)).log())
+        scale = scale * (1 + ((1 + num_nodes) / (1 + frequency)).log()).sqrt()  # a mild idf
     shared = int((frequency > 1).sum()) or len(columns)  # a column of one node teaches nothing
     order = frequency.argsort(descending=True, stable=True)
     kept = order[: min(shared, MAX_SPARSE_COLUMNS)].sort().values

@@ -1,4 +1,4 @@
-"""The two operators that the classifier reads a hypergraph through."""
+"""The matrices that the classifier reads a hypergraph through."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,9 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.kernels.sparse import Matrix
 from torch_geometric_hmn.operators import MagneticOperator, Walk
+from torch_geometric_hmn.operators.memberships import Memberships
 
 _BOUND = 0.01
 _ALWAYS_CHEAP_PAIRS = 500_000
@@ -22,10 +24,11 @@ def automatic_tolerance(data: IncidenceData) -> tuple[float, int]:
 
 @dataclass(frozen=True)
 class Graph:
-    """The magnetic operator, and the same without its phase for smoothing."""
+    """The magnetic operator, the same without its phase for smoothing, and the 0/1 incidences."""
 
     magnetic: MagneticOperator
     plain: MagneticOperator
+    incidence: Matrix
     isolated: Tensor | None
 
     @staticmethod
@@ -37,7 +40,9 @@ class Graph:
             **structure, q=q, q_max=q_max, tolerance=tolerance
         )
         isolated = plain @ torch.ones(data.num_nodes, 1, device=data.hyperedge_index.device) == 0
-        return Graph(magnetic, plain, isolated.float() if bool(isolated.any()) else None)
+        members = Memberships.from_incidence(**structure)
+        incidence = members.matrix(torch.ones_like(members.edvw))
+        return Graph(magnetic, plain, incidence, isolated.float() if bool(isolated.any()) else None)
 
     def hop(self, values: Tensor) -> Tensor:
         """One step of smoothing of ``[N, channels]``. An isolated node keeps its values."""

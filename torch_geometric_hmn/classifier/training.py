@@ -23,10 +23,10 @@ def train(
     """Yields the epoch and its figures at each check, and leaves the best weights in place."""
     held_out, offset = all_held_out(folds), folds[0].train.prior_logits()
     # The prior on the weights is fixed, so it counts for less the more labels there are.
-    decay = min(max(0.3 / len(folds[0].train), 1e-5), 1e-3)
+    decay = min(max(0.6 / len(folds[0].train), 1e-5), 1e-3)
     groups = [
-        {"params": [p for name, p in network.named_parameters() if decays(name)], **options}
-        for decays, options in ((_is_weight, {"weight_decay": decay}), (_is_not_weight, {}))
+        {"params": [parameter], "weight_decay": 0 if name.endswith(("bias", "offset")) else decay}
+        for name, parameter in network.named_parameters()
     ]
     optimizer = torch.optim.Adam(groups, lr=0.02, fused=True)
     average = copy.deepcopy(network).eval().requires_grad_(False)
@@ -74,11 +74,3 @@ def _follow(average: Module, network: Module, rate: float) -> None:
         # Decay takes unused weights towards denormal numbers, which are many times slower.
         weight.copy_(torch.nn.functional.hardshrink(weight, 1e-12))
         mean.lerp_(weight, rate)
-
-
-def _is_weight(name: str) -> bool:
-    return not name.endswith(("bias", "offset"))
-
-
-def _is_not_weight(name: str) -> bool:
-    return not _is_weight(name)

@@ -1,0 +1,132 @@
+"""The default call of HyperMagClassifier against published figures and tuned linear models.
+
+    python -m benchmarks.classifier           accuracy; run it again to resume
+    python -m benchmarks.classifier --time    a fit against 200 epochs of the literal dense network
+
+The recipe was chosen on the splits of seeds 0 to 2. These runs use seeds from 100.
+"""
+
+import logging
+import statistics
+import time
+from functools import partial
+from pathlib import Path
+
+from benchmarks import reproduce_methods as methods
+from benchmarks.data import OUT, load, new_parser
+from benchmarks.ledger import Ledger, spread
+from benchmarks.literal import literal_step
+from benchmarks.measure import best_time, table
+from torch_geometric_hmn import HyperMagClassifier
+from torch_geometric_hmn.datasets import noisy_label_features, random_split
+
+FIRST_SEED = 100
+# The best figure of any method: in the paper, and as quoted by later papers for 50/25/25.
+PAPER = {
+    "G1": 90.33,
+    "G2": 90.6,
+    "G3": 92.85,
+    "G4": 78.0,
+    "cora-author": 88.01,
+    "cora-citation": 85.94,
+}
+FIELD = {
+    "cora-cocitation": 81.6,
+    "citeseer": 75.2,
+    "cora-coauthorship": 85.9,
+    "house": 74.5,
+    "ntu2012": 89.3,
+    "walmart": 65.5,
+}
+
+
+def classify(data, mask, seed, **settings):
+    return HyperMagClassifier(seed, progress=False, **settings).fit(data, mask).predict(data)
+
+
+DEFAULT, WITH_VALIDATION, NO_PHASE = "default call", "with the validation labels", "q = 0"
+METHODS = {
+    DEFAULT: classify,
+    WITH_VALIDATION: classify,
+    NO_PHASE: partial(classify, q=0.0),
+    "naive Bayes": methods.naive_bayes,
+    "logistic regression": methods.logistic_regression,
+}
+
+
+def run(args, name: str, method: str, seed: int) -> float:
+    data = load(name, args.data)
+    if data.x is None:
+        data.x = noisy_label_features(data.y, seed=seed)
+    shares = (0.8, 0, 0.2) if name in PAPER else (0.5, 0.25, 0.25)
+    train, validation, test = (
+        mask.to(args.device) for mask in random_split(data.num_nodes, shares, seed)
+    )
+    data = data.to(args.device)
+    mask = train | validation if method == WITH_VALIDATION else train
+    return methods.accuracy(METHODS[method](data, mask, seed), data.y, test)
+
+
+def num_splits(name: str, method: str) -> int:
+    """Ten for the figures that are compared with a target, and fewer for the rest."""
+    if method == WITH_VALIDATION and name in PAPER:
+        return 0
+    full = method in (DEFAULT, WITH_VALIDATION) or (name in PAPER and method != NO_PHASE)
+    return (3 if full else 1) if name == "walmart" else (10 if full else 3)
+
+
+def report(ledger: Ledger, keys: list, published: dict[str, float]) -> str:
+    names = [name for name in published if ledger.of(keys, name)]
+    rows = [["best published", *(f"{published[name]:.1f}" for name in names)]]
+    for method in METHODS:
+        results = [ledger.of(keys, name, method) for name in names]
+        if method == NO_PHASE:
+            pairs = [zip(r, ledger.of(keys, n, DEFAULT)) for r, n in zip(results, names)]
+            cells = [f"{statistics.mean(a - b for a, b in paired):+.1f}" for paired in pairs]
+            method += ", change on the same splits"
+        else:
+            cells = [spread(r) for r in results]
+        if any(results):
+            rows.append([method, *(f"{cell} ({len(r)})" for cell, r in zip(cells, results))])
+    return table(["accuracy, % (splits)", *names], rows) + "\n" if names else ""
+
+
+def timing(args) -> str:
+    rows = []
+    for name in args.sets or ("G1", "cora-author", "cora-citation"):
+        data = load(name, args.data).to(args.device)
+        train = random_split(data.num_nodes, (0.8, 0.2), FIRST_SEED)[0]
+        HyperMagClassifier(max_epochs=1, progress=False).fit(data, train)  # loads compiled loops
+        start = time.perf_counter()
+        HyperMagClassifier(progress=False).fit(data, train)
+        fit, literal = time.perf_counter() - start, 200 * best_time(literal_step(data))
+        rows.append([name, fit, literal, literal / fit])
+    return table(["data", "fit, s", "200 literal epochs, s", "ratio"], rows)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = new_parser(__doc__)
+    parser.add_argument("--time", action="store_true")
+    parser.add_argument("--quick", action="store_true", help="one split")
+    parser.add_argument("--sets", nargs="+", choices=[*PAPER, *FIELD])
+    parser.add_argument("--out", type=Path, default=OUT, help="folder for results")
+    args = parser.parse_args(arguments)
+    logging.getLogger("torch_geometric_hmn").setLevel(logging.ERROR)
+    if args.time:
+        print(timing(args))
+        return
+    keys = [
+        (name, method, FIRST_SEED + split)
+        for name in args.sets or [*PAPER, *FIELD]
+        for method in METHODS
+        for split in range(num_splits(name, method))[: 1 if args.quick else None]
+    ]
+    ledger = Ledger(args.out / "classifier.jsonl")
+    ledger.complete(keys, partial(run, args))
+    text = report(ledger, keys, PAPER) + report(ledger, keys, FIELD)
+    (args.out / "classifier.md").write_text(text, "utf-8")
+    print(text)
+
+
+if __name__ == "__main__":
+    main()
