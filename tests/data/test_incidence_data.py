@@ -139,3 +139,24 @@ def test_validate(change, message):
         data.validate()
     with pytest.warns(UserWarning, match=message):
         assert not data.validate(raise_on_error=False)
+
+
+def test_a_stored_zero_is_no_membership():
+    matrix = scipy.sparse.csr_array(MATRIX.numpy())
+    matrix[0, 0] = 0
+    assert_same(IncidenceData.from_matrix(matrix), IncidenceData.from_matrix(matrix.toarray()))
+
+
+def test_editing_weights_in_place_outdates_the_laplacian():
+    data = MagneticLaplacian()(IncidenceData.from_matrix(MATRIX))
+    data.incidence_weight[0] = 50
+    with pytest.raises(ValueError, match="Apply MagneticLaplacian again"):
+        data.operator()
+
+
+def test_subgraph_leaves_class_names_and_ends_a_batch():
+    data = square().update({"class_names": ["u", "v", "w"]})
+    assert data.subgraph(torch.tensor([0])).class_names == ["u", "v", "w"]
+    part = Batch.from_data_list([square(), square()]).subgraph(torch.tensor([0, 4]))
+    assert not isinstance(part, Batch) and part.validate()
+    assert part.batch.tolist() == [0, 1] and part.node_names == ["a", "b"]

@@ -107,3 +107,20 @@ def test_charges_that_cannot_be_learned_are_refused():
         conv(x, MagneticOperator.from_incidence(**WORKED, tolerance=0.01))
     with pytest.raises(ValueError, match="charge is fixed"):
         conv(x, MagneticOperator.from_incidence(**WORKED, q=0))
+
+
+@pytest.mark.parametrize("kind", [LearnableCharge, ChargeMatrix])
+def test_state_dict_carries_the_initial_value(kind):
+    saved, loaded = (HyperMagNet(3, 4, 2, 2, q=kind(q), cached=True) for q in (0.1, 0.25))
+    x, graph = torch.randn(5, 3), layer_arguments(WORKED)
+    expected = saved(x, **graph)
+    loaded.load_state_dict(saved.state_dict())
+    assert_close(loaded(x, **graph), expected)
+
+
+def test_reset_frees_the_matrix_for_another_hypergraph():
+    conv, x = HyperMagConv(3, 2, ChargeMatrix()), torch.randn(5, 3)
+    conv(x, WORKED["hyperedge_index"])
+    conv.reset_parameters()
+    conv(x, torch.tensor([[0, 1], [0, 0]]))
+    assert conv.q.value.tolist() == [0.25]

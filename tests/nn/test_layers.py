@@ -213,6 +213,12 @@ def test_misuse_is_named():
         HyperMagConv(3, 2)(x, operator, torch.ones(3))
     with pytest.raises(ValueError, match="5 nodes, but 'x' has 4 rows"):
         HyperMagConv(3, 2)(x[:4], operator)
+    with pytest.raises(ValueError, match="layer has q=0, but the operator was built with q=0.25"):
+        HyperMagConv(3, 2, q=0)(x, operator)
+    with pytest.raises(ValueError, match="operator is symmetric"):
+        HGNNConv(3, 2, normalization="rw")(x, HGNNOperator.from_incidence(index))
+    with pytest.raises(ValueError, match="torch.float64, but the layer torch.float32"):
+        HGNNConv(3, 2)(x.double(), index)
     with pytest.raises(TypeError, match="Pass a HGNNOperator"):
         HGNNConv(3, 2)(x, operator)
     with pytest.raises(ValueError, match="output='complex'"):

@@ -21,6 +21,7 @@ from torch_geometric.explain.algorithm.utils import set_masks
 from torch_geometric.loader import DataLoader
 from torch_geometric.nn import Sequential, global_mean_pool
 from torch_geometric.transforms import Compose, NormalizeFeatures
+from torch_geometric.utils import get_embeddings
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.nn import (
@@ -224,3 +225,13 @@ def test_compiles_around_the_build_without_an_operator(make):
     torch.compiler.reset()
     model, data = randomized(make(cached=True)), examples()[2]
     assert_close(run(torch.compile(model, backend="aot_eager"), data), run(model, data))
+
+
+@pytest.mark.parametrize("make", [MODELS["HGNN"], lambda: MODELS["exact"](q=LearnableCharge(0.1))])
+def test_get_embeddings_sees_each_layer(make):
+    model, x, index = make(), torch.randn(5, 3), WORKED["hyperedge_index"]
+    first, _ = get_embeddings(model, x, index)
+    assert_close(first, model.convs[0](x, index))
+    expected = model(x, index)
+    model.convs[1].register_forward_hook(lambda *_: None)
+    assert_close(model(x, index), expected)

@@ -207,3 +207,9 @@ def test_moves_between_devices(device):
     x = torch.randn(5, 2, dtype=torch.complex128)
     operator = MagneticOperator.from_incidence(**WORKED, tolerance=1e-3).to(device)
     assert_close((operator @ x.to(device)).cpu(), x - reference.laplacian(WORKED) @ x)
+
+
+def test_integer_features_are_not_truncated():
+    one_hot = torch.nn.functional.one_hot(torch.tensor([0, 1, 1, 0, 1]))
+    expected = reference.transition(WORKED) @ one_hot.double()
+    assert_close(Walk.from_incidence(**WORKED).operator() @ one_hot, expected)

@@ -67,3 +67,21 @@ def test_eigenmap_of_a_batch_is_per_hypergraph():
     items = [IncidenceData(**WORKED), IncidenceData(**random_hypergraph(0, 6, 4, 20, odd=False))]
     separate = torch.cat([MagneticEigenmap(2)(item).magnetic_pe for item in items])
     assert_close(MagneticEigenmap(2)(Batch.from_data_list(items)).magnetic_pe, separate)
+
+
+@pytest.mark.parametrize("tolerance", [0.0, 0.05])
+def test_a_transformed_batch_splits_into_transformed_items(tolerance):
+    items = [IncidenceData(**WORKED), IncidenceData(**random_hypergraph(0))]
+    transform = MagneticLaplacian(0.1, tolerance=tolerance)
+    batch = transform(Batch.from_data_list(items))
+    for item, part in zip(items, batch.to_data_list()):
+        assert_close(part.operator().to_dense(), transform(item).operator().to_dense())
+    with pytest.raises(ValueError, match="built with q=0.1"):
+        HyperMagConv(1, 1, q=0)(torch.ones(17, 1), batch.operator())
+
+
+def test_a_batch_that_changed_size_is_refused():
+    batch = Batch.from_data_list([IncidenceData.from_sets([[0, 1], [2]])] * 2)
+    batch.hyperedge_index = torch.cat([batch.hyperedge_index, torch.tensor([[0], [1]])], dim=1)
+    with pytest.raises(ValueError, match="changed size after batching"):
+        WalkGraph()(batch)

@@ -5,6 +5,7 @@ import threading
 import warnings
 import weakref
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import torch
@@ -14,8 +15,14 @@ from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr
 from torch_geometric.data.hypergraph_data import HyperGraphData
 
 from torch_geometric_hmn.data import subsets
-from torch_geometric_hmn.data.storage import STRUCTURE_KEYS, IncidenceStorage, length, named_level
-from torch_geometric_hmn.operators import MagneticOperator
+from torch_geometric_hmn.data.storage import (
+    STRUCTURE_KEYS,
+    IncidenceStorage,
+    length,
+    named_level,
+    unnested,
+)
+from torch_geometric_hmn.operators import MagneticOperator, Walk
 from torch_geometric_hmn.operators.checks import check_hypergraph, matrix_entries
 from torch_geometric_hmn.operators.memberships import storage_dtype
 
@@ -94,7 +101,8 @@ class IncidenceData(Data):
             kwargs["incidence_weight"] = torch.tensor(weights, dtype=torch.get_default_dtype())
         sizes = torch.tensor([len(group) for group in groups], dtype=torch.long)
         index = torch.stack([nodes, torch.repeat_interleave(sizes)])
-        return cls(hyperedge_index=index, num_hyperedges=len(groups), **kwargs)._completed()
+        kwargs.setdefault("num_hyperedges", len(groups))
+        return cls(hyperedge_index=index, **kwargs)._completed()
 
     @classmethod
     def from_matrix(cls, matrix: Any, **kwargs: Any) -> Self:
@@ -153,17 +161,29 @@ class IncidenceData(Data):
 
     def operator(self) -> MagneticOperator:
         """What ``MagneticLaplacian`` stored, to pass to a layer in place of ``hyperedge_index``."""
+        if "laplacian_index" not in self and "laplacian_correction_index" not in self:
+            raise ValueError("No Laplacian is stored. Apply the MagneticLaplacian transform first.")
+        if "laplacian_degree" in self:
+            then, now = self.laplacian_degree, self.walk_degree()
+            if then.shape != now.shape or not torch.allclose(then.to(now), now, rtol=1e-5):
+                raise ValueError(
+                    "The hypergraph or its weights were edited after the Laplacian was stored. "
+                    "Apply MagneticLaplacian again."
+                )
         if "laplacian_index" in self:
-            return MagneticOperator.from_laplacian(
-                self.laplacian_index, self.laplacian_weight, self.num_nodes
-            )
-        if "laplacian_correction_index" in self:
-            return MagneticOperator.from_correction(
-                self.laplacian_correction_index,
-                self.laplacian_correction_weight,
-                **self.structure(),
-            )
-        raise ValueError("No Laplacian is stored. Apply the MagneticLaplacian transform first.")
+            stored = self.laplacian_index, self.laplacian_weight, self.num_nodes
+            operator = MagneticOperator.from_laplacian(*stored)
+        else:
+            correction = self.laplacian_correction_index, self.laplacian_correction_weight
+            operator = MagneticOperator.from_correction(*correction, **self.structure())
+        # A string, since collating and casting would round a number; a batch has a list.
+        stated = getattr(self, "laplacian_q", [])
+        charges = {stated} if isinstance(stated, str) else set(stated)
+        return replace(operator, q=float(charges.pop())) if len(charges) == 1 else operator
+
+    def walk_degree(self) -> Tensor:
+        """Each node's degree in the symmetrised walk. Almost any edit changes it."""
+        return Walk.from_incidence(**self.structure()).symmetric_degree().detach().float()
 
     def validate(self, raise_on_error: bool = True) -> bool:
         """Checks ids, weights, roles and lengths. Raises ``ValueError``, or else warns."""
@@ -171,9 +191,11 @@ class IncidenceData(Data):
             check_hypergraph(**self.structure())
             rows = {"hyperedge": self.num_hyperedges, "incidence": self.num_incidences}
             for key, value in self._store.items():
-                level = named_level(key)
-                expected = self.num_nodes if key == "x" else rows.get(level or "")
-                sized = isinstance(value, Tensor) and "index" not in key and "_ptr" not in key
+                level, is_names = named_level(key), key.endswith("_names")
+                expected = self.num_nodes if key in ("x", "node_names") else rows.get(level or "")
+                value = unnested(value) if is_names else value
+                is_table = isinstance(value, Tensor) and "index" not in key and "_ptr" not in key
+                sized = is_table or is_names
                 if sized and expected is not None and length(value) not in (None, expected):
                     raise ValueError(
                         f"'{key}' has {length(value)} rows. Give it one per {level or 'node'}, "
@@ -187,7 +209,10 @@ class IncidenceData(Data):
         return super().validate(raise_on_error)
 
     def subgraph(self, subset: Tensor) -> Self:
-        """Keeps these nodes (ids or a mask), and the hyperedges that still have a member."""
+        """Keeps these nodes (ids or a mask), and the hyperedges that still have a member.
+
+        Attributes that hold node ids, such as a ``train_idx``, are not renumbered: use masks.
+        """
         return subsets.keep_nodes(self, subset)
 
     def hyperedge_subgraph(self, subset: Tensor) -> Self:

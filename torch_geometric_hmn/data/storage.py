@@ -118,9 +118,11 @@ class IncidenceStorage(GlobalStorage):
         return super().num_edges if "edge_index" in self._mapping else self.num_hyperedges
 
     def is_node_attr(self, key: str) -> bool:
-        if named_level(key) or key in (*_COUNT_KEYS, "ptr") or "index" in key:
+        if named_level(key) or key in (*_COUNT_KEYS, "ptr", "class_names", "feature_names"):
             return False
         value = self[key]
+        if "index" in key and len(getattr(value, "shape", ())) > 1:
+            return False
         return length(unnested(value) if key == "node_names" else value) == self.num_nodes
 
     def is_edge_attr(self, key: str) -> bool:

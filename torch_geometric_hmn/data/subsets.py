@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch_geometric.data import Batch
 
 from torch_geometric_hmn.data.storage import length, named_level, unnested
 
@@ -40,10 +41,12 @@ def _restrict(data: Any, subset: Tensor, new_node_id: Tensor) -> Any:
     incidences = (index >= 0).all(0).nonzero().view(-1)
     kept = {"hyperedge": hyperedges, "incidence": incidences}
     out = copy.copy(data)
+    if isinstance(data, Batch):  # its record of where each item lies would be wrong
+        out = type(data).__bases__[-1](**{**data.to_dict(), "ptr": None})
     out.hyperedge_index = index[:, incidences]
     for key, value in data.items():
         level = named_level(key)
-        if level in kept and key != "hyperedge_index" and length(value) is not None:
+        if level in kept and "index" not in key and length(value) is not None:
             out[key] = _rows(key, value, kept[level])
     out.num_hyperedges = len(hyperedges)
     return out
@@ -52,7 +55,7 @@ def _restrict(data: Any, subset: Tensor, new_node_id: Tensor) -> Any:
 def as_ids(subset: Tensor, count: int, kind: str) -> Tensor:
     """Checked ids, from ids or a mask."""
     ids = torch.as_tensor(subset)
-    if ids.dtype == torch.bool:
+    if ids.dtype in (torch.bool, torch.uint8):
         if ids.shape != (count,):
             raise ValueError(f"The mask has shape {list(ids.shape)}. Give one entry per {kind}.")
         ids = ids.nonzero()

@@ -1,10 +1,11 @@
-"""The CPU loop that samples node, hyperedge, node paths around seed nodes."""
+"""CPU loops that sample node, hyperedge, node paths around seed nodes."""
 
 from typing import Any
 
 import numpy as np
 
 from torch_geometric_hmn.kernels.jit import kernel
+from torch_geometric_hmn.kernels.lanes import prefetch_item
 
 Array = np.ndarray
 
@@ -21,72 +22,104 @@ def _interval(bounds: Array, begin: int, end: int, point: float) -> int:
 
 
 @kernel
-def sample_hop(
+def draw_paths(
+    start: int,
+    stop: int,
     nodes: Array,
-    first: int,
-    count: int,
-    local: Array,
-    fan_out: int,
+    path_ptr: Array,
     offsets: Array,
-    capacity: int,
+    num_paths: Array,
     by_node: Any,
     by_hyperedge: Any,
-    num_paths: Array,
-    diagonal: Array,
-) -> tuple[int, Array, Array, Array]:
-    """One row of pairs for each of ``nodes[first:count]``; newly met nodes are appended.
+    ends: Array,
+    weights: Array,
+) -> None:
+    """Fills each node's range of ``path_ptr`` with where its paths end, and their two weights.
 
     ``by_node`` and ``by_hyperedge`` list the memberships: ptr, the other end's id, running
     sampling weights, and three factors (A, B and HGNN's). ``by_node`` also has each membership's
-    place in ``by_hyperedge``. A node with more than ``fan_out`` paths takes that many, evenly
-    spaced along its sampling weights from a random offset, and divides by their expected counts.
-
-    Returns the new count, the rows' sizes, their columns, and ``[pairs, 2]`` weights: S, HGNN.
+    place in ``by_hyperedge``. A node with more paths than room takes them evenly spaced along its
+    sampling weights from a random offset, and divides their weights by their expected counts.
     """
     ptr, hyperedge, bounds, factors, twin = by_node
     member_ptr, member, member_bounds, member_factors = by_hyperedge
-    sizes = np.empty(count - first, np.int32)
-    col, weights = np.empty(capacity, np.int32), np.empty((capacity, 2), factors.dtype)
-    latest = np.full(len(nodes), -1, np.int64)  # each column's last entry, to merge repeats
-    size = 0
-    for row in range(first, count):
-        u, row_start = nodes[row], size
-        col[size], weights[size], latest[row] = row, diagonal[u], size
-        size += 1
-        low, width = bounds[ptr[u]], bounds[ptr[u + 1]] - bounds[ptr[u]]
-        takes_all = fan_out < 0 or num_paths[u] <= fan_out
-        for step in range(ptr[u + 1] - ptr[u] if takes_all else fan_out if width > 0 else 0):
-            if takes_all:
-                m, expected = ptr[u] + step, 1.0
-                begin, end = member_ptr[hyperedge[m]], member_ptr[hyperedge[m] + 1]
-            else:
-                point = low + width * (step + offsets[row - first]) / fan_out
-                m = _interval(bounds, ptr[u], ptr[u + 1], point)
+    longest = 0
+    for row in range(start, stop):
+        longest = max(longest, path_ptr[row + 1] - path_ptr[row])
+    left, right, scale = np.empty(longest, np.int64), np.empty(longest, np.int64), np.empty(longest)
+    for row in range(start, stop):
+        u, room, size = nodes[row], path_ptr[row + 1] - path_ptr[row], 0
+        if num_paths[u] == room:
+            for m in range(ptr[u], ptr[u + 1]):
+                for k in range(member_ptr[hyperedge[m]], member_ptr[hyperedge[m] + 1]):
+                    if k != twin[m]:
+                        left[size], right[size], scale[size] = m, k, 1.0
+                        size += 1
+        else:
+            # Two passes, so that what a draw reads is on its way before it is needed.
+            low, spacing = bounds[ptr[u]], (bounds[ptr[u + 1]] - bounds[ptr[u]]) / room
+            for draw in range(room):
+                scale[draw] = low + spacing * (draw + offsets[row])
+                m = left[draw] = _interval(bounds, ptr[u], ptr[u + 1], scale[draw])
+                prefetch_item(member_ptr, hyperedge[m])
+                prefetch_item(member_bounds, twin[m])
+            for draw in range(room):
+                m = left[draw]
                 begin, end = member_ptr[hyperedge[m]], member_ptr[hyperedge[m] + 1]
                 share = bounds[m + 1] - bounds[m]
-                # Where the point falls within the hyperedge's share picks a member other than u.
+                # Where the draw falls within the hyperedge's share picks a member other than u.
                 own = member_bounds[twin[m] + 1] - member_bounds[twin[m]]
                 others = member_bounds[end] - member_bounds[begin] - own
-                if not (share > 0 and others > 0):
-                    continue
-                point = member_bounds[begin] + others * (point - bounds[m]) / share
-                point += own * (point >= member_bounds[twin[m]])
-                begin = _interval(member_bounds, begin, end, point)
-                end = begin + 1
-                expected = fan_out * share / width
-                expected *= (member_bounds[end] - member_bounds[begin]) / others
-            for k in range(begin, end):
-                if k == twin[m] or not expected > 0:
-                    continue
-                v = member[k]
-                if local[v] < 0:
-                    local[v], nodes[count] = count, v
-                    count += 1
-                if latest[local[v]] < row_start:
-                    latest[local[v]], col[size], weights[size] = size, local[v], 0
-                    size += 1
-                entry, mine, theirs = latest[local[v]], factors[m], member_factors[k]
-                weights[entry, 0] += (mine[0] * theirs[1] + mine[1] * theirs[0]) / expected
-                weights[entry, 1] += mine[2] * theirs[2] / expected
-        sizes[row - first] = size - row_start
+                point = member_bounds[begin] + others * (scale[draw] - bounds[m]) / share
+                k = _interval(
+                    member_bounds, begin, end, point + own * (point >= member_bounds[twin[m]])
+                )
+                chance = share * (member_bounds[k + 1] - member_bounds[k])
+                prefetch_item(member, k)
+                left[size], right[size], scale[size] = m, k, spacing * others / chance
+                size += (chance > 0) & (k != twin[m])
+        for path in range(size):
+            m, k, entry = left[path], right[path], path_ptr[row] + path
+            both = factors[m, 0] * member_factors[k, 1] + factors[m, 1] * member_factors[k, 0]
+            ends[entry], weights[entry, 0] = member[k], both * scale[path]
+            weights[entry, 1] = factors[m, 2] * member_factors[k, 2] * scale[path]
+        ends[path_ptr[row] + size : path_ptr[row + 1]] = -1
+
+
+@kernel
+def merge_paths(
+    nodes: Array,
+    first: int,
+    local: Array,
+    path_ptr: Array,
+    ends: Array,
+    path_weights: Array,
+    diagonal: Array,
+) -> tuple[int, Array, Array, Array]:
+    """One row of pairs for each node from ``first`` on. Newly met nodes are appended to ``nodes``.
+
+    Returns the new number of nodes, the rows' sizes, their columns, and their weights.
+    """
+    num_rows = len(path_ptr) - 1
+    count, size = first + num_rows, 0
+    sizes, col = np.empty(num_rows, np.int32), np.empty(len(ends) + num_rows, np.int32)
+    weights = np.zeros((len(col), 2), path_weights.dtype)
+    latest = np.full(len(nodes), -1, np.int32)  # each column's last entry
+    for row in range(num_rows):
+        row_start = size
+        col[size], weights[size] = first + row, diagonal[nodes[first + row]]
+        size += 1
+        for path in range(path_ptr[row], path_ptr[row + 1]):
+            v = ends[path]
+            if v < 0:
+                break
+            if local[v] < 0:
+                local[v], nodes[count] = count, v
+                count += 1
+            if latest[local[v]] < row_start:
+                latest[local[v]], col[size] = size, local[v]
+                size += 1
+            weights[latest[local[v]], 0] += path_weights[path, 0]
+            weights[latest[local[v]], 1] += path_weights[path, 1]
+        sizes[row] = size - row_start
     return count, sizes, col[:size], weights[:size]

@@ -106,6 +106,8 @@ class Matrix:
     @staticmethod
     def from_torch(matrix: Tensor) -> "Matrix":
         """Wraps a real sparse tensor of any layout. Gradients flow back to it."""
+        if matrix.dense_dim():
+            raise ValueError("The tensor is only partly sparse. Pass it dense, or to_sparse(2).")
         if matrix.layout != torch.sparse_csr or matrix.requires_grad:
             entries = matrix.to_sparse_coo().coalesce()
             row, col = entries.indices()
@@ -181,21 +183,23 @@ class Matrix:
                 f"Got {x.size(0)} rows on {x.device} for a matrix with {self.pattern.num_cols} "
                 f"columns on {self.real.device}. Give one row per column, on the same device."
             )
-        dtype = torch.promote_types(x.dtype, torch.float32)
+        dtype = torch.promote_types(
+            (x if x.is_floating_point() else self.real).dtype, torch.float32
+        )
         # torch.compile refuses one tensor twice, so a self-adjoint matrix is passed once.
         backward: tuple[Tensor | None, ...] = (None,) * 5
         if not self.hermitian and x.requires_grad and torch.is_grad_enabled():
             backward = (self.adjoint() if adjoint is None else adjoint)._tensors(dtype)
         operands = _cast(x, dtype), _cast(base, dtype), _cast(bias, dtype), out_parts, scale
         out = _apply(*operands, *self._tensors(dtype), *backward)
-        return out if out.dtype == x.dtype else out.to(x.dtype)
+        return _cast(out, x.dtype) if x.is_floating_point() else out
 
     def _tensors(self, dtype: torch.dtype) -> tuple[Tensor | None, ...]:
         values = _cast(self.real, dtype), _cast(self.imag, dtype), _cast(self.dense, dtype)
         return self.pattern.ptr, self.pattern.col, *values
 
 
-def _cast(tensor: Tensor | None, dtype: torch.dtype) -> Tensor | None:
+def _cast(tensor: Tensor | None, dtype: torch.dtype) -> Any:
     return tensor if tensor is None or tensor.dtype == dtype else tensor.to(dtype)
 
 

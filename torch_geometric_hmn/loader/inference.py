@@ -13,7 +13,6 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.loader.node_rows import NodeRows
 from torch_geometric_hmn.nn.linear import as_features
 from torch_geometric_hmn.nn.models.stack import LayerStack
@@ -42,6 +41,8 @@ def layerwise_inference(
         batch_size: The rows computed at once.
         directory: Where the temporary files go; the system's folder for them by default.
     """
+    if not isinstance(model, LayerStack):
+        raise TypeError(f"Got a {type(model).__name__}. Pass an HGNN or a HyperMagNet.")
     if batch_size < 1:
         raise ValueError(f"'batch_size' is {batch_size}. Use at least 1.")
     model, data = copy.deepcopy(model).cpu().eval(), IncidenceData.from_data(data).cpu()
@@ -98,5 +99,5 @@ def _mapped(count: int, like: Tensor | None, directory: str | Path | None) -> Te
         return like
     # The mapping outlives the file's name, and its disk space goes with the tensor.
     with tempfile.TemporaryFile(dir=directory) as file:
-        shape = count, *like.shape[1:]
-        return torch.from_numpy(np.memmap(file, array(like).dtype, "w+", shape=shape))
+        raw = np.memmap(file, np.uint8, "w+", shape=count * like[0].nbytes)
+        return torch.from_numpy(raw).view(like.dtype).view(count, *like.shape[1:])

@@ -44,7 +44,8 @@ class HypergraphNeighborLoader(torch.utils.data.DataLoader[int]):
 
     Args:
         data: The hypergraph. Node attributes may be memory-mapped arrays or tensors.
-        num_neighbors: Per layer, how many neighbours each node draws; -1 takes all.
+        num_neighbors: Per layer, how many neighbours each node draws; -1 takes all. A layer
+            beyond these would see nodes without their neighbours.
         input_nodes: The seeds, as ids or a mask. All nodes by default.
         transform: Applied to each :class:`SampledBatch`.
         **kwargs: For ``torch.utils.data.DataLoader``: ``batch_size``, ``shuffle``,

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.kernels.arrays import array
+from torch_geometric_hmn.kernels import threads
+from torch_geometric_hmn.kernels.arrays import array, take
 from torch_geometric_hmn.kernels.pairs import look_up
 from torch_geometric_hmn.kernels.sparse import Pattern
 from torch_geometric_hmn.operators import OperatorTooLargeError, Walk
@@ -22,8 +23,11 @@ class PathSampler:
     """Draws paths (node, hyperedge, node), each about as often as it weighs in the operators."""
 
     def __init__(self, data: IncidenceData) -> None:
+        for key in ("hyperedge_weight", "incidence_weight"):
+            if getattr(getattr(data, key), "requires_grad", False):
+                raise ValueError(f"Sampled batches carry no gradient to '{key}'. Detach it.")
         structure: dict[str, Any] = {
-            key: value.detach().cpu() if isinstance(value, Tensor) else value
+            key: value.cpu() if isinstance(value, Tensor) else value
             for key, value in data.structure().items()
         }
         walk = Walk.from_incidence(**structure, dtype=data.dtype)
@@ -66,7 +70,7 @@ class PathSampler:
         self, seeds: Tensor, fan_outs: Sequence[int], generator: torch.Generator | None = None
     ) -> tuple[Tensor, SampledPairs]:
         """The batch's nodes, seeds first, and their pairs."""
-        from torch_geometric_hmn.kernels.sampling_loops import sample_hop
+        from torch_geometric_hmn.kernels.sampling_loops import merge_paths
 
         num_nodes, nodes = self.pattern.num_rows, array(seeds).astype(np.int64)
         # Reusing this map keeps a batch's cost independent of the hypergraph's size.
@@ -74,13 +78,9 @@ class PathSampler:
         local[nodes] = np.arange(len(nodes))
         first, hops = 0, []
         for fan_out in fan_outs:
-            count, most = len(nodes), num_nodes if fan_out < 0 else min(fan_out, num_nodes)
-            capacity = int((np.minimum(self.num_paths[nodes[first:]], most) + 2).sum())
-            self._refuse_if_too_large(capacity)
-            nodes = np.concatenate([nodes, np.empty(min(capacity, num_nodes), np.int64)])
-            offsets = array(torch.rand(count - first, dtype=torch.float64, generator=generator))
-            tables = self.by_node, self.by_hyperedge, self.num_paths, self.diagonal
-            end, *rows = sample_hop(nodes, first, count, local, fan_out, offsets, capacity, *tables)
+            count, paths = len(nodes), self._draw(nodes[first:], fan_out, generator)
+            nodes = np.concatenate([nodes, np.empty(min(len(paths[1]), num_nodes), np.int64)])
+            end, *rows = merge_paths(nodes, first, local, *paths, self.diagonal)
             nodes, first = nodes[:end], count
             hops.append(rows)
         local[nodes] = -1
@@ -89,20 +89,31 @@ class PathSampler:
         sizes, col, weights = (torch.from_numpy(np.concatenate(part)) for part in zip(*hops))
         ids = torch.from_numpy(nodes.copy())
         ptr = torch.nn.functional.pad(sizes, (1, len(ids) - len(sizes))).cumsum(0).int()
-        named = Pattern(ptr, ids[col].int(), num_nodes)
+        named = Pattern(ptr, take(ids.int(), col), num_nodes)
         there, back = look_up(self.pattern, self.leave, self.land, named, ids)
         magnitude, hgnn_weight = (part.contiguous() for part in weights.T)
         pattern, scale = Pattern(ptr, col, len(ids)), self.hgnn_scale[ids]
         return ids, SampledPairs(pattern, hgnn_weight, scale, magnitude, there - back, len(hops))
 
-    def _refuse_if_too_large(self, count: int) -> None:
-        dtype = self.leave.dtype
+    def _draw(
+        self, nodes: np.ndarray, fan_out: int, generator: torch.Generator | None
+    ) -> tuple[np.ndarray, ...]:
+        from torch_geometric_hmn.kernels.sampling_loops import draw_paths
+
+        available = self.num_paths[nodes]
+        ptr = np.append(0, (available if fan_out < 0 else available.clip(max=fan_out)).cumsum())
+        count, dtype = int(ptr[-1]), self.leave.dtype
         if count > most_entries(count, dtype, torch.device("cpu")):
             size = bytes_needed(count, dtype) / 2**30
             raise OperatorTooLargeError(
                 f"This batch could hold {count:,} pairs, or {size:,.1f} GiB. "
                 "Use smaller num_neighbors or batch_size, or layerwise_inference."
             )
+        offsets = array(torch.rand(len(nodes), dtype=torch.float64, generator=generator))
+        ends, weights = np.empty(count, np.int32), np.empty((count, 2), self.diagonal.dtype)
+        tables = self.num_paths, self.by_node, self.by_hyperedge
+        threads.over_rows(draw_paths, ptr, 16 * count, nodes, ptr, offsets, *tables, ends, weights)
+        return ptr, ends, weights
 
 
 def _keys(members: Memberships) -> Tensor:

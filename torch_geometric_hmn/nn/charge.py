@@ -14,6 +14,8 @@ from torch.nn.parameter import UninitializedParameter
 from torch_geometric_hmn.operators import MagneticOperator
 from torch_geometric_hmn.operators.magnetic import check_settings
 
+_UNBOUND = -1
+
 
 class Charge(torch.nn.Module):
     """A learned ``q``: called on an operator, it returns the operator at its current value."""
@@ -23,12 +25,22 @@ class Charge(torch.nn.Module):
     def __init__(self, initial: float, q_max: float) -> None:
         super().__init__()
         check_settings(initial, 0.0)
-        self.initial, self.q_max = initial, q_max
+        self.initial, self.q_max, self.fingerprint = float(initial), float(q_max), _UNBOUND
 
     def reset_parameters(self) -> None:
-        """Returns to the initial value."""
+        """Returns to the initial value, and to no hypergraph in particular."""
+        self.fingerprint = _UNBOUND
         if not isinstance(self.offset, UninitializedParameter):
             torch.nn.init.zeros_(self.offset)
+
+    def get_extra_state(self) -> Tensor:
+        """What the offset is relative to, as integers that casting a ``state_dict`` leaves be."""
+        bits = torch.tensor([self.initial, self.q_max], dtype=torch.float64).view(torch.long)
+        return torch.tensor([*bits.tolist(), self.fingerprint])
+
+    def set_extra_state(self, state: Tensor) -> None:
+        self.initial, self.q_max = state[:2].view(torch.float64).tolist()
+        self.fingerprint = int(state[2])
 
 
 def initial_charge(q: float | Charge) -> float:
@@ -75,12 +87,9 @@ class ChargeMatrix(Charge):
         initial: Where every entry starts.
     """
 
-    hypergraph: Tensor
-
     def __init__(self, initial: float = 0.25) -> None:
         super().__init__(initial, abs(initial))
         self.offset = UninitializedParameter()
-        self.register_buffer("hypergraph", torch.tensor(-1))
 
     @property
     def value(self) -> Tensor:
@@ -92,21 +101,20 @@ class ChargeMatrix(Charge):
         remedy = "For new nodes, batches or other hypergraphs use a fixed q or LearnableCharge."
         if not pairs.symmetric:
             raise ValueError(f"A ChargeMatrix cannot be used on a sampled batch. {remedy}")
-        if isinstance(self.offset, UninitializedParameter):
-            self._bind(pairs.of_entries.num_cols, operator.fingerprint())
-        same = self.hypergraph == operator.fingerprint()
-        message = f"This ChargeMatrix belongs to another hypergraph, or to other pairs. {remedy}"
-        if torch.compiler.is_compiling():
-            torch._assert_async(same, message)
-        elif not same:
-            raise ValueError(message)
+        if self.fingerprint == _UNBOUND:
+            self._resize(pairs.of_entries.num_cols)
+            self.fingerprint = operator.fingerprint()
+        if self.fingerprint != operator.fingerprint():
+            if operator.tolerance:
+                remedy += " With a tolerance the pairs also depend on the weights: keep them fixed."
+            raise ValueError(f"This ChargeMatrix belongs to another hypergraph. {remedy}")
         return operator.with_charge(self.value)
 
-    def _bind(self, num_pairs: int, fingerprint: int) -> None:
+    def _resize(self, num_pairs: int) -> None:
         with torch.inference_mode(False), torch.no_grad():
-            self.offset.materialize((num_pairs,))  # type: ignore[attr-defined]
-            self.hypergraph.fill_(fingerprint)
-            self.reset_parameters()
+            if isinstance(self.offset, UninitializedParameter):
+                self.offset.materialize((num_pairs,))
+            self.offset.data, self.offset.grad = self.offset.new_zeros(num_pairs), None
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         lazy = isinstance(self.offset, UninitializedParameter)
@@ -116,9 +124,10 @@ class ChargeMatrix(Charge):
         offset = state_dict.get(f"{prefix}offset")
         if isinstance(offset, UninitializedParameter):
             self.reset_parameters()
+            self.set_extra_state(state_dict[f"{prefix}_extra_state"])
             return
-        if offset is not None and isinstance(self.offset, UninitializedParameter):
-            self._bind(len(offset), -1)
+        if offset is not None and self.fingerprint == _UNBOUND:
+            self._resize(len(offset))
         super()._load_from_state_dict(state_dict, prefix, *args)
 
     def extra_repr(self) -> str:

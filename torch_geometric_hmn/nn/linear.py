@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch_geometric.nn.dense.linear import Linear
 
@@ -31,19 +32,18 @@ class FeatureLinear(Linear):
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__(in_channels, out_channels, bias=False, weight_initializer="glorot")
 
-    def weight_for(self, x: Features) -> Tensor:
-        """The weight, sized by ``x`` if it was lazy."""
-        if hasattr(self, "_hook"):
-            self.initialize_parameters(self, (x,))
-        if x.size(-1) != self.weight.size(1):
+    def forward(self, x: Features) -> Tensor:
+        weight, values = self.weight, x.real if isinstance(x, Matrix) else x
+        if x.size(-1) != weight.size(1):
             raise ValueError(
-                f"'x' has {x.size(-1)} channels, but the layer takes {self.weight.size(1)}. "
+                f"'x' has {x.size(-1)} channels, but the layer takes {weight.size(1)}. "
                 "Set in_channels to match, or to -1."
             )
-        return self.weight
-
-    def forward(self, x: Features) -> Tensor:
-        weight = self.weight_for(x)
+        if values.dtype != weight.dtype and torch.float64 in (values.dtype, weight.dtype):
+            raise ValueError(
+                f"'x' holds {values.dtype}, but the layer {weight.dtype}. "
+                "Convert one of them, with .float() or .double()."
+            )
         if isinstance(x, Matrix):
             return x.multiply(features.transposed(weight).unsqueeze(1))
         return dense.linear(x, weight)

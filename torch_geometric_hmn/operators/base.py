@@ -120,6 +120,8 @@ class Operator:
 
     def __matmul__(self, x: Tensor) -> Tensor:
         """The product with a real or complex ``[N]`` or ``[N, channels]`` tensor."""
+        if x.dim() not in (1, 2):
+            raise ValueError(f"Got shape {list(x.shape)}. Flatten it to [num_nodes, channels].")
         parts = split_parts(x.unsqueeze(1) if x.dim() == 1 else x)
         out = self.multiply(parts, out_parts=2 if self.is_complex or x.is_complex() else 1)
         return join_parts(out).reshape(x.shape)

@@ -23,7 +23,7 @@ def is_matrix(value: Any) -> bool:
 
 
 def matrix_entries(matrix: Any) -> tuple[Tensor, Tensor | None, tuple[int, int]]:
-    """The ``[2, nnz]`` index, the values and the shape of any kind of matrix."""
+    """The ``[2, nnz]`` index, the non-zero values and the shape of any kind of matrix."""
     if hasattr(matrix, "coo"):  # torch_sparse.SparseTensor
         row, col, values = matrix.coo()
         index, shape = torch.stack([row, col]), matrix.sparse_sizes()
@@ -32,13 +32,15 @@ def matrix_entries(matrix: Any) -> tuple[Tensor, Tensor | None, tuple[int, int]]
         index = torch.from_numpy(np.stack([entries.row, entries.col])).long()
         values, shape = torch.tensor(entries.data), entries.shape
     else:
-        matrix = torch.as_tensor(matrix)
+        matrix = matrix if isinstance(matrix, Tensor) else torch.tensor(np.array(matrix))
         if matrix.dim() != 2:
             raise ValueError(f"Expected a matrix, but got shape {list(matrix.shape)}.")
         entries = matrix.to_sparse_coo().coalesce()
         index, values, shape = entries.indices(), entries.values(), entries.shape
     if values is not None and not (values.is_floating_point() or values.is_complex()):
         values = values.to(torch.get_default_dtype())
+    if values is not None and not bool(values.all()):  # a stored 0 is no more than a dense one
+        index, values = index[:, values != 0], values[values != 0]
     return index, values, (shape[0], shape[1])
 
 

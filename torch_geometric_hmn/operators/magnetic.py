@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import torch
@@ -18,7 +19,7 @@ from torch_geometric_hmn.operators.walk import Walk
 
 
 def check_settings(q: float, tolerance: float, normalization: str | None = "sym") -> None:
-    if not isinstance(q, int | float) or not math.isfinite(q):
+    if not isinstance(q, Real) or not math.isfinite(q):
         raise ValueError(
             f"'q' is {q!r}. Use a finite number, or learn it with LearnableCharge or ChargeMatrix."
         )
@@ -83,7 +84,7 @@ class MagneticOperator(Operator):
         check_settings(q, tolerance)
         walk = Walk.from_incidence(hyperedge_index, hyperedge_weight, **structure)
         members, scale = walk.memberships, inverse_power(walk.symmetric_degree(), 0.5)
-        q_max = max(abs(q), q_max or 0.0)
+        q, q_max = float(q), float(max(abs(q), q_max or 0.0))
         if q_max == 0:
             return MagneticOperator(_without_phase(walk, scale), None, walk, scale, None, q, 0.0)
         if tolerance == 0:
@@ -110,7 +111,10 @@ class MagneticOperator(Operator):
         return MagneticOperator(plain.hops, _hermitian(index, weight, plain.num_nodes))
 
     def with_charge(self, q: float | Tensor) -> "MagneticOperator":
-        """The operator at another charge: a scalar, or one value per ``pairs.index()``."""
+        """The operator at another charge: a scalar, or one value per ``pairs.index()``.
+
+        The caller keeps a tensor's values within ``q_max``; checking would wait for the device.
+        """
         if not isinstance(q, Tensor):
             self.require_charges_up_to(abs(q))
         pairs = self.phase_pairs()

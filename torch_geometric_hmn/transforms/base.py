@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
+from torch_geometric.data.hypergraph_data import HyperGraphData
 from torch_geometric.transforms import BaseTransform
 
 from torch_geometric_hmn.data import IncidenceData
@@ -52,6 +53,8 @@ class HypergraphBuilder(HypergraphTransform):
     """Starts from data without hyperedges, or replaces those that it has."""
 
     def prepare(self, data: Data) -> IncidenceData:
+        if isinstance(data, HyperGraphData):  # its edge_index holds incidences
+            data = IncidenceData.from_data(data)
         return IncidenceData(**{**without_hypergraph(data), "num_nodes": data.num_nodes})
 
     def prepare_batch(self, batch: Batch) -> Batch:
@@ -90,6 +93,15 @@ def padded(value: Any, count: int, fill: float = 0) -> Any:
 
 def _unbatch(batch: Batch) -> tuple[list[Data], dict[str, Any]]:
     """Also splits attributes set after collation, which ``to_data_list`` would drop."""
+    for key, value in batch.to_dict().items():
+        slices = batch._slice_dict.get(key)
+        if isinstance(value, Tensor) and isinstance(slices, Tensor) and slices.dim() == 1:
+            size = value.size(batch.__cat_dim__(key, value) or 0)
+            if size != slices[-1]:
+                raise ValueError(
+                    f"'{key}' changed size after batching, so the batch cannot be split. "
+                    "Transform or edit the hypergraphs before batching them."
+                )
     items, shared = batch.to_data_list(), {}
     for key, value in batch.to_dict().items():
         level = named_level(key)

@@ -39,6 +39,8 @@ class MagneticEigenmap(HypergraphTransform):
         vectors = eigenpairs(operator, self.k)[1]
         vectors = torch.nn.functional.pad(vectors, (0, self.k - vectors.size(1)))
         encoding, x = torch.cat([vectors.real, vectors.imag], dim=1), data.x
+        if isinstance(x, torch.Tensor) and x.is_floating_point():
+            encoding = encoding.to(x.dtype)
         if self.attr_name is not None or x is None:
             data[self.attr_name or "x"] = encoding
         elif x.layout == torch.strided:

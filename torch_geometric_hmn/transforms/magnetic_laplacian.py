@@ -1,7 +1,7 @@
 """Stores a hypergraph's magnetic Laplacian."""
 
 import torch
-from torch_geometric.data import Data
+from torch_geometric.data import Batch, Data
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.operators import MagneticOperator, magnetic_laplacian
@@ -34,22 +34,37 @@ class MagneticLaplacian(HypergraphTransform):
         check_settings(q, tolerance, normalization)
         self.q, self.normalization, self.tolerance = q, normalization, tolerance
 
-    def forward(self, data: Data) -> IncidenceData:
-        # A batch is block diagonal, so it needs no splitting.
-        return self.apply(IncidenceData.from_data(data))
+    def forward(self, data: Data) -> Data:
+        if not (isinstance(data, Batch) and isinstance(data, IncidenceData)):
+            return super().forward(data)
+        # A batch is block diagonal, so it needs no splitting; it only has to learn its slices.
+        batch = self.apply(IncidenceData.from_data(data))
+        index_key, weight_key = self._keys
+        ptr, entries = batch.ptr.cpu(), torch.searchsorted(batch[index_key][0], batch.ptr).cpu()
+        batch.laplacian_q = [batch.laplacian_q] * batch.num_graphs
+        slices = {index_key: entries, weight_key: entries, "laplacian_degree": ptr}
+        slices["laplacian_q"] = torch.arange(len(ptr))
+        batch._slice_dict = {**batch._slice_dict, **slices}
+        batch._inc_dict = {**batch._inc_dict, **dict.fromkeys(slices), index_key: ptr[:-1]}
+        return batch
+
+    @property
+    def _keys(self) -> tuple[str, str]:
+        stem = "laplacian_correction" if self.tolerance else "laplacian"
+        return f"{stem}_index", f"{stem}_weight"
 
     def apply(self, data: IncidenceData) -> IncidenceData:
         structure = {**data.structure(), "dtype": data.dtype}
+        if self.tolerance:
+            # Any q_max above 0 gives a stored correction, if only an empty one.
+            pairs = MagneticOperator.from_incidence(
+                q=self.q, q_max=1e-30, tolerance=self.tolerance, **structure
+            ).phase_pairs()
+            entries = pairs.pattern.index(), torch.complex(*pairs.values(self.q, correction=True))
+        else:
+            entries = magnetic_laplacian(q=self.q, normalization=self.normalization, **structure)
         data.drop_laplacian()
-        if self.tolerance == 0:
-            data.laplacian_index, data.laplacian_weight = magnetic_laplacian(
-                q=self.q, normalization=self.normalization, **structure
-            )
-            return data
-        # Any q_max above 0 gives a stored correction, if only an empty one.
-        pairs = MagneticOperator.from_incidence(
-            q=self.q, q_max=1e-30, tolerance=self.tolerance, **structure
-        ).phase_pairs()
-        data.laplacian_correction_index = pairs.pattern.index()
-        data.laplacian_correction_weight = torch.complex(*pairs.values(self.q, correction=True))
+        data.update(dict(zip(self._keys, entries)))
+        # With these, operator() notices later edits and a layer notices another charge.
+        data.laplacian_degree, data.laplacian_q = data.walk_degree(), repr(float(self.q))
         return data

@@ -55,6 +55,15 @@ class HGNNConv(HypergraphLayer):
         settings = {"normalization": self.normalization, "reuse": self.cached}
         return settings, lambda sample: sample.hgnn(self.normalization)
 
+    def resolve(self, x: Features, hypergraph: Any, **given: Any) -> HGNNOperator:
+        operator = super().resolve(x, hypergraph, **given)
+        if self.normalization == "rw" and operator.is_hermitian:
+            raise ValueError(
+                "The layer has normalization='rw', but the operator is symmetric. "
+                "Build it with normalization='rw' too."
+            )
+        return operator
+
     def project(self, x: Features) -> tuple[Tensor, None]:
         return self.lin(x), None
 

@@ -15,6 +15,8 @@ from torch_geometric_hmn.operators import MagneticOperator, Operator
 from torch_geometric_hmn.operators.magnetic import check_settings
 from torch_geometric_hmn.operators.sampled import SampledPairs
 
+DEFAULT_Q = 0.25
+
 
 class HyperMagConv(HypergraphLayer):
     r"""The layer from `"HyperMagNet: A Magnetic Laplacian based Hypergraph Neural Network"
@@ -58,7 +60,7 @@ class HyperMagConv(HypergraphLayer):
         self,
         in_channels: int,
         out_channels: int,
-        q: float | Charge = 0.25,
+        q: float | Charge = DEFAULT_Q,
         *,
         tolerance: float = 0.0,
         lambda_max: float = 2.0,
@@ -101,7 +103,14 @@ class HyperMagConv(HypergraphLayer):
 
     def resolve(self, x: Features, hypergraph: Any, **given: Any) -> MagneticOperator:
         operator = super().resolve(x, hypergraph, **given)
-        return self.q(operator) if isinstance(self.q, Charge) else operator
+        if isinstance(self.q, Charge):
+            return self.q(operator)
+        if isinstance(operator.q, float) and self.q not in (DEFAULT_Q, operator.q):
+            raise ValueError(
+                f"The layer has q={self.q}, but the operator was built with q={operator.q}. "
+                "Build it with the layer's q, or leave q out of the layer."
+            )
+        return operator
 
     def convolve(self, x: Features, operator: Any) -> Tensor:
         if isinstance(x, Tensor) and x.size(1) > self.out_parts:
@@ -123,7 +132,8 @@ class HyperMagConv(HypergraphLayer):
         if self.output == "complex":
             out = self.lin_neigh(mixed)
         else:
-            first, second = self.lin_neigh.weight_for(x).chunk(2)
+            self.lin_neigh(x[:0])  # runs the hooks that size or prune its weight
+            first, second = self.lin_neigh.weight.chunk(2)
             out = dense.linear(mixed.flatten(1), torch.cat([first, -second], dim=1)).unsqueeze(1)
         own = self.lin_self(x)
         if own.size(1) < out.size(1):

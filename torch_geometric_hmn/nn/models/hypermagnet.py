@@ -5,8 +5,9 @@ from torch import Tensor
 
 from torch_geometric_hmn.kernels import dense
 from torch_geometric_hmn.nn.activation import relu_dropout
-from torch_geometric_hmn.nn.charge import Charge, initial_charge
+from torch_geometric_hmn.nn.charge import Charge
 from torch_geometric_hmn.nn.conv import HyperMagConv
+from torch_geometric_hmn.nn.conv.hypermag_conv import DEFAULT_Q
 from torch_geometric_hmn.nn.models.stack import LayerStack, layer_sizes
 
 
@@ -35,7 +36,7 @@ class HyperMagNet(LayerStack):
         num_layers: int,
         out_channels: int,
         *,
-        q: float | Charge = 0.25,
+        q: float | Charge = DEFAULT_Q,
         tolerance: float = 0.0,
         dropout: float = 0.0,
         cached: bool = False,
@@ -43,7 +44,7 @@ class HyperMagNet(LayerStack):
     ) -> None:
         sizes = layer_sizes(in_channels, hidden_channels, num_layers, hidden_channels)
         # Only the first layer owns a learned charge, so that state_dict holds it once.
-        charges = [q, *[initial_charge(q)] * (num_layers - 1)]
+        charges = [q, *[DEFAULT_Q if isinstance(q, Charge) else q] * (num_layers - 1)]
         convs = [
             HyperMagConv(
                 *size,

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch_geometric_hmn.nn.activation import check_probability
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.linear import as_features
+from torch_geometric_hmn.operators.base import join_parts, split_parts
 from torch_geometric_hmn.operators.sampled import SampledPairs
 
 
@@ -61,7 +62,11 @@ class LayerStack(torch.nn.Module):
             incidence_role=incidence_role,
         )
         for layer, conv in enumerate(self.convs):
-            features = self.after_layer(layer, conv.convolve(features, operator))
+            if conv._forward_hooks or conv._forward_pre_hooks:  # they expect ordinary tensors
+                out = split_parts(conv(join_parts(features) if layer else x, operator))
+            else:
+                out = conv.convolve(features, operator)
+            features = self.after_layer(layer, out)
         return features
 
 
