@@ -22,7 +22,8 @@ from torch_geometric_hmn.datasets import noisy_label_features, random_split
 from torch_geometric_hmn.loader import HypergraphNeighborLoader, layerwise_inference
 from torch_geometric_hmn.nn import HGNN, HyperMagNet
 
-FAN_OUT, BATCH_SIZE, HIDDEN = [15, 10], 1024, 64
+FAN_OUT, BATCH_SIZE, HIDDEN = [50, 50], 1024, 128
+FULL_STEPS, SAMPLED_EPOCHS = 400, 16
 NETWORKS: dict[str, Callable[[int, int], Any]] = {
     "HGNN": lambda features, classes: HGNN(features, HIDDEN, 2, classes, dropout=0.3, cached=True),
     "HyperMagNet": lambda features, classes: HyperMagNet(
@@ -37,15 +38,19 @@ def walmart(args: Any, seed: int) -> IncidenceData:
     return data
 
 
-def start(name: str, data: IncidenceData, device: str) -> tuple[Any, Callable[..., None]]:
+def start(
+    name: str, data: IncidenceData, device: str, steps: int
+) -> tuple[Any, Callable[..., None]]:
     model = NETWORKS[name](data.num_features, int(data.y.max()) + 1).to(device)
-    optimizer = torch.optim.Adam(model.parameters(), lr=0.01, fused=True)
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.02, fused=True)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
 
     def step(part: Any, seeds: Any) -> None:
         optimizer.zero_grad()
         logits = model.train()(part.x, part.hyperedge_index)
         F.cross_entropy(logits[seeds], part.y[seeds]).backward()
         optimizer.step()
+        schedule.step()
 
     return model, step
 
@@ -55,14 +60,16 @@ def accuracy(args: Any, name: str, sampled: bool, seed: int) -> float:
     data = walmart(args, seed)
     train, *held_out = random_split(data.num_nodes, (0.5, 0.25, 0.25), seed)
     loader = HypergraphNeighborLoader(data, FAN_OUT, train, batch_size=BATCH_SIZE, shuffle=True)
-    model, step = start(name, data, args.device)
+    model, step = start(
+        name, data, args.device, SAMPLED_EPOCHS * len(loader) if sampled else FULL_STEPS
+    )
     whole, scores = data.clone().to(args.device), []
-    for _ in trange(12 if sampled else 30, desc=name, leave=False, disable=None):
+    for _ in trange(SAMPLED_EPOCHS, desc=name, leave=False, disable=None):
         if sampled:
             for batch in loader:
                 step(batch.to(args.device), slice(batch.batch_size))
         else:
-            for _ in range(10):
+            for _ in range(FULL_STEPS // SAMPLED_EPOCHS):
                 step(whole, train)
         with torch.no_grad():
             correct = model.eval()(whole.x, whole.hyperedge_index).argmax(1) == whole.y
@@ -73,7 +80,7 @@ def accuracy(args: Any, name: str, sampled: bool, seed: int) -> float:
 def step_cost(args: Any, name: str) -> list[Any]:
     data = walmart(args, 0)
     loader = HypergraphNeighborLoader(data, FAN_OUT, batch_size=BATCH_SIZE, shuffle=True)
-    step, batches, times = start(name, data, args.device)[1], iter(loader), []
+    step, batches, times = start(name, data, args.device, 30)[1], iter(loader), []
     for _ in range(30):
         before = time.perf_counter()
         batch = next(batches).to(args.device)
@@ -93,7 +100,7 @@ def loader_cost(num_nodes: int) -> list[Any]:
     next(iter(HypergraphNeighborLoader(small, FAN_OUT)))  # loads the compiled loops
     layerwise_inference(model, small)
     peak, held, before = watch_memory(), psutil.Process().memory_info().rss, time.perf_counter()
-    loader = HypergraphNeighborLoader(data, FAN_OUT, batch_size=BATCH_SIZE, shuffle=True)
+    loader = HypergraphNeighborLoader(data, [15, 10], batch_size=BATCH_SIZE, shuffle=True)
     build, build_peak = time.perf_counter() - before, peak()
     watch_memory()
     kept = psutil.Process().memory_info().rss - held
@@ -116,7 +123,7 @@ def costs(args: Any) -> str:
     return "\n".join(
         [
             table(["per batch", "sampling, ms", "training step, ms", "step / sampling"], steps),
-            table(["incidences", *header, "one batch, ms"], sizes),
+            table(["incidences", *header, "a batch at [15, 10], ms"], sizes),
         ]
     )
 

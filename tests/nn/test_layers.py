@@ -51,7 +51,7 @@ def test_hgnn_conv(sizes, normalization):
 
 @pytest.mark.parametrize("q, tolerance", [(0.25, 0), (0.25, 1e-9), (0, 0)])
 @pytest.mark.parametrize("lambda_max", [2.0, 1.3])
-@pytest.mark.parametrize("sizes", [(2, 7), (7, 2)])
+@pytest.mark.parametrize("sizes", [(2, 9), (7, 2)])
 @pytest.mark.parametrize(
     "output, dtype",
     [("real", torch.float64), ("complex", torch.float64), ("complex", torch.complex128)],

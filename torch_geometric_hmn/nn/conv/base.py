@@ -148,7 +148,9 @@ class HypergraphLayer(MessagePassing):
         """Whether propagating the input is less work than propagating the output."""
         passes_before = 1 + (x.requires_grad and torch.is_grad_enabled())
         passes_after = 1 + torch.is_grad_enabled()
-        return x.size(2) * passes_before * self.out_parts < self.out_channels * passes_after
+        # Real input turns complex on the way, which doubles the product and the map after it.
+        widening = (self.out_parts // x.size(1)) ** 2
+        return x.size(2) * passes_before * widening < self.out_channels * passes_after
 
     def _propagate_first(self, x: Tensor, operator: Operator) -> Tensor:
         raise NotImplementedError
