@@ -4,6 +4,7 @@ import ctypes
 import gc
 import multiprocessing
 import resource
+import signal
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -15,6 +16,7 @@ import psutil
 import torch
 
 OUT_OF_MEMORY = "out of memory"
+TIME_LIMIT = 180
 
 
 def best_time(run: Callable[[], object], budget: float = 1.0) -> float:
@@ -55,6 +57,7 @@ def watch_memory(device: str = "cpu") -> Callable[[], int]:
 def _within_memory(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
     limit = _status("VmData") + int(0.85 * psutil.virtual_memory().available)
     resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
+    signal.alarm(TIME_LIMIT)
     try:
         return function(*args)
     except (MemoryError, torch.OutOfMemoryError):
@@ -66,14 +69,15 @@ def _within_memory(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
 
 
 def isolated(function: Callable[..., Any], *args: Any) -> Any:
-    """``function(*args)`` in a process of its own, or ``OUT_OF_MEMORY``."""
+    """``function(*args)`` in a process of its own, or why it did not finish."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["benchmarks.data", "torch_geometric_hmn.nn", "numba"])
+    start = time.perf_counter()
     with ProcessPoolExecutor(1, mp_context=context) as pool:
         try:
             return pool.submit(_within_memory, function, args).result()
         except BrokenProcessPool:
-            return "killed"
+            return f"over {TIME_LIMIT} s" if time.perf_counter() - start > TIME_LIMIT else "killed"
 
 
 def figure(value: Any) -> str:

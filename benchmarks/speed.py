@@ -47,7 +47,7 @@ def time_layer(args: Any, name: str, dataset: str) -> dict[str, Any]:
     x, grad = features(data)
     contender = bind(data)
     peak = watch_memory(args.device)
-    seconds = best_time(lambda: forward_and_backward(contender, x, grad))
+    seconds = best_time(lambda: forward_and_backward(contender, x, grad), budget=2)
     return {"ms": 1e3 * seconds, "MiB": peak() / 2**20, "error": disagreement(contender, x)}
 
 

@@ -5,7 +5,7 @@ import torch
 from reference import assert_same_with_gradients
 from torch.testing import assert_close
 
-from torch_geometric_hmn.kernels import arrays, dense, features
+from torch_geometric_hmn.kernels import arrays, buffers, dense, features
 from torch_geometric_hmn.kernels.sparse import Matrix, Pattern
 from torch_geometric_hmn.nn.activation import relu_dropout
 
@@ -120,3 +120,14 @@ def test_gather_and_grouping(backend):
     pairs, inverse = torch.stack([keys % 7, keys // 9]).unique(dim=1, return_inverse=True)
     assert_close((torch.stack([row, col]), slot.long()), (pairs, inverse))
     assert_close(ptr.diff().long(), row.bincount(minlength=8))
+
+
+def test_a_buffer_is_reused_only_after_its_last_view_is_gone():
+    like = torch.empty(0)
+    first = buffers.empty((3_000_000,), like).fill_(1)
+    address, view = first.data_ptr(), first[5:].numpy()
+    del first
+    other = buffers.empty((3_000_000,), like).fill_(2)
+    assert other.data_ptr() != address and (view == 1).all()
+    del view
+    assert buffers.empty((2_999_000,), like).data_ptr() == address

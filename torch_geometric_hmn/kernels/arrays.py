@@ -1,6 +1,5 @@
-"""Allocation, sorting, gathering and hashing of plain tensors."""
+"""Sorting, gathering and hashing of plain tensors."""
 
-import math
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
@@ -10,12 +9,11 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.kernels import threads
+from torch_geometric_hmn.kernels.buffers import NUMPY_TYPES, empty
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-HUGE_PAGE_BYTES = 1 << 22
-_NUMPY_TYPES = {torch.float32: np.float32, torch.float64: np.float64, torch.int32: np.int32}
 _WORDS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
@@ -26,16 +24,6 @@ def uses_loops(tensor: Tensor) -> bool:
 
 def array(tensor: Tensor) -> np.ndarray:
     return tensor.numpy(force=tensor.requires_grad or not tensor.is_cpu or tensor.is_neg())
-
-
-def empty(shape: tuple[int, ...], like: Tensor) -> Tensor:
-    """Like ``new_empty``. NumPy asks for huge pages, which spares most of the page faults."""
-    size = math.prod(shape) * like.element_size()
-    if size < HUGE_PAGE_BYTES or not like.is_cpu or like.dtype not in _NUMPY_TYPES:
-        return like.new_empty(shape)
-    raw = np.empty(size + 64, np.uint8)
-    aligned = raw[-raw.ctypes.data % 64 :][:size]
-    return torch.from_numpy(aligned.view(_NUMPY_TYPES[like.dtype]).reshape(shape))
 
 
 def group(keys: Tensor, num_groups: int) -> tuple[Tensor, Tensor]:
@@ -89,7 +77,7 @@ def take(values: Tensor, ids: Tensor) -> Tensor:
     """``values[ids]`` for vectors and ids known to be in range, on all threads."""
     if torch.compiler.is_compiling() or len(ids) < 1 << 16 or not uses_loops(values):
         return values.index_select(0, ids)
-    if values.dtype not in _NUMPY_TYPES or carries_derivatives(values):
+    if values.dtype not in NUMPY_TYPES or carries_derivatives(values):
         return values.index_select(0, ids)
     from torch_geometric_hmn.kernels import array_loops
 

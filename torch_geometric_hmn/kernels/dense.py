@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.grad import conv2d_weight
 
-from torch_geometric_hmn.kernels import arrays
+from torch_geometric_hmn.kernels import buffers
 
 # oneDNN compiles once per shape, which smaller products do not repay.
 _MIN_MULTIPLIES = 1 << 24
@@ -33,7 +33,7 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
     """``a @ b`` for matrices, without autograd."""
     rows, columns = len(a), b.size(1)
     if not _suits_onednn(a, columns):
-        return torch.mm(a, b, out=arrays.empty((rows, columns), a))
+        return torch.mm(a, b, out=buffers.empty((rows, columns), a))
     if not (b.is_contiguous() or b.t().is_contiguous()):
         b = b.contiguous()
 
@@ -42,7 +42,7 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
 
     if 4 * rows * columns <= _MAX_RESULT_BYTES:
         return multiply(a)
-    out = arrays.empty((rows, columns), a)
+    out = buffers.empty((rows, columns), a)
     step = max(_BLOCK_BYTES // (4 * columns), 256)
     for block, target in zip(a.split(step), out.split(step)):
         target.copy_(multiply(block))

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.kernels import arrays, threads
+from torch_geometric_hmn.kernels import arrays, buffers, threads
 from torch_geometric_hmn.kernels.arrays import array
 
 _MIN_SIZE = 1 << 15
@@ -23,7 +23,7 @@ class _Transposed(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor) -> Tensor:
         from torch_geometric_hmn.kernels import feature_loops as loops
 
-        out = arrays.empty(x.mT.shape, x)
+        out = buffers.empty(x.mT.shape, x)
         if x.dim() == 3:
             loop, count, operands = loops.swap_axes, len(x), (array(x), array(out))
         else:
@@ -59,7 +59,7 @@ class _Gate(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, by: Tensor | None, scale: float, p: float) -> Tensor:
         from torch_geometric_hmn.kernels import feature_loops
 
-        out, values = arrays.empty(x.shape, x), array(x.contiguous())
+        out, values = buffers.empty(x.shape, x), array(x.contiguous())
         seed = int(torch.randint(2**62, (), device="cpu")) if p else 0
         operands = values, values if by is None else array(by), scale, p, seed, array(out)
         threads.over_range(feature_loops.gate, len(x), x.numel() / 2, *operands)

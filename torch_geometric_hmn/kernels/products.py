@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.kernels import arrays, threads
+from torch_geometric_hmn.kernels import arrays, buffers, threads
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.kernels.dense import matmul
 
@@ -59,7 +59,7 @@ def product(
 ) -> Tensor:
     """``base + bias + scale * matrix @ x``, or its real part if ``out_parts`` is 1."""
     values = [real] if imag is None else [real, imag]
-    out = arrays.empty((len(ptr) - 1, out_parts, x.size(2)), x)
+    out = buffers.empty((len(ptr) - 1, out_parts, x.size(2)), x)
     if out.numel() == 0:
         return out
     if dense is None and arrays.uses_loops(x):
@@ -110,7 +110,7 @@ def entry_gradients(
     ptr: Tensor, col: Tensor, grad: Tensor, x: Tensor, matrix_parts: int, dense: bool
 ) -> Tensor:
     """The gradient of :func:`product` for the stored entries, ``[matrix_parts, entries]``."""
-    out = arrays.empty((matrix_parts, len(col)), x)
+    out = buffers.empty((matrix_parts, len(col)), x)
     channels = x.size(2)
     if out.numel() == 0 or channels == 0:
         return out.zero_()
@@ -156,7 +156,7 @@ def _sample_dense_product(
 def densify(ptr: Tensor, col: Tensor, real: Tensor, imag: Tensor | None, columns: int) -> Tensor:
     """The matrix as ``[parts, rows, columns]``."""
     values = [real] if imag is None else [real, imag]
-    out = arrays.empty((len(values), len(ptr) - 1, columns), real)
+    out = buffers.empty((len(values), len(ptr) - 1, columns), real)
     for part, target in zip(values, out):
         if arrays.uses_loops(real):
             from torch_geometric_hmn.kernels import array_loops

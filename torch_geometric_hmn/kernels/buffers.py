@@ -1,0 +1,53 @@
+"""Large CPU buffers. Fresh pages cost about as much as the product that fills them."""
+
+import math
+import threading
+import weakref
+from collections import deque
+
+import numpy as np
+import torch
+from torch import Tensor
+
+_MIN_BYTES = 1 << 22
+# Freed buffers are kept for the next training step, up to this much in all.
+MAX_IDLE_BYTES = 1 << 29
+NUMPY_TYPES = {torch.float32: np.float32, torch.float64: np.float64, torch.int32: np.int32}
+
+_idle: deque[np.ndarray] = deque()
+# Never waited for: a buffer can be freed at any point, also while this thread holds the lock.
+_lock = threading.Lock()
+
+
+def empty(shape: tuple[int, ...], like: Tensor) -> Tensor:
+    """Like ``new_empty``, from a freed buffer or else from NumPy, which asks for huge pages."""
+    size = math.prod(shape) * like.element_size()
+    if size < _MIN_BYTES or not like.is_cpu or like.dtype not in NUMPY_TYPES:
+        return like.new_empty(shape)
+    step = 1 << size.bit_length() - 4  # batches of similar size share buffers
+    raw = _claim(-(-size // step) * step + 64)
+    aligned = raw[-raw.ctypes.data % 64 :][:size].view(NUMPY_TYPES[like.dtype]).reshape(shape)
+    weakref.finalize(aligned, _release, raw).atexit = False
+    return torch.from_numpy(aligned)
+
+
+def _claim(size: int) -> np.ndarray:
+    if _lock.acquire(blocking=False):
+        try:
+            for position in reversed(range(len(_idle))):
+                if len(raw := _idle[position]) == size:
+                    del _idle[position]
+                    return raw
+        finally:
+            _lock.release()
+    return np.empty(size, np.uint8)
+
+
+def _release(raw: np.ndarray) -> None:
+    if len(raw) <= MAX_IDLE_BYTES // 2 and _lock.acquire(blocking=False):
+        try:
+            _idle.append(raw)
+            while sum(map(len, _idle)) > MAX_IDLE_BYTES:
+                _idle.popleft()
+        finally:
+            _lock.release()
