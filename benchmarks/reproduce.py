@@ -86,6 +86,10 @@ def report(ledger: Ledger, keys: list) -> str:
             paper = [f" ({figure:.1f})" for figure in row.paper] or [""] * len(sets)
             if count := max(map(len, results)):
                 lines.append([label, count, *(spread(r) + p for r, p in zip(results, paper))])
+            if count > 3 and any(other.splits == 3 for other in rows.values()):
+                lines.append(
+                    [f"{label}, on the other rows' splits", 3, *(spread(r[:3]) for r in results)]
+                )
         if lines:
             text += f"{title}: accuracy in %, mean ± deviation (the paper's figure)\n\n"
             text += table(["method", "splits", *sets], lines) + "\n"

@@ -84,6 +84,13 @@ def test_save_and_load(fitted, tmp_path):
     assert loaded.history == model.history
 
 
+def test_a_learned_charge_is_saved(tmp_path):
+    data = direction_task(N)
+    (model := fit(data, learn_q=True, q=0.1)).save(tmp_path / "model.hmn")
+    loaded = HyperMagClassifier.load(tmp_path / "model.hmn")
+    assert torch.equal(loaded.predict_proba(data), model.predict_proba(data))
+
+
 def test_a_file_with_missing_parts_is_refused(fitted, tmp_path):
     fitted[0].save(path := tmp_path / "model.hmn")
     tensors, settings, _ = read_archive(path, kind="HyperMagClassifier", version=1)
@@ -206,6 +213,22 @@ def test_says_when_it_picks_the_bounded_operator(caplog):
 def test_bad_input_names_its_cause(change, mask, message):
     with pytest.raises(ValueError, match=message):
         fit(communities().update(change), mask)
+
+
+def test_a_fit_too_large_for_memory_is_refused(monkeypatch):
+    monkeypatch.setattr("torch_geometric_hmn.classifier.model.bytes_available", lambda _: 10**5)
+    with pytest.raises(ValueError, match="240 nodes, 6 features and 3 classes needs about"):
+        fit(communities())
+
+
+@pytest.mark.parametrize("features", ["dense", None])
+def test_float64_as_the_default_type(features):
+    torch.set_default_dtype(torch.float64)
+    try:
+        data = communities(features)
+        assert accuracy(fit(data), data) > 0.95
+    finally:
+        torch.set_default_dtype(torch.float32)
 
 
 def test_predicting_needs_a_fit_and_the_same_features():

@@ -25,7 +25,7 @@ from torch_geometric_hmn.classifier.labels import (
     read_labels,
 )
 from torch_geometric_hmn.classifier.memory import Memory, names_of
-from torch_geometric_hmn.classifier.model import Blend, new_networks
+from torch_geometric_hmn.classifier.model import Blend, check_memory, new_networks
 from torch_geometric_hmn.classifier.storage import pack, unpack
 from torch_geometric_hmn.classifier.training import train
 from torch_geometric_hmn.data import IncidenceData
@@ -95,6 +95,8 @@ class HyperMagClassifier:
         device: torch.device | str | None = None,
         progress: bool | None = None,
     ) -> None:
+        if not isinstance(q, int | float):
+            raise ValueError(f"'q' is {q!r}. Give a number, and learn_q=True to learn it.")
         check_settings(q, tolerance or 0.0)
         if max_epochs < 1:
             raise ValueError(f"'max_epochs' is {max_epochs}. Give at least 1.")
@@ -122,7 +124,7 @@ class HyperMagClassifier:
             labels, classes, num_classes = read_labels(data, mask)
             scaling = Scaling.fit(data)
             x, folds = scaling.apply(data), make_folds(labels)
-            check_size(x.size(1), "features", len(classes))
+            check_memory(x, len(classes), len(folds), torch.device(device))
             graph, tolerance = self._graph(data, announced=0.0)
             networks = new_networks(x.size(1), len(classes), len(folds), self._charge()).to(device)
             history = self._train(networks, x, graph, folds)
@@ -156,7 +158,7 @@ class HyperMagClassifier:
         """
         state, home = self._fitted, IncidenceData.from_data(data).hyperedge_index.device
         data = _prepared(data, state.classes.device)
-        check_size(data.num_nodes, "nodes", state.num_classes)
+        check_size(data.num_nodes, state.num_classes)
         if not data.num_nodes:
             return torch.zeros(0, state.num_classes, device=home)
         _align_features(data, state.feature_names)

@@ -8,7 +8,8 @@ from torch import Tensor
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.kernels.sparse import Matrix, Pattern
 from torch_geometric_hmn.operators.checks import is_matrix, matrix_entries
-from torch_geometric_hmn.transforms.memberships import memberships, total
+from torch_geometric_hmn.operators.memberships import sum_by
+from torch_geometric_hmn.transforms.memberships import memberships
 
 Features = Tensor | Matrix
 Entries = tuple[Tensor, Tensor, Tensor]
@@ -77,7 +78,7 @@ class Scaling:
         kept = known[slot] == column
         row, slot, values = row[kept], slot[kept], values[kept].double()
         values = (_damped(values) if self.are_counts else values) * self.scale[slot]
-        values = values * total(values.square(), row, num_nodes).rsqrt()[row]
+        values = values * sum_by(values.square(), row, num_nodes).rsqrt()[row]
         pattern, order = Pattern.sorted(row.int(), slot.int(), (num_nodes, len(known)))
         return Matrix(pattern, values.float()[order])
 
@@ -137,7 +138,7 @@ def _fit_sparse(source: str, entries: Entries, num_nodes: int, width: int) -> Sc
     are_counts = bool((values % 1 == 0).float().mean() > 0.5)
     values = _damped(values.double()) if are_counts else values.double()
     # A column in other units, such as a price among words, must not drown the rest.
-    size = total(values.abs(), slot, len(columns)) / frequency
+    size = sum_by(values.abs(), slot, len(columns)) / frequency
     ratio = size.median() / size
     scale = torch.where((ratio > 10) | (ratio < 0.1), ratio, 1)
     if are_counts:
@@ -169,4 +170,4 @@ def dropped(x: Features) -> Features:
 
 def keep_mask(shape: tuple[int, ...], keep: float, device: torch.device) -> Tensor:
     """``1 / keep`` with probability ``keep``, and otherwise 0."""
-    return torch.rand(shape, device=device).lt_(keep).div_(keep)
+    return torch.rand(shape, dtype=torch.float32, device=device).lt_(keep).div_(keep)

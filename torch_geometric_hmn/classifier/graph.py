@@ -39,9 +39,9 @@ class Graph:
         magnetic = MagneticOperator.from_incidence(
             **structure, q=q, q_max=q_max, tolerance=tolerance
         )
-        isolated = plain @ torch.ones(data.num_nodes, 1, device=data.hyperedge_index.device) == 0
         members = Memberships.from_incidence(**structure)
         incidence = members.matrix(torch.ones_like(members.edvw))
+        isolated = members.pattern.ptr.diff().unsqueeze(1) == 0
         return Graph(magnetic, plain, incidence, isolated.float() if bool(isolated.any()) else None)
 
     def hop(self, values: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from torch_geometric_hmn.data import IncidenceData
 
-MAX_SCORES = 200_000_000  # nodes (or features) times classes
+MAX_SCORES = 200_000_000  # nodes times classes
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 5000
 
@@ -87,7 +87,7 @@ def read_labels(data: IncidenceData, mask: Any) -> tuple[Labels, Tensor, int]:
         )
     names = getattr(data, "class_names", None) or ()
     num_classes = y.size(1) if multi_label else max(int(y.max()) + 1, len(names))
-    check_size(data.num_nodes, "nodes", num_classes)
+    check_size(data.num_nodes, num_classes)
     if multi_label:
         classes = y.any(0).nonzero().view(-1)
         targets = y[:, classes]
@@ -102,11 +102,11 @@ def read_labels(data: IncidenceData, mask: Any) -> tuple[Labels, Tensor, int]:
     return Labels(nodes, targets.float(), multi_label), classes, num_classes
 
 
-def check_size(rows: int, kind: str, num_classes: int) -> None:
-    if rows * num_classes > MAX_SCORES:
+def check_size(num_nodes: int, num_classes: int) -> None:
+    if num_nodes * num_classes > MAX_SCORES:
         raise ValueError(
-            f"{rows:,} {kind} times {num_classes:,} classes is past the limit of {MAX_SCORES:,}. "
-            "Number the classes consecutively from 0, or fit them in several groups."
+            f"{num_nodes:,} nodes times {num_classes:,} classes is past the limit of "
+            f"{MAX_SCORES:,}. Number the classes consecutively from 0, or fit them in groups."
         )
 
 

@@ -15,6 +15,7 @@ from torch_geometric_hmn.classifier.graph import Graph
 from torch_geometric_hmn.classifier.labels import Fold, Labels, all_held_out
 from torch_geometric_hmn.classifier.networks import MagneticNetwork, SmoothingNetwork
 from torch_geometric_hmn.nn import LearnableCharge
+from torch_geometric_hmn.operators.pairs import bytes_available
 
 
 def new_networks(
@@ -25,7 +26,22 @@ def new_networks(
             "smoothing": SmoothingNetwork(width, num_classes, members),
             "magnetic": MagneticNetwork(width, num_classes, members, charge),
         }
-    )
+    ).float()
+
+
+def check_memory(x: Features, num_classes: int, members: int, device: torch.device) -> None:
+    """Refuses a fit that would not fit, before anything large is allocated."""
+    with torch.device("meta"):
+        networks = new_networks(x.size(1), num_classes, members, None)
+    weights = sum(parameter.numel() for parameter in networks.parameters())
+    per_node = 20 * members * num_classes + 6 * len(networks["smoothing"].first_bias)
+    needed, available = 4 * (6 * weights + per_node * x.size(0)), bytes_available(device)
+    if needed > available:
+        raise ValueError(
+            f"Fitting {x.size(0):,} nodes, {x.size(1):,} features and {num_classes:,} classes "
+            f"needs about {needed / 2**30:,.1f} GiB, but {available / 2**30:,.1f} GiB are free. "
+            "Fit the classes in groups, or train HyperMagNet with HypergraphNeighborLoader."
+        )
 
 
 @dataclass(frozen=True)

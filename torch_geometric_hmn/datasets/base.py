@@ -66,7 +66,7 @@ class DownloadedDataset(InMemoryDataset):
 
     A subclass gives :attr:`sources` and :meth:`build`. A missing file is downloaded and its hash
     checked; a file that is already in the raw folder is used as it is. Each choice of arguments
-    and ``pre_transform`` has its own processed file, so none is ever stale.
+    and ``pre_transform``, which is known by its repr, has its own processed file.
 
     Args:
         root: The folder that holds ``<name>/raw`` and ``<name>/processed``.

@@ -1,6 +1,5 @@
 """What the transforms that build or rewrite a hypergraph share."""
 
-import copy
 import inspect
 from abc import abstractmethod
 from typing import Any
@@ -29,10 +28,7 @@ class HypergraphTransform(BaseTransform):
     def prepare(self, data: Data) -> IncidenceData:
         """A checked shallow copy, with the counts stated so that no change can shift them."""
         out = IncidenceData.from_data(data)
-        checked = copy.copy(out)
-        if out.incidence_role is not None:  # a missing direction matters only to an operator
-            checked.incidence_role = torch.where(out.incidence_role == 0, 1, out.incidence_role)
-        checked.validate()
+        out.validate()
         out.num_nodes, out.num_hyperedges = out.num_nodes, out.num_hyperedges
         return out
 

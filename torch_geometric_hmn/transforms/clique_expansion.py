@@ -11,7 +11,6 @@ from torch_geometric_hmn.transforms.memberships import (
     memberships,
     product_size,
     scipy_matrix,
-    weight_dtype,
 )
 
 
@@ -35,7 +34,7 @@ class CliqueExpansion(HypergraphTransform):
         self.max_edges = max_edges
 
     def apply(self, data: IncidenceData) -> Data:
-        members, dtype = memberships(data), weight_dtype(data)
+        members, dtype = memberships(data), data.dtype
         weight = active_weight(data, members)[members.hyperedge]
         arriving = (weight > 0) * (members.edvw if self.use_edvw else 1.0)
         leaving = weight * arriving if data.incidence_role is None else weight

@@ -3,8 +3,9 @@
 import copy
 
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.operators.memberships import sum_by
 from torch_geometric_hmn.transforms.base import HypergraphTransform
-from torch_geometric_hmn.transforms.memberships import active_weight, memberships, total
+from torch_geometric_hmn.transforms.memberships import active_weight, memberships
 
 
 class DegreeEDVW(HypergraphTransform):
@@ -22,8 +23,8 @@ class DegreeEDVW(HypergraphTransform):
         unweighted.incidence_weight = None
         members = memberships(unweighted)
         weight = active_weight(data, members)[members.hyperedge]
-        degree = total(weight, members.node, data.num_nodes)[members.node]
-        sums = total(degree * members.is_head, members.hyperedge, data.num_hyperedges)
+        degree = sum_by(weight, members.node, data.num_nodes)[members.node]
+        sums = sum_by(degree * members.is_head, members.hyperedge, data.num_hyperedges)
         edvw = degree / sums.masked_fill(sums == 0, 1)[members.hyperedge]
         data.incidence_weight = members.per_incidence(edvw, data)
         return data

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.operators.checks import is_matrix, matrix_entries
 from torch_geometric_hmn.transforms.base import HypergraphBuilder
-from torch_geometric_hmn.transforms.memberships import scipy_matrix, weight_dtype
+from torch_geometric_hmn.transforms.memberships import scipy_matrix
 
 _TREE_DIMENSIONS = 12  # beyond this a k-d tree visits most points, and matrix products win
 
@@ -51,7 +51,7 @@ class KNNHypergraph(HypergraphBuilder):
         if self.weighted:
             scale = distance.mean() if distance.any() else 1.0
             edvw = torch.from_numpy(np.exp(-2 * distance.ravel() / scale))
-            data.incidence_weight = edvw.to(device, weight_dtype(data))
+            data.incidence_weight = edvw.to(device, data.dtype)
         return data
 
 

@@ -7,7 +7,7 @@ import torch
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.operators.checks import check_hypergraph
 from torch_geometric_hmn.transforms.base import HypergraphBuilder
-from torch_geometric_hmn.transforms.memberships import product_size, scipy_matrix, weight_dtype
+from torch_geometric_hmn.transforms.memberships import product_size, scipy_matrix
 
 
 class NeighborhoodHypergraph(HypergraphBuilder):
@@ -63,6 +63,6 @@ class NeighborhoodHypergraph(HypergraphBuilder):
         data.hyperedge_index = torch.from_numpy(index).to(device, torch.long)
         data.num_hyperedges = count
         if given is not None:
-            dtype = given.dtype if given.is_floating_point() else weight_dtype(data)
+            dtype = given.dtype if given.is_floating_point() else data.dtype
             data.incidence_weight = torch.from_numpy(entries.data[kept]).to(device, dtype)
         return data

@@ -12,4 +12,5 @@ class RemoveIsolatedNodes(HypergraphTransform):
     """
 
     def apply(self, data: IncidenceData) -> IncidenceData:
-        return data.subgraph(~isolated_nodes(data))
+        isolated = isolated_nodes(data)
+        return data.subgraph(~isolated) if bool(isolated.any()) else data

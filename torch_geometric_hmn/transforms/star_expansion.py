@@ -6,7 +6,7 @@ from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.transforms.base import HypergraphTransform, padded, without_edges
-from torch_geometric_hmn.transforms.memberships import active_weight, memberships, weight_dtype
+from torch_geometric_hmn.transforms.memberships import active_weight, memberships
 
 
 class StarExpansion(HypergraphTransform):
@@ -42,7 +42,7 @@ class StarExpansion(HypergraphTransform):
             num_nodes=count + added,
             is_hyperedge=torch.arange(count + added, device=index.device) >= count,
         )
-        return Data(edge_index=index, edge_weight=values.to(weight_dtype(data)), **attributes)
+        return Data(edge_index=index, edge_weight=values.to(data.dtype), **attributes)
 
 
 def _holds_class_ids(y: object) -> bool:

@@ -3,8 +3,9 @@
 import math
 
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.operators.memberships import sum_by
 from torch_geometric_hmn.transforms.base import HypergraphTransform
-from torch_geometric_hmn.transforms.memberships import memberships, total, weight_dtype
+from torch_geometric_hmn.transforms.memberships import memberships
 
 
 class StdHyperedgeWeight(HypergraphTransform):
@@ -35,8 +36,8 @@ class StdHyperedgeWeight(HypergraphTransform):
         size = hyperedge.bincount(minlength=count).clamp(min=1)
         # Measured from one member, equal values have a spread of exactly 0.
         edvw = edvw - edvw.new_zeros(count).scatter_(0, hyperedge, edvw.detach())[hyperedge]
-        deviation = edvw - (total(edvw, hyperedge, count) / size)[hyperedge]
-        variance = total(deviation.square(), hyperedge, count) / size
+        deviation = edvw - (sum_by(edvw, hyperedge, count) / size)[hyperedge]
+        variance = sum_by(deviation.square(), hyperedge, count) / size
         std = variance.masked_fill(variance == 0, 1).sqrt() * (variance > 0)
-        data.hyperedge_weight = (std + self.offset).to(weight_dtype(data))
+        data.hyperedge_weight = (std + self.offset).to(data.dtype)
         return data

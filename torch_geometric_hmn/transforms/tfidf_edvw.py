@@ -3,8 +3,9 @@
 import torch
 
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.operators.memberships import sum_by
 from torch_geometric_hmn.transforms.base import HypergraphTransform
-from torch_geometric_hmn.transforms.memberships import memberships, total
+from torch_geometric_hmn.transforms.memberships import memberships
 
 
 class TfidfEDVW(HypergraphTransform):
@@ -28,12 +29,12 @@ class TfidfEDVW(HypergraphTransform):
     def apply(self, data: IncidenceData) -> IncidenceData:
         members = memberships(data)
         counts = members.edvw
-        frequency = total((counts > 0).double(), members.hyperedge, data.num_hyperedges)
+        frequency = sum_by((counts > 0).double(), members.hyperedge, data.num_hyperedges)
         if self.sublinear:
             counts = torch.where(counts > 1, 1 + counts.clamp(min=1).log(), counts)
         values = counts * (1 + ((1 + data.num_nodes) / (1 + frequency)).log())[members.hyperedge]
         if self.normalize:
-            squares = total(values.square(), members.node, data.num_nodes)
+            squares = sum_by(values.square(), members.node, data.num_nodes)
             values = values * squares.masked_fill(squares == 0, 1).rsqrt()[members.node]
         data.incidence_weight = members.per_incidence(values, data)
         return data
