@@ -40,7 +40,7 @@ def problem(seed, channels, dtype=torch.float64, directed=False):
 
 
 @pytest.mark.parametrize("normalization", ["sym", "rw"])
-@pytest.mark.parametrize("sizes", [(2, 7), (7, 2)])
+@pytest.mark.parametrize("sizes", [(2, 7), (7, 2), (5, 5)])
 def test_hgnn_conv(sizes, normalization):
     graph, x, inputs = problem(0, sizes[0], directed=True)
     conv = randomized(HGNNConv(*sizes, normalization=normalization))

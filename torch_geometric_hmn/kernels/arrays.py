@@ -23,7 +23,7 @@ def uses_loops(tensor: Tensor) -> bool:
 
 
 def array(tensor: Tensor) -> np.ndarray:
-    return tensor.numpy(force=tensor.requires_grad or not tensor.is_cpu or tensor.is_neg())
+    return tensor.numpy(force=True)
 
 
 def group(keys: Tensor, num_groups: int) -> tuple[Tensor, Tensor]:

@@ -59,30 +59,32 @@ def product(
 ) -> Tensor:
     """``base + bias + scale * matrix @ x``, or its real part if ``out_parts`` is 1."""
     values = [real] if imag is None else [real, imag]
-    out = buffers.empty((len(ptr) - 1, out_parts, x.size(2)), x)
-    if out.numel() == 0:
+    num_rows, (_, in_parts, channels) = ptr.size(0) - 1, x.shape
+    out = buffers.empty((num_rows, out_parts, channels), x)
+    if num_rows * channels == 0:
         return out
     if dense is None and arrays.uses_loops(x):
         from torch_geometric_hmn.kernels import product_loops
 
-        width = _tile_width(x.size(2), x.element_size(), out_parts)
-        loop = product_loops.product(width, imag is not None, x.size(1) == 2, out_parts == 2)
-        result, starts = array(out), array(ptr)
+        width = _tile_width(channels, x.element_size(), out_parts)
+        loop = product_loops.product(width, imag is not None, in_parts == 2, out_parts == 2)
+        result, starts, columns, features = out.numpy(), array(ptr), array(col), _rows(x)
+        reals = array(real)
         nothing = np.empty((0, 0, 0), result.dtype)
         threads.over_rows(
             loop,
             starts,
-            (len(col) + len(out)) * (1 + out_parts * x.size(2) / 32),
+            (len(columns) + num_rows) * (1 + out_parts * channels / 32),
             starts,
-            array(col),
-            array(real),
-            array(values[-1]),
-            _rows(x),
+            columns,
+            reals,
+            reals if imag is None else array(imag),
+            features,
             nothing if base is None else _rows(base),
             nothing if bias is None else _rows(bias).reshape(1, 1, -1),
             float(scale),
             result,
-            x.numel() * x.element_size() > _CACHED_BYTES,
+            features.nbytes > _CACHED_BYTES,
         )
         return out
     out.zero_()

@@ -165,16 +165,30 @@ def storage_dtype(*tensors: Any) -> torch.dtype:
     return torch.float64 if is_wide else torch.float32
 
 
+def usable_hyperedges(
+    hyperedge: Tensor,
+    count: int,
+    weight: Tensor | None,
+    landing: Tensor | None,
+    tail: Tensor | None,
+) -> Tensor:
+    """A mask of those that a walk can enter and leave, given each member's EDVW as a head."""
+    usable = hyperedge.new_ones(count, dtype=torch.bool) if weight is None else weight > 0
+    if landing is not None:
+        usable &= sum_by(landing.detach(), hyperedge, count) > 0
+    if tail is not None:
+        usable &= sum_by(tail.int(), hyperedge, count) > 0
+    return usable
+
+
 def _counted_incidences(
     hyperedge: Tensor, count: int, weight: Tensor | None, edvw: Tensor | None, head: Tensor | None
 ) -> Tensor | None:
-    """The incidences of hyperedges that a walk can enter and leave, or None if all are."""
-    needs = [] if weight is None else [weight > 0]
-    if edvw is not None:
-        needs.append(sum_by(edvw.detach(), hyperedge, count) > 0)
-    if head is not None:
-        needs.append(sum_by((~head).int(), hyperedge, count) > 0)
-    if not needs or bool((usable := torch.stack(needs).all(0)).all()):
+    """The incidences of usable hyperedges, or None if all are."""
+    if weight is None and edvw is None:
+        return None
+    usable = usable_hyperedges(hyperedge, count, weight, edvw, None if head is None else ~head)
+    if bool(usable.all()):
         return None
     kept = usable.index_select(0, hyperedge).nonzero().view(-1).int()
     if len(hyperedge) and not len(kept):

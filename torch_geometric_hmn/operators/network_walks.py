@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.kernels import arrays
+from torch_geometric_hmn.kernels import buffers
 from torch_geometric_hmn.operators.network import Links, Network
 
 DIFFUSION_STEPS = 10
@@ -42,7 +42,7 @@ class WalkFeatures:
         positive, negative, known = (sign > 0).float(), (sign < 0).float(), sign != 0
         if torch.equal(known, known[:, :1].expand_as(known)):  # one mask is diffused once
             known = known[:, :1]
-        out = arrays.empty((1 + len(self.kinds) + len(self.returns), *sign.shape), positive)
+        out = buffers.empty((1 + len(self.kinds) + len(self.returns), *sign.shape), positive)
         walks = zip(self._walks(positive), self.returns)
         others = (walk.addcmul_(positive, returns, value=-1) for walk, returns in walks)
 

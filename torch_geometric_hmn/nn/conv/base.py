@@ -139,6 +139,9 @@ class HypergraphLayer(MessagePassing):
         if self.explain and self._edge_mask is not None:
             mask = self._edge_mask
             operator = operator.masked(mask.sigmoid() if self._apply_sigmoid else mask)
+        return self._convolve(x, operator)
+
+    def _convolve(self, x: Features, operator: Operator) -> Tensor:
         if isinstance(x, Tensor) and self._is_narrow(x):
             return self._propagate_first(x, operator)
         message, base = self.project(x)
@@ -156,15 +159,26 @@ class HypergraphLayer(MessagePassing):
         raise NotImplementedError
 
     def _send(
-        self, operator: Operator, x: Tensor, base: Tensor | None, bias: Tensor | None, parts: int
+        self,
+        operator: Operator,
+        x: Tensor,
+        base: Tensor | None,
+        bias: Tensor | None,
+        parts: int,
+        between_hops: Callable[[Tensor], Tensor] | None = None,
     ) -> Tensor:
+        terms = base, bias, parts, between_hops
         if self.explain or torch.compiler.is_compiling():  # PyG would not fuse
-            return self.message_and_aggregate(None, x, operator, base, bias, parts)
+            return self.message_and_aggregate(None, x, operator, terms)
         edge_index = _edge_index(operator.first_factor.pattern)
-        # propagate_type: (x: Tensor, operator: Any, base: Any, bias: Any, parts: int)
-        return self.propagate(edge_index, x=x, operator=operator, base=base, bias=bias, parts=parts)
+        # propagate_type: (x: Tensor, operator: Any, terms: Any)
+        return self.propagate(edge_index, x=x, operator=operator, terms=terms)
 
     def message_and_aggregate(
-        self, edge_index: Any, x: Tensor, operator: Any, base: Any, bias: Any, parts: int
+        self, edge_index: Any, x: Tensor, operator: Any, terms: Any
     ) -> Tensor:
-        return operator.multiply(x, base, bias, out_parts=parts, scale=self.scale)
+        base, bias, parts, between_hops = terms
+        gathered = operator.gather(x, parts)
+        if between_hops is not None:
+            gathered = between_hops(gathered)
+        return operator.spread(x, gathered, base, bias, parts, self.scale)

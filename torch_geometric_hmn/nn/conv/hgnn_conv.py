@@ -11,6 +11,9 @@ from torch_geometric_hmn.operators import HGNNOperator, Operator
 from torch_geometric_hmn.operators.hgnn import check_normalization
 from torch_geometric_hmn.operators.sampled import SampledPairs
 
+# What a multiplication costs in a sparse product, in those of a dense one.
+_SPARSE_COST = 4
+
 
 class HGNNConv(HypergraphLayer):
     r"""The layer from `"Hypergraph Neural Networks" <https://arxiv.org/abs/1809.09401>`_.
@@ -67,10 +70,21 @@ class HGNNConv(HypergraphLayer):
     def project(self, x: Features) -> tuple[Tensor, None]:
         return self.lin(x), None
 
-    def convolve(self, x: Features, operator: Any) -> Tensor:
+    def _convolve(self, x: Features, operator: Operator) -> Tensor:
         if isinstance(x, Tensor) and x.size(1) == 2:
             raise ValueError("HGNNConv takes real features. Pass torch.cat([x.real, x.imag], 1).")
-        return super().convolve(x, operator)
+        if isinstance(x, Tensor) and self._suits_hyperedges(x.size(2), operator):
+            return self._send(operator, x, None, self.bias, 1, between_hops=self.lin)
+        return super()._convolve(x, operator)
+
+    def _suits_hyperedges(self, in_channels: int, operator: Operator) -> bool:
+        """Whether the linear map is cheapest between the hops, on fewer rows than the nodes."""
+        if operator.hops is None:
+            return False
+        pattern, out_channels = operator.hops.gather.pattern, self.out_channels
+        saved = (pattern.num_cols - pattern.num_rows) * in_channels * out_channels
+        # One of the two hops then runs at the wider size.
+        return saved > _SPARSE_COST * pattern.num_entries * abs(in_channels - out_channels)
 
     def _propagate_first(self, x: Tensor, operator: Operator) -> Tensor:
         out = self.lin(self._send(operator, x, None, None, 1))
