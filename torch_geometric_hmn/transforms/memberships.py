@@ -10,7 +10,7 @@ from torch import Tensor
 from torch_geometric_hmn.data import HEAD, IncidenceData
 from torch_geometric_hmn.kernels.arrays import take
 from torch_geometric_hmn.kernels.sparse import Pattern
-from torch_geometric_hmn.operators.memberships import sum_by
+from torch_geometric_hmn.operators.memberships import sum_by, usable_hyperedges
 
 
 class Memberships(NamedTuple):
@@ -56,15 +56,11 @@ def memberships(data: IncidenceData) -> Memberships:
 
 def active_weight(data: IncidenceData, members: Memberships) -> Tensor:
     """Hyperedge weights, with 0 where the walk cannot enter or leave the hyperedge."""
-    count = data.num_hyperedges
-    active = sum_by(members.edvw * members.is_head, members.hyperedge, count) > 0
-    if data.incidence_role is not None:
-        active &= sum_by(members.is_tail.double(), members.hyperedge, count) > 0
-    return (
-        active.double()
-        if data.hyperedge_weight is None
-        else data.hyperedge_weight.double() * active
+    weight, landing = data.hyperedge_weight, members.edvw * members.is_head
+    active = usable_hyperedges(
+        members.hyperedge, data.num_hyperedges, None, landing, members.is_tail
     )
+    return active.double() if weight is None else weight.double() * active
 
 
 def isolated_nodes(data: IncidenceData) -> Tensor:
