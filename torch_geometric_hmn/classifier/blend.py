@@ -10,6 +10,8 @@ from torch_geometric_hmn.classifier.labels import Labels, probabilities
 # What is believed before any held-out node is seen. With few labels the weights stay near it.
 _START = {"prior": 1.0, "smoothing": 0.6, "magnetic": 0.4, "beliefs_1": 1.0, "labels_3": 1.0}
 _PULL = 20.0
+# Holding out one of very few examples turns its class's evidence against it, so the pull grows.
+_FEW_LABELS = 250
 _MAX_VALUES = 20_000_000
 
 
@@ -24,7 +26,7 @@ def fit_blend(evidence: dict[str, Tensor], labels: Labels) -> dict[str, float]:
     if not labels.multi_label:
         values -= values.mean(1, keepdim=True)
     flat = values.flatten(0, 1)
-    pull = _PULL * flat.square().mean(0) + 1e-3
+    pull = _PULL * max(1, _FEW_LABELS / len(labels)) * flat.square().mean(0) + 1e-3
 
     def objective(weights: Tensor) -> float:
         logits = values @ weights
