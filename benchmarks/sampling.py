@@ -7,7 +7,8 @@ Gaussian noise. Splits are 50/25/25, and the epoch is chosen on validation accur
 
 import time
 from collections.abc import Callable
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import psutil
 import torch
@@ -22,14 +23,30 @@ from torch_geometric_hmn.datasets import noisy_label_features, random_split
 from torch_geometric_hmn.loader import HypergraphNeighborLoader, layerwise_inference
 from torch_geometric_hmn.nn import HGNN, HyperMagNet
 
-FAN_OUT, BATCH_SIZE, HIDDEN = [50, 50], 1024, 128
-FULL_STEPS, SAMPLED_EPOCHS = 400, 16
-NETWORKS: dict[str, Callable[[int, int], Any]] = {
-    "HGNN": lambda features, classes: HGNN(features, HIDDEN, 2, classes, dropout=0.3, cached=True),
-    "HyperMagNet": lambda features, classes: HyperMagNet(
-        features, HIDDEN, 2, classes, dropout=0.3, cached=True
-    ),
+FAN_OUT, FULL_STEPS, CHECKS = [50, 50], 400, 16
+
+
+class Recipe(NamedTuple):
+    """Shared by full-batch and sampled training, and chosen on validation accuracy."""
+
+    network: Any
+    hidden: int
+    dropout: float
+    lr: float
+    weight_decay: float
+    batch_size: int
+    epochs: int
+
+
+NETWORKS = {
+    "HGNN": Recipe(HGNN, 128, 0.3, 0.02, 0.0, 1024, 16),
+    "HyperMagNet": Recipe(HyperMagNet, 64, 0.5, 0.01, 5e-4, 4096, 48),
 }
+
+
+def new_loader(name: str, data: IncidenceData, seeds: Any = None) -> HypergraphNeighborLoader:
+    batch_size = NETWORKS[name].batch_size
+    return HypergraphNeighborLoader(data, FAN_OUT, seeds, batch_size=batch_size, shuffle=True)
 
 
 def walmart(args: Any, seed: int) -> IncidenceData:
@@ -41,8 +58,12 @@ def walmart(args: Any, seed: int) -> IncidenceData:
 def start(
     name: str, data: IncidenceData, device: str, steps: int
 ) -> tuple[Any, Callable[..., None]]:
-    model = NETWORKS[name](data.num_features, int(data.y.max()) + 1).to(device)
-    optimizer = torch.optim.Adam(model.parameters(), lr=0.02, fused=True)
+    recipe = NETWORKS[name]
+    sizes = data.num_features, recipe.hidden, 2, int(data.y.max()) + 1
+    model = recipe.network(*sizes, dropout=recipe.dropout, cached=True).to(device)
+    optimizer = torch.optim.Adam(
+        model.parameters(), recipe.lr, weight_decay=recipe.weight_decay, fused=True
+    )
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
 
     def step(part: Any, seeds: Any) -> None:
@@ -55,33 +76,31 @@ def start(
     return model, step
 
 
-def accuracy(args: Any, name: str, sampled: bool, seed: int) -> float:
+def accuracy(args: Any, name: str, sampled: bool, seed: int) -> list[float]:
     torch.manual_seed(seed)
     data = walmart(args, seed)
     train, *held_out = random_split(data.num_nodes, (0.5, 0.25, 0.25), seed)
-    loader = HypergraphNeighborLoader(data, FAN_OUT, train, batch_size=BATCH_SIZE, shuffle=True)
-    model, step = start(
-        name, data, args.device, SAMPLED_EPOCHS * len(loader) if sampled else FULL_STEPS
-    )
+    loader, epochs = new_loader(name, data, train), NETWORKS[name].epochs
+    model, step = start(name, data, args.device, epochs * len(loader) if sampled else FULL_STEPS)
     whole, scores = data.clone().to(args.device), []
-    for _ in trange(SAMPLED_EPOCHS, desc=name, leave=False, disable=None):
+    for _ in trange(CHECKS, desc=name, leave=False, disable=None):
         if sampled:
-            for batch in loader:
+            for batch in chain(*[loader] * (epochs // CHECKS)):
                 step(batch.to(args.device), slice(batch.batch_size))
         else:
-            for _ in range(FULL_STEPS // SAMPLED_EPOCHS):
+            for _ in range(FULL_STEPS // CHECKS):
                 step(whole, train)
         with torch.no_grad():
             correct = model.eval()(whole.x, whole.hyperedge_index).argmax(1) == whole.y
         scores.append([100 * float(correct[mask].float().mean()) for mask in held_out])
-    return max(scores, key=lambda score: score[0])[1]
+    return max(scores, key=lambda score: score[0])
 
 
 def step_cost(args: Any, name: str) -> list[Any]:
     data = walmart(args, 0)
-    loader = HypergraphNeighborLoader(data, FAN_OUT, batch_size=BATCH_SIZE, shuffle=True)
+    loader = new_loader(name, data)
     step, batches, times = start(name, data, args.device, 30)[1], iter(loader), []
-    for _ in range(30):
+    for _ in range(20):
         before = time.perf_counter()
         batch = next(batches).to(args.device)
         sampled = time.perf_counter()
@@ -100,7 +119,7 @@ def loader_cost(num_nodes: int) -> list[Any]:
     next(iter(HypergraphNeighborLoader(small, FAN_OUT)))  # loads the compiled loops
     layerwise_inference(model, small)
     peak, held, before = watch_memory(), psutil.Process().memory_info().rss, time.perf_counter()
-    loader = HypergraphNeighborLoader(data, [15, 10], batch_size=BATCH_SIZE, shuffle=True)
+    loader = HypergraphNeighborLoader(data, [15, 10], batch_size=1024, shuffle=True)
     build, build_peak = time.perf_counter() - before, peak()
     watch_memory()
     kept = psutil.Process().memory_info().rss - held
@@ -131,10 +150,10 @@ def costs(args: Any) -> str:
 def accuracies(args: Any) -> str:
     def mean(name: str, sampled: bool) -> str:
         runs = [accuracy(args, name, sampled, seed) for seed in range(args.splits)]
-        return f"{sum(runs) / len(runs):.2f}"
+        return "{:.2f} / {:.2f}".format(*torch.tensor(runs).mean(0).tolist())
 
     rows = [[name, mean(name, False), mean(name, True)] for name in NETWORKS]
-    return table(["test accuracy, %", "full batch", "sampled"], rows)
+    return table(["validation / test accuracy, %", "full batch", "sampled"], rows)
 
 
 def main() -> None:

@@ -49,7 +49,7 @@ def plot(results: dict[tuple[str, str, int], Any], sizes: list[int]) -> None:
             values = [results[*series, size][column] for size in done]
             axes.loglog(done, values, "o-", label=", ".join(series))
         axes.set(xlabel="nodes", ylabel=COLUMNS[column])
-    axes.legend()
+    figure.axes[0].legend()
     figure.savefig(OUT / "scale.png", dpi=90)
 
 
