@@ -31,7 +31,7 @@ METHODS = {
 def main(arguments: list[str] | None = None) -> None:
     parser = new_parser(__doc__)
     parser.add_argument("--mat", type=Path, help="an HGNN feature file")
-    parser.add_argument("--splits", type=int, default=10)
+    parser.add_argument("--splits", type=int, default=3)
     parser.add_argument("--epochs", type=int, default=3 * methods.EPOCHS)
     parser.add_argument("--out", type=Path, default=OUT, help="folder for results")
     args = parser.parse_args(arguments)
