@@ -34,7 +34,8 @@ def check_memory(x: Features, num_classes: int, members: int, device: torch.devi
     with torch.device("meta"):
         networks = new_networks(x.size(1), num_classes, members, None)
     weights = sum(parameter.numel() for parameter in networks.parameters())
-    per_node = 20 * members * num_classes + 6 * len(networks["smoothing"].first_bias)
+    hidden = networks.get_parameter("smoothing.first_bias").numel()
+    per_node = 20 * members * num_classes + 6 * hidden
     needed, available = 4 * (6 * weights + per_node * x.size(0)), bytes_available(device)
     if needed > available:
         raise ValueError(
