@@ -34,7 +34,7 @@ def train(args: Any, network: str, shape: str, num_nodes: int | None) -> list[An
     build_time, hidden = best_time(build, budget=0.3), 32 if num_nodes else 128
     kind = HGNN if network == "HGNN" else HyperMagNet
     model = kind(data.num_features, hidden, 2, int(data.y.max()) + 1).to(args.device)
-    step_time = best_time(training_step(model, lambda: model(data.x, built[0]), data.y), budget=2)
+    step_time = best_time(training_step(model, lambda: model(data.x, built[0]), data.y), budget=6)
     counts = f"{data.num_incidences:,}", f"{built[0].num_stored:,}"
     return [*counts, build_time, step_time, process_peak() / 2**30]
 
