@@ -205,10 +205,10 @@ def main() -> None:
     OUT.mkdir(exist_ok=True)
     kept = OUT / f"speed-{args.device}-{args.channels}.json"
     results = json.loads(kept.read_text()) if kept.exists() and (args.resume or args.only) else {}
-    todo, done = list(jobs(args.sets).items()), set()
+    queue, done = list(jobs(args.sets).items()), set()
     # Layers that take a millisecond show the machine's drift, so all of them get three turns.
-    todo += 2 * [job for job in todo if job[0].startswith("layer") and job[0].endswith(SETS[0])]
-    for key, (function, *arguments) in tqdm(todo, disable=None):
+    queue += 2 * [job for job in queue if job[0].startswith("layer") and job[0].endswith(SETS[0])]
+    for key, (function, *arguments) in tqdm(queue, disable=None):
         if key in done or (any(t in key for t in args.only) if args.only else key not in results):
             result, before = isolated(function, args, *arguments), results.get(key)
             if key in done and isinstance(result, dict) and isinstance(before, dict):

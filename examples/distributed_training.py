@@ -78,7 +78,7 @@ def train(args: argparse.Namespace, device: torch.device) -> None:
             state = {"model": model.state_dict(), "optimizer": optimizer.state_dict()}
             with atomic_write(args.checkpoint) as file:
                 torch.save({**state, "epoch": epoch}, file)
-            print(f"epoch {epoch} saved by process {os.getpid()}", flush=True)
+            print(f"epoch {epoch} saved", flush=True)
     if dist.get_rank() == 0:
         correct = layerwise_inference(model, data).argmax(1) == data.y
         print(f"test accuracy {correct[~data.train_mask].float().mean():.3f}")

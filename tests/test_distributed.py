@@ -1,12 +1,12 @@
 """The DDP example, on gloo ranks over loopback."""
 
 import os
-import signal
 import socket
 import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 import torch
 from torch.testing import assert_close
@@ -49,7 +49,8 @@ def test_resumes_after_a_worker_is_killed(tmp_path):
     options = "--nodes=2000", "--epochs=8", "--batch-size=100"
     unbroken, _ = finish(start(2, tmp_path / "a.pt", *options), tmp_path / "a.pt")
     process = start(2, tmp_path / "b.pt", *options)
-    os.kill(int(process.stdout.readline().split()[-1]), signal.SIGKILL)
+    next(line for line in process.stdout if "epoch 0 saved" in line)
+    psutil.Process(process.pid).children()[-1].kill()
     resumed, output = finish(process, tmp_path / "b.pt")
     assert "resuming at epoch" in output and float(output.split()[-1]) > 0.9
     assert_close(resumed["model"], unbroken["model"])

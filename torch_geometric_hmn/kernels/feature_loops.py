@@ -11,16 +11,22 @@ Array = np.ndarray
 @kernel
 def swap_axes(start: int, stop: int, source: Array, out: Array) -> None:
     """``out[start:stop] = source[start:stop].mT``, where one of the two axes has length 2."""
+    before, after = source.reshape(-1), out.reshape(-1)  # a view per row is slow for narrow rows
+    channels, one, two = np.uint64(source[0].size // 2), np.uint64(1), np.uint64(2)
     for n in range(np.uint64(start), np.uint64(stop)):
-        before, after = source[n].reshape(-1), out[n].reshape(-1)
-        channels = np.uint64(len(before) // 2)
-        one, two = np.uint64(1), np.uint64(2)
+        real, imag = two * channels * n, two * channels * n + channels
         if source.shape[1] == 2:
             for c in range(channels):
-                after[two * c], after[two * c + one] = before[c], before[channels + c]
+                after[real + two * c], after[real + two * c + one] = (
+                    before[real + c],
+                    before[imag + c],
+                )
         else:
             for c in range(channels):
-                after[c], after[channels + c] = before[two * c], before[two * c + one]
+                after[real + c], after[imag + c] = (
+                    before[real + two * c],
+                    before[real + two * c + one],
+                )
 
 
 @kernel
