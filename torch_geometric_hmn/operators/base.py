@@ -50,7 +50,7 @@ class Operator:
 
     @property
     def num_stored(self) -> int:
-        """The number of entries stored per pair of nodes."""
+        """The number of stored entries; hops store none."""
         return 0 if self.stored is None else self.stored.pattern.num_entries
 
     @property

@@ -90,31 +90,23 @@ class HypergraphLayer(MessagePassing):
         )
         return join_parts(self.convolve(features, operator))
 
-    def resolve(self, x: Features, hypergraph: Any, **given: Any) -> Any:
-        """The operator for the arguments of :meth:`forward`."""
-        return self._resolve(x, hypergraph, given, *self._builders())
-
-    def _builders(self) -> tuple[dict[str, Any], Callable[[SampledPairs], Operator]]:
-        """The settings for ``from_incidence``, and how to read a sampled batch."""
+    def _settings(self) -> dict[str, Any]:
+        """This layer's arguments for its operator's ``from_incidence``."""
         raise NotImplementedError
 
-    def _resolve(
-        self,
-        x: Features,
-        hypergraph: Any,
-        given: dict[str, Any],
-        settings: dict[str, Any],
-        from_sample: Callable[[SampledPairs], Operator],
-    ) -> Any:
+    def _from_sample(self, sample: SampledPairs) -> Operator:
+        raise NotImplementedError
+
+    def resolve(self, x: Features, hypergraph: Any, **given: Any) -> Any:
+        """The operator for the arguments of :meth:`forward`."""
         if isinstance(hypergraph, SampledPairs):
-            hypergraph = from_sample(hypergraph)
+            hypergraph = self._from_sample(hypergraph)
         if not isinstance(hypergraph, Operator):
             dtype = storage_dtype(x.real if isinstance(x, Matrix) else x)
             arguments = {"hyperedge_index": hypergraph, "num_nodes": x.size(0), "dtype": dtype}
+            arguments.update(given, **self._settings())
             build = self.operator_type.from_incidence  # type: ignore[attr-defined]
-            if self.cached:
-                return self._cache.get(build, **arguments, **given, **settings)
-            return build(**arguments, **given, **settings)
+            return self._cache.get(build, **arguments) if self.cached else build(**arguments)
         if not isinstance(hypergraph, self.operator_type):
             raise TypeError(
                 f"{type(self).__name__} got a {type(hypergraph).__name__}. "

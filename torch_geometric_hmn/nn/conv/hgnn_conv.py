@@ -1,6 +1,5 @@
 """The HGNN layer."""
 
-from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor
@@ -54,9 +53,11 @@ class HGNNConv(HypergraphLayer):
         self.normalization = normalization
         self.lin = FeatureLinear(in_channels, out_channels)
 
-    def _builders(self) -> tuple[dict[str, Any], Callable[[SampledPairs], Operator]]:
-        settings = {"normalization": self.normalization, "reuse": self.cached}
-        return settings, lambda sample: sample.hgnn(self.normalization)
+    def _settings(self) -> dict[str, Any]:
+        return {"normalization": self.normalization, "reuse": self.cached}
+
+    def _from_sample(self, sample: SampledPairs) -> Operator:
+        return sample.hgnn(self.normalization)
 
     def resolve(self, x: Features, hypergraph: Any, **given: Any) -> HGNNOperator:
         operator = super().resolve(x, hypergraph, **given)

@@ -1,7 +1,6 @@
 """The HyperMagNet layer."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -93,13 +92,15 @@ class HyperMagConv(HypergraphLayer):
         """The rescaled Laplacian is ``scale * H - (1 + scale) * I``."""
         return -2 / self.lambda_max
 
-    def _builders(self) -> tuple[dict[str, Any], Callable[[SampledPairs], Operator]]:
-        q, q_max = initial_charge(self.q), None
+    def _settings(self) -> dict[str, Any]:
+        q_max = None
         if isinstance(self.q, Charge):
             # An exact operator serves any charge; it only has to know that one is coming.
             q_max = self.q.q_max if self.tolerance else 1.0
-        settings = {"q": q, "q_max": q_max, "tolerance": self.tolerance}
-        return settings, lambda sample: sample.magnetic(q)
+        return {"q": initial_charge(self.q), "q_max": q_max, "tolerance": self.tolerance}
+
+    def _from_sample(self, sample: SampledPairs) -> Operator:
+        return sample.magnetic(initial_charge(self.q))
 
     def resolve(self, x: Features, hypergraph: Any, **given: Any) -> MagneticOperator:
         operator = super().resolve(x, hypergraph, **given)
