@@ -12,8 +12,8 @@ import torch
 import torch.distributed as dist
 
 from torch_geometric_hmn.datasets import species_network
-from torch_geometric_hmn.io.atomic import atomic_write
 from torch_geometric_hmn.nn import HopfieldMultiCategory
+from torch_geometric_hmn.utils.paths import atomic_write
 
 
 def main() -> None:

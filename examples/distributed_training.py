@@ -16,9 +16,9 @@ from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.io.atomic import atomic_write
 from torch_geometric_hmn.loader import HypergraphNeighborLoader, layerwise_inference
 from torch_geometric_hmn.nn import HyperMagNet, LearnableCharge
+from torch_geometric_hmn.utils.paths import atomic_write
 
 NUM_CLASSES = 4
 

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from torch_geometric_hmn.io.archive import ArchiveError, read_archive, write_archive
-from torch_geometric_hmn.io.atomic import atomic_write
+from torch_geometric_hmn.utils.paths import atomic_write
 
 
 @pytest.fixture

@@ -30,9 +30,9 @@ from torch_geometric_hmn.classifier.storage import pack, unpack
 from torch_geometric_hmn.classifier.training import train
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io.archive import ArchiveError, read_archive, write_archive
-from torch_geometric_hmn.io.atomic import PathLike
 from torch_geometric_hmn.nn import LearnableCharge
 from torch_geometric_hmn.operators.magnetic import check_settings
+from torch_geometric_hmn.utils.paths import PathLike
 
 _log = logging.getLogger("torch_geometric_hmn")
 _FORMAT: dict[str, Any] = {"kind": "HyperMagClassifier", "version": 1}

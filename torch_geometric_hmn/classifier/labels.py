@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.utils.masks import Selection, selected_ids
 
 MAX_SCORES = 200_000_000  # nodes times classes
 _FOLDS = 5
@@ -62,7 +62,7 @@ def probabilities(logits: Tensor, multi_label: bool) -> Tensor:
     return logits.sigmoid() if multi_label else logits.softmax(-1)
 
 
-def read_labels(data: IncidenceData, mask: Any) -> tuple[Labels, Tensor, int]:
+def read_labels(data: IncidenceData, mask: Selection) -> tuple[Labels, Tensor, int]:
     """The labels under ``mask``, the class id of each column, and the number of classes.
 
     Nothing outside the mask is looked at, not even to count the classes.
@@ -76,7 +76,9 @@ def read_labels(data: IncidenceData, mask: Any) -> tuple[Labels, Tensor, int]:
             f"'y' has shape {list(y.shape)}. Give a class id per node, [{data.num_nodes}], or a "
             f"0/1 matrix [{data.num_nodes}, num_classes]."
         )
-    nodes = _masked_nodes(mask, data.num_nodes).to(y.device)
+    nodes = selected_ids(mask, data.num_nodes, "mask").sort().values.to(y.device)
+    if not len(nodes):
+        raise ValueError("The mask selects no node. Mark the labelled nodes in it.")
     y, multi_label = y[nodes].double(), y.dim() == 2
     bad = ((y != 0) & (y != 1)).any(1) if multi_label else (y < 0) | (y % 1 != 0)
     if bool(bad.any()):
@@ -108,24 +110,6 @@ def check_size(num_nodes: int, num_classes: int) -> None:
             f"{num_nodes:,} nodes times {num_classes:,} classes is past the limit of "
             f"{MAX_SCORES:,}. Number the classes consecutively from 0, or fit them in groups."
         )
-
-
-def _masked_nodes(mask: Any, num_nodes: int) -> Tensor:
-    mask = torch.as_tensor(mask)
-    if mask.dtype == torch.bool and mask.shape == (num_nodes,):
-        nodes = mask.nonzero().view(-1)
-    else:
-        nodes = mask.unique()
-        is_ids = mask.dim() == 1 and mask.dtype != torch.bool and not mask.is_floating_point()
-        inside = bool(((nodes >= 0) & (nodes < num_nodes)).all())
-        if mask.numel() and not (is_ids and inside and len(nodes) == len(mask)):
-            raise ValueError(
-                f"'mask' holds {mask.dtype} in shape {list(mask.shape)}. Give a boolean mask of "
-                f"shape [{num_nodes}], or distinct node ids below {num_nodes}."
-            )
-    if not len(nodes):
-        raise ValueError("The mask selects no node. Mark the labelled nodes in it.")
-    return nodes.long()
 
 
 @dataclass(frozen=True)

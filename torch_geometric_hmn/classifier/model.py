@@ -15,7 +15,7 @@ from torch_geometric_hmn.classifier.graph import Graph
 from torch_geometric_hmn.classifier.labels import Fold, Labels, all_held_out
 from torch_geometric_hmn.classifier.networks import MagneticNetwork, SmoothingNetwork
 from torch_geometric_hmn.nn import LearnableCharge
-from torch_geometric_hmn.operators.pairs import bytes_available
+from torch_geometric_hmn.utils.memory import bytes_available
 
 
 def new_networks(

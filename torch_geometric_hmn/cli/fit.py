@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> None:
     from torch_geometric_hmn import io
     from torch_geometric_hmn.classifier import HyperMagClassifier
     from torch_geometric_hmn.cli.predict import write_predictions
-    from torch_geometric_hmn.io.atomic import atomic_write
+    from torch_geometric_hmn.utils.paths import atomic_write
 
     data = inputs.read_hypergraph(args)
     if args.features:

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch_geometric.data import Batch
 
 from torch_geometric_hmn.data.storage import length, named_level, unnested
+from torch_geometric_hmn.utils.masks import selected_ids
 
 
 def keep_nodes(data: Any, subset: Tensor) -> Any:
@@ -52,29 +53,11 @@ def _restrict(data: Any, subset: Tensor, new_node_id: Tensor) -> Any:
     return out
 
 
-def as_ids(subset: Tensor, count: int, kind: str) -> Tensor:
-    """Checked ids, from ids or a mask."""
-    ids = torch.as_tensor(subset)
-    if ids.dtype in (torch.bool, torch.uint8):
-        if ids.shape != (count,):
-            raise ValueError(f"The mask has shape {list(ids.shape)}. Give one entry per {kind}.")
-        ids = ids.nonzero()
-    if ids.is_floating_point() and ids.numel():
-        raise ValueError(f"The {kind}s are given as {ids.dtype}. Use integer ids or a bool mask.")
-    ids = ids.long().reshape(-1)
-    outside = ids[(ids < 0) | (ids >= count)]
-    if len(outside):
-        raise ValueError(f"There is no {kind} {int(outside[0])}. Use ids from 0 to {count - 1}.")
-    return ids
-
-
 def _renumber(subset: Tensor, count: int, kind: str, device: torch.device) -> tuple[Tensor, Tensor]:
     """The ids to keep, and each old id's new one, or -1."""
-    ids = as_ids(subset, count, kind).to(device)
+    ids = selected_ids(subset, count, "subset", kind).to(device)
     new_id = torch.full((count,), -1, device=device)
     new_id[ids] = torch.arange(len(ids), device=device)
-    if int((new_id >= 0).sum()) != len(ids):
-        raise ValueError(f"The subset names a {kind} twice. Pass subset.unique().")
     return ids, new_id
 
 

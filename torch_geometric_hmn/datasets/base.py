@@ -13,7 +13,7 @@ from torch_geometric.data import Data, InMemoryDataset
 from tqdm.auto import tqdm
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.io.atomic import PathLike, atomic_write
+from torch_geometric_hmn.utils.paths import PathLike, atomic_write
 
 _FORMAT_VERSION = 1
 

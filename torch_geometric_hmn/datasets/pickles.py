@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from torch_geometric_hmn.io.atomic import PathLike
+from torch_geometric_hmn.utils.paths import PathLike
 
 
 class _Record:

@@ -6,7 +6,7 @@ from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.datasets.base import DownloadedDataset, Source
-from torch_geometric_hmn.io.atomic import PathLike
+from torch_geometric_hmn.utils.paths import PathLike
 
 _URL = (
     "https://raw.githubusercontent.com/ycq091044/LEGCN/"

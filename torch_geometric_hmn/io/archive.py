@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn import __version__
-from torch_geometric_hmn.io.atomic import PathLike, atomic_write
+from torch_geometric_hmn.utils.paths import PathLike, atomic_write
 
 _MANIFEST = "hmn.json"
 _FIRST_NAME_OFFSET = 30  # where a ZIP file's first member is named

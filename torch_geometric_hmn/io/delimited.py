@@ -11,9 +11,9 @@ from itertools import islice
 import pyarrow as pa
 import pyarrow.csv
 
-from torch_geometric_hmn.io.atomic import PathLike
 from torch_geometric_hmn.io.files import InputError, UnevenRowsError, decode, read_bytes
 from torch_geometric_hmn.io.first_row import is_numbered_like
+from torch_geometric_hmn.utils.paths import PathLike
 
 _HEAD_ROWS = 100
 _HEAD_BYTES = 1 << 18

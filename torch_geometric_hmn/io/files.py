@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from torch_geometric_hmn.io.atomic import PathLike, atomic_write
+from torch_geometric_hmn.utils.paths import PathLike, atomic_write
 
 MAX_BYTES = 2 << 30
 MAX_CELLS = 1 << 32  # of a dense matrix of labels

@@ -12,10 +12,10 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.io.atomic import PathLike
 from torch_geometric_hmn.io.files import InputError, check_label_size, read_text
 from torch_geometric_hmn.io.node_tables import Nodes, node_names
 from torch_geometric_hmn.io.obo import Ontology, read_obo
+from torch_geometric_hmn.utils.paths import PathLike
 
 EXPERIMENTAL = frozenset(
     {"EXP", "IDA", "IPI", "IMP", "IGI", "IEP", "HTP", "HDA", "HMP", "HGI", "HEP"}

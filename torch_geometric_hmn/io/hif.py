@@ -15,9 +15,9 @@ from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.data.storage import unnested
-from torch_geometric_hmn.io.atomic import PathLike
 from torch_geometric_hmn.io.files import InputError, read_text, write_bytes
 from torch_geometric_hmn.io.hif_schema import check_hif
+from torch_geometric_hmn.utils.paths import PathLike
 
 MAX_HIF_BYTES = 512 << 20  # parsed JSON takes about ten times its size
 Record = dict[str, Any]

@@ -4,8 +4,8 @@ import io
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from torch_geometric_hmn.io.atomic import PathLike
 from torch_geometric_hmn.io.files import InputError, read_text
+from torch_geometric_hmn.utils.paths import PathLike
 
 
 @dataclass(frozen=True)

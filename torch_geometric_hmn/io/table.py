@@ -14,10 +14,10 @@ from torch import Tensor
 
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.io import cells
-from torch_geometric_hmn.io.atomic import PathLike
 from torch_geometric_hmn.io.files import InputError, read_text
 from torch_geometric_hmn.io.header import Choice, Role
 from torch_geometric_hmn.io.sheet import Sheet, TableOptions
+from torch_geometric_hmn.utils.paths import PathLike
 
 NODE_HEADERS = ("node", "nodes", "node_id", "node_name", "vertex")
 WEIGHT_HEADERS = ("weight", "weights", "score", "count", "value", "strength", "frequency")

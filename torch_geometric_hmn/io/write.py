@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from torch import Tensor
 
-from torch_geometric_hmn.io.atomic import PathLike
 from torch_geometric_hmn.io.files import write_bytes
+from torch_geometric_hmn.utils.paths import PathLike
 
 _FORMULA = r"^[\s\p{Z}]*[=+\-@＝＋－＠]|^[\t\r]"
 _SIGNED_NUMBER = r"^[+-]\d+(\.\d+)?$"

@@ -9,11 +9,11 @@ from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.storage import unnested
-from torch_geometric_hmn.data.subsets import as_ids
 from torch_geometric_hmn.kernels.sparse import Pattern
 from torch_geometric_hmn.loader.node_rows import NodeRows
 from torch_geometric_hmn.loader.sampler import PathSampler
 from torch_geometric_hmn.operators.sampled import SampledPairs
+from torch_geometric_hmn.utils.masks import selected_ids
 
 
 class SampledBatch(Data):
@@ -73,8 +73,8 @@ class HypergraphNeighborLoader(torch.utils.data.DataLoader[int]):
                 f"'num_neighbors' is {num_neighbors}. Give a count per layer: at least 1, or -1."
             )
         self.data = data = IncidenceData.from_data(data)
-        everyone = torch.arange(data.num_nodes)
-        seeds = everyone if input_nodes is None else as_ids(input_nodes, data.num_nodes, "node")
+        chosen = range(data.num_nodes) if input_nodes is None else input_nodes
+        seeds = selected_ids(chosen, data.num_nodes, "input_nodes", repeats=True)
         collate = _Collate(data, seeds.cpu(), num_neighbors, transform, kwargs.get("generator"))
         super().__init__(range(len(seeds)), collate_fn=collate, **kwargs)  # type: ignore[arg-type]
 

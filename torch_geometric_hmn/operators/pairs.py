@@ -1,9 +1,5 @@
 """Finds the pairs of nodes that an operator stores, or refuses if they would not fit."""
 
-from contextlib import suppress
-from pathlib import Path
-
-import psutil
 import torch
 from torch import Tensor
 
@@ -12,12 +8,12 @@ from torch_geometric_hmn.kernels.arrays import take
 from torch_geometric_hmn.kernels.pairs import Reach
 from torch_geometric_hmn.kernels.sparse import Pattern
 from torch_geometric_hmn.operators.memberships import Memberships
+from torch_geometric_hmn.utils.memory import bytes_available
 
 # At the peak of building an operator and taking one training step with a learned Q.
 _NUMBERS_PER_ENTRY = 20
 _MAX_ENTRIES = 2**31 - 1
 _ALWAYS_FITS = 10**6
-_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 
 Entries = tuple[Pattern, Tensor, Tensor]
 
@@ -28,16 +24,6 @@ class OperatorTooLargeError(MemoryError, ValueError):
 
 def bytes_needed(num_entries: int, dtype: torch.dtype) -> int:
     return num_entries * _NUMBERS_PER_ENTRY * dtype.itemsize
-
-
-def bytes_available(device: torch.device) -> int:
-    limits = [psutil.virtual_memory().available]
-    for name in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):  # absent, or "max"
-            limits.append(int(Path(name).read_text()) - psutil.Process().memory_info().rss)
-    if device.type == "cuda":
-        limits.append(torch.cuda.mem_get_info(device)[1] - torch.cuda.memory_allocated(device))
-    return min(limits)
 
 
 def most_entries(wanted: int, dtype: torch.dtype, device: torch.device) -> int:

@@ -11,7 +11,8 @@ from torch import Tensor
 
 from torch_geometric_hmn.operators.base import Operator
 from torch_geometric_hmn.operators.connectivity import components
-from torch_geometric_hmn.operators.pairs import OperatorTooLargeError, bytes_available
+from torch_geometric_hmn.operators.pairs import OperatorTooLargeError
+from torch_geometric_hmn.utils.memory import bytes_available
 
 # Components up to this size are solved densely, all at once.
 _DENSE_UP_TO = 256

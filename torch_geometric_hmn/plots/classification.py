@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from torch_geometric_hmn.io.atomic import PathLike
 from torch_geometric_hmn.plots.figure import (
     MAX_COLOURS,
     finish,
@@ -17,6 +16,7 @@ from torch_geometric_hmn.plots.figure import (
     side_legend,
     to_array,
 )
+from torch_geometric_hmn.utils.paths import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

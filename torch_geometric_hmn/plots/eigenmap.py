@@ -7,7 +7,6 @@ import numpy as np
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.io.atomic import PathLike
 from torch_geometric_hmn.operators import MagneticOperator, Walk, components, eigenpairs
 from torch_geometric_hmn.plots.figure import (
     MAX_COLOURS,
@@ -18,6 +17,7 @@ from torch_geometric_hmn.plots.figure import (
     side_legend,
     to_array,
 )
+from torch_geometric_hmn.utils.paths import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

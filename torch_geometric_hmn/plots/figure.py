@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.io.atomic import PathLike, atomic_write
 from torch_geometric_hmn.io.optional import require
+from torch_geometric_hmn.utils.paths import PathLike, atomic_write
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from torch_geometric_hmn.io.atomic import PathLike
 from torch_geometric_hmn.nn import HopfieldMultiCategory
 from torch_geometric_hmn.plots.figure import finish, largest, new_figure, shown_names, to_array
+from torch_geometric_hmn.utils.paths import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -13,6 +13,7 @@ from torch_geometric_hmn.operators import HGNNOperator
 from torch_geometric_hmn.operators.network import Network
 from torch_geometric_hmn.operators.network_checks import check_ids, describe, positions
 from torch_geometric_hmn.operators.network_walks import WalkFeatures
+from torch_geometric_hmn.utils.masks import selected_ids
 
 MAX_CATEGORIES = 1024
 # Nodes times classes: 20 GB of labels and scores.
@@ -110,20 +111,11 @@ def _read_mask(mask: Tensor | None, y: Tensor) -> np.ndarray:
     num_nodes = len(y)
     if mask is None:
         return np.ones((num_nodes, 1), bool)
-    if isinstance(mask, Tensor) and mask.dtype == torch.bool:
-        if mask.shape in ((num_nodes,), (num_nodes, 1), y.shape):
-            return array(mask if mask.dim() == 2 else mask.unsqueeze(1))
-    elif isinstance(mask, Tensor) and mask.dim() == 1 and mask.dtype in (torch.int, torch.long):
-        nodes = array(mask)
-        looks_like_flags = len(nodes) == num_nodes > 2 and nodes.max() <= 1
-        if ((nodes >= 0) & (nodes < num_nodes)).all() and not looks_like_flags:
-            known = np.zeros((num_nodes, 1), bool)
-            known[nodes] = True
-            return known
-    raise ValueError(
-        f"'mask' is {describe(mask)}. Pass booleans of shape [{num_nodes}] or of the shape of 'y', "
-        f"or the ids, below {num_nodes}, of the labelled nodes."
-    )
+    if isinstance(mask, Tensor) and mask.dtype == torch.bool and mask.shape == y.shape:
+        return array(mask).reshape(num_nodes, -1)
+    known = np.zeros((num_nodes, 1), bool)
+    known[array(selected_ids(mask, num_nodes, "mask", repeats=True))] = True
+    return known
 
 
 def read_categories(
