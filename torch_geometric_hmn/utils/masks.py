@@ -31,7 +31,7 @@ def selected_ids(
     is_fractional = values.numel() and (values.is_floating_point() or values.is_complex())
     if is_fractional or not is_column or (is_mask and values.numel() != count):
         raise ValueError(
-            f"'{name}' holds {values.dtype} in shape {list(values.shape)}, which is neither a "
+            f"'{name}' is {values.dtype} in shape {list(values.shape)}, which is neither a "
             f"boolean mask with one entry per {kind} nor a list of ids. {remedy}"
         )
     if is_mask:
