@@ -14,9 +14,9 @@ from torch import Tensor
 from torch_geometric.nn import LabelPropagation
 
 from benchmarks.hopfield_data import Proteins
-from torch_geometric_hmn.kernels.hopfield.walks import expected_cut
+from torch_geometric_hmn.hopfield.loops.walks import expected_cut
+from torch_geometric_hmn.hopfield.network import Network
 from torch_geometric_hmn.nn.models.hopfield_evaluation import stratified_folds
-from torch_geometric_hmn.operators.network import Network
 
 Ranker = Callable[[Tensor, Tensor], Tensor]
 INNER_FOLDS = 5

@@ -5,8 +5,8 @@ import torch
 from sklearn.metrics import f1_score
 
 from torch_geometric_hmn.datasets import hebbian_network, separable_points
+from torch_geometric_hmn.hopfield.projection import fit_surface
 from torch_geometric_hmn.nn import HopfieldMultiCategory
-from torch_geometric_hmn.nn.models.hopfield_projection import fit_surface
 
 ANNEAL_STEPS = 2000
 NOISE = (0.0, 1.0, 2.0, 4.0)

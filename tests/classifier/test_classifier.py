@@ -216,7 +216,7 @@ def test_bad_input_names_its_cause(change, mask, message):
 
 
 def test_a_fit_too_large_for_memory_is_refused(monkeypatch):
-    monkeypatch.setattr("torch_geometric_hmn.classifier.model.bytes_available", lambda _: 10**5)
+    monkeypatch.setattr("torch_geometric_hmn.classifier.networks.bytes_available", lambda _: 10**5)
     with pytest.raises(ValueError, match="240 nodes, 6 features and 3 classes needs about"):
         fit(communities())
 

@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsRegressor
 
-from torch_geometric_hmn.classifier.blend import fit_blend
+from torch_geometric_hmn.classifier.blend_weights import fit_blend
 from torch_geometric_hmn.classifier.experts import Examples, NaiveBayes
 from torch_geometric_hmn.classifier.labels import Labels, all_held_out, make_folds
 from torch_geometric_hmn.kernels.sparse import Matrix

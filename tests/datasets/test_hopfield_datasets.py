@@ -5,8 +5,8 @@ from sklearn.metrics import f1_score
 
 from benchmarks import hopfield_data
 from torch_geometric_hmn.datasets import YeastSTRING, hebbian_network, separable_points
+from torch_geometric_hmn.hopfield.projection import fit_surface
 from torch_geometric_hmn.nn import HopfieldMultiCategory
-from torch_geometric_hmn.nn.models.hopfield_projection import fit_surface
 
 
 def test_separable_points_obey_their_surface_and_imbalance():

@@ -4,9 +4,9 @@ import torch
 from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 
 from torch_geometric_hmn.datasets import species_network
+from torch_geometric_hmn.hopfield.input import fill_categories
 from torch_geometric_hmn.nn.models import HopfieldMultiCategory, cross_validate, rank_candidates
 from torch_geometric_hmn.nn.models.hopfield_evaluation import score_folds, stratified_folds
-from torch_geometric_hmn.nn.models.hopfield_input import fill_categories
 
 
 def test_folds_spread_each_class_evenly_whatever_the_other_classes():

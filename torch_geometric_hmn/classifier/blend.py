@@ -1,66 +1,86 @@
-"""Learns from held-out nodes how far to trust each source of evidence."""
+"""The fitted ensemble: how it is fitted, and how it scores nodes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn import ModuleDict
 
-from torch_geometric_hmn.classifier.labels import Labels, probabilities
-
-# What is believed before any held-out node is seen. With few labels the weights stay near it.
-_START = {"prior": 1.0, "smoothing": 0.6, "magnetic": 0.4, "beliefs_1": 1.0, "labels_3": 1.0}
-_PULL = 20.0
-# Holding out one of very few examples turns its class's evidence against it, so the pull grows.
-_FEW_LABELS = 250
-_MAX_VALUES = 20_000_000
-
-
-def fit_blend(evidence: dict[str, Tensor], labels: Labels) -> dict[str, float]:
-    """One weight per source, shared by the classes: logistic regression by Newton's method."""
-    start = torch.tensor([_START.get(name, 0.0) for name in evidence], dtype=torch.float64)
-    if not len(labels):
-        return dict(zip(evidence, start.tolist()))
-    rows = torch.arange(0, len(labels), 1 + labels.targets.numel() * len(start) // _MAX_VALUES)
-    values = torch.stack([scores[rows] for scores in evidence.values()], dim=2).double()
-    targets, start = labels.targets[rows].double(), start.to(values.device)
-    if not labels.multi_label:
-        values -= values.mean(1, keepdim=True)
-    flat = values.flatten(0, 1)
-    pull = _PULL * max(1, _FEW_LABELS / len(labels)) * flat.square().mean(0) + 1e-3
-
-    def objective(weights: Tensor) -> float:
-        logits = values @ weights
-        partition = (
-            torch.nn.functional.softplus(logits) if labels.multi_label else logits.logsumexp(1)
-        )
-        return float(partition.sum() - (logits * targets).sum() + pull @ (weights - start) ** 2 / 2)
-
-    weights, current = start, objective(start)
-    for _ in range(50):
-        p = probabilities(values @ weights, labels.multi_label)
-        gradient = (p - targets).view(-1) @ flat + pull * (weights - start)
-        weighted = values * p.unsqueeze(2)
-        means = weighted.flatten(0, 1) if labels.multi_label else weighted.sum(1)
-        hessian = weighted.flatten(0, 1).t() @ flat - means.t() @ means + pull.diag()
-        step = torch.linalg.solve(hessian, gradient)
-        if float(step @ gradient) < 1e-4:
-            break
-        while (lower := objective(weights - step)) > current:
-            step = step / 2
-        weights, current = weights - step, lower
-    return dict(zip(evidence, weights.tolist()))
+from torch_geometric_hmn.classifier import evidence
+from torch_geometric_hmn.classifier.blend_weights import blended, cross_validated_logits, fit_blend
+from torch_geometric_hmn.classifier.experts import Examples, NaiveBayes
+from torch_geometric_hmn.classifier.graph import Graph
+from torch_geometric_hmn.classifier.labels import Fold, Labels, all_held_out
+from torch_geometric_hmn.classifier.scaling import Rows, select_rows
 
 
-def blended(evidence: Iterable[tuple[str, Tensor]], weights: dict[str, float]) -> Tensor:
-    """The logits. Each source is added as it comes, so only one is held at a time."""
-    return torch.as_tensor(sum(weights[name] * scores for name, scores in evidence))
+@dataclass(frozen=True)
+class Blend:
+    """Everything but the networks.
+
+    Args:
+        bayes: Fitted on every label.
+        examples: Likewise.
+        alone: The weights for data without any of the labelled nodes.
+        with_labels: The weights for data with them.
+    """
+
+    bayes: NaiveBayes
+    examples: Examples
+    alone: dict[str, float]
+    with_labels: dict[str, float]
+
+    @staticmethod
+    @torch.no_grad()
+    def fit(
+        networks: ModuleDict, x: Rows, graph: Graph, labels: Labels, folds: list[Fold]
+    ) -> tuple["Blend", Tensor]:
+        """The blend, and logits for the held-out nodes that never saw their labels."""
+        scores = {name: network(x, graph) for name, network in networks.items()}
+        free, bound = [], []
+        for member, fold in enumerate(folds):
+            own, rows = {name: s[:, member] for name, s in scores.items()}, fold.held_out.nodes
+            experts = NaiveBayes.fit(x, fold.train), Examples.fit(x, fold.train)
+            sources = {name: s[rows] for name, s in _from_networks(own, labels)}
+            free.append(sources | dict(evidence.from_features(select_rows(x, rows), *experts)))
+            nearby = _from_labels(graph, fold.train, labels, own)
+            bound.append(free[-1] | {name: s[rows] for name, s in nearby})
+        held_out, without, full = all_held_out(folds), _joined(free), _joined(bound)
+        weights = fit_blend(without, held_out), fit_blend(full, held_out)
+        blend = Blend(NaiveBayes.fit(x, labels), Examples.fit(x, labels), *weights)
+        return blend, cross_validated_logits(full, held_out)
+
+    @torch.no_grad()
+    def logits(
+        self, networks: ModuleDict, x: Rows, graph: Graph, labels: Labels, known: Labels
+    ) -> Tensor:
+        """``[N, C]``, given the fitted ``labels`` and those of them ``known`` in this data."""
+        scores = {name: network(x, graph).mean(1) for name, network in networks.items()}
+
+        def sources() -> evidence.Evidence:
+            yield from _from_networks(scores, labels)
+            yield from evidence.from_features(x, self.bayes, self.examples)
+            if len(known):
+                yield from _from_labels(graph, known, labels, scores)
+
+        return blended(sources(), self.with_labels if len(known) else self.alone)
 
 
-def cross_validated_logits(evidence: dict[str, Tensor], labels: Labels) -> Tensor:
-    """Each node's logits from a blend that was fitted without it."""
-    logits = torch.empty_like(labels.targets)
-    part = torch.arange(len(labels), device=logits.device) % 4
-    for held in (part == k for k in range(4)):
-        weights = fit_blend({name: s[~held] for name, s in evidence.items()}, labels[~held])
-        logits[held] = blended(((name, s[held]) for name, s in evidence.items()), weights)
-    return logits
+def _from_networks(scores: dict[str, Tensor], labels: Labels) -> Iterator[tuple[str, Tensor]]:
+    yield from scores.items()
+    prior = labels.prior_logits().expand_as(scores["smoothing"])
+    yield "prior", prior
+    if labels.multi_label:
+        yield "constant", torch.ones_like(prior)
+
+
+def _from_labels(
+    graph: Graph, known: Labels, labels: Labels, scores: dict[str, Tensor]
+) -> evidence.Evidence:
+    logits = (scores["smoothing"] + scores["magnetic"]) / 2 + labels.prior_logits()
+    return evidence.from_labels(graph, known, labels.prior(), logits)
+
+
+def _joined(parts: list[dict[str, Tensor]]) -> dict[str, Tensor]:
+    return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}

@@ -12,8 +12,8 @@ from torch.nn import ModuleDict
 from torch_geometric.data import Data
 from tqdm.auto import tqdm
 
+from torch_geometric_hmn.classifier.blend import Blend
 from torch_geometric_hmn.classifier.experts import Examples, NaiveBayes
-from torch_geometric_hmn.classifier.features import Features, Scaling, read_features
 from torch_geometric_hmn.classifier.graph import Graph, automatic_tolerance
 from torch_geometric_hmn.classifier.labels import (
     Fold,
@@ -21,12 +21,13 @@ from torch_geometric_hmn.classifier.labels import (
     all_held_out,
     check_size,
     make_folds,
+    masked_labels,
     probabilities,
-    read_labels,
 )
 from torch_geometric_hmn.classifier.memory import Memory, names_of
-from torch_geometric_hmn.classifier.model import Blend, check_memory, new_networks
-from torch_geometric_hmn.classifier.storage import pack, unpack
+from torch_geometric_hmn.classifier.model_file import pack, unpack
+from torch_geometric_hmn.classifier.networks import check_memory, new_networks
+from torch_geometric_hmn.classifier.scaling import Rows, Scaling, checked_features
 from torch_geometric_hmn.classifier.training import train
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io.archive import ArchiveError, read_archive, write_archive
@@ -121,7 +122,7 @@ class HyperMagClassifier:
         device = self.device or IncidenceData.from_data(data).hyperedge_index.device
         with _seeded(self.seed, torch.device(device)):
             data = _prepared(data, device)
-            labels, classes, num_classes = read_labels(data, mask)
+            labels, classes, num_classes = masked_labels(data, mask)
             scaling = Scaling.fit(data)
             x, folds = scaling.apply(data), make_folds(labels)
             check_memory(x, len(classes), len(folds), torch.device(device))
@@ -301,7 +302,7 @@ class HyperMagClassifier:
         return Graph.of(data, self.q, self._q_max, tolerance or 0.0), tolerance or 0.0
 
     def _train(
-        self, networks: ModuleDict, x: Features, graph: Graph, folds: list[Fold]
+        self, networks: ModuleDict, x: Rows, graph: Graph, folds: list[Fold]
     ) -> dict[str, list[float]]:
         history: dict[str, list[float]] = {"epoch": []}
         hidden = None if self.progress is None else not self.progress
@@ -353,5 +354,5 @@ def _align_features(data: IncidenceData, fitted: list[str] | None) -> None:
             f"The data lacks the feature {missing[0]!r} ({len(missing)} in all) that the "
             "classifier was fitted on. Give it the same columns."
         )
-    x = read_features(data)
+    x = checked_features(data)
     data.x = x.index_select(1, torch.tensor([position[name] for name in fitted], device=x.device))

@@ -6,14 +6,14 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.classifier.experts import Examples, NaiveBayes
-from torch_geometric_hmn.classifier.features import Features
 from torch_geometric_hmn.classifier.graph import Graph
 from torch_geometric_hmn.classifier.labels import Labels, probabilities
+from torch_geometric_hmn.classifier.scaling import Rows
 
 Evidence = Iterator[tuple[str, Tensor]]
 
 
-def from_features(x: Features, bayes: NaiveBayes, examples: Examples) -> Evidence:
+def from_features(x: Rows, bayes: NaiveBayes, examples: Examples) -> Evidence:
     """What a node's own features say."""
     yield from zip(("bayes_sharp", "bayes_smooth"), bayes.scores(x))
     yield from zip(("ridge", "nearest_1", "nearest_5", "nearest_30"), examples.scores(x))

@@ -6,8 +6,8 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.classifier.features import Features, select_rows
 from torch_geometric_hmn.classifier.labels import Labels
+from torch_geometric_hmn.classifier.scaling import Rows, select_rows
 from torch_geometric_hmn.kernels.dense import matmul
 from torch_geometric_hmn.kernels.sparse import Matrix
 
@@ -32,7 +32,7 @@ class NaiveBayes:
     bias: Tensor
 
     @staticmethod
-    def fit(x: Features, labels: Labels) -> "NaiveBayes":
+    def fit(x: Rows, labels: Labels) -> "NaiveBayes":
         x, targets = select_rows(x, labels.nodes), labels.targets
         if labels.multi_label:  # each class against the rest
             targets = torch.cat([targets, 1 - targets], dim=1)
@@ -51,7 +51,7 @@ class NaiveBayes:
             weight, bias = torch.sub(*weight.chunk(2, -1)), torch.sub(*bias.chunk(2, -1))
         return NaiveBayes(weight.flatten(1), bias.flatten())
 
-    def scores(self, x: Features) -> tuple[Tensor, ...]:
+    def scores(self, x: Rows) -> tuple[Tensor, ...]:
         """Log-likelihoods ``[N, C]`` at each strength."""
         return (x @ self.weight + self.bias).chunk(2, dim=1)
 
@@ -67,13 +67,13 @@ class Examples:
         rate: The kernel is ``exp(-rate * distance ** 2)``.
     """
 
-    x: Features
+    x: Rows
     targets: Tensor
     coefficients: Tensor
     rate: float
 
     @staticmethod
-    def fit(x: Features, labels: Labels) -> "Examples":
+    def fit(x: Rows, labels: Labels) -> "Examples":
         labels = labels[torch.randperm(len(labels))[:_MAX_EXAMPLES]]
         x, targets = select_rows(x, labels.nodes), labels.targets - labels.targets.mean(0)
         distances = _squared_distances(x, x)
@@ -83,7 +83,7 @@ class Examples:
         coefficients = torch.cholesky_solve(targets, torch.linalg.cholesky(kernel))
         return Examples(x, targets, coefficients.contiguous(), rate)
 
-    def scores(self, x: Features) -> list[Tensor]:
+    def scores(self, x: Rows) -> list[Tensor]:
         """The ridge's scores, then the votes of 1, 5 and 30 neighbours, each ``[N, C]``."""
         blocks = []
         for rows in torch.arange(x.size(0), device=self.targets.device).split(_ROWS_AT_ONCE):
@@ -97,7 +97,7 @@ class Examples:
         return [torch.cat(parts) for parts in zip(*blocks)]
 
 
-def _squared_distances(a: Features, b: Features) -> Tensor:
+def _squared_distances(a: Rows, b: Rows) -> Tensor:
     if isinstance(a, Matrix) and isinstance(b, Matrix):
         # Rows have unit length or are empty, and an empty row is no nearer than any other.
         products = torch.from_numpy((_on_host(a) @ _on_host(b).T).toarray())

@@ -62,7 +62,7 @@ def probabilities(logits: Tensor, multi_label: bool) -> Tensor:
     return logits.sigmoid() if multi_label else logits.softmax(-1)
 
 
-def read_labels(data: IncidenceData, mask: Selection) -> tuple[Labels, Tensor, int]:
+def masked_labels(data: IncidenceData, mask: Selection) -> tuple[Labels, Tensor, int]:
     """The labels under ``mask``, the class id of each column, and the number of classes.
 
     Nothing outside the mask is looked at, not even to count the classes.

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
-from torch_geometric_hmn.classifier.features import Features
 from torch_geometric_hmn.classifier.graph import Graph
 from torch_geometric_hmn.classifier.labels import Fold, all_held_out
+from torch_geometric_hmn.classifier.scaling import Rows
 
 EPOCHS_PER_CHECK = 5
 _MIN_EPOCHS, _PATIENCE, _EPOCHS_WITHOUT_VALIDATION = 30, 25, 100
@@ -18,7 +18,7 @@ _LEAST_GAIN = 0.003  # as a share of the loss
 
 
 def train(
-    network: Module, x: Features, graph: Graph, folds: list[Fold], max_epochs: int
+    network: Module, x: Rows, graph: Graph, folds: list[Fold], max_epochs: int
 ) -> Iterator[tuple[int, dict[str, float]]]:
     """Yields the epoch and its figures at each check, and leaves the best weights in place."""
     held_out, offset = all_held_out(folds), folds[0].train.prior_logits()

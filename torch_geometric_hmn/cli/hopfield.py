@@ -116,7 +116,7 @@ def _read(args: argparse.Namespace) -> "Data":
         read = io.read_categories(args.categories, data, category=args.category_column, **options)
         data.category, data.category_names = read
     elif isinstance(labels, io.Annotations) and len(labels.category_names) > 1:
-        from torch_geometric_hmn.nn.models.hopfield_input import fill_categories
+        from torch_geometric_hmn.hopfield.input import fill_categories
 
         edges = data.edge_index, data.get("edge_weight")
         data.category = fill_categories(labels.category, *edges)

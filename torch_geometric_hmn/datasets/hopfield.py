@@ -9,7 +9,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 from torch_geometric.utils import to_undirected
 
-from torch_geometric_hmn.nn.models.hopfield_projection import Surface
+from torch_geometric_hmn.hopfield.projection import Surface
 
 # The Hebbian weights are dense: 1.6 GB at this size.
 MAX_HEBBIAN_NODES = 20_000

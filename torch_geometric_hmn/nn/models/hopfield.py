@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from torch_geometric_hmn.hopfield import input as given
+from torch_geometric_hmn.hopfield.input import Problem
+from torch_geometric_hmn.hopfield.network import Network
+from torch_geometric_hmn.hopfield.projection import Projection, draw_seed, project
+from torch_geometric_hmn.hopfield.solver import Parameters, Solver
 from torch_geometric_hmn.kernels.arrays import array
-from torch_geometric_hmn.nn.models import hopfield_input as given
-from torch_geometric_hmn.nn.models.hopfield_input import Problem
-from torch_geometric_hmn.nn.models.hopfield_projection import Projection, draw_seed, project
-from torch_geometric_hmn.nn.models.hopfield_solver import Parameters, Solver
 from torch_geometric_hmn.operators import HGNNOperator
-from torch_geometric_hmn.operators.network import Network
 
 _STATE = (*Parameters._fields, "category_ids", "kind_ids")
 
@@ -259,7 +259,7 @@ class HopfieldMultiCategory(torch.nn.Module):
             raise TypeError(f"Unknown argument {min(unknown)!r}. See the docstring of forward.")
         sign = given.read_signs(y, mask, structure.pop("num_classes", None))
         known = array(self.category_ids) if fitted else None
-        category, ids = given.read_categories(category, len(sign), known)
+        category, ids = given.category_positions(category, len(sign), known)
         walks = self.method == "walks"
         if isinstance(edge_index, HGNNOperator) or any(x is not None for x in structure.values()):
             network = given.read_hypergraph(

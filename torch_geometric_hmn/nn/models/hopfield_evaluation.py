@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from torch_geometric_hmn.hopfield.input import read_signs
+from torch_geometric_hmn.hopfield.projection import draw_seed
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.nn.models.hopfield import HopfieldMultiCategory
-from torch_geometric_hmn.nn.models.hopfield_input import read_signs
-from torch_geometric_hmn.nn.models.hopfield_projection import draw_seed
 
 MAX_FOLDS = 100
 _CLASSES_AT_ONCE = 64

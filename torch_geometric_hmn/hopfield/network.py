@@ -10,16 +10,16 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
+from torch_geometric_hmn.hopfield.checks import (
+    check_ids,
+    checked_edges,
+    positions,
+    symmetrized,
+)
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.kernels.sparse import Matrix, Pattern
 from torch_geometric_hmn.operators.base import Hops, Operator
 from torch_geometric_hmn.operators.hgnn import HGNNOperator
-from torch_geometric_hmn.operators.network_checks import (
-    check_ids,
-    positions,
-    read_edges,
-    symmetrized,
-)
 
 # The kinds of edge that categories imply. Given kinds are never negative.
 WITHIN, BETWEEN = -2, -1
@@ -40,7 +40,7 @@ class Links:
 
     @cached_property
     def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
-        """What the loops in ``kernels.hopfield`` take."""
+        """What the loops in ``hopfield.loops`` take."""
         matrix = self.matrix
         ptr, index = matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32)
         return ptr, index, matrix.data, matrix.shape[1] if self.is_factor else -1
@@ -129,7 +129,7 @@ class Network:
             kind_ids: The kinds to expect, if they are known already.
         """
         num_nodes = len(category)
-        row, col, weight = read_edges(edge_index, edge_weight, edge_type, num_nodes, normalize)
+        row, col, weight = checked_edges(edge_index, edge_weight, edge_type, num_nodes, normalize)
         if edge_type is not None:
             kind = check_ids(edge_type, "edge_type", len(row), "edge")
         elif category.any():

@@ -6,8 +6,8 @@ import pytest
 import scipy.sparse
 from scipy.optimize import minimize
 
-from torch_geometric_hmn.kernels.hopfield import cuts, draws, dynamics, walks
-from torch_geometric_hmn.operators.network import Links
+from torch_geometric_hmn.hopfield.loops import cuts, draws, dynamics, walks
+from torch_geometric_hmn.hopfield.network import Links
 
 
 def f_score(called, positive):

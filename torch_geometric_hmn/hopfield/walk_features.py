@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from torch_geometric_hmn.hopfield.network import Links, Network
 from torch_geometric_hmn.kernels import buffers
-from torch_geometric_hmn.operators.network import Links, Network
 
 DIFFUSION_STEPS = 10
 DIFFUSION_DECAY = 0.8

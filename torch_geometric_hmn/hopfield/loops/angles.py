@@ -8,13 +8,13 @@ import math
 
 import numpy as np
 
-from torch_geometric_hmn.kernels.hopfield.cuts import (
+from torch_geometric_hmn.hopfield.loops.cuts import (
     ZERO,
     best_cut,
     cut_each_category,
     midway_below,
 )
-from torch_geometric_hmn.kernels.hopfield.draws import uniform
+from torch_geometric_hmn.hopfield.loops.draws import uniform
 from torch_geometric_hmn.kernels.jit import kernel
 
 # Of angles that tie the earliest wins, so the search starts from the neutral one.

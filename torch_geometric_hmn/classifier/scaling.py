@@ -11,7 +11,7 @@ from torch_geometric_hmn.operators.checks import is_matrix, matrix_entries
 from torch_geometric_hmn.operators.memberships import sum_by
 from torch_geometric_hmn.transforms.memberships import memberships
 
-Features = Tensor | Matrix
+Rows = Tensor | Matrix
 Entries = tuple[Tensor, Tensor, Tensor]
 
 MAX_SPARSE_COLUMNS = 100_000
@@ -47,7 +47,7 @@ class Scaling:
         if data.x is None:
             entries, width = _incidence_entries(data, None), 2 * data.num_hyperedges
             return _fit_sparse("incidence", entries, data.num_nodes, width)
-        x = read_features(data)
+        x = checked_features(data)
         width = x.size(1)
         filled = len(x.values()) if x.is_sparse else int(x.count_nonzero())
         if width > _SPARSE_FROM_WIDTH and filled < _SPARSE_BELOW * x.numel():
@@ -56,11 +56,11 @@ class Scaling:
         varies = deviation > 1e-6 * center.abs() * (x.dtype == torch.float32)
         return Scaling("dense", width, torch.where(varies, 1 / deviation, 0), center)
 
-    def apply(self, data: IncidenceData, hyperedge_ids: Tensor | None = None) -> Features:
+    def apply(self, data: IncidenceData, hyperedge_ids: Tensor | None = None) -> Rows:
         """The features of ``data``. ``hyperedge_ids`` gives each hyperedge's id at fit time."""
         if self.source == "incidence":
             return self._bag(_incidence_entries(data, hyperedge_ids), data.num_nodes)
-        x = None if data.x is None else read_features(data)
+        x = None if data.x is None else checked_features(data)
         if x is None or x.size(1) != self.width:
             raise ValueError(
                 f"The classifier was fitted on {self.width} features, but the data has "
@@ -83,7 +83,7 @@ class Scaling:
         return Matrix(pattern, values.float()[order])
 
 
-def read_features(data: IncidenceData) -> Tensor:
+def checked_features(data: IncidenceData) -> Tensor:
     """``x`` as a dense or COO matrix of finite floats."""
     x = data.x
     if is_matrix(x):
@@ -149,7 +149,7 @@ def _fit_sparse(source: str, entries: Entries, num_nodes: int, width: int) -> Sc
     return Scaling(source, width, scale[kept], None, columns[kept], are_counts)
 
 
-def select_rows(x: Features, rows: Tensor) -> Features:
+def select_rows(x: Rows, rows: Tensor) -> Rows:
     """These rows, in this order."""
     if isinstance(x, Tensor):
         return x[rows]
@@ -160,7 +160,7 @@ def select_rows(x: Features, rows: Tensor) -> Features:
     return Matrix(Pattern(ptr, x.pattern.col[entries], x.size(1)), x.real[entries])
 
 
-def dropped(x: Features) -> Features:
+def dropped(x: Rows) -> Rows:
     """Input dropout: heavy on a bag of words, as long as a row keeps a few, and else light."""
     if isinstance(x, Tensor):
         return x if x.size(1) < 16 else x * keep_mask(x.shape, 0.9, x.device)

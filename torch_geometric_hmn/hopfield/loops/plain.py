@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from torch_geometric_hmn.kernels.hopfield.angles import fit_surface
-from torch_geometric_hmn.kernels.hopfield.cuts import ZERO
+from torch_geometric_hmn.hopfield.loops.angles import fit_surface
+from torch_geometric_hmn.hopfield.loops.cuts import ZERO
 from torch_geometric_hmn.kernels.jit import kernel
 
 

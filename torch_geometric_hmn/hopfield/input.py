@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from torch_geometric_hmn.hopfield.checks import check_ids, describe, positions
+from torch_geometric_hmn.hopfield.network import Network
+from torch_geometric_hmn.hopfield.walk_features import WalkFeatures
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.operators import HGNNOperator
-from torch_geometric_hmn.operators.network import Network
-from torch_geometric_hmn.operators.network_checks import check_ids, describe, positions
-from torch_geometric_hmn.operators.network_walks import WalkFeatures
 from torch_geometric_hmn.utils.masks import selected_ids
 
 MAX_CATEGORIES = 1024
@@ -118,7 +118,7 @@ def _read_mask(mask: Tensor | None, y: Tensor) -> np.ndarray:
     return known
 
 
-def read_categories(
+def category_positions(
     category: Tensor | None, num_nodes: int, known: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each node's position among the category ids, and those ids."""

@@ -14,7 +14,7 @@ from torch_geometric_hmn.operators.checks import MAX_COUNT, is_matrix, matrix_en
 MAX_WEIGHT = 1e25
 
 
-def read_edges(
+def checked_edges(
     edge_index: Any,
     edge_weight: Tensor | None,
     edge_type: Tensor | None,

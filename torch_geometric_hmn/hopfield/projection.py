@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from torch_geometric_hmn.hopfield.input import Problem, read_signs
+from torch_geometric_hmn.hopfield.solver import Parameters
 from torch_geometric_hmn.kernels.arrays import array
-from torch_geometric_hmn.nn.models.hopfield_input import Problem, read_signs
-from torch_geometric_hmn.nn.models.hopfield_solver import Parameters
 
 
 class Projection(NamedTuple):
@@ -64,7 +64,7 @@ def fit_surface(
         anneal_steps: Steps of simulated annealing after the search.
         generator: For the annealing.
     """
-    from torch_geometric_hmn.kernels.hopfield import angles
+    from torch_geometric_hmn.hopfield.loops import angles
 
     positive = read_signs(y.reshape(-1, 1), None)[:, 0] > 0
     shaped = points.dim() == 3 and len(points) == len(positive) and points.size(2) == 2

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from torch_geometric_hmn.hopfield.input import Problem
+from torch_geometric_hmn.hopfield.walk_features import walk_prior
 from torch_geometric_hmn.kernels import threads
-from torch_geometric_hmn.nn.models.hopfield_input import Problem
-from torch_geometric_hmn.operators.network_walks import walk_prior
 
 # The plain form keeps, per thread, a few numbers for each node and category.
 MAX_PLAIN_POINTS = 2**26
@@ -97,7 +97,7 @@ class Solver:
         learn: bool,
         clamp: bool,
     ) -> None:
-        from torch_geometric_hmn.kernels.hopfield import dynamics, plain
+        from torch_geometric_hmn.hopfield.loops import dynamics, plain
 
         problem = self.problem
         signs = np.ascontiguousarray(problem.sign[:, block.start : block.stop])
@@ -134,7 +134,7 @@ class Solver:
         learn: bool,
         field: np.ndarray,
     ) -> None:
-        from torch_geometric_hmn.kernels.hopfield import walks
+        from torch_geometric_hmn.hopfield.loops import walks
 
         category = self.problem.category
         if learn:

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
+from torch_geometric_hmn.hopfield.network import Network
+from torch_geometric_hmn.hopfield.walk_features import WalkFeatures
 from torch_geometric_hmn.operators import HGNNOperator
-from torch_geometric_hmn.operators.network import Network
-from torch_geometric_hmn.operators.network_walks import WalkFeatures
 
 
 def normalized(weights):

@@ -1,0 +1,66 @@
+"""Learns from held-out nodes how far to trust each source of evidence."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
+from torch_geometric_hmn.classifier.labels import Labels, probabilities
+
+# What is believed before any held-out node is seen. With few labels the weights stay near it.
+_START = {"prior": 1.0, "smoothing": 0.6, "magnetic": 0.4, "beliefs_1": 1.0, "labels_3": 1.0}
+_PULL = 20.0
+# Holding out one of very few examples turns its class's evidence against it, so the pull grows.
+_FEW_LABELS = 250
+_MAX_VALUES = 20_000_000
+
+
+def fit_blend(evidence: dict[str, Tensor], labels: Labels) -> dict[str, float]:
+    """One weight per source, shared by the classes: logistic regression by Newton's method."""
+    start = torch.tensor([_START.get(name, 0.0) for name in evidence], dtype=torch.float64)
+    if not len(labels):
+        return dict(zip(evidence, start.tolist()))
+    rows = torch.arange(0, len(labels), 1 + labels.targets.numel() * len(start) // _MAX_VALUES)
+    values = torch.stack([scores[rows] for scores in evidence.values()], dim=2).double()
+    targets, start = labels.targets[rows].double(), start.to(values.device)
+    if not labels.multi_label:
+        values -= values.mean(1, keepdim=True)
+    flat = values.flatten(0, 1)
+    pull = _PULL * max(1, _FEW_LABELS / len(labels)) * flat.square().mean(0) + 1e-3
+
+    def objective(weights: Tensor) -> float:
+        logits = values @ weights
+        partition = (
+            torch.nn.functional.softplus(logits) if labels.multi_label else logits.logsumexp(1)
+        )
+        return float(partition.sum() - (logits * targets).sum() + pull @ (weights - start) ** 2 / 2)
+
+    weights, current = start, objective(start)
+    for _ in range(50):
+        p = probabilities(values @ weights, labels.multi_label)
+        gradient = (p - targets).view(-1) @ flat + pull * (weights - start)
+        weighted = values * p.unsqueeze(2)
+        means = weighted.flatten(0, 1) if labels.multi_label else weighted.sum(1)
+        hessian = weighted.flatten(0, 1).t() @ flat - means.t() @ means + pull.diag()
+        step = torch.linalg.solve(hessian, gradient)
+        if float(step @ gradient) < 1e-4:
+            break
+        while (lower := objective(weights - step)) > current:
+            step = step / 2
+        weights, current = weights - step, lower
+    return dict(zip(evidence, weights.tolist()))
+
+
+def blended(evidence: Iterable[tuple[str, Tensor]], weights: dict[str, float]) -> Tensor:
+    """The logits. Each source is added as it comes, so only one is held at a time."""
+    return torch.as_tensor(sum(weights[name] * scores for name, scores in evidence))
+
+
+def cross_validated_logits(evidence: dict[str, Tensor], labels: Labels) -> Tensor:
+    """Each node's logits from a blend that was fitted without it."""
+    logits = torch.empty_like(labels.targets)
+    part = torch.arange(len(labels), device=logits.device) % 4
+    for held in (part == k for k in range(4)):
+        weights = fit_blend({name: s[~held] for name, s in evidence.items()}, labels[~held])
+        logits[held] = blended(((name, s[held]) for name, s in evidence.items()), weights)
+    return logits

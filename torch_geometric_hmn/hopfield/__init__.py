@@ -1,0 +1,1 @@
+"""The insides of HoMCat. Its public class is ``nn.HopfieldMultiCategory``."""
