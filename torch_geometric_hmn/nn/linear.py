@@ -16,6 +16,8 @@ Features = Tensor | Matrix
 
 def as_features(x: Any) -> Features:
     """Dense ``x`` as ``[N, parts, channels]``, or sparse ``x`` as a :class:`Matrix`."""
+    if isinstance(x, Matrix):
+        return x
     if hasattr(x, "to_torch_sparse_csr_tensor"):
         x = x.to_torch_sparse_csr_tensor()
     if not isinstance(x, Tensor) or x.dim() != 2:
