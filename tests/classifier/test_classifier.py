@@ -1,4 +1,5 @@
 import logging
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 import torch
@@ -93,9 +94,9 @@ def test_a_learned_charge_is_saved(tmp_path):
 
 def test_a_file_with_missing_parts_is_refused(fitted, tmp_path):
     fitted[0].save(path := tmp_path / "model.hmn")
-    tensors, settings, _ = read_archive(path, kind="HyperMagClassifier", version=1)
+    tensors, settings, _ = read_archive(path, kind="HyperMagClassifier", version=2)
     tensors.popitem()
-    write_archive(path, tensors, settings, kind="HyperMagClassifier", version=1)
+    write_archive(path, tensors, settings, kind="HyperMagClassifier", version=2)
     with pytest.raises(ArchiveError, match="damaged"):
         HyperMagClassifier.load(path)
 
@@ -236,3 +237,30 @@ def test_predicting_needs_a_fit_and_the_same_features():
         HyperMagClassifier().predict(communities())
     with pytest.raises(ValueError, match="fitted on 6 features, but the data has 90"):
         fit(communities(), max_epochs=1).predict(communities("sparse"))
+
+
+def test_fits_in_threads_equal_a_serial_fit(fitted):
+    model, data = fitted
+    with ThreadPoolExecutor(2) as pool:
+        fits = [pool.submit(fit, data) for _ in range(2)]
+        generator, count = torch.Generator().set_state(torch.get_rng_state()), 0
+        while not count or wait(fits, timeout=0.01).not_done:
+            assert torch.rand(()) == torch.rand((), generator=generator)
+            count += 1
+    for done in fits:
+        assert torch.equal(done.result().predict_proba(data), model.predict_proba(data))
+
+
+def test_features_of_one_name_are_not_mixed_up():
+    data = communities()
+    data.feature_names = list("aabcde")
+    model = fit(data, max_epochs=1)
+    data.x, data.feature_names = data.x.flip(1), data.feature_names[::-1]
+    with pytest.raises(ValueError, match="Several features are named 'a'"):
+        model.predict(data)
+
+
+def test_large_integer_features_are_kept_apart():
+    data = communities().hyperedge_subgraph(torch.arange(3))
+    data.x = 1_700_000_000 + torch.eye(3).long()[data.y]
+    assert accuracy(fit(data), data) == 1

@@ -7,6 +7,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsRegressor
 
 from torch_geometric_hmn.classifier.blend_weights import fit_blend
+from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.classifier.experts import Examples, NaiveBayes
 from torch_geometric_hmn.classifier.labels import Labels, all_held_out, make_folds
 from torch_geometric_hmn.kernels.sparse import Matrix
@@ -33,7 +34,7 @@ def test_naive_bayes_equals_scikit_learn():
 def test_ridge_and_neighbours_equal_scikit_learn(sparse):
     x, labels = bag_of_words(), labelled(45)
     features = Matrix.from_torch(x.to_sparse()) if sparse else x
-    examples = Examples.fit(features, labels)
+    examples = Examples.fit(features, labels, Draws(0, x.device))
     peers = [KernelRidge(alpha=0.3, kernel="rbf", gamma=examples.rate)]
     peers += [KNeighborsRegressor(k) for k in (1, 5, 30)]
     for peer, scores in zip(peers, examples.scores(features), strict=True):
@@ -58,7 +59,7 @@ def test_the_blend_is_logistic_regression(multi_label):
 
 @pytest.mark.parametrize(("count", "members"), [(7, 5), (300, 5), (15_000, 2), (60_000, 1)])
 def test_folds_are_disjoint_and_stratified(count, members):
-    folds = make_folds(labelled(count))
+    folds = make_folds(labelled(count), Draws(0, torch.device("cpu")))
     held_out = all_held_out(folds).nodes
     assert len(folds) == members and len(held_out.unique()) == len(held_out)
     for fold in folds:

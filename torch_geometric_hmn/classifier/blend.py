@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn import ModuleDict
 
 from torch_geometric_hmn.classifier import evidence
 from torch_geometric_hmn.classifier.blend_weights import blended, cross_validated_logits, fit_blend
+from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.classifier.experts import Examples, NaiveBayes
 from torch_geometric_hmn.classifier.graph import Graph
 from torch_geometric_hmn.classifier.labels import Fold, Labels, all_held_out
+from torch_geometric_hmn.classifier.networks import Networks
 from torch_geometric_hmn.classifier.scaling import Rows, select_rows
 
 
@@ -34,29 +35,29 @@ class Blend:
     @staticmethod
     @torch.no_grad()
     def fit(
-        networks: ModuleDict, x: Rows, graph: Graph, labels: Labels, folds: list[Fold]
+        networks: Networks, x: Rows, graph: Graph, labels: Labels, folds: list[Fold], draws: Draws
     ) -> tuple["Blend", Tensor]:
         """The blend, and logits for the held-out nodes that never saw their labels."""
-        scores = {name: network(x, graph) for name, network in networks.items()}
+        scores = {name: network(x, graph) for name, network in networks.named_children()}
         free, bound = [], []
         for member, fold in enumerate(folds):
             own, rows = {name: s[:, member] for name, s in scores.items()}, fold.held_out.nodes
-            experts = NaiveBayes.fit(x, fold.train), Examples.fit(x, fold.train)
+            experts = NaiveBayes.fit(x, fold.train), Examples.fit(x, fold.train, draws)
             sources = {name: s[rows] for name, s in _from_networks(own, labels)}
             free.append(sources | dict(evidence.from_features(select_rows(x, rows), *experts)))
             nearby = _from_labels(graph, fold.train, labels, own)
             bound.append(free[-1] | {name: s[rows] for name, s in nearby})
         held_out, without, full = all_held_out(folds), _joined(free), _joined(bound)
         weights = fit_blend(without, held_out), fit_blend(full, held_out)
-        blend = Blend(NaiveBayes.fit(x, labels), Examples.fit(x, labels), *weights)
+        blend = Blend(NaiveBayes.fit(x, labels), Examples.fit(x, labels, draws), *weights)
         return blend, cross_validated_logits(full, held_out)
 
     @torch.no_grad()
     def logits(
-        self, networks: ModuleDict, x: Rows, graph: Graph, labels: Labels, known: Labels
+        self, networks: Networks, x: Rows, graph: Graph, labels: Labels, known: Labels
     ) -> Tensor:
         """``[N, C]``, given the fitted ``labels`` and those of them ``known`` in this data."""
-        scores = {name: network(x, graph).mean(1) for name, network in networks.items()}
+        scores = {name: network(x, graph).mean(1) for name, network in networks.named_children()}
 
         def sources() -> evidence.Evidence:
             yield from _from_networks(scores, labels)

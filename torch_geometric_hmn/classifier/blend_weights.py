@@ -1,6 +1,7 @@
 """Learns from held-out nodes how far to trust each source of evidence."""
 
 from collections.abc import Iterable
+from functools import reduce
 
 import torch
 from torch import Tensor
@@ -17,12 +18,13 @@ _MAX_VALUES = 20_000_000
 
 def fit_blend(evidence: dict[str, Tensor], labels: Labels) -> dict[str, float]:
     """One weight per source, shared by the classes: logistic regression by Newton's method."""
-    start = torch.tensor([_START.get(name, 0.0) for name in evidence], dtype=torch.float64)
+    device, beliefs = labels.nodes.device, [_START.get(name, 0.0) for name in evidence]
+    start = torch.tensor(beliefs, dtype=torch.float64, device=device)
     if not len(labels):
         return dict(zip(evidence, start.tolist()))
-    rows = torch.arange(0, len(labels), 1 + labels.targets.numel() * len(start) // _MAX_VALUES)
+    rows = slice(None, None, 1 + labels.targets.numel() * len(start) // _MAX_VALUES)
     values = torch.stack([scores[rows] for scores in evidence.values()], dim=2).double()
-    targets, start = labels.targets[rows].double(), start.to(values.device)
+    targets = labels.targets[rows].double()
     if not labels.multi_label:
         values -= values.mean(1, keepdim=True)
     flat = values.flatten(0, 1)
@@ -53,7 +55,7 @@ def fit_blend(evidence: dict[str, Tensor], labels: Labels) -> dict[str, float]:
 
 def blended(evidence: Iterable[tuple[str, Tensor]], weights: dict[str, float]) -> Tensor:
     """The logits. Each source is added as it comes, so only one is held at a time."""
-    return torch.as_tensor(sum(weights[name] * scores for name, scores in evidence))
+    return reduce(torch.add, (weights[name] * scores for name, scores in evidence))
 
 
 def cross_validated_logits(evidence: dict[str, Tensor], labels: Labels) -> Tensor:

@@ -1,61 +1,40 @@
 """Fit, predict, save and load."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections import Counter
 from typing import Any, Self
 
 import torch
 from torch import Tensor
-from torch.nn import ModuleDict
 from torch_geometric.data import Data
 from tqdm.auto import tqdm
 
 from torch_geometric_hmn.classifier.blend import Blend
-from torch_geometric_hmn.classifier.experts import Examples, NaiveBayes
+from torch_geometric_hmn.classifier.draws import Draws
+from torch_geometric_hmn.classifier.fitted import Fitted
 from torch_geometric_hmn.classifier.graph import Graph, automatic_tolerance
 from torch_geometric_hmn.classifier.labels import (
     Fold,
-    Labels,
     all_held_out,
     check_size,
     make_folds,
     masked_labels,
     probabilities,
 )
+from torch_geometric_hmn.classifier.layout import KIND, SETTINGS, VERSION, check_layout
 from torch_geometric_hmn.classifier.memory import Memory, names_of
-from torch_geometric_hmn.classifier.model_file import pack, unpack
-from torch_geometric_hmn.classifier.networks import check_memory, new_networks
+from torch_geometric_hmn.classifier.migrations import migrated
+from torch_geometric_hmn.classifier.model_file import from_layout, to_layout
+from torch_geometric_hmn.classifier.networks import Networks, check_memory
 from torch_geometric_hmn.classifier.scaling import Rows, Scaling, checked_features
 from torch_geometric_hmn.classifier.training import train
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io.archive import ArchiveError, read_archive, write_archive
-from torch_geometric_hmn.nn import LearnableCharge
 from torch_geometric_hmn.operators.magnetic import check_settings
+from torch_geometric_hmn.utils.masks import Selection
 from torch_geometric_hmn.utils.paths import PathLike
 
 _log = logging.getLogger("torch_geometric_hmn")
-_FORMAT: dict[str, Any] = {"kind": "HyperMagClassifier", "version": 1}
-_SETTINGS = ("seed", "q", "learn_q", "tolerance", "max_epochs")
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """What a fit learns, the networks aside."""
-
-    scaling: Scaling
-    memory: Memory
-    blend: Blend
-    members: int
-    classes: Tensor
-    num_classes: int
-    class_names: list[str] | None
-    feature_names: list[str] | None
-    tolerance: float
-    history: dict[str, list[float]]
-    validation_mask: Tensor
-    validation_logits: Tensor
 
 
 class HyperMagClassifier:
@@ -66,7 +45,8 @@ class HyperMagClassifier:
     kernel ridge regression, nearest neighbours and the labels nearby.
 
     Args:
-        seed: The same seed gives the same model. The global generator is left alone.
+        seed: The same seed gives the same model. The global generator is left alone,
+            so fits may run in several threads.
         q: The charge. 0 leaves out the phase.
         learn_q: Learn one charge for the whole hypergraph, starting from ``q``.
         tolerance: The error allowed in the Laplacian. By default it is exact where that is cheap,
@@ -106,9 +86,8 @@ class HyperMagClassifier:
         self.device, self.progress = device, progress
         self.metadata: dict[str, Any] = {}
         self._state: Fitted | None = None
-        self._networks = ModuleDict()
 
-    def fit(self, data: Data, mask: Any = None) -> Self:
+    def fit(self, data: Data, mask: Selection | None = None) -> Self:
         """Learns from the labels under ``mask``. No other label is read.
 
         Args:
@@ -119,25 +98,29 @@ class HyperMagClassifier:
         mask = getattr(data, "train_mask", None) if mask is None else mask
         if mask is None:
             raise ValueError("Which nodes are labelled? Pass 'mask', or set data.train_mask.")
-        device = self.device or IncidenceData.from_data(data).hyperedge_index.device
-        with _seeded(self.seed, torch.device(device)):
+        device = torch.device(self.device or IncidenceData.from_data(data).hyperedge_index.device)
+        draws = Draws(self.seed, device)
+        # Float32 and gradients, whatever mode the caller is in.
+        no_autocast = torch.autocast(device.type, enabled=False)
+        with torch.inference_mode(False), torch.enable_grad(), no_autocast:
             data = _prepared(data, device)
             labels, classes, num_classes = masked_labels(data, mask)
             scaling = Scaling.fit(data)
-            x, folds = scaling.apply(data), make_folds(labels)
-            check_memory(x, len(classes), len(folds), torch.device(device))
+            x, folds = scaling.apply(data), make_folds(labels, draws)
+            charge = None if self._q_max is None else (self.q, self._q_max)
+            networks = Networks(x.size(1), len(classes), len(folds), charge)
+            check_memory(networks, x, device)
             graph, tolerance = self._graph(data, announced=0.0)
-            networks = new_networks(x.size(1), len(classes), len(folds), self._charge()).to(device)
-            history = self._train(networks, x, graph, folds)
-            blend, logits = Blend.fit(networks, x, graph, labels, folds)
+            networks.initialise(draws)
+            history = self._train(networks, x, graph, folds, draws)
+            blend, logits = Blend.fit(networks, x, graph, labels, folds, draws)
         held_out, order = all_held_out(folds).nodes.sort()
         validation_mask = torch.zeros(data.num_nodes, dtype=torch.bool, device=device)
-        self._networks = networks
         self._state = Fitted(
             scaling=scaling,
             memory=Memory.of(data, labels),
+            networks=networks,
             blend=blend,
-            members=len(folds),
             classes=classes,
             num_classes=num_classes,
             class_names=names_of(data, "class_names"),
@@ -175,7 +158,7 @@ class HyperMagClassifier:
                 )
         x, (graph, _) = state.scaling.apply(data, hyperedge_ids), self._graph(data, state.tolerance)
         with torch.autocast(state.classes.device.type, enabled=False):
-            logits = state.blend.logits(self._networks, x, graph, state.memory.labels, known)
+            logits = state.blend.logits(state.networks, x, graph, state.memory.labels, known)
         return self._probabilities(logits).to(home)
 
     def predict(self, data: Data) -> Tensor:
@@ -185,11 +168,10 @@ class HyperMagClassifier:
 
     def save(self, path: PathLike) -> None:
         """Writes one file. It holds the labels and up to 3000 labelled nodes' features."""
-        tensors: dict[str, Tensor] = {}
-        content = {"state": self._fitted, "networks": self._networks.state_dict()}
-        settings = {name: getattr(self, name) for name in _SETTINGS}
-        described = {"settings": settings, "metadata": self.metadata, **pack(content, tensors)}
-        write_archive(path, tensors, described, **_FORMAT)
+        fields, tensors = to_layout(self._fitted)
+        settings = {name: getattr(self, name) for name in SETTINGS}
+        fields = {"settings": settings, "metadata": self.metadata, **fields}
+        write_archive(path, tensors, fields, kind=KIND, version=VERSION)
 
     @classmethod
     def load(
@@ -204,18 +186,14 @@ class HyperMagClassifier:
         Raises:
             ArchiveError: If the file is cut off, damaged, of another kind or newer.
         """
-        tensors, described, _ = read_archive(path, **_FORMAT)
-        tensors = {name: tensor.to(device) for name, tensor in tensors.items()}
-        records = Fitted, Scaling, Memory, Labels, Blend, NaiveBayes, Examples
+        tensors, fields, version = read_archive(path, kind=KIND, version=VERSION)
         try:
-            self = cls(**described["settings"], device=device, progress=progress)
-            content = unpack(described, tensors, records)
-            self.metadata, self._state = described["metadata"], content["state"]
-            sizes = len(self._fitted.scaling.scale), len(self._fitted.classes), self._fitted.members
-            with torch.device("meta"):
-                self._networks = new_networks(*sizes, self._charge()).eval()
-            self._networks.load_state_dict(content["networks"], assign=True)
-        except (KeyError, TypeError, AttributeError, RuntimeError) as error:
+            fields, tensors = migrated(fields, tensors, version)
+            check_layout(fields, tensors)
+            self = cls(**fields["settings"], device=device, progress=progress)
+            tensors = {name: tensor.to(device or "cpu") for name, tensor in tensors.items()}
+            self.metadata, self._state = fields["metadata"], from_layout(fields, tensors)
+        except (LookupError, TypeError, AttributeError, ValueError) as error:
             raise ArchiveError(
                 f"{path} is damaged ({error!r:.100}): save the model anew"
             ) from error
@@ -270,7 +248,7 @@ class HyperMagClassifier:
         return self._probabilities(self._fitted.validation_logits).cpu()
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(f'{n}={getattr(self, n)}' for n in _SETTINGS)})"
+        return f"{type(self).__name__}({', '.join(f'{n}={getattr(self, n)}' for n in SETTINGS)})"
 
     @property
     def _fitted(self) -> Fitted:
@@ -287,9 +265,6 @@ class HyperMagClassifier:
     def _q_max(self) -> float | None:
         return max(2 * abs(self.q), 0.5) if self.learn_q else None
 
-    def _charge(self) -> LearnableCharge | None:
-        return None if self._q_max is None else LearnableCharge(self.q, self._q_max)
-
     def _graph(self, data: IncidenceData, announced: float) -> tuple[Graph, float]:
         tolerance = self.tolerance
         if tolerance is None and (self.q or self.learn_q):
@@ -302,13 +277,13 @@ class HyperMagClassifier:
         return Graph.of(data, self.q, self._q_max, tolerance or 0.0), tolerance or 0.0
 
     def _train(
-        self, networks: ModuleDict, x: Rows, graph: Graph, folds: list[Fold]
+        self, networks: Networks, x: Rows, graph: Graph, folds: list[Fold], draws: Draws
     ) -> dict[str, list[float]]:
         history: dict[str, list[float]] = {"epoch": []}
         hidden = None if self.progress is None else not self.progress
-        for name, network in networks.items():
+        for name, network in networks.named_children():
             with tqdm(desc=f"{name} network", total=self.max_epochs, disable=hidden) as bar:
-                for epoch, figures in train(network, x, graph, folds, self.max_epochs):
+                for epoch, figures in train(network, x, graph, folds, self.max_epochs, draws):
                     if epoch > max(history["epoch"], default=0):
                         history["epoch"].append(epoch)
                     for key, value in figures.items():
@@ -317,23 +292,6 @@ class HyperMagClassifier:
                     bar.update(epoch - bar.n)
                 bar.total = bar.n
         return history
-
-
-@contextmanager
-def _seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Gives float32, gradients and seeded random numbers, whatever mode the caller is in."""
-    gpus = [device] if device.type == "cuda" else []
-    with (
-        torch.random.fork_rng(devices=gpus),
-        torch.inference_mode(False),
-        torch.enable_grad(),
-        torch.autocast(device.type, enabled=False),
-    ):
-        torch.default_generator.manual_seed(seed)
-        for gpu in gpus:
-            with torch.cuda.device(gpu):
-                torch.cuda.manual_seed(seed)
-        yield
 
 
 def _prepared(data: Data, device: torch.device | str) -> IncidenceData:
@@ -353,6 +311,12 @@ def _align_features(data: IncidenceData, fitted: list[str] | None) -> None:
         raise ValueError(
             f"The data lacks the feature {missing[0]!r} ({len(missing)} in all) that the "
             "classifier was fitted on. Give it the same columns."
+        )
+    counts = Counter(given) | Counter(fitted)
+    if repeated := [name for name in fitted if counts[name] > 1]:
+        raise ValueError(
+            f"Several features are named {repeated[0]!r}, so their columns cannot be matched. "
+            "Give the columns in their fitted order, or distinct names."
         )
     x = checked_features(data)
     data.x = x.index_select(1, torch.tensor([position[name] for name in fitted], device=x.device))

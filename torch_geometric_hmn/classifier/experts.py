@@ -6,6 +6,7 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
+from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.classifier.labels import Labels
 from torch_geometric_hmn.classifier.scaling import Rows, select_rows
 from torch_geometric_hmn.kernels.dense import matmul
@@ -73,8 +74,8 @@ class Examples:
     rate: float
 
     @staticmethod
-    def fit(x: Rows, labels: Labels) -> "Examples":
-        labels = labels[torch.randperm(len(labels))[:_MAX_EXAMPLES]]
+    def fit(x: Rows, labels: Labels, draws: Draws) -> "Examples":
+        labels = labels[draws.order(len(labels))[:_MAX_EXAMPLES]]
         x, targets = select_rows(x, labels.nodes), labels.targets - labels.targets.mean(0)
         distances = _squared_distances(x, x)
         rate = 2 / max(float(distances.mean()), 1e-2)
@@ -102,7 +103,7 @@ def _squared_distances(a: Rows, b: Rows) -> Tensor:
         # Rows have unit length or are empty, and an empty row is no nearer than any other.
         products = torch.from_numpy((_on_host(a) @ _on_host(b).T).toarray())
         return products.to(a.real.device).mul_(-2).add_(2).clamp_(min=0)
-    a, b = torch.as_tensor(a), torch.as_tensor(b)
+    assert isinstance(a, Tensor) and isinstance(b, Tensor)
     products = matmul(a, -2 * b.t())
     return products.add_(a.square().sum(1, keepdim=True)).add_(b.square().sum(1)).clamp_(min=0)
 

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.utils.masks import Selection, selected_ids
 
@@ -120,9 +121,9 @@ class Fold:
     held_out: Labels
 
 
-def make_folds(labels: Labels) -> list[Fold]:
+def make_folds(labels: Labels, draws: Draws) -> list[Fold]:
     """Up to five stratified folds, and fewer when they already hold out enough nodes."""
-    labels = labels[torch.randperm(len(labels)).to(labels.nodes.device)]
+    labels = labels[draws.order(len(labels))]
     counts = labels.targets.sum(0)
     rarity, rarest = torch.where(labels.targets > 0, counts, math.inf).min(1)
     order = torch.where(rarity.isfinite(), rarest, -1).argsort(stable=True)

@@ -79,9 +79,10 @@ class Memory:
 def _former_ids(old: list[str] | None, new: list[str] | None, count: int) -> Tensor:
     """By name where both sides have names, and otherwise by position."""
     if old is None or new is None or new[: len(old)] == old:
-        return torch.arange(count)
+        return torch.arange(count, device="cpu")
     # Namesakes are paired off in order.
     positions: dict[str, list[int]] = {}
     for position in reversed(range(len(old))):
         positions.setdefault(old[position], []).append(position)
-    return torch.tensor([(positions.get(name) or [-1]).pop() for name in new], dtype=torch.long)
+    ids = [(positions.get(name) or [-1]).pop() for name in new]
+    return torch.tensor(ids, dtype=torch.long, device="cpu")

@@ -1,45 +1,144 @@
-"""Turns the fitted state into tensors and JSON, and back."""
-
-from dataclasses import fields, is_dataclass
-from typing import Any
+"""Puts a fitted classifier into the layout of the model file, and takes it out again."""
 
 import torch
-from torch import Tensor
 
-from torch_geometric_hmn.kernels.sparse import Matrix
-
-
-def pack(value: Any, tensors: dict[str, Tensor]) -> Any:
-    """A description that JSON can hold. The tensors that it refers to are added to ``tensors``."""
-    if isinstance(value, Matrix):
-        parts = value.pattern.ptr, value.pattern.col, value.real
-        return {"csr": [pack(part, tensors) for part in parts], "columns": value.size(1)}
-    if isinstance(value, Tensor):
-        tensors[name := str(len(tensors))] = value
-        return {"tensor": name}
-    if is_dataclass(value):
-        content = {field.name: pack(getattr(value, field.name), tensors) for field in fields(value)}
-        return {"record": type(value).__name__, "fields": content}
-    if isinstance(value, dict):
-        return {"mapping": {key: pack(item, tensors) for key, item in value.items()}}
-    return value
+from torch_geometric_hmn.classifier.blend import Blend
+from torch_geometric_hmn.classifier.experts import Examples, NaiveBayes
+from torch_geometric_hmn.classifier.fitted import Fitted
+from torch_geometric_hmn.classifier.labels import Labels
+from torch_geometric_hmn.classifier.layout import Fields, Tensors
+from torch_geometric_hmn.classifier.memory import Memory
+from torch_geometric_hmn.classifier.networks import Networks
+from torch_geometric_hmn.classifier.scaling import Rows, Scaling
+from torch_geometric_hmn.kernels.sparse import Matrix, Pattern
 
 
-def unpack(value: Any, tensors: dict[str, Tensor], records: tuple[type, ...]) -> Any:
-    """The inverse of :func:`pack`. It builds no class but those in ``records``."""
-    if not isinstance(value, dict):
-        return value
-    if "tensor" in value:
-        return tensors[value["tensor"]]
-    if "csr" in value:
-        ptr, col, values = (unpack(part, tensors, records) for part in value["csr"])
-        shape = len(ptr) - 1, value["columns"]
-        # The compiled loops trust their indices, so a file's are checked first.
-        return Matrix.from_torch(
-            torch.sparse_csr_tensor(ptr, col, values, shape, check_invariants=True)
-        )
-    content = value["mapping" if "mapping" in value else "fields"]
-    content = {key: unpack(item, tensors, records) for key, item in content.items()}
-    if "mapping" in value:
-        return content
-    return {record.__name__: record for record in records}[value["record"]](**content)
+def to_layout(fitted: Fitted) -> tuple[Fields, Tensors]:
+    """Everything in the file but the settings and the metadata."""
+    scaling, memory, blend = fitted.scaling, fitted.memory, fitted.blend
+    examples, charge = blend.examples, fitted.networks.magnetic.charge
+    fields = {
+        "feature_source": scaling.source,
+        "features_are_counts": scaling.are_counts,
+        "multi_label": memory.labels.multi_label,
+        "num_features": scaling.width,
+        "num_hyperedges": memory.num_hyperedges,
+        "num_classes": fitted.num_classes,
+        "node_names": memory.node_names,
+        "hyperedge_names": memory.hyperedge_names,
+        "feature_names": fitted.feature_names,
+        "class_names": fitted.class_names,
+        "fitted_tolerance": fitted.tolerance,
+        "learned_charge": charge and {"initial": charge.initial, "limit": charge.q_max},
+        "ridge_rate": examples.rate,
+        "weights_alone": blend.alone,
+        "weights_with_labels": blend.with_labels,
+        "history": fitted.history,
+    }
+    tensors = {
+        "classes": fitted.classes,
+        "features.scale": scaling.scale,
+        "features.center": scaling.center,
+        "features.columns": scaling.columns,
+        "labels.nodes": memory.labels.nodes,
+        "labels.targets": memory.labels.targets,
+        "labels.incidences": memory.incidences,
+        "bayes.weight": blend.bayes.weight,
+        "bayes.bias": blend.bayes.bias,
+        "examples.targets": examples.targets,
+        "examples.coefficients": examples.coefficients,
+        "validation.mask": fitted.validation_mask,
+        "validation.logits": fitted.validation_logits,
+        **_weights(fitted.networks),
+    }
+    if isinstance(examples.x, Matrix):
+        tensors["examples.row_starts"] = examples.x.pattern.ptr
+        tensors["examples.columns"] = examples.x.pattern.col
+        tensors["examples.values"] = examples.x.real
+    else:
+        tensors["examples.features"] = examples.x
+    return fields, {name: tensor for name, tensor in tensors.items() if tensor is not None}
+
+
+def from_layout(fields: Fields, tensors: Tensors) -> Fitted:
+    """The inverse of :func:`to_layout`, on the tensors' device. They must have been checked."""
+    is_dense = fields["feature_source"] == "dense"
+    return Fitted(
+        scaling=Scaling(
+            source=fields["feature_source"],
+            width=fields["num_features"],
+            scale=tensors["features.scale"],
+            center=tensors["features.center"] if is_dense else None,
+            columns=None if is_dense else tensors["features.columns"],
+            are_counts=fields["features_are_counts"],
+        ),
+        memory=Memory(
+            labels=Labels(
+                tensors["labels.nodes"], tensors["labels.targets"], fields["multi_label"]
+            ),
+            incidences=tensors["labels.incidences"],
+            num_hyperedges=fields["num_hyperedges"],
+            node_names=fields["node_names"],
+            hyperedge_names=fields["hyperedge_names"],
+        ),
+        networks=_networks(fields, tensors),
+        blend=Blend(
+            bayes=NaiveBayes(tensors["bayes.weight"], tensors["bayes.bias"]),
+            examples=Examples(
+                x=tensors["examples.features"] if is_dense else _sparse_examples(tensors),
+                targets=tensors["examples.targets"],
+                coefficients=tensors["examples.coefficients"],
+                rate=fields["ridge_rate"],
+            ),
+            alone={name: float(w) for name, w in fields["weights_alone"].items()},
+            with_labels={name: float(w) for name, w in fields["weights_with_labels"].items()},
+        ),
+        classes=tensors["classes"],
+        num_classes=fields["num_classes"],
+        class_names=fields["class_names"],
+        feature_names=fields["feature_names"],
+        tolerance=fields["fitted_tolerance"],
+        history=fields["history"],
+        validation_mask=tensors["validation.mask"],
+        validation_logits=tensors["validation.logits"],
+    )
+
+
+def _sparse_examples(tensors: Tensors) -> Rows:
+    ptr, col = tensors["examples.row_starts"].int(), tensors["examples.columns"].int()
+    return Matrix(Pattern(ptr, col, len(tensors["features.scale"])), tensors["examples.values"])
+
+
+def _weights(networks: Networks) -> Tensors:
+    """The networks' parameters by their names in the file."""
+    smoothing, magnetic = networks.smoothing, networks.magnetic
+    weights: Tensors = {
+        "smoothing.hidden.weight": smoothing.first,
+        "smoothing.hidden.bias": smoothing.first_bias,
+        "smoothing.output.weight": smoothing.second,
+        "smoothing.output.bias": smoothing.bias,
+    }
+    names = ["hidden", *(f"output.{k}" for k in range(len(magnetic.second)))]
+    for name, layer in zip(names, magnetic.layers()):
+        assert layer.bias is not None
+        weights[f"magnetic.{name}.self"] = layer.lin_self.weight
+        weights[f"magnetic.{name}.neighbours"] = layer.lin_neigh.weight
+        weights[f"magnetic.{name}.bias"] = layer.bias
+    if magnetic.charge is not None:
+        weights["charge.offset"] = magnetic.charge.offset
+    return weights
+
+
+@torch.no_grad()
+def _networks(fields: Fields, tensors: Tensors) -> Networks:
+    scale, charge = tensors["features.scale"], fields["learned_charge"]
+    members, num_classes = tensors["smoothing.output.bias"].shape
+    charge = None if charge is None else (charge["initial"], charge["limit"])
+    networks = Networks(len(scale), num_classes, members, charge)
+    for name, weight in _weights(networks).items():
+        if (weight.shape, weight.dtype) != (tensors[name].shape, tensors[name].dtype):
+            raise ValueError(f"{name} does not fit the rest")
+    networks.allocate(scale.device)
+    for name, weight in _weights(networks).items():
+        weight.copy_(tensors[name])
+    return networks

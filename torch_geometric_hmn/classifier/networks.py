@@ -1,11 +1,15 @@
-"""The two networks. Each holds one member per fold, side by side, and gives ``[N, members, C]``."""
+"""The two networks. Each holds one member per fold, side by side, and gives ``[N, members, C]``.
+
+With ``draws`` a network applies dropout, as in training.
+"""
 
 import torch
 from torch import Tensor
-from torch.nn import Module, ModuleDict, ModuleList, Parameter
+from torch.nn import Module, ModuleList, Parameter
 
+from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.classifier.graph import Graph
-from torch_geometric_hmn.classifier.scaling import Rows, dropped, keep_mask
+from torch_geometric_hmn.classifier.scaling import Rows
 from torch_geometric_hmn.kernels.dense import linear
 from torch_geometric_hmn.nn import HyperMagConv, LearnableCharge
 from torch_geometric_hmn.utils.memory import bytes_available
@@ -13,12 +17,12 @@ from torch_geometric_hmn.utils.memory import bytes_available
 _HOPS, _RESTART = 4, 0.4
 
 
-def _activated(hidden: Tensor, members: int, training: bool) -> Tensor:
+def _activated(hidden: Tensor, members: int, draws: Draws | None) -> Tensor:
     """ReLU and dropout, as ``[N, members, channels]``. The members share the dropout's draws."""
     hidden = hidden.relu().view(len(hidden), members, -1)
-    if not training:
+    if draws is None:
         return hidden
-    return hidden * keep_mask((len(hidden), 1, hidden.size(2)), 0.5, hidden.device)
+    return hidden * draws.keep_mask((len(hidden), 1, hidden.size(2)), 0.5)
 
 
 class SmoothingNetwork(Module):
@@ -32,15 +36,15 @@ class SmoothingNetwork(Module):
         super().__init__()
         hidden = min(max(2 * num_classes, 64), 256)
         self.members = members
-        self.first = Parameter(0.1 * torch.randn(width, members * hidden))
-        self.first_bias = Parameter(torch.zeros(members * hidden))
-        self.second = Parameter(torch.randn(members, hidden, num_classes) / hidden**0.5)
-        self.bias = Parameter(torch.zeros(members, num_classes))
+        self.first = Parameter(torch.empty(width, members * hidden))
+        self.first_bias = Parameter(torch.empty(members * hidden))
+        self.second = Parameter(torch.empty(members, hidden, num_classes))
+        self.bias = Parameter(torch.empty(members, num_classes))
 
-    def forward(self, x: Rows, graph: Graph) -> Tensor:
-        x = dropped(x) if self.training else x
+    def forward(self, x: Rows, graph: Graph, draws: Draws | None = None) -> Tensor:
+        x = x if draws is None else draws.dropped(x)
         hidden = linear(x, self.first.t()) if isinstance(x, Tensor) else x @ self.first
-        hidden = _activated(hidden + self.first_bias, self.members, self.training)
+        hidden = _activated(hidden + self.first_bias, self.members, draws)
         own = torch.bmm(hidden.transpose(0, 1), self.second).transpose(0, 1).flatten(1)
         scores = own
         for _ in range(_HOPS):
@@ -60,32 +64,65 @@ class MagneticNetwork(Module):
         self.first = HyperMagConv(width, members * hidden)
         self.second = ModuleList(HyperMagConv(hidden, num_classes) for _ in range(members))
 
-    def forward(self, x: Rows, graph: Graph) -> Tensor:
+    def layers(self) -> list[HyperMagConv]:
+        return [module for module in self.modules() if isinstance(module, HyperMagConv)]
+
+    def forward(self, x: Rows, graph: Graph, draws: Draws | None = None) -> Tensor:
         operator = graph.magnetic if self.charge is None else self.charge(graph.magnetic)
-        x = dropped(x) if self.training else x
-        hidden = self.first.convolve(x.unsqueeze(1) if isinstance(x, Tensor) else x, operator)
-        parts = _activated(hidden, len(self.second), self.training).unbind(1)
+        x = x if draws is None else draws.dropped(x)
+        hidden = self.first(x, operator)
+        parts = _activated(hidden, len(self.second), draws).unbind(1)
         return torch.stack([conv(part, operator) for conv, part in zip(self.second, parts)], 1)
 
 
-def new_networks(
-    width: int, num_classes: int, members: int, charge: LearnableCharge | None
-) -> ModuleDict:
-    return ModuleDict(
-        {
-            "smoothing": SmoothingNetwork(width, num_classes, members),
-            "magnetic": MagneticNetwork(width, num_classes, members, charge),
-        }
-    ).float()
+class Networks(Module):
+    """Both networks, as shapes without memory until they are initialised or loaded.
+
+    Args:
+        width: The number of features.
+        num_classes: The number of scores.
+        members: One per fold.
+        charge: Where a learned charge starts, and its limit.
+    """
+
+    def __init__(
+        self, width: int, num_classes: int, members: int, charge: tuple[float, float] | None
+    ) -> None:
+        super().__init__()
+        with torch.device("meta"):  # here the layers draw nothing from the global generator
+            learned = None if charge is None else LearnableCharge(*charge)
+            self.smoothing = SmoothingNetwork(width, num_classes, members)
+            self.magnetic = MagneticNetwork(width, num_classes, members, learned)
+        self.float()
+
+    def allocate(self, device: torch.device) -> None:
+        """Gives each parameter memory, filled with zeros."""
+        for module in self.modules():
+            for name, shaped in list(module.named_parameters(recurse=False)):
+                setattr(
+                    module,
+                    name,
+                    Parameter(torch.zeros(shaped.shape, dtype=shaped.dtype, device=device)),
+                )
+
+    @torch.no_grad()
+    def initialise(self, draws: Draws) -> None:
+        """Draws the weights, and moves them to the device of ``draws``."""
+        self.allocate(torch.device("cpu"))
+        first, second = self.smoothing.first, self.smoothing.second
+        first.normal_(generator=draws.host).mul_(0.1)
+        second.normal_(generator=draws.host).div_(second.size(1) ** 0.5)
+        for layer in self.magnetic.layers():
+            for weight in (layer.lin_self.weight, layer.lin_neigh.weight):
+                torch.nn.init.xavier_uniform_(weight, generator=draws.host)
+        self.to(draws.device)
 
 
-def check_memory(x: Rows, num_classes: int, members: int, device: torch.device) -> None:
+def check_memory(networks: Networks, x: Rows, device: torch.device) -> None:
     """Refuses a fit that would not fit, before anything large is allocated."""
-    with torch.device("meta"):
-        networks = new_networks(x.size(1), num_classes, members, None)
     weights = sum(parameter.numel() for parameter in networks.parameters())
-    hidden = networks.get_parameter("smoothing.first_bias").numel()
-    per_node = 20 * members * num_classes + 6 * hidden
+    members, hidden, num_classes = networks.smoothing.second.shape
+    per_node = members * (20 * num_classes + 6 * hidden)
     needed, available = 4 * (6 * weights + per_node * x.size(0)), bytes_available(device)
     if needed > available:
         raise ValueError(

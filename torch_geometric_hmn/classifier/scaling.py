@@ -1,6 +1,7 @@
 """Brings any features, or the lack of them, to rows of about unit length."""
 
-from dataclasses import dataclass, replace
+import logging
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -73,7 +74,7 @@ class Scaling:
 
     def _bag(self, entries: Entries, num_nodes: int) -> Matrix:
         row, column, values = entries
-        known = torch.as_tensor(self.columns)
+        known = torch.as_tensor(self.columns, device=column.device)
         slot = torch.searchsorted(known, column.contiguous()).clamp_(max=len(known) - 1)
         kept = known[slot] == column
         row, slot, values = row[kept], slot[kept], values[kept].double()
@@ -89,7 +90,10 @@ def checked_features(data: IncidenceData) -> Tensor:
     if is_matrix(x):
         index, values, shape = matrix_entries(x)
         values = torch.ones_like(index[0]) if values is None else values
-        x = torch.sparse_coo_tensor(index, values, shape, check_invariants=True).coalesce()
+        x = torch.sparse_coo_tensor(
+            index, values, shape, device=index.device, check_invariants=True
+        )
+        x = x.coalesce()
     x = torch.as_tensor(x, device=data.hyperedge_index.device).detach()
     x = x.unsqueeze(1) if x.dim() == 1 else x
     if x.dim() != 2 or x.is_complex() or x.size(1) == 0 or len(x) != data.num_nodes:
@@ -97,6 +101,9 @@ def checked_features(data: IncidenceData) -> Tensor:
             f"'x' holds {x.dtype} in shape {list(x.shape)}. Give real numbers in shape "
             f"[{data.num_nodes}, num_features], or None."
         )
+    if x.dtype in (torch.int32, torch.int64):  # float32 would merge large neighbours
+        values = x.values() if x.is_sparse else x
+        x = x.double() if bool((values.abs() > 2**24).any()) else x
     x = x if x.dtype == torch.float64 else x.float()
     if not bool((x.values() if x.is_sparse else x).isfinite().all()):
         row, column, values = _entries(x)
@@ -144,6 +151,10 @@ def _fit_sparse(source: str, entries: Entries, num_nodes: int, width: int) -> Sc
     if are_counts:
         scale = scale * (1 + ((1 + num_nodes) / (1 + frequency)).log()).sqrt()  # a mild idf
     shared = int((frequency > 1).sum()) or len(columns)  # a column of one node teaches nothing
+    if shared > MAX_SPARSE_COLUMNS:
+        logging.getLogger("torch_geometric_hmn").warning(
+            f"Of {shared:,} {source} features, the {MAX_SPARSE_COLUMNS:,} commonest are used."
+        )
     order = frequency.argsort(descending=True, stable=True)
     kept = order[: min(shared, MAX_SPARSE_COLUMNS)].sort().values
     return Scaling(source, width, scale[kept], None, columns[kept], are_counts)
@@ -158,16 +169,3 @@ def select_rows(x: Rows, rows: Tensor) -> Rows:
     entries = (first - ptr[:-1]).repeat_interleave(sizes)
     entries = entries + torch.arange(len(entries), device=entries.device)
     return Matrix(Pattern(ptr, x.pattern.col[entries], x.size(1)), x.real[entries])
-
-
-def dropped(x: Rows) -> Rows:
-    """Input dropout: heavy on a bag of words, as long as a row keeps a few, and else light."""
-    if isinstance(x, Tensor):
-        return x if x.size(1) < 16 else x * keep_mask(x.shape, 0.9, x.device)
-    keep = min(max(4 * x.size(0) / max(len(x.real), 1), 0.3), 1.0)
-    return replace(x, real=x.real * keep_mask(x.real.shape, keep, x.real.device))
-
-
-def keep_mask(shape: tuple[int, ...], keep: float, device: torch.device) -> Tensor:
-    """``1 / keep`` with probability ``keep``, and otherwise 0."""
-    return torch.rand(shape, dtype=torch.float32, device=device).lt_(keep).div_(keep)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
+from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.classifier.graph import Graph
 from torch_geometric_hmn.classifier.labels import Fold, all_held_out
 from torch_geometric_hmn.classifier.scaling import Rows
@@ -18,7 +19,7 @@ _LEAST_GAIN = 0.003  # as a share of the loss
 
 
 def train(
-    network: Module, x: Rows, graph: Graph, folds: list[Fold], max_epochs: int
+    network: Module, x: Rows, graph: Graph, folds: list[Fold], max_epochs: int, draws: Draws
 ) -> Iterator[tuple[int, dict[str, float]]]:
     """Yields the epoch and its figures at each check, and leaves the best weights in place."""
     held_out, offset = all_held_out(folds), folds[0].train.prior_logits()
@@ -29,13 +30,12 @@ def train(
         for name, parameter in network.named_parameters()
     ]
     optimizer = torch.optim.Adam(groups, lr=0.02, fused=True)
-    average = copy.deepcopy(network).eval().requires_grad_(False)
+    average = copy.deepcopy(network).requires_grad_(False)
     best, best_loss, last_gain = network.state_dict(), math.inf, 0
     last = max_epochs if len(held_out) else min(max_epochs, _EPOCHS_WITHOUT_VALIDATION)
-    network.train()
     for epoch in range(1, last + 1):
         optimizer.zero_grad()
-        logits = (network(x, graph) + offset).unbind(1)
+        logits = (network(x, graph, draws) + offset).unbind(1)
         losses = [
             fold.train.loss(z.index_select(0, fold.train.nodes)) for fold, z in zip(folds, logits)
         ]
@@ -60,7 +60,6 @@ def train(
             break
     optimizer.zero_grad()
     network.load_state_dict(best)
-    network.eval()
 
 
 def held_out_rows(scores: Tensor, folds: list[Fold]) -> Tensor:

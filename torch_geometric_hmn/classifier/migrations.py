@@ -1,0 +1,94 @@
+"""Brings an older model file's contents to today's layout, a version at a time.
+
+A step reads and writes plain fields and tensors only, so no change to a class can affect it.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torch_geometric_hmn.classifier.layout import VERSION, Fields, Tensors
+
+
+def migrated(fields: Fields, tensors: Tensors, version: int) -> tuple[Fields, Tensors]:
+    for old in range(version, VERSION):
+        fields, tensors = _STEPS[old](fields, tensors)
+    return fields, tensors
+
+
+def _from_version_1(described: Fields, numbered: Tensors) -> tuple[Fields, Tensors]:
+    """Version 1 was a tree of the classes of release 0.1.0, with numbered tensors as leaves."""
+
+    def plain(value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        if "tensor" in value:
+            return numbered[value["tensor"]]
+        if "csr" in value:
+            return list(map(plain, value["csr"]))
+        content = value["mapping" if "mapping" in value else "fields"]
+        return {key: plain(item) for key, item in content.items()}
+
+    tree = plain(described)
+    state, weights = tree["state"], tree["networks"]
+    scaling, memory, blend = state["scaling"], state["memory"], state["blend"]
+    labels, examples = memory["labels"], blend["examples"]
+    fields = {
+        "settings": described["settings"],
+        "metadata": described["metadata"],
+        "feature_source": scaling["source"],
+        "features_are_counts": scaling["are_counts"],
+        "multi_label": labels["multi_label"],
+        "num_features": scaling["width"],
+        "num_hyperedges": memory["num_hyperedges"],
+        "num_classes": state["num_classes"],
+        "node_names": memory["node_names"],
+        "hyperedge_names": memory["hyperedge_names"],
+        "feature_names": state["feature_names"],
+        "class_names": state["class_names"],
+        "fitted_tolerance": state["tolerance"],
+        "learned_charge": None,
+        "ridge_rate": examples["rate"],
+        "weights_alone": blend["alone"],
+        "weights_with_labels": blend["with_labels"],
+        "history": state["history"],
+    }
+    tensors = {
+        "classes": state["classes"],
+        "features.scale": scaling["scale"],
+        "labels.nodes": labels["nodes"],
+        "labels.targets": labels["targets"],
+        "labels.incidences": memory["incidences"],
+        "bayes.weight": blend["bayes"]["weight"],
+        "bayes.bias": blend["bayes"]["bias"],
+        "examples.targets": examples["targets"],
+        "examples.coefficients": examples["coefficients"],
+        "validation.mask": state["validation_mask"],
+        "validation.logits": state["validation_logits"],
+        "smoothing.hidden.weight": weights["smoothing.first"],
+        "smoothing.hidden.bias": weights["smoothing.first_bias"],
+        "smoothing.output.weight": weights["smoothing.second"],
+        "smoothing.output.bias": weights["smoothing.bias"],
+    }
+    if isinstance(examples["x"], Tensor):
+        tensors |= {"features.center": scaling["center"], "examples.features": examples["x"]}
+    else:
+        tensors["features.columns"] = scaling["columns"]
+        names = "examples.row_starts", "examples.columns", "examples.values"
+        tensors.update(zip(names, examples["x"], strict=True))
+    layers = [("hidden", "first")]
+    layers += [(f"output.{k}", f"second.{k}") for k in range(len(weights["smoothing.bias"]))]
+    for new, old in layers:
+        tensors[f"magnetic.{new}.self"] = weights[f"magnetic.{old}.lin_self.weight"]
+        tensors[f"magnetic.{new}.neighbours"] = weights[f"magnetic.{old}.lin_neigh.weight"]
+        tensors[f"magnetic.{new}.bias"] = weights[f"magnetic.{old}.bias"]
+    if described["settings"]["learn_q"]:
+        bits = weights["magnetic.charge._extra_state"][:2].long()
+        initial, limit = bits.view(torch.float64).tolist()
+        fields["learned_charge"] = {"initial": initial, "limit": limit}
+        tensors["charge.offset"] = weights["magnetic.charge.offset"]
+    return fields, tensors
+
+
+_STEPS = {1: _from_version_1}
