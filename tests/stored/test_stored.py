@@ -10,7 +10,7 @@ from torch.testing import assert_close
 from torch_geometric_hmn import HyperMagClassifier, io, nn
 from torch_geometric_hmn.data import IncidenceData
 
-FIRST = Path(__file__).parent / "0.1.0"
+FIRST, SECOND = (Path(__file__).parent / release for release in ("0.1.0", "0.2.0"))
 NETWORKS = {
     "hgnn": lambda: nn.HGNN(6, 4, 2, 3),
     "hypermagnet": lambda: nn.HyperMagNet(6, 4, 2, 3),
@@ -28,8 +28,8 @@ def given():
     return {name: torch.tensor(values) for name, values in np.load(FIRST / "inputs.npz").items()}
 
 
-def assert_as_released(result, name):
-    expected = torch.tensor(np.load(FIRST / "expected.npz")[name])
+def assert_as_released(result, name, folder=FIRST):
+    expected = torch.tensor(np.load(folder / "expected.npz")[name])
     assert_close(result.to(expected.dtype), expected, rtol=1e-3, atol=1e-4)
 
 
@@ -82,3 +82,21 @@ def test_hif():
         data.hyperedge_weight[hyperedge].tolist(),
     ]
     assert_as_released(torch.tensor(sorted(zip(*columns))), "directed.hif.json")
+
+
+@pytest.mark.parametrize("kind", ["dense", "featureless"])
+def test_classifier_of_format_2(kind, given):
+    data = IncidenceData(given["x"], given["index"], given["w"], given["edvw"])
+    data.num_nodes = len(data.x)
+    if kind == "featureless":
+        del data.x
+    model = HyperMagClassifier.load(SECOND / f"{kind}.hmn")
+    assert_as_released(model.predict_proba(data), f"{kind}.hmn", SECOND)
+    assert_as_released(model.validation_proba, f"{kind}.hmn validation", SECOND)
+
+
+def test_hopfield_with_its_settings(given):
+    model = nn.HopfieldMultiCategory()
+    model.load_state_dict(torch.load(SECOND / "hopfield.pt"))
+    out = model.predict(given["y"], given["edges"], given["mask"], category=given["category"])
+    assert_as_released(out, "hopfield.pt", SECOND)

@@ -167,6 +167,15 @@ class Network:
         matrix = scipy.sparse.csr_array(parts, (pattern.num_rows, pattern.num_cols), copy=True)
         return Network((Links(matrix, is_factor=True),), np.array([WITHIN]))
 
+    def check_kinds_like(self, fitted: np.ndarray) -> None:
+        """Kinds are normalised apart, so given ones and implied ones make different weights."""
+        several = len(fitted) and max(len(fitted), len(self.kind_ids)) > 1
+        if several and (fitted[0] < 0) != (self.kind_ids[0] < 0):
+            raise ValueError(
+                f"The model was fitted {'without' if fitted[0] < 0 else 'with'} 'edge_type', so on "
+                "another kind of edge. Pass 'edge_type' and 'category' as in fit."
+            )
+
     def at_unit_degree(self) -> "Network":
         """W times the one number that makes the mean degree of its connected nodes 1."""
         degree = self.total.degree

@@ -7,8 +7,10 @@ import numpy as np
 import torch
 
 from torch_geometric_hmn.hopfield.input import Problem
+from torch_geometric_hmn.hopfield.settings import Settings
 from torch_geometric_hmn.hopfield.walk_features import walk_prior
 from torch_geometric_hmn.kernels import threads
+from torch_geometric_hmn.utils.devices import on_cpu
 
 # The plain form keeps, per thread, a few numbers for each node and category.
 MAX_PLAIN_POINTS = 2**26
@@ -37,13 +39,13 @@ class Solver:
     """One problem and the settings of :class:`HopfieldMultiCategory` to solve it with."""
 
     problem: Problem
-    plain: bool
-    per_category: bool
-    beta: float
-    anneal_steps: int
-    max_sweeps: int
+    settings: Settings
     seed: int
     progress: bool
+
+    @property
+    def plain(self) -> bool:
+        return self.settings.method == "plain"
 
     def __post_init__(self) -> None:
         num_nodes, num_categories = len(self.problem.category), len(self.problem.category_ids)
@@ -65,11 +67,12 @@ class Solver:
         num_classes = self.problem.sign.shape[1]
         return Outcome(
             np.empty(self.problem.sign.shape, np.float32),
-            np.empty((num_classes, self.max_sweeps + 1)),
+            np.empty((num_classes, self.settings.max_sweeps + 1)),
             np.empty(num_classes, np.int64),
             np.empty(num_classes, bool),
         )
 
+    @on_cpu
     def run(
         self, parameters: Parameters, outcome: Outcome | None, *, learn: bool, clamp: bool = True
     ) -> None:
@@ -111,7 +114,7 @@ class Solver:
             own = Parameters(*(values[rows] for values in parameters))
             field = np.empty(sign.shape)
             if features is None:
-                settings = learn, self.per_category, self.anneal_steps, self.seed
+                settings = learn, self.settings.per_category, self.settings.anneal_steps, self.seed
                 learned = own.angle, own.threshold, own.f_score
                 plain.plain_fields(links, category, sign, *settings, *learned, field)
             else:
@@ -119,7 +122,7 @@ class Solver:
             if outcome is not None:
                 history = outcome.energy[rows], outcome.sweeps[rows], outcome.converged[rows]
                 dynamics.settle_classes(
-                    links, category, sign, own.angle, self.beta, self.seed, field, *history
+                    links, category, sign, own.angle, self.settings.beta, self.seed, field, *history
                 )
                 dynamics.write_scores(field, sign, clamp, outcome.scores, rows.start)
 

@@ -12,9 +12,11 @@ from torch_geometric_hmn.hopfield import input as given
 from torch_geometric_hmn.hopfield.input import Problem
 from torch_geometric_hmn.hopfield.network import Network
 from torch_geometric_hmn.hopfield.projection import Projection, draw_seed, project
+from torch_geometric_hmn.hopfield.settings import DEFAULTS, Settings, decoded, encoded
 from torch_geometric_hmn.hopfield.solver import Parameters, Solver
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.operators import HGNNOperator
+from torch_geometric_hmn.utils.devices import on_cpu
 
 _STATE = (*Parameters._fields, "category_ids", "kind_ids")
 
@@ -59,6 +61,8 @@ class HopfieldMultiCategory(torch.nn.Module):
     ``LabelPropagation``, or :meth:`fit` and then :meth:`predict`. The work is done on the CPU;
     results go to the device of ``y``.
 
+    The ``state_dict`` carries the settings: on loading it fills in those left at their defaults.
+
     Args:
         normalize: Normalise each kind of edge by its own degrees, then add the kinds. ``False``
             takes any symmetric weights, signed ones too. A hypergraph is always normalised.
@@ -86,7 +90,7 @@ class HopfieldMultiCategory(torch.nn.Module):
         - **output:** scores :math:`(N, C)`, above 0 for a positive
     """
 
-    _version = 1
+    _version = 2
     angle: Tensor
     threshold: Tensor
     weight: Tensor
@@ -106,21 +110,24 @@ class HopfieldMultiCategory(torch.nn.Module):
         progress: bool = False,
     ) -> None:
         super().__init__()
-        if method not in ("walks", "plain"):
-            raise ValueError(f"'method' is {method!r}. Use 'walks' or 'plain'.")
         if threshold not in ("shared", "category"):
             raise ValueError(f"'threshold' is {threshold!r}. Use 'shared' or 'category'.")
-        if method != "plain" and (threshold != "shared" or anneal_steps):
-            raise ValueError("'threshold' and 'anneal_steps' need method='plain'. Pass that too.")
-        beta = (1e-4 if method == "plain" else 0.0) if beta is None else float(beta)
-        if not (0 <= beta < math.inf and anneal_steps >= 0 and 1 <= max_sweeps <= 10_000):
-            raise ValueError(
-                f"Got beta={beta}, anneal_steps={anneal_steps} and max_sweeps={max_sweeps}. The "
-                "first two must be finite and at least 0, and the last from 1 to 10,000."
-            )
-        self.normalize, self.method, self.beta = normalize, method, beta
-        self.per_category, self.progress = threshold == "category", progress
-        self.anneal_steps, self.max_sweeps = int(anneal_steps), int(max_sweeps)
+        usual_beta = 1e-4 if method == "plain" else 0.0
+        settings = Settings(
+            normalize=bool(normalize),
+            method=method,
+            per_category=threshold == "category",
+            beta=usual_beta if beta is None else float(beta),
+            anneal_steps=int(anneal_steps),
+            max_sweeps=int(max_sweeps),
+        )
+        settings.check()
+        self._adopt(settings)
+        self._chosen = {
+            name for name in Settings._fields if getattr(self, name) != getattr(DEFAULTS, name)
+        }
+        self._chosen = self._chosen - {"beta"} if beta is None else self._chosen | {"beta"}
+        self.progress = progress
         for name in _STATE:
             self.register_buffer(name, torch.empty(0))
         self.reset_parameters()
@@ -136,12 +143,13 @@ class HopfieldMultiCategory(torch.nn.Module):
         """
         model = cls(method="plain", **settings)
         angle = torch.atleast_2d(angle).detach().cpu().double()
-        threshold = torch.as_tensor(threshold, dtype=angle.dtype).detach().cpu().expand_as(angle)
+        threshold = torch.as_tensor(threshold, dtype=angle.dtype, device="cpu").detach()
+        threshold = threshold.expand_as(angle)
         if not (((angle >= 0) & (angle < math.pi / 2)).all() and threshold.isfinite().all()):
             raise ValueError("Angles must lie in [0, pi/2) and thresholds be finite. Clamp them.")
         model.angle, model.threshold = angle.clone(), threshold.clone()
         model.weight, model.f_score = angle.new_zeros(len(angle), 0), angle.new_zeros(len(angle))
-        model.category_ids = torch.arange(angle.size(1))
+        model.category_ids = torch.arange(angle.size(1), device="cpu")
         return model
 
     def reset_parameters(self) -> None:
@@ -151,6 +159,7 @@ class HopfieldMultiCategory(torch.nn.Module):
             setattr(self, name, getattr(self, name).new_empty(0, dtype=dtype))
         self.dynamics: Dynamics | None = None
         self._problem: Problem | None = None
+        self._fitted_with: Settings | None = None
         self._seed = 0
 
     def forward(
@@ -235,6 +244,8 @@ class HopfieldMultiCategory(torch.nn.Module):
         """
         if not len(self.category_ids):
             raise RuntimeError("The model has no parameters yet. Call fit, or load a state_dict.")
+        if self._fitted_with and (conflict := self._settings().conflict(self._fitted_with)):
+            raise ValueError(conflict)
         inputs = y, mask, edge_index, edge_weight, edge_type, category
         if all(value is None for value in (*inputs, *structure.values())):
             problem = self._fitted_problem()
@@ -244,15 +255,36 @@ class HopfieldMultiCategory(torch.nn.Module):
         seed = self._seed if generator is None else draw_seed(generator)
         return self._predict(self._solver(problem, seed), clamp, learn=False)
 
+    @on_cpu
     def project(self, index: int = 0) -> Projection:
         """The evidence for and against class ``index`` at each node of the input of :meth:`fit`."""
         return project(self._fitted_problem(), self._parameter_arrays(), index)
+
+    def get_extra_state(self) -> Tensor:
+        """The settings, and the seed of the order of updates."""
+        settings, fitted = self._settings(), self._fitted_with
+        return encoded(fitted if fitted and settings.conflict(fitted) else settings, self._seed)
+
+    def set_extra_state(self, state: Tensor) -> None:
+        stored, self._seed = decoded(state)
+        self._fitted_with = stored if len(self.category_ids) else None
+        settings = stored._replace(**{name: getattr(self, name) for name in self._chosen})
+        if not settings.conflict(stored):  # otherwise predict says so
+            self._adopt(settings)
+
+    def _settings(self) -> Settings:
+        return Settings(*(getattr(self, name) for name in Settings._fields))
+
+    def _adopt(self, settings: Settings) -> None:
+        self.normalize, self.method, self.per_category = settings[:3]
+        self.beta, self.anneal_steps, self.max_sweeps = settings[3:]
 
     def _fitted_problem(self) -> Problem:
         if self._problem is None:
             raise RuntimeError("The model holds no input. Call fit, or pass predict the network.")
         return self._problem
 
+    @on_cpu
     def _read(self, *inputs: Any, fitted: bool, **structure: Any) -> Problem:
         y, mask, edge_index, edge_weight, edge_type, category = inputs
         if unknown := set(structure) - set(Structure.__annotations__):
@@ -271,13 +303,14 @@ class HopfieldMultiCategory(torch.nn.Module):
             network = Network.from_edges(
                 *edges, category, normalize=self.normalize, kind_ids=kind_ids
             )
+            if fitted and self.normalize:
+                network.check_kinds_like(array(self.kind_ids))
             if walks and not self.normalize:  # the prior assumes weights of this size
                 network = network.at_unit_degree()
         return Problem(sign, category, ids, network, y.device)
 
     def _solver(self, problem: Problem, seed: int) -> Solver:
-        settings = self.per_category, self.beta, self.anneal_steps, self.max_sweeps
-        return Solver(problem, self.method == "plain", *settings, seed, self.progress)
+        return Solver(problem, self._settings(), seed, self.progress)
 
     def _predict(self, solver: Solver, clamp: bool, *, learn: bool) -> Tensor:
         parameters, outcome = solver.initial_parameters(), solver.empty_outcome()
@@ -308,6 +341,7 @@ class HopfieldMultiCategory(torch.nn.Module):
         for name, values in zip(_STATE, (*parameters, *ids)):
             setattr(self, name, _tensor(values, problem.device))
         self._problem, self._seed, self.dynamics = problem, solver.seed, None
+        self._fitted_with = solver.settings
 
     def _parameter_arrays(self) -> Parameters:
         tensors = (getattr(self, name) for name in Parameters._fields)
@@ -322,10 +356,20 @@ class HopfieldMultiCategory(torch.nn.Module):
             self.reset_parameters()
             for name in _STATE:  # the buffers' sizes follow the data
                 setattr(self, name, getattr(self, name).new_empty(state_dict[prefix + name].shape))
+        key = f"{prefix}_extra_state"
+        has_no_settings = key not in state_dict and local_metadata.get("version", 1) == 1
+        if has_no_settings:  # the model's own stand in
+            state_dict = {**state_dict, key: self.get_extra_state()}
         super()._load_from_state_dict(state_dict, prefix, local_metadata, *args)
+        if has_no_settings:
+            self._fitted_with = None
 
     def extra_repr(self) -> str:
-        return f"method={self.method!r}, normalize={self.normalize}"
+        threshold = "category" if self.per_category else "shared"
+        return (
+            f"method={self.method!r}, normalize={self.normalize}, threshold={threshold!r}, "
+            f"beta={self.beta}, anneal_steps={self.anneal_steps}, max_sweeps={self.max_sweeps}"
+        )
 
 
 def _tensor(values: np.ndarray, device: torch.device) -> Tensor:
