@@ -4,15 +4,17 @@ import pickle
 import threading
 from collections import defaultdict
 from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
+from http.server import BaseHTTPRequestHandler, HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.sparse
 import torch
+from torch_geometric.transforms import RandomNodeSplit
 
 from torch_geometric_hmn.datasets import HouseCommittees, Source
+from torch_geometric_hmn.datasets.download import RETRIES, download
 from torch_geometric_hmn.datasets.pickles import load_plain_pickle
 from torch_geometric_hmn.transforms import MagneticLaplacian
 
@@ -115,3 +117,96 @@ def test_a_pickle_of_anything_else_is_refused(tmp_path):
     (path := tmp_path / "file").write_bytes(pickle.dumps(Path("somewhere")))
     with pytest.raises(ValueError, match="refers to pathlib"):
         load_plain_pickle(path)
+
+
+@pytest.fixture
+def flaky(monkeypatch):
+    """A source whose loopback server first fails in the listed ways, and the client's waits."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    failures, waits, content = [], [], b"0123456789"
+    monkeypatch.setattr("time.sleep", waits.append)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            failure = failures.pop(0) if failures else None
+            if failure == "no answer":
+                return
+            self.send_response(failure if isinstance(failure, int) else 200)
+            if failure == 429:
+                self.send_header("retry-after", "7")
+            if failure == "cut chunk":
+                self.send_header("Transfer-Encoding", "chunked")
+            elif failure != "cut, no size":
+                self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            self.wfile.write(b"a\r\n01" if failure else content)
+
+        def log_message(self, *args):
+            pass
+
+    server = HTTPServer(("127.0.0.1", 0), Handler)
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    url = f"http://127.0.0.1:{server.server_port}/file"
+    yield Source(url, hashlib.sha256(content).hexdigest()), failures, waits
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.mark.parametrize("failure", [429, 503, "cut", "cut chunk", "cut, no size", "no answer"])
+def test_a_passing_failure_is_retried_and_a_lasting_one_explained(failure, flaky, tmp_path):
+    source, failures, waits = flaky
+    failures += [failure] * (RETRIES.total + 1)
+    with pytest.raises(OSError, match="Could not download") as raised:
+        download(source, tmp_path / "file")
+    assert source.url in str(raised.value) and str(tmp_path / "file") in str(raised.value)
+    assert not failures and not os.listdir(tmp_path)
+    assert waits == ([7] * 4 if failure == 429 else [1, 2, 4])
+    failures += [failure] * RETRIES.total
+    download(source, tmp_path / "file")
+    assert (tmp_path / "file").read_bytes() == b"0123456789"
+
+
+def test_a_refusal_is_not_retried(flaky, tmp_path):
+    source, failures, _ = flaky
+    failures += [403]
+    with pytest.raises(OSError, match="403"):
+        download(source, tmp_path / "file")
+
+
+def test_a_split_is_kept_for_each_choice_of_arguments(served, tmp_path):
+    def split(count):
+        transform = RandomNodeSplit(num_val=0, num_test=count)
+        return served[0](tmp_path, pre_transform=transform).test_mask
+
+    first = split(2)
+    assert first.sum() == 2 and split(3).sum() == 3
+    assert all(torch.equal(split(2), first) for _ in range(5))
+
+
+def test_a_transform_that_reads_a_file_is_applied_anew(served, tmp_path):
+    name = str(tmp_path / "note")
+    for note in ("old", "new"):
+        Path(name).write_text(note)
+        dataset = served[0](tmp_path, None, lambda d: d.update({"note": Path(name).read_text()}))
+        assert dataset[0].note == note
+
+
+def test_another_raw_folder_is_never_stale(served, tmp_path):
+    for name, groups, count in (("a", b"1,2,3\n", 3), ("b", b"1\n", 1)):
+        (raw := tmp_path / name).mkdir()
+        (raw / "groups").write_bytes(groups)
+        assert served[0](tmp_path, raw_dir=raw)[0].num_incidences == count
+
+
+def test_files_that_the_first_release_processed_are_found(served, tmp_path):
+    digest = hashlib.sha256(b"Served  (None, None, [])").hexdigest()
+    assert served[0](tmp_path).processed_file_names == f"v1-{digest[:16]}.pt"
+
+
+def test_a_data_set_has_its_hypergraph_s_attributes(served, tmp_path):
+    whole = served[0](tmp_path, pre_transform=MagneticLaplacian())
+    for dataset in (whole, whole[:1], whole.copy()):
+        assert dataset.hyperedge_index.tolist() == [[0, 1, 1, 2, 3], [0, 0, 1, 1, 1]]
+        assert (dataset.num_nodes, dataset.num_hyperedges, dataset.num_incidences) == (5, 2, 5)
+        assert dataset.class_names == ["red", "blue"] and not hasattr(dataset, "edge_index")
+        assert torch.equal(dataset.laplacian_index, whole[0].laplacian_index)

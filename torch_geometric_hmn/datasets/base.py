@@ -2,63 +2,21 @@
 
 import hashlib
 import os
-import re
-import urllib.request
 from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch_geometric.data import Data, InMemoryDataset
-from tqdm.auto import tqdm
 
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.datasets.download import Source, download
+from torch_geometric_hmn.datasets.transform_key import transform_key
+from torch_geometric_hmn.utils.devices import on_cpu
 from torch_geometric_hmn.utils.paths import PathLike, atomic_write
 
 _FORMAT_VERSION = 1
-
-
-class Source(NamedTuple):
-    """Where a raw file is published, and the SHA-256 of its bytes."""
-
-    url: str
-    sha256: str
-
-
-def download(source: Source, path: PathLike, *, progress: bool = True) -> None:
-    """Fetches a file. Nothing is left at ``path`` unless the whole file has the right hash."""
-    remedy = f"Fetch the file another way and put it at {path}."
-    digest = hashlib.sha256()
-    with atomic_write(path) as file:
-        try:
-            with (
-                urllib.request.urlopen(source.url, timeout=60) as response,
-                tqdm(
-                    desc=Path(path).name,
-                    total=response.length,
-                    unit="B",
-                    unit_scale=True,
-                    disable=None if progress else True,
-                ) as bar,
-            ):
-                while chunk := response.read(1 << 18):
-                    digest.update(chunk)
-                    bar.update(file.write(chunk))
-        except OSError as error:
-            raise OSError(f"Could not download {source.url} ({error}). {remedy}") from error
-        if digest.hexdigest() != source.sha256:
-            raise OSError(
-                f"{source.url} has SHA-256 {digest.hexdigest()}, not {source.sha256}: it was cut "
-                f"off or has changed. {remedy}"
-            )
-
-
-def _describe(transform: Any) -> str:
-    """A transform's repr without memory addresses, and a plain function's code."""
-    code = getattr(transform, "__code__", None)
-    body = code and (code.co_code, code.co_consts, code.co_names, transform.__defaults__)
-    cells = [cell.cell_contents for cell in getattr(transform, "__closure__", None) or ()]
-    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr((transform, body, cells)))
+_NO_TRANSFORM = "(None, None, [])"  # part of the names of files that users have
+_COUNTS = "num_nodes", "num_hyperedges", "num_incidences"
 
 
 class DownloadedDataset(InMemoryDataset):
@@ -66,7 +24,9 @@ class DownloadedDataset(InMemoryDataset):
 
     A subclass gives :attr:`sources` and :meth:`build`. A missing file is downloaded and its hash
     checked; a file that is already in the raw folder is used as it is. Each choice of arguments
-    and ``pre_transform``, which is known by its repr, has its own processed file.
+    and ``pre_transform``, has its own processed file. A transform is known by its code and by all
+    that it holds or refers to; one that opens files or holds something opaque is applied anew
+    each time. The data is on the CPU.
 
     Args:
         root: The folder that holds ``<name>/raw`` and ``<name>/processed``.
@@ -94,11 +54,27 @@ class DownloadedDataset(InMemoryDataset):
         force_reload: bool = False,
         log: bool = True,
     ) -> None:
-        self._raw_dir = None if raw_dir is None else os.path.expanduser(raw_dir)
+        self._raw_dir = None if raw_dir is None else os.path.abspath(os.path.expanduser(raw_dir))
+        # Taken before the transform runs, which may change its state.
+        self._transform_key = (
+            _NO_TRANSFORM if pre_transform is None else transform_key(pre_transform)
+        )
+        self._dtype = torch.get_default_dtype()
         super().__init__(os.fspath(root), transform, pre_transform, None, log, force_reload)
-        # Unlike InMemoryDataset.load, this never falls back to running pickled code.
-        attributes, is_hypergraph = torch.load(self.processed_paths[0], weights_only=True)
-        self._data = (IncidenceData if is_hypergraph else Data)(**attributes)
+        if self._transform_key is None:
+            self._data = self._built()
+        else:
+            # Unlike InMemoryDataset.load, this never falls back to running pickled code.
+            attributes, is_hypergraph = torch.load(self.processed_paths[0], weights_only=True)
+            self._data = (IncidenceData if is_hypergraph else Data)(**attributes)
+
+    def __getattr__(self, key: str) -> Any:
+        # PyG's version compares an attribute's increment with 0, and hyperedge_index has two.
+        data = self.__dict__.get("_data")
+        is_count = isinstance(data, IncidenceData) and key in _COUNTS
+        if isinstance(data, Data) and (is_count or key in data) and len(self) == 1:
+            return getattr(data, key)
+        return super().__getattr__(key)
 
     def build(self) -> Data:
         """Reads the files at ``raw_paths``, which are in the order of :attr:`sources`."""
@@ -118,7 +94,11 @@ class DownloadedDataset(InMemoryDataset):
 
     @property
     def processed_file_names(self) -> str:
-        recipe = f"{type(self).__name__} {self.variant} {_describe(self.pre_transform)}"
+        recipe = f"{type(self).__name__} {self.variant} {self._transform_key}"
+        if self._raw_dir is not None:
+            recipe += f" {self._raw_dir!a}"
+        if self._dtype != torch.float32:
+            recipe += f" {self._dtype}"
         return f"v{_FORMAT_VERSION}-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}.pt"
 
     def download(self) -> None:
@@ -127,11 +107,14 @@ class DownloadedDataset(InMemoryDataset):
                 download(source, path, progress=self.log)
 
     def process(self) -> None:
-        data = self.build()
-        if self.pre_transform is not None:
-            data = self.pre_transform(data)
+        data = self._built()
         with atomic_write(self.processed_paths[0]) as file:
             torch.save((data.to_dict(), isinstance(data, IncidenceData)), file)
+
+    @on_cpu
+    def _built(self) -> Data:
+        data = self.build()
+        return data if self.pre_transform is None else self.pre_transform(data)
 
     def _download(self) -> None:
         if self._needs_processing():
@@ -139,7 +122,7 @@ class DownloadedDataset(InMemoryDataset):
 
     def _process(self) -> None:
         # PyG's version unpickles a note of the pre_transform; here the file's name records it.
-        if self._needs_processing():
+        if self._transform_key is not None and self._needs_processing():
             self.process()
 
     def _needs_processing(self) -> bool:

@@ -3,8 +3,10 @@
 import torch
 
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
+from torch_geometric_hmn.utils.devices import on_cpu
 
 
+@on_cpu
 def direction_task(
     num_nodes: int = 3000,
     num_classes: int = 3,

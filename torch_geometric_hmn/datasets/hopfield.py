@@ -10,6 +10,7 @@ from torch_geometric.data import Data
 from torch_geometric.utils import to_undirected
 
 from torch_geometric_hmn.hopfield.projection import Surface
+from torch_geometric_hmn.utils.devices import on_cpu
 
 # The Hebbian weights are dense: 1.6 GB at this size.
 MAX_HEBBIAN_NODES = 20_000
@@ -30,6 +31,7 @@ class SeparablePoints(NamedTuple):
     category: Tensor
     surface: Surface
 
+    @on_cpu
     def merged(self, num_categories: int) -> Tensor:
         """The points as a model of fewer categories sees them, ``[n, num_categories, 2]``.
 
@@ -52,6 +54,7 @@ class SeparablePoints(NamedTuple):
         return torch.stack(groups, dim=1)
 
 
+@on_cpu
 def separable_points(
     num_points: int = 1000, num_categories: int = 4, imbalance: float = 0.1, *, seed: int = 0
 ) -> SeparablePoints:
@@ -76,6 +79,7 @@ def separable_points(
     return SeparablePoints(points, surface.field(points) > 0, category, surface)
 
 
+@on_cpu
 def hebbian_network(
     num_nodes: int = 500,
     num_categories: int = 4,
@@ -145,6 +149,7 @@ def _count_positives(count: int, num_categories: int, imbalance: float) -> int:
     return num_positive
 
 
+@on_cpu
 def species_network(
     num_families: int = 400, num_classes: int = 12, *, labelled: float = 0.7, seed: int = 0
 ) -> Data:

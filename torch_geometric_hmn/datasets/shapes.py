@@ -6,6 +6,7 @@ from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.datasets.base import DownloadedDataset, Source
+from torch_geometric_hmn.utils.devices import on_cpu
 from torch_geometric_hmn.utils.paths import PathLike
 
 _URL = (
@@ -45,6 +46,7 @@ class NTU2012(DownloadedDataset):
         )
 
 
+@on_cpu
 def read_hgnn_mat(path: PathLike) -> Data:
     """Reads a feature file of HGNN (Feng et al. 2019), such as ``NTU2012_mvcnn_gvcnn.mat``.
 

@@ -3,7 +3,10 @@
 import torch
 from torch import Tensor
 
+from torch_geometric_hmn.utils.devices import on_cpu
 
+
+@on_cpu
 def random_split(num_nodes: int, shares: tuple[float, ...], seed: int = 0) -> tuple[Tensor, ...]:
     """Deals the nodes out at random into one mask per share.
 
@@ -20,6 +23,7 @@ def random_split(num_nodes: int, shares: tuple[float, ...], seed: int = 0) -> tu
     return tuple((rank >= start) & (rank < stop) for start, stop in zip(cuts, cuts[1:]))
 
 
+@on_cpu
 def noisy_label_features(y: Tensor, width: int = 100, noise: float = 1.0, seed: int = 0) -> Tensor:
     """Each node's one-hot label, padded to ``width`` columns, plus Gaussian noise.
 
