@@ -1,4 +1,5 @@
 import json
+import math
 
 import pytest
 import torch
@@ -135,3 +136,23 @@ def test_hyperedges_added_by_a_transform_are_written():
     data = from_hif_dict({"nodes": [{"node": 5}], "incidences": [incidence]})
     written = to_hif_dict(AddSingletonHyperedges()(data))
     assert written["incidences"] == [incidence, {"edge": "{5}", "node": 5}]
+
+
+def test_nan_and_infinity_are_written_as_valid_json(tmp_path):
+    text = 'a \\" NaN, -Infinity \\'
+    attrs = {
+        "a": math.nan,
+        "b": [math.inf, {"c": -math.inf}],
+        "d": torch.tensor([math.nan]),
+        "NaN": text,
+    }
+    expected = {"a": None, "b": [math.inf, {"c": -math.inf}], "d": [None], "NaN": text}
+    data = IncidenceData.from_sets([[0]], metadata=attrs)
+    data.node_records = data.hyperedge_records = data.incidence_records = [{"attrs": attrs}]
+    write_hif(data, path := tmp_path / "a.json")
+    document = json.loads(path.read_text(), parse_constant=pytest.fail)
+    assert all(document[part][0]["attrs"] == expected for part in ("nodes", "edges", "incidences"))
+    assert read_hif(path).metadata == expected
+    data.node_names = [math.nan]
+    with pytest.raises(ValueError, match="name is NaN"):
+        write_hif(data, path)

@@ -83,3 +83,74 @@ def test_dhg(data):
     assert torch.equal(back.hyperedge_index, data.hyperedge_index)
     assert (back.num_nodes, back.hyperedge_weight.tolist()) == (6, [2, 3, 4])
     assert io.to_dhg(IncidenceData.from_sets([[1, 2], [2, 1]])).e == ([(1, 2)], [2])
+
+
+def weights_by_edge(data):
+    return [
+        data.incidence_weight[data.hyperedge_index[1] == e].tolist()
+        for e in range(data.num_hyperedges)
+    ]
+
+
+def exported(released=False):
+    peer = io.to_xgi(IncidenceData.from_sets([{1: 10, 2: 20}, {2: 30, 3: 40}]))
+    for node in peer.nodes if released else ():
+        del peer.nodes[node]["incidence_key"]
+    return peer
+
+
+def test_edvw_follow_their_nodes_through_edits_in_xgi(data):
+    xgi = pytest.importorskip("xgi")
+    peer = exported()
+    for _ in range(2):
+        assert weights_by_edge(io.from_xgi(peer.cleanup())) == [[10, 20], [30, 40]]
+    peer.remove_node(0)
+    peer = xgi.convert_labels_to_integers(peer, "old")
+    peer.add_node_to_edge(1, "new")
+    assert weights_by_edge(io.from_xgi(peer)) == [[20], [30, 40, 1]]
+    peer.remove_node(1)
+    peer.add_node_to_edge(1, 3)  # the key of the node that has just gone
+    with pytest.raises(ValueError, match="earlier node"):
+        io.from_xgi(peer)
+
+    back = io.from_xgi(xgi.convert_labels_to_integers(io.to_xgi(data)))
+    back.node_names, back.hyperedge_names = data.node_names, data.hyperedge_names
+    assert contents(back) == contents(data)
+    assert "node_records" not in io.from_xgi(io.to_xgi(data))
+
+
+def test_edvw_that_may_be_another_node_s_are_refused():
+    xgi = pytest.importorskip("xgi")
+    swapped = exported()
+    swapped.double_edge_swap(1, 3, 0, 1)
+    permuted = xgi.Hypergraph()
+    permuted.add_nodes_from([1, 0])
+    permuted.add_edge([0, 1], incidence_weight={0: 10, 1: 20})
+    renamed = [xgi.convert_labels_to_integers(permuted, name) for name in ("label", "old")]
+    for peer in (swapped, exported().dual(), exported(released=True).cleanup(), *renamed):
+        with pytest.raises(ValueError, match="incidence_weight"):
+            io.from_xgi(peer)
+
+
+def test_xgi_objects_without_keys():
+    pytest.importorskip("xgi")
+    peer = exported(released=True)
+    assert weights_by_edge(io.from_xgi(peer)) == [[10, 20], [30, 40]]
+    peer.cleanup()
+    peer.set_node_attributes(peer.nodes.attrs("label").asdict(), "incidence_key")
+    assert weights_by_edge(io.from_xgi(peer)) == [[10, 20], [30, 40]]
+
+
+def test_the_order_from_hypernetx():
+    hypernetx = pytest.importorskip("hypernetx")
+    groups = {name: [f"{name}{i}" for i in (3, 1, 2)] for name in "qwertyuiop"}
+    peer = hypernetx.Hypergraph(groups)
+    peer.nodes["p2"].colour = "red"
+    data = io.from_hypernetx(peer)
+    assert data.node_names == list(peer.nodes) and data.hyperedge_names == list(peer.edges)
+    pairs = [(data.hyperedge_names[e], data.node_names[n]) for n, e in data.hyperedge_index.T]
+    assert pairs == list(peer.incidences)
+
+    data = IncidenceData.from_sets([[3, 0], [], [2, 0]])
+    back = io.from_hypernetx(io.to_hypernetx(data))
+    assert (back.node_names, back.hyperedge_names) == (list("0123"), list("012"))

@@ -3,6 +3,7 @@
 import json
 import math
 import operator
+import re
 from collections.abc import Mapping
 from itertools import repeat
 from typing import Any
@@ -17,6 +18,7 @@ from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.data.storage import unnested
 from torch_geometric_hmn.io.files import InputError, read_text, write_bytes
 from torch_geometric_hmn.io.hif_schema import check_hif
+from torch_geometric_hmn.utils.devices import on_cpu
 from torch_geometric_hmn.utils.paths import PathLike
 
 MAX_HIF_BYTES = 512 << 20  # parsed JSON takes about ten times its size
@@ -24,6 +26,8 @@ Record = dict[str, Any]
 _ROLES = {"tail": TAIL, "head": HEAD, None: 0}
 _DIRECTIONS = {TAIL: "tail", HEAD: "head"}
 _LEVELS = {"node": "node", "hyperedge": "edge"}  # our word, and HIF's
+_NOT_JSON = {"NaN": "null", "Infinity": "1e999"}
+_STRING_OR_WORD = re.compile(r'"(?:[^"\\]++|\\.)*+"|NaN|Infinity')
 
 
 def read_hif(path: PathLike, *, encoding: str = "utf-8") -> IncidenceData:
@@ -42,8 +46,14 @@ def read_hif(path: PathLike, *, encoding: str = "utf-8") -> IncidenceData:
 
 
 def write_hif(data: Data, path: PathLike) -> None:
-    """Writes names, weights, directions and attributes atomically, gzipped for ``.gz``."""
+    """Writes names, weights, directions and attributes atomically, gzipped for ``.gz``.
+
+    JSON has no NaN or infinity. In attributes and metadata, NaN is written as ``null``, and
+    infinity as ``1e999``, which reads back as infinity.
+    """
     text = json.dumps(to_hif_dict(data), default=_plain)
+    if any(word in text for word in _NOT_JSON):
+        text = _STRING_OR_WORD.sub(lambda found: _NOT_JSON.get(found[0], found[0]), text)
     with write_bytes(path) as file:
         file.write(f"{text}\n".encode())
 
@@ -89,8 +99,9 @@ def from_hif_dict(document: Mapping[str, Any], *, source: str = "the document") 
     return data
 
 
+@on_cpu
 def to_hif_dict(data: Data) -> dict[str, Any]:
-    """Converts to HIF, ready for ``json.dump``. Without names, the ids are the positions."""
+    """Converts to HIF, with attributes as they are. Without names, the ids are the positions."""
     data = IncidenceData.from_data(data)
     index = data.hyperedge_index.cpu()
     document: dict[str, Any] = {
@@ -112,6 +123,8 @@ def to_hif_dict(data: Data) -> dict[str, Any]:
             record[word] if word in record and _name(record[word]) == name else name
             for record, name in zip(records, names)
         ]
+        if any(isinstance(i, float) and not math.isfinite(i) for i in ids):
+            raise ValueError(f"a {level}'s name is NaN or infinite, which HIF cannot hold: name it")
         if len(set(ids)) < count:
             raise ValueError(f"two {level}s share a name, and HIF would merge them: rename one")
         document[f"{word}s"] = [{word: i} | record | {word: i} for i, record in zip(ids, records)]

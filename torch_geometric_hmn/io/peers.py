@@ -3,6 +3,7 @@
 import numbers
 import warnings
 from collections.abc import Hashable, Iterable, Mapping
+from itertools import product
 from typing import Any
 
 import torch
@@ -11,32 +12,40 @@ from torch_geometric.data import Data
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io.hif import Record, from_hif_dict, record_weight, to_hif_dict
 from torch_geometric_hmn.io.optional import require
+from torch_geometric_hmn.io.xgi_weights import KEY, WEIGHTS, check_keys, member_weights
+from torch_geometric_hmn.utils.devices import on_cpu
 
-_EDVW = "incidence_weight"
+_ORDER = "_hmn_order"
 
 
 def to_xgi(data: Data) -> Any:
     """An ``xgi.Hypergraph``, or ``xgi.DiHypergraph`` if directed.
 
     Node and hyperedge weights become the attribute ``weight``. XGI has no weights on incidences,
-    so each hyperedge keeps its EDVW in the attribute ``incidence_weight``, as ``{node: weight}``.
+    so each hyperedge keeps its EDVW in the attribute ``incidence_weight``, as ``{node: weight}``,
+    and each node its id in ``incidence_key``, by which its weights are found after any renaming.
     """
     xgi = require("xgi", "peers")
     document = to_hif_dict(data)
     directed = document["network-type"] == "directed"
     edges = {record["edge"]: _attributes(record) for record in document["edges"]}
     members: dict[Any, dict[str, list[Any]]] = {edge: {"tail": [], "head": []} for edge in edges}
+    nodes = {record["node"]: _attributes(record) for record in document["nodes"]}
     incidences = _distinct(document["incidences"])
+    if any("weight" in record for record in incidences):
+        for node, attrs in nodes.items():
+            attrs[KEY] = node
+        for attrs, name in product(edges.values(), WEIGHTS.values()):
+            attrs.pop(name, None)  # from a file that XGI wrote
     for record in incidences:
         if directed and "direction" not in record:
             raise ValueError(f"node {record['node']!r} has no direction, which XGI needs: set it")
         side = record["direction"] if directed else "head"
         members[record["edge"]][side].append(record["node"])
         if "weight" in record:
-            name = _EDVW if side == "head" else f"tail_{_EDVW}"
-            edges[record["edge"]].setdefault(name, {})[record["node"]] = record["weight"]
+            edges[record["edge"]].setdefault(WEIGHTS[side], {})[record["node"]] = record["weight"]
     result = xgi.DiHypergraph() if directed else xgi.Hypergraph()
-    result.add_nodes_from((record["node"], _attributes(record)) for record in document["nodes"])
+    result.add_nodes_from(nodes.items())
     for edge, sides in members.items():
         result.add_edge((sides["tail"], sides["head"]) if directed else sides["head"], idx=edge)
     result.set_edge_attributes(edges)
@@ -46,25 +55,35 @@ def to_xgi(data: Data) -> Any:
 
 
 def from_xgi(hypergraph: Any) -> IncidenceData:
-    """Converts an XGI hypergraph, reading weights from where :func:`to_xgi` puts them."""
+    """Converts an XGI hypergraph, reading weights from where :func:`to_xgi` puts them.
+
+    Raises:
+        ValueError: If edits in XGI have left it open which node an EDVW belongs to.
+    """
     directed = hasattr(hypergraph.edges, "dimembers")
     nodes = _ids(hypergraph.nodes)
     order = {node: i for i, node in enumerate(nodes)}
+    node_attrs = {node: hypergraph.nodes[node] for node in nodes}
+    check_keys(node_attrs, {edge: hypergraph.edges[edge] for edge in hypergraph.edges})
     edges, incidences = [], []
     groups = (hypergraph.edges.dimembers if directed else hypergraph.edges.members)(dtype=dict)
     for edge, edge_id in _ids(hypergraph.edges).items():
         attrs = dict(hypergraph.edges[edge])
         sides = zip(("tail", "head"), groups[edge]) if directed else [(None, groups[edge])]
         for side, members in sides:
-            weights = attrs.pop(f"tail_{_EDVW}" if side == "tail" else _EDVW, {})
+            weights = member_weights(
+                edge, members, attrs.pop(WEIGHTS[side or "head"], {}), node_attrs
+            )
             for node in sorted(members, key=order.__getitem__):
                 record = {"edge": edge_id, "node": nodes[node]}
-                incidences.append(_record(record, {"weight": weights.get(node), "direction": side}))
+                incidences.append(_record(record, {"weight": weights[node], "direction": side}))
         edges.append(_record({"edge": edge_id}, attrs))
     document = {
         "network-type": "directed" if directed else "undirected",
         "metadata": dict(hypergraph._net_attr),  # XGI has no public way to list these
-        "nodes": [_record({"node": i}, hypergraph.nodes[node]) for node, i in nodes.items()],
+        "nodes": [
+            _record({"node": i}, node_attrs[node] | {KEY: None}) for node, i in nodes.items()
+        ],
         "edges": edges,
         "incidences": incidences,
     }
@@ -96,7 +115,7 @@ def to_hypernetx(data: Data) -> Any:
         columns["misc_properties"] = [dict(record.get("attrs", {})) for record in records]
         return pd.DataFrame(columns) if records else None
 
-    return hypernetx.Hypergraph(
+    result = hypernetx.Hypergraph(
         frame(incidences, "edge", "node"),
         misc_cell_properties_col="misc_properties",
         node_properties=frame(document["nodes"], "node"),
@@ -104,21 +123,33 @@ def to_hypernetx(data: Data) -> Any:
         misc_properties_col="misc_properties",
         name=document["metadata"].get("name"),
     )
+    # HyperNetX lists ids as the incidences first name them, which would reorder a round trip.
+    setattr(
+        result, _ORDER, {word: [r[word] for r in document[f"{word}s"]] for word in ("node", "edge")}
+    )
+    return result
 
 
 def from_hypernetx(hypergraph: Any) -> IncidenceData:
-    """Converts a HyperNetX hypergraph, with its cell, edge and node weights and properties."""
+    """Converts a HyperNetX hypergraph, with its cell, edge and node weights and properties.
+
+    The order is that of ``hypergraph.nodes`` and ``hypergraph.edges``, followed by any that have
+    no incidence. What :func:`to_hypernetx` made comes back in the order that it had.
+    """
     document: dict[str, Any] = {"metadata": {"name": hypergraph.name} if hypergraph.name else {}}
     ids = {}
     for word, view in (("node", hypergraph.nodes), ("edge", hypergraph.edges)):
         rows = dict(_properties(view.property_store.properties)) | dict(
             _properties(view.to_dataframe)
         )
+        order = [*getattr(hypergraph, _ORDER, {}).get(word, ()), *view, *rows]
+        rows = {uid: rows[uid] for uid in order if uid in rows}
         ids[word] = _ids(rows)
         document[f"{word}s"] = [_record({word: ids[word][uid]}, row) for uid, row in rows.items()]
+    cells = dict(_properties(hypergraph.incidences.to_dataframe))
     document["incidences"] = [
-        _record({"edge": ids["edge"][edge], "node": ids["node"][node]}, row)
-        for (edge, node), row in _properties(hypergraph.incidences.to_dataframe)
+        _record({"edge": ids["edge"][edge], "node": ids["node"][node]}, cells[edge, node])
+        for edge, node in hypergraph.incidences
     ]
     return from_hif_dict(document, source="the HyperNetX hypergraph")
 
@@ -131,12 +162,12 @@ def to_dhg(data: Data) -> Any:
     """
     dhg = require("dhg", "peers")
     data = IncidenceData.from_data(data)
-    if lost := [name for name in (_EDVW, "incidence_role") if name in data]:
+    if lost := [name for name in ("incidence_weight", "incidence_role") if name in data]:
         warnings.warn(f"DHG cannot hold {' or '.join(lost)}, so it is left out", stacklevel=2)
     members: list[set[int]] = [set() for _ in range(data.num_hyperedges)]
     for node, hyperedge in zip(*data.hyperedge_index.tolist()):
         members[hyperedge].add(node)
-    weights = data.get("hyperedge_weight", torch.ones(len(members))).tolist()
+    weights = data.get("hyperedge_weight", torch.ones(len(members), device="cpu")).tolist()
     filled = [i for i, group in enumerate(members) if group]
     return dhg.Hypergraph(
         data.num_nodes,
@@ -148,6 +179,7 @@ def to_dhg(data: Data) -> Any:
     )
 
 
+@on_cpu
 def from_dhg(hypergraph: Any) -> IncidenceData:
     """Converts a ``dhg.Hypergraph``, with the hyperedges of all its groups and their weights."""
     members, weights = hypergraph.e
@@ -184,6 +216,8 @@ def _ids(uids: Iterable[Hashable]) -> dict[Hashable, int | str]:
 
 def _record(record: Record, properties: Mapping[str, Any]) -> Record:
     attrs = {name: value for name, value in properties.items() if value is not None}
+    if isinstance(attrs.get("weight"), set):
+        raise ValueError(f"{record} has the merged weights {attrs['weight']}: give it one number")
     if isinstance(attrs.get("weight"), numbers.Real):
         record["weight"] = float(attrs.pop("weight"))
     if len(record.keys() & {"edge", "node"}) == 2 and attrs.get("direction") in ("head", "tail"):
