@@ -12,7 +12,8 @@ from torch_geometric_hmn.nn.models import cross_validate, rank_candidates
 
 def assert_unaffected(call, device, **tolerance):
     expected = call()
-    torch.set_default_device(device)
+    # Without a second device, one that holds no values shows up any tensor that strays onto it.
+    torch.set_default_device("meta" if str(device) == "cpu" else device)
     try:
         result = call()
     finally:

@@ -31,7 +31,7 @@ def train(
     ]
     optimizer = torch.optim.Adam(groups, lr=0.02, fused=True)
     average = copy.deepcopy(network).requires_grad_(False)
-    best, best_loss, last_gain = network.state_dict(), math.inf, 0
+    best, best_loss, last_gain = network, math.inf, 0
     last = max_epochs if len(held_out) else min(max_epochs, _EPOCHS_WITHOUT_VALIDATION)
     for epoch in range(1, last + 1):
         optimizer.zero_grad()
@@ -54,12 +54,14 @@ def train(
             if current < best_loss * (1 - _LEAST_GAIN):
                 last_gain = epoch
             if current < best_loss or epoch <= _MIN_EPOCHS:
-                best, best_loss = copy.deepcopy(average.state_dict()), current
+                best, best_loss = copy.deepcopy(average), current
         yield epoch, figures
         if len(held_out) and epoch >= max(last_gain, _MIN_EPOCHS // 2) + _PATIENCE:
             break
     optimizer.zero_grad()
-    network.load_state_dict(best)
+    with torch.no_grad():
+        for weight, kept in zip(network.parameters(), best.parameters()):
+            weight.copy_(kept)
 
 
 def held_out_rows(scores: Tensor, folds: list[Fold]) -> Tensor:

@@ -24,7 +24,7 @@ class DownloadedDataset(InMemoryDataset):
 
     A subclass gives :attr:`sources` and :meth:`build`. A missing file is downloaded and its hash
     checked; a file that is already in the raw folder is used as it is. Each choice of arguments
-    and ``pre_transform``, has its own processed file. A transform is known by its code and by all
+    and ``pre_transform`` has its own processed file. A transform is known by its code and by all
     that it holds or refers to; one that opens files or holds something opaque is applied anew
     each time. The data is on the CPU.
 

@@ -30,6 +30,11 @@ class Settings(NamedTuple):
                 "first two must be finite and at least 0, and the last from 1 to 10,000."
             )
 
+    def chosen(self) -> set[str]:
+        """Those that are not at their defaults. That of ``beta`` follows the method."""
+        defaults = Settings(True, "walks", False, self.beta, 0, 100)
+        return {name for name, own, usual in zip(self._fields, self, defaults) if own != usual}
+
     def conflict(self, fitted: "Settings") -> str | None:
         """Why parameters that were fitted with other settings mean nothing with these, if so."""
         for name in ("method", "normalize"):
@@ -39,9 +44,6 @@ class Settings(NamedTuple):
                     f"{name}={needed!r}. Leave '{name}' out when you load them, or fit again."
                 )
         return None
-
-
-DEFAULTS = Settings(True, "walks", False, 0.0, 0, 100)
 
 
 def encoded(settings: Settings, seed: int) -> Tensor:

@@ -124,9 +124,8 @@ def to_hypernetx(data: Data) -> Any:
         name=document["metadata"].get("name"),
     )
     # HyperNetX lists ids as the incidences first name them, which would reorder a round trip.
-    setattr(
-        result, _ORDER, {word: [r[word] for r in document[f"{word}s"]] for word in ("node", "edge")}
-    )
+    order = {word: [record[word] for record in document[f"{word}s"]] for word in ("node", "edge")}
+    setattr(result, _ORDER, order)
     return result
 
 

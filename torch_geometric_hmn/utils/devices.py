@@ -15,6 +15,8 @@ def on_cpu(function: Callable[P, T]) -> Callable[P, T]:
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        if torch.get_default_device().type == "cpu":  # the mode slows each torch call
+            return function(*args, **kwargs)
         with torch.device("cpu"):
             return function(*args, **kwargs)
 

@@ -12,7 +12,7 @@ from torch_geometric_hmn.hopfield import input as given
 from torch_geometric_hmn.hopfield.input import Problem
 from torch_geometric_hmn.hopfield.network import Network
 from torch_geometric_hmn.hopfield.projection import Projection, draw_seed, project
-from torch_geometric_hmn.hopfield.settings import DEFAULTS, Settings, decoded, encoded
+from torch_geometric_hmn.hopfield.settings import Settings, decoded, encoded
 from torch_geometric_hmn.hopfield.solver import Parameters, Solver
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.operators import HGNNOperator
@@ -123,13 +123,10 @@ class HopfieldMultiCategory(torch.nn.Module):
         )
         settings.check()
         self._adopt(settings)
-        self._chosen = {
-            name for name in Settings._fields if getattr(self, name) != getattr(DEFAULTS, name)
-        }
-        self._chosen = self._chosen - {"beta"} if beta is None else self._chosen | {"beta"}
+        self._chosen = settings.chosen() | (set() if beta is None else {"beta"})
         self.progress = progress
         for name in _STATE:
-            self.register_buffer(name, torch.empty(0))
+            self.register_buffer(name, torch.empty(0, device="cpu"))
         self.reset_parameters()
 
     @classmethod
