@@ -8,10 +8,10 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.kernels.pairs import look_up
-from torch_geometric_hmn.kernels.sparse import Pattern
+from torch_geometric_hmn.kernels.overlaps import look_up
+from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.operators import Walk, components, stationary_distribution
-from torch_geometric_hmn.operators.pairs import all_pairs, bytes_needed
+from torch_geometric_hmn.operators.pair_search import bytes_needed
 
 TELEPORT = 0.15
 

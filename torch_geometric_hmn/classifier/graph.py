@@ -7,8 +7,7 @@ from torch import Tensor
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.kernels.sparse import Matrix
-from torch_geometric_hmn.operators import MagneticOperator, Walk
-from torch_geometric_hmn.operators.memberships import Memberships
+from torch_geometric_hmn.operators import Incidence, MagneticOperator, Walk
 
 _BOUND = 0.01
 _ALWAYS_CHEAP_PAIRS = 500_000
@@ -34,14 +33,12 @@ class Graph:
     @staticmethod
     @torch.no_grad()
     def of(data: IncidenceData, q: float, q_max: float | None, tolerance: float) -> "Graph":
-        structure = {**data.structure(), "dtype": torch.float32}
-        plain = MagneticOperator.from_incidence(**structure, q=0.0)
-        magnetic = MagneticOperator.from_incidence(
-            **structure, q=q, q_max=q_max, tolerance=tolerance
-        )
-        members = Memberships.from_incidence(**structure)
-        incidence = members.matrix(torch.ones_like(members.edvw))
-        isolated = members.pattern.ptr.diff().unsqueeze(1) == 0
+        checked = Incidence(**data.structure(), dtype=torch.float32)
+        plain = MagneticOperator.from_incidence(checked, q=0.0)
+        magnetic = MagneticOperator.from_incidence(checked, q=q, q_max=q_max, tolerance=tolerance)
+        pattern = checked.counted.pattern
+        incidence = Matrix(pattern, torch.ones_like(pattern.col, dtype=torch.float32))
+        isolated = pattern.ptr.diff().unsqueeze(1) == 0
         return Graph(magnetic, plain, incidence, isolated.float() if bool(isolated.any()) else None)
 
     def hop(self, values: Tensor) -> Tensor:

@@ -10,7 +10,8 @@ from torch_geometric_hmn.classifier.layout import Fields, Tensors
 from torch_geometric_hmn.classifier.memory import Memory
 from torch_geometric_hmn.classifier.networks import Networks
 from torch_geometric_hmn.classifier.scaling import Rows, Scaling
-from torch_geometric_hmn.kernels.sparse import Matrix, Pattern
+from torch_geometric_hmn.kernels.pattern import Pattern
+from torch_geometric_hmn.kernels.sparse import Matrix
 
 
 def to_layout(fitted: Fitted) -> tuple[Fields, Tensors]:

@@ -2,15 +2,16 @@
 
 import logging
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.kernels.sparse import Matrix, Pattern
+from torch_geometric_hmn.kernels.pattern import Pattern
+from torch_geometric_hmn.kernels.segments import sum_by
+from torch_geometric_hmn.kernels.sparse import Matrix
 from torch_geometric_hmn.operators.checks import is_matrix, matrix_entries
-from torch_geometric_hmn.operators.memberships import sum_by
-from torch_geometric_hmn.transforms.memberships import memberships
 
 Rows = Tensor | Matrix
 Entries = tuple[Tensor, Tensor, Tensor]
@@ -123,13 +124,17 @@ def _entries(x: Tensor) -> Entries:
 
 def _incidence_entries(data: IncidenceData, hyperedge_ids: Tensor | None) -> Entries:
     """Two columns per hyperedge: one for its members or heads, and one for its tails."""
-    members = memberships(data)
-    hyperedge = members.hyperedge if hyperedge_ids is None else hyperedge_ids[members.hyperedge]
-    values = torch.where(members.is_head, members.edvw, 1)
+    merged = data.incidence().merged()[0]
+    (node, hyperedge), values = merged.hyperedge_index, cast(Tensor, merged.incidence_weight)
+    is_tail = (
+        torch.zeros_like(node, dtype=torch.bool) if merged.is_head is None else ~merged.is_head
+    )
+    values = torch.where(is_tail, 1, values)
     kept = values > 0
     if data.hyperedge_weight is not None:
-        kept &= data.hyperedge_weight[members.hyperedge] > 0
-    return members.node[kept], (2 * hyperedge + ~members.is_head)[kept], values[kept]
+        kept &= data.hyperedge_weight[hyperedge] > 0
+    hyperedge = hyperedge if hyperedge_ids is None else hyperedge_ids[hyperedge]
+    return node[kept], (2 * hyperedge + is_tail)[kept], values[kept]
 
 
 def _damped(counts: Tensor) -> Tensor:

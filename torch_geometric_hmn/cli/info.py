@@ -26,8 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     check_outputs([args.eigenmap], [args.hypergraph])
-    from torch_geometric_hmn.operators.pairs import bytes_available
     from torch_geometric_hmn.summary import summarize
+    from torch_geometric_hmn.utils.memory import bytes_available
 
     data = read_hypergraph(args).to(args.device)
     _show("kind", kind(data))

@@ -5,7 +5,7 @@ import threading
 import warnings
 import weakref
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from functools import lru_cache
 from typing import Any, Self
 
 import torch
@@ -14,7 +14,7 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr
 from torch_geometric.data.hypergraph_data import HyperGraphData
 
-from torch_geometric_hmn.data import subsets
+from torch_geometric_hmn.data import stored_laplacian, subsets
 from torch_geometric_hmn.data.storage import (
     STRUCTURE_KEYS,
     IncidenceStorage,
@@ -22,11 +22,11 @@ from torch_geometric_hmn.data.storage import (
     named_level,
     unnested,
 )
-from torch_geometric_hmn.operators import MagneticOperator, Walk
-from torch_geometric_hmn.operators.checks import check_hypergraph, matrix_entries
-from torch_geometric_hmn.operators.memberships import storage_dtype
+from torch_geometric_hmn.operators import Incidence, MagneticOperator
+from torch_geometric_hmn.operators.checks import check_hypergraph, matrix_entries, storage_dtype
 
 _MUST_AGREE_IN_A_BATCH = (*STRUCTURE_KEYS, "laplacian_index", "laplacian_correction_index")
+_HYPEREDGE_COUNTS = ("num_hyperedges", "hyperedge_attr", "hyperedge_names")
 _collation = threading.local()
 
 
@@ -157,33 +157,23 @@ class IncidenceData(Data):
     def structure(self) -> dict[str, Any]:
         """The hypergraph as keyword arguments for an operator's ``from_incidence``."""
         tensors = {key: getattr(self, key) for key in STRUCTURE_KEYS}
-        return {**tensors, "num_nodes": self.num_nodes, "num_edges": self.num_hyperedges}
+        # A count that is only the weights' length is no statement, and they may be misplaced EDVW.
+        is_stated = self.hyperedge_weight is None or any(key in self for key in _HYPEREDGE_COUNTS)
+        num_edges = self.num_hyperedges
+        is_ambiguous = not is_stated and num_edges == self.num_incidences
+        return {
+            **tensors,
+            "num_nodes": self.num_nodes,
+            "num_edges": None if is_ambiguous else num_edges,
+        }
+
+    def incidence(self) -> Incidence:
+        """The checked hypergraph as it is now, to pass in place of ``hyperedge_index``."""
+        return Incidence(**self.structure(), dtype=self.dtype)
 
     def operator(self) -> MagneticOperator:
         """What ``MagneticLaplacian`` stored, to pass to a layer in place of ``hyperedge_index``."""
-        if "laplacian_index" not in self and "laplacian_correction_index" not in self:
-            raise ValueError("No Laplacian is stored. Apply the MagneticLaplacian transform first.")
-        if "laplacian_degree" in self:
-            then, now = self.laplacian_degree, self.walk_degree()
-            if then.shape != now.shape or not torch.allclose(then.to(now), now, rtol=1e-5):
-                raise ValueError(
-                    "The hypergraph or its weights were edited after the Laplacian was stored. "
-                    "Apply MagneticLaplacian again."
-                )
-        if "laplacian_index" in self:
-            stored = self.laplacian_index, self.laplacian_weight, self.num_nodes
-            operator = MagneticOperator.from_laplacian(*stored)
-        else:
-            correction = self.laplacian_correction_index, self.laplacian_correction_weight
-            operator = MagneticOperator.from_correction(*correction, **self.structure())
-        # A string, since collating and casting would round a number; a batch has a list.
-        stated = getattr(self, "laplacian_q", [])
-        charges = {stated} if isinstance(stated, str) else set(stated)
-        return replace(operator, q=float(charges.pop())) if len(charges) == 1 else operator
-
-    def walk_degree(self) -> Tensor:
-        """Each node's degree in the symmetrised walk. Almost any edit changes it."""
-        return Walk.from_incidence(**self.structure()).symmetric_degree().detach().float()
+        return stored_laplacian.operator(self)
 
     def validate(self, raise_on_error: bool = True) -> bool:
         """Checks ids, weights, roles and lengths. Raises ``ValueError``, or else warns."""
@@ -211,7 +201,8 @@ class IncidenceData(Data):
     def subgraph(self, subset: Tensor) -> Self:
         """Keeps these nodes (ids or a mask), and the hyperedges that still have a member.
 
-        Attributes that hold node ids, such as a ``train_idx``, are not renumbered: use masks.
+        ``train_idx``, ``val_idx`` and ``test_idx`` are renumbered. Any other attribute named
+        ``*_idx`` or ``*_index`` raises, since it may hold ids of any kind.
         """
         return subsets.keep_nodes(self, subset)
 
@@ -239,8 +230,14 @@ class IncidenceData(Data):
         return self._store._mapping.keys() & _MUST_AGREE_IN_A_BATCH
 
     def __inc__(self, key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
-        if key != "hyperedge_index":
-            return super().__inc__(key, value, *args, **kwargs)
+        if key not in ("hyperedge_index", "laplacian_source_index"):
+            return (
+                self.num_nodes
+                if key in subsets.NODE_ID_KEYS
+                else super().__inc__(key, value, *args, **kwargs)
+            )
+        if not args:  # InMemoryDataset asks whether the shift is 0, to hand out the joined tensor
+            return 1
         reference, first_keys = getattr(_collation, "pending", (lambda: None, set()))
         batch = reference()
         if batch is not None and key not in batch and first_keys != self._batch_keys():
@@ -250,7 +247,15 @@ class IncidenceData(Data):
                 f"Only some hypergraphs of this batch have {odd}. "
                 "Set it on all of them (missing weights are 1) or on none."
             )
-        return torch.tensor([[self.num_nodes], [self.num_hyperedges]])
+        store = self._store
+        return _shift(store.num_nodes, store.num_hyperedges)
+
+
+@lru_cache(maxsize=4096)
+def _shift(num_nodes: int, num_hyperedges: int) -> Tensor:
+    """Making this tensor is most of what collating a small hypergraph costs."""
+    with torch.inference_mode(False):
+        return torch.tensor([[num_nodes], [num_hyperedges]], device="cpu")
 
 
 torch.serialization.add_safe_globals(

@@ -10,6 +10,8 @@ from torch_geometric.data import Batch
 from torch_geometric_hmn.data.storage import length, named_level, unnested
 from torch_geometric_hmn.utils.masks import selected_ids
 
+NODE_ID_KEYS = ("train_idx", "val_idx", "test_idx")
+
 
 def keep_nodes(data: Any, subset: Tensor) -> Any:
     nodes, new_id = _renumber(subset, data.num_nodes, "node", data.hyperedge_index.device)
@@ -23,6 +25,18 @@ def keep_nodes(data: Any, subset: Tensor) -> Any:
             out[key] = new_id[value[:, kept_edges]]
         elif kept_edges is not None and data.is_edge_attr(key):
             out[key] = _rows(key, value, kept_edges)
+        elif key in NODE_ID_KEYS:
+            ids = new_id[selected_ids(value, data.num_nodes, key, repeats=True).to(new_id.device)]
+            out[key] = ids[ids >= 0]
+        elif (
+            key.endswith(("_idx", "_index"))
+            and not key.startswith(("hyperedge_index", "laplacian_"))
+            and not data.is_node_attr(key)
+        ):
+            raise ValueError(
+                f"'{key}' may hold ids, which a subgraph would leave pointing at other nodes. "
+                "Store it as a mask, give it another name if it holds no ids, or delete it first."
+            )
         elif data.is_node_attr(key):
             out[key] = _rows(key, value, nodes)
     out.num_nodes = len(nodes)

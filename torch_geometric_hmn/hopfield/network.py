@@ -17,9 +17,11 @@ from torch_geometric_hmn.hopfield.checks import (
     symmetrized,
 )
 from torch_geometric_hmn.kernels.arrays import array
-from torch_geometric_hmn.kernels.sparse import Matrix, Pattern
+from torch_geometric_hmn.kernels.pattern import Pattern
+from torch_geometric_hmn.kernels.sparse import Matrix
 from torch_geometric_hmn.operators.base import Hops, Operator
 from torch_geometric_hmn.operators.hgnn import HGNNOperator
+from torch_geometric_hmn.operators.layout import Hop
 
 # The kinds of edge that categories imply. Given kinds are never negative.
 WITHIN, BETWEEN = -2, -1
@@ -52,7 +54,9 @@ class Links:
         if not self.is_factor:
             return Operator(None, matrix)
         diagonal = scipy.sparse.diags(-(self.matrix**2).sum(1), format="csr")
-        return Operator(Hops.of(matrix, matrix), _as_matrix(diagonal))
+        gather = matrix.adjoint()
+        hops = Hops(Hop.along(gather, matrix), Hop.along(matrix, gather), symmetric=True)
+        return Operator(hops, _as_matrix(diagonal))
 
     @cached_property
     def degree(self) -> np.ndarray:
@@ -159,8 +163,8 @@ class Network:
     @staticmethod
     def from_operator(operator: HGNNOperator) -> "Network":
         """HGNN's operator less its diagonal, which is never multiplied out."""
-        factor, left, right = operator.factor, operator.left, operator.right
-        if left is None or right is None or not (left is right or torch.equal(left, right)):
+        factor, hops = operator.factor, operator.hops
+        if hops is None or not torch.equal(hops.gather.weight, hops.spread.weight):
             raise ValueError("The operator is not symmetric. Build it with normalization='sym'.")
         pattern = factor.pattern
         parts = array(factor.real).astype(np.float64), array(pattern.col), array(pattern.ptr)

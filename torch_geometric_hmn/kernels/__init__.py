@@ -1,1 +1,1 @@
-"""Tensors in, tensors out: sparse products, pair search, Hopfield sweeps."""
+"""Tensors in, tensors out: sparse and dense products, sums by group, and the search for pairs."""

@@ -1,29 +1,21 @@
-"""Sorting, gathering and hashing of plain tensors."""
-
-from collections.abc import Callable
-from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+"""Sorting and hashing of plain tensors."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.kernels import threads
-from torch_geometric_hmn.kernels.buffers import NUMPY_TYPES, empty
-
-P = ParamSpec("P")
-T = TypeVar("T")
-
-_WORDS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+from torch_geometric_hmn.kernels import modes
+from torch_geometric_hmn.kernels.buffers import empty
 
 
 def uses_loops(tensor: Tensor) -> bool:
     """Whether compiled loops serve this tensor. On other devices torch's own kernels do."""
-    return tensor.is_cpu
+    return tensor.is_cpu and not modes.is_traced()
 
 
 def array(tensor: Tensor) -> np.ndarray:
-    return tensor.numpy(force=True)
+    """A view for one call's use. Never keep it: pickling moves a tensor to shared memory."""
+    return modes.unwrapped_array(tensor) if modes.is_transformed() else tensor.numpy(force=True)
 
 
 def group(keys: Tensor, num_groups: int) -> tuple[Tensor, Tensor]:
@@ -32,7 +24,7 @@ def group(keys: Tensor, num_groups: int) -> tuple[Tensor, Tensor]:
         ordered, order = keys.sort(stable=True)
         bounds = torch.arange(num_groups + 1, device=keys.device, dtype=keys.dtype)
         return torch.searchsorted(ordered, bounds, out_int32=True), order.int()
-    from torch_geometric_hmn.kernels import array_loops
+    from torch_geometric_hmn.kernels.loops import array_loops
 
     ptr, places = np.zeros(num_groups + 1, np.int32), np.empty(len(keys), np.int32)
     array_loops.counting_sort(_ids(keys), ptr, places)
@@ -45,7 +37,7 @@ def coalesce(row: Tensor, col: Tensor, shape: tuple[int, int]) -> tuple[Tensor, 
         keys, slot = (row.long() * shape[1] + col).unique(return_inverse=True)
         row, col = (keys // max(shape[1], 1)).int(), (keys % max(shape[1], 1)).int()
         return group(row, shape[0])[0], row, col, slot.int()
-    from torch_geometric_hmn.kernels import array_loops
+    from torch_geometric_hmn.kernels.loops import array_loops
 
     return tuple(map(torch.from_numpy, array_loops.coalesce(_ids(row), _ids(col), *shape)))
 
@@ -57,56 +49,20 @@ def _ids(tensor: Tensor) -> np.ndarray:
 def row_ids(ptr: Tensor, count: int) -> Tensor:
     """The row of each of the ``count`` entries that ``ptr`` divides into rows."""
     if not uses_loops(ptr):
-        return torch.repeat_interleave(ptr.diff(), output_size=count)
-    from torch_geometric_hmn.kernels import array_loops
+        starts = ptr.new_zeros(count + 1).scatter_add(0, ptr[1:].long(), torch.ones_like(ptr[1:]))
+        return starts[:-1].cumsum(0).to(ptr.dtype)
+    from torch_geometric_hmn.kernels.loops import array_loops
 
     out = empty((count,), ptr)
     array_loops.row_ids(array(ptr), array(out))
     return out
 
 
-def carries_derivatives(tensor: Tensor) -> bool:
-    """Whether autograd, in either mode, is following this tensor."""
-    if not tensor.is_floating_point():
-        return False
-    is_dual = torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
-    return is_dual or (tensor.requires_grad and torch.is_grad_enabled())
-
-
-def take(values: Tensor, ids: Tensor) -> Tensor:
-    """``values[ids]`` for vectors and ids known to be in range, on all threads."""
-    if torch.compiler.is_compiling() or len(ids) < 1 << 16 or not uses_loops(values):
-        return values.index_select(0, ids)
-    if values.dtype not in NUMPY_TYPES or carries_derivatives(values):
-        return values.index_select(0, ids)
-    from torch_geometric_hmn.kernels import array_loops
-
-    out = empty(ids.shape, values)
-    operands = array(values.contiguous()), array(ids), array(out)
-    threads.over_range(array_loops.take, len(ids), len(ids), *operands)
-    return out
-
-
 def checksum(tensor: Tensor) -> int:
     """A 63-bit hash of the values, the same on every machine."""
-    from torch_geometric_hmn.kernels import array_loops
+    from torch_geometric_hmn.kernels.loops import array_loops
 
-    flat = tensor.detach().reshape(-1).contiguous()
-    return int(array_loops.checksum(array(flat.view(_WORDS[flat.element_size()]))))
-
-
-def builder(function: Callable[P, T]) -> Callable[P, T]:
-    """Marks a function that builds lasting structure.
-
-    It is hidden from ``torch.compile``, and its result can be trained on even if it was called
-    under ``inference_mode``.
-    """
-
-    @wraps(function)
-    def build(*args: Any, **kwargs: Any) -> T:
-        if not torch.is_inference_mode_enabled():
-            return function(*args, **kwargs)
-        with torch.inference_mode(False), torch.no_grad():
-            return function(*args, **kwargs)
-
-    return torch.compiler.disable(build)
+    if tensor.dtype not in (torch.long, torch.int32, torch.float32, torch.float64):
+        tensor = tensor.detach().contiguous().reshape(-1).view(torch.uint8)
+    values = np.ascontiguousarray(array(tensor)).reshape(-1)
+    return int(array_loops.checksum(values.view(f"i{values.itemsize}")))

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.grad import conv2d_weight
 
-from torch_geometric_hmn.kernels import buffers
+from torch_geometric_hmn.kernels import buffers, modes
 
 # oneDNN compiles once per shape, which smaller products do not repay.
 _MIN_MULTIPLIES = 1 << 24
@@ -17,16 +17,26 @@ _MAX_RESULT_BYTES = 1 << 24
 _BLOCK_BYTES = 1 << 21
 
 
+def _onednn_product(a: Tensor, b: Tensor) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(a, b.t(), None, "none", [], "")
+
+
 @cache
-def _has_avx512() -> bool:
-    return (
-        torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
-    )
+def _onednn_works() -> bool:
+    """The operation is private to torch, so it must first show that it is there and right."""
+    if torch.backends.cpu.get_cpu_capability() != "AVX512":
+        return False
+    values = torch.arange(24 * 24, dtype=torch.float32, device="cpu").remainder(7).view(24, 24)
+    try:
+        with torch.autocast("cpu", enabled=False):
+            return all(_onednn_product(values, b).equal(values @ b) for b in (values, values.t()))
+    except Exception:
+        return False
 
 
 def _suits_onednn(a: Tensor, columns: int) -> bool:
     plain = a.is_cpu and a.dtype == torch.float32 and bool(torch.backends.mkldnn.enabled)
-    return plain and a.numel() * columns >= _MIN_MULTIPLIES and columns >= 16 and _has_avx512()
+    return plain and a.numel() * columns >= _MIN_MULTIPLIES and columns >= 16 and _onednn_works()
 
 
 def matmul(a: Tensor, b: Tensor) -> Tensor:
@@ -36,16 +46,12 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
         return torch.mm(a, b, out=buffers.empty((rows, columns), a))
     if not (b.is_contiguous() or b.t().is_contiguous()):
         b = b.contiguous()
-
-    def multiply(block: Tensor) -> Tensor:
-        return torch.ops.mkldnn._linear_pointwise(block, b.t(), None, "none", [], "")
-
     if 4 * rows * columns <= _MAX_RESULT_BYTES:
-        return multiply(a)
+        return _onednn_product(a, b)
     out = buffers.empty((rows, columns), a)
     step = max(_BLOCK_BYTES // (4 * columns), 256)
     for block, target in zip(a.split(step), out.split(step)):
-        target.copy_(multiply(block))
+        target.copy_(_onednn_product(block, b))
     return out
 
 
@@ -87,9 +93,9 @@ class _Linear(torch.autograd.Function):
 
 def linear(x: Tensor, weight: Tensor) -> Tensor:
     """``x @ weight.T`` over the last dimension, with autograd."""
-    if torch.compiler.is_compiling() or not x.is_cpu or torch.is_autocast_enabled("cpu"):
+    if torch.compiler.is_compiling() or modes.is_plain() or torch.is_autocast_enabled("cpu"):
         return F.linear(x, weight)
-    if x.numel() * len(weight) < _MIN_MULTIPLIES or x.dtype != weight.dtype:
+    if not x.is_cpu or x.numel() * len(weight) < _MIN_MULTIPLIES or x.dtype != weight.dtype:
         return F.linear(x, weight)
     if x.dim() == 2:
         return _Linear.apply(x, weight)

@@ -1,10 +1,12 @@
 """The raw sparse products, without autograd, on any device.
 
 Features are ``[rows, parts, channels]``: one part if real, and the real and imaginary parts if
-complex. A matrix is CSR with its two parts apart; ``dense``, if given, is the same matrix as
-``[parts, rows, columns]`` and is used in its place.
+complex. Real ones may also be ``[rows, channels]``. A matrix is CSR with its two parts apart;
+``dense``, if given, is the same matrix as ``[parts, rows, columns]`` and is used in its place.
+Values ``[entries, heads]`` are one real matrix for each of so many equal ranges of channels.
 """
 
+import math
 import warnings
 from functools import cache
 
@@ -20,10 +22,10 @@ from torch_geometric_hmn.kernels.dense import matmul
 _CACHED_BYTES = 1 << 23
 
 
-def _terms(matrix_part: int, in_parts: int, out_parts: int) -> list[tuple[int, int, int]]:
+def _terms(matrix_part: int, x_parts: int, out_parts: int) -> list[tuple[int, int, int]]:
     """The real products that one part of a matrix is in: input part, output part and sign."""
     terms = [(0, 1, 1), (1, 0, -1)] if matrix_part else [(0, 0, 1), (1, 1, 1)]
-    return [term for term in terms if term[0] < in_parts and term[1] < out_parts]
+    return [term for term in terms if term[0] < x_parts and term[1] < out_parts]
 
 
 def _torch_csr(ptr: Tensor, col: Tensor, values: Tensor, columns: int) -> Tensor:
@@ -42,7 +44,21 @@ def _tile_width(channels: int, element_size: int, parts: int) -> int:
 
 
 def _rows(features: Tensor) -> np.ndarray:
-    return np.ascontiguousarray(array(features))
+    values = np.ascontiguousarray(array(features))
+    return values if values.ndim == 3 else values.reshape(len(values), 1, values.shape[1])
+
+
+def in_parts(features: Tensor) -> Tensor:
+    """Features of either shape as ``[rows, parts, channels]``."""
+    return features if features.dim() == 3 else features.unsqueeze(1)
+
+
+def _result_shape(ptr: Tensor, x: Tensor, out_parts: int) -> tuple[int, ...]:
+    return ptr.size(0) - 1, *(() if x.dim() == 2 else (out_parts,)), x.size(-1)
+
+
+def _per_head(features: Tensor, heads: int) -> tuple[Tensor, ...]:
+    return in_parts(features).chunk(heads, dim=2)
 
 
 def product(
@@ -58,95 +74,94 @@ def product(
     scale: float,
 ) -> Tensor:
     """``base + bias + scale * matrix @ x``, or its real part if ``out_parts`` is 1."""
-    values = [real] if imag is None else [real, imag]
-    num_rows, (_, in_parts, channels) = ptr.size(0) - 1, x.shape
-    out = buffers.empty((num_rows, out_parts, channels), x)
-    if num_rows * channels == 0:
+    out, heads = buffers.empty(_result_shape(ptr, x, out_parts), x), math.prod(real.shape[1:])
+    if out.numel() == 0:
         return out
     if dense is None and arrays.uses_loops(x):
-        from torch_geometric_hmn.kernels import product_loops
+        from torch_geometric_hmn.kernels.loops import product_loops
 
-        width = _tile_width(channels, x.element_size(), out_parts)
-        loop = product_loops.product(width, imag is not None, in_parts == 2, out_parts == 2)
-        result, starts, columns, features = out.numpy(), array(ptr), array(col), _rows(x)
-        reals = array(real)
-        nothing = np.empty((0, 0, 0), result.dtype)
+        result, starts, columns, features = _rows(out), array(ptr), array(col), _rows(x)
+        num_rows, _, channels = result.shape
+        width = _tile_width(channels // heads, result.itemsize, out_parts)
+        flags = imag is not None, features.shape[1] == 2, out_parts == 2
+        reals, nothing = array(real).ravel(), np.empty((0, 0, 0), result.dtype)
         threads.over_rows(
-            loop,
+            product_loops.product(width, heads, *flags),
             starts,
             (len(columns) + num_rows) * (1 + out_parts * channels / 32),
             starts,
             columns,
             reals,
-            reals if imag is None else array(imag),
+            reals if imag is None else array(imag).ravel(),
             features,
             nothing if base is None else _rows(base),
-            nothing if bias is None else _rows(bias).reshape(1, 1, -1),
+            nothing if bias is None else array(bias).ravel().reshape(1, 1, -1),
             float(scale),
             result,
             features.nbytes > _CACHED_BYTES,
         )
         return out
-    out.zero_()
+    total = in_parts(out.zero_())
     if base is not None:
-        out[:, : base.size(1)] = base
+        total[:, : in_parts(base).size(1)] = in_parts(base)
     if bias is not None:
-        out[:, 0] += bias
+        total[:, 0] += bias
     with torch.autocast(x.device.type, enabled=False):
-        for part, entries in enumerate(values):
-            terms = _terms(part, x.size(1), out_parts)
-            if not terms:
-                continue
-            first = terms[0][0]
-            inputs = x[:, first : first + len(terms)].flatten(1)
-            if dense is None:
-                results = _torch_csr(ptr, col, entries, len(x)) @ inputs
-            else:
-                results = matmul(dense[part], inputs)
-            for (_, out_part, sign), term in zip(terms, results.chunk(len(terms), dim=1)):
-                out[:, out_part].add_(term, alpha=sign * scale)
+        for head, (own, target) in enumerate(zip(_per_head(x, heads), _per_head(out, heads))):
+            for part, values in enumerate([real] if imag is None else [real, imag]):
+                if not (terms := _terms(part, own.size(1), out_parts)):
+                    continue
+                inputs = own[:, terms[0][0] : terms[0][0] + len(terms)].flatten(1)
+                if dense is None:
+                    entries = values.reshape(-1, heads)[:, head].contiguous()
+                    results = _torch_csr(ptr, col, entries, len(x)) @ inputs
+                else:
+                    results = matmul(dense[part], inputs)
+                for (_, out_part, sign), term in zip(terms, results.chunk(len(terms), dim=1)):
+                    target[:, out_part].add_(term, alpha=sign * scale)
     return out
 
 
 def entry_gradients(
-    ptr: Tensor, col: Tensor, grad: Tensor, x: Tensor, matrix_parts: int, dense: bool
+    ptr: Tensor, col: Tensor, grad: Tensor, x: Tensor, matrix_parts: int, heads: int, dense: bool
 ) -> Tensor:
-    """The gradient of :func:`product` for the stored entries, ``[matrix_parts, entries]``."""
-    out = buffers.empty((matrix_parts, len(col)), x)
-    channels = x.size(2)
+    """The gradient of :func:`product` for the values, ``[matrix_parts, entries * heads]``."""
+    out = buffers.empty((matrix_parts, len(col) * heads), x)
+    channels = x.size(-1) // heads
     if out.numel() == 0 or channels == 0:
         return out.zero_()
     if not dense and arrays.uses_loops(x):
-        from torch_geometric_hmn.kernels import product_loops
+        from torch_geometric_hmn.kernels.loops import product_loops
 
+        grads, features = _rows(grad), _rows(x)
         width = min(channels & -channels, 64 // x.element_size())
-        flags = matrix_parts == 2, x.size(1) == 2, grad.size(1) == 2
-        loop = product_loops.entry_gradients(width, *flags)
-        operands = array(ptr), array(col), _rows(grad), _rows(x), array(out)
-        threads.over_rows(loop, array(ptr), len(col) * (4 + channels / 16), *operands)
+        flags = matrix_parts == 2, features.shape[1] == 2, grads.shape[1] == 2
+        loop = product_loops.entry_gradients(width, heads, *flags)
+        operands = array(ptr), array(col), grads, features, array(out)
+        threads.over_rows(loop, array(ptr), out.size(1) * (4 + channels / 16), *operands)
         return out
-    for part, target in enumerate(out):
-        terms = _terms(part, x.size(1), grad.size(1))
-        if not terms:
-            target.zero_()
-            continue
-        left = torch.cat([sign * grad[:, out_part] for _, out_part, sign in terms], dim=1)
-        right = torch.cat([x[:, in_part] for in_part, _, _ in terms], dim=1).t()
-        with torch.autocast(x.device.type, enabled=False):
-            if arrays.uses_loops(x):
-                _sample_dense_product(ptr, col, left, right, target)
-            elif dense:
-                target.copy_((left @ right)[arrays.row_ids(ptr, len(col)), col])
-            else:
-                pattern = _torch_csr(ptr, col, target.zero_(), len(x))
-                target.copy_(torch.sparse.sampled_addmm(pattern, left, right).values())
+    for head, (own_grad, own) in enumerate(zip(_per_head(grad, heads), _per_head(x, heads))):
+        for part, target in enumerate(out[:, head::heads]):
+            if not (terms := _terms(part, own.size(1), own_grad.size(1))):
+                target.zero_()
+                continue
+            left = torch.cat([sign * own_grad[:, out_part] for _, out_part, sign in terms], dim=1)
+            right = torch.cat([own[:, x_part] for x_part, _, _ in terms], dim=1).t()
+            with torch.autocast(x.device.type, enabled=False):
+                if arrays.uses_loops(x):
+                    _sample_dense_product(ptr, col, left, right, target)
+                elif dense:
+                    target.copy_((left @ right)[arrays.row_ids(ptr, len(col)), col])
+                else:
+                    pattern = _torch_csr(ptr, col, x.new_zeros(len(col)), len(x))
+                    target.copy_(torch.sparse.sampled_addmm(pattern, left, right).values())
     return out
 
 
 def _sample_dense_product(
     ptr: Tensor, col: Tensor, left: Tensor, right: Tensor, out: Tensor
 ) -> None:
-    from torch_geometric_hmn.kernels import array_loops
+    from torch_geometric_hmn.kernels.loops import array_loops
 
     step = max(_CACHED_BYTES // (2 * right.size(1) * right.element_size()), 256)
     for start in range(0, len(left), step):
@@ -161,7 +176,7 @@ def densify(ptr: Tensor, col: Tensor, real: Tensor, imag: Tensor | None, columns
     out = buffers.empty((len(values), len(ptr) - 1, columns), real)
     for part, target in zip(values, out):
         if arrays.uses_loops(real):
-            from torch_geometric_hmn.kernels import array_loops
+            from torch_geometric_hmn.kernels.loops import array_loops
 
             operands = array(ptr), array(col), array(part), array(target)
             threads.over_rows(array_loops.scatter_rows, array(ptr), len(col), *operands)
@@ -178,11 +193,13 @@ densify_op = torch.library.custom_op("hmn::densify", densify, mutates_args=())
 
 product_op.register_fake(
     lambda ptr, col, real, imag, dense, x, base, bias, out_parts, scale: x.new_empty(
-        ptr.size(0) - 1, out_parts, x.size(2)
+        _result_shape(ptr, x, out_parts)
     )
 )
 entry_gradients_op.register_fake(
-    lambda ptr, col, grad, x, matrix_parts, dense: x.new_empty(matrix_parts, col.size(0))
+    lambda ptr, col, grad, x, matrix_parts, heads, dense: x.new_empty(
+        matrix_parts, col.size(0) * heads
+    )
 )
 densify_op.register_fake(
     lambda ptr, col, real, imag, columns: real.new_empty(

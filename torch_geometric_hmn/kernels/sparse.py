@@ -1,88 +1,39 @@
 """Immutable sparse matrices whose products are differentiable."""
 
+import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.kernels import arrays, products
-from torch_geometric_hmn.kernels.arrays import take
+from torch_geometric_hmn.kernels import modes, products
+from torch_geometric_hmn.kernels.messages import shifted, weighted
+from torch_geometric_hmn.kernels.modes import lazy
+from torch_geometric_hmn.kernels.pattern import Pattern
+from torch_geometric_hmn.kernels.segments import sum_by, take
 
 # From this share of stored entries on, a dense product is the faster one.
 _DENSE_FROM = {torch.float32: 0.2, torch.float64: 0.4}
 _MIN_DENSE_ENTRIES = 1 << 14
 
 
-class lazy:
-    """Like ``cached_property``, for structure that is derived on first use and then kept."""
+class _Csr(NamedTuple):
+    """A matrix as the tensors that an autograd function takes, or as something about each."""
 
-    def __init__(self, function: Any) -> None:
-        self.function, self.name = arrays.builder(function), function.__name__
-        self.__doc__ = function.__doc__
-
-    def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        if instance is None:
-            return self
-        instance.__dict__[self.name] = value = self.function(instance)
-        return value
+    ptr: Any
+    col: Any
+    real: Any
+    imag: Any
+    dense: Any
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Pattern:
-    """Where a sparse matrix has entries: CSR with 32-bit ``ptr`` and ``col``."""
+_NO_MATRIX = _Csr(None, None, None, None, None)
 
-    ptr: Tensor
-    col: Tensor
-    num_cols: int
 
-    @staticmethod
-    def from_entries(row: Tensor, col: Tensor, shape: tuple[int, int]) -> tuple["Pattern", Tensor]:
-        """The pattern, and the order it puts the entries in. A row keeps its entries' order."""
-        ptr, order = arrays.group(row, shape[0])
-        return Pattern(ptr, take(col.int(), order), shape[1]), order
-
-    @staticmethod
-    def sorted(row: Tensor, col: Tensor, shape: tuple[int, int]) -> tuple["Pattern", Tensor]:
-        """Like :meth:`from_entries`, with each row's columns ascending."""
-        transposed, by_column = Pattern.from_entries(col, row, (shape[1], shape[0]))
-        pattern, by_row = transposed.transposed
-        return pattern, take(by_column, by_row)
-
-    @staticmethod
-    def coalesced(row: Tensor, col: Tensor, shape: tuple[int, int]) -> tuple["Pattern", Tensor]:
-        """The sorted pattern without repeats, and which of its entries each given one is."""
-        ptr, row, col, slot = arrays.coalesce(row, col, shape)
-        pattern = Pattern(ptr, col, shape[1])
-        pattern.__dict__["row"] = row
-        return pattern, slot
-
-    @property
-    def num_rows(self) -> int:
-        return self.ptr.size(0) - 1
-
-    @property
-    def num_entries(self) -> int:
-        return self.col.size(0)
-
-    @lazy
-    def row(self) -> Tensor:
-        """The row of each entry."""
-        return arrays.row_ids(self.ptr, self.num_entries)
-
-    @lazy
-    def transposed(self) -> tuple["Pattern", Tensor]:
-        """The transposed pattern, and which entry of this one each of its entries is."""
-        return Pattern.from_entries(self.col, self.row, (self.num_cols, self.num_rows))
-
-    @lazy
-    def fingerprint(self) -> int:
-        """A hash of where the entries are."""
-        return arrays.checksum(self.ptr) ^ arrays.checksum(self.col)
-
-    def index(self) -> Tensor:
-        """``[2, entries]``, rows above columns."""
-        return torch.stack([self.row, self.col]).long()
+def dense_cost(size: int, dtype: torch.dtype) -> float:
+    """How many stored entries take as long to multiply as a dense matrix of ``size`` numbers."""
+    return _DENSE_FROM.get(dtype, math.inf) * size if size >= _MIN_DENSE_ENTRIES else math.inf
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,7 +42,7 @@ class Matrix:
 
     Args:
         pattern: Where the entries are.
-        real: Their real parts.
+        real: Their real parts, ``[entries]``; or ``[entries, heads]`` for a real matrix per head.
         imag: Their imaginary parts, if any.
         hermitian: Whether the matrix is its own adjoint.
         dense: The same values as ``[parts, rows, columns]``; see :meth:`by_density`.
@@ -121,7 +72,8 @@ class Matrix:
                 f"The sparse matrix has entries outside its {matrix.size(1)} columns. "
                 "Give it the right size."
             )
-        return Matrix(Pattern(ptr.int(), col.int().contiguous(), matrix.size(1)), values)
+        ptr, col = (ids.to(torch.int32, copy=True).contiguous() for ids in (ptr, col))
+        return Matrix(Pattern(ptr, col, matrix.size(1)), values.clone())
 
     def size(self, dim: int) -> int:
         return (self.pattern.num_rows, self.pattern.num_cols)[dim]
@@ -130,7 +82,7 @@ class Matrix:
         """The same matrix, stored dense too if that multiplies faster."""
         pattern, real, imag = self.pattern, self.real, self.imag
         size = pattern.num_rows * pattern.num_cols
-        if size < _MIN_DENSE_ENTRIES or pattern.num_entries < _DENSE_FROM.get(real.dtype, 1) * size:
+        if not modes.can_fuse(real) or pattern.num_entries < dense_cost(size, real.dtype):
             return self
         densify = products.densify_op if torch.compiler.is_compiling() else products.densify
         parts = real.detach(), None if imag is None else imag.detach()
@@ -145,18 +97,14 @@ class Matrix:
         imag = None if self.imag is None else -take(self.imag, order)
         return Matrix(pattern, take(self.real, order), imag)
 
-    def rows(self, rows: slice) -> "Matrix":
-        """Consecutive rows."""
-        ptr = self.pattern.ptr[rows.start : rows.stop + 1]
-        entries = slice(int(ptr[0]), int(ptr[-1]))
-        pattern = Pattern(ptr - ptr[0], self.pattern.col[entries], self.pattern.num_cols)
-        return Matrix(
-            pattern, self.real[entries], None if self.imag is None else self.imag[entries]
-        )
+    @lazy
+    def fixed_adjoint(self) -> "Matrix":
+        """:meth:`adjoint`, kept, for a matrix whose values are not learned."""
+        return self.adjoint()
 
     def __matmul__(self, x: Tensor) -> Tensor:
         """The product of a real matrix with real ``[columns, channels]``."""
-        return self.multiply(x.unsqueeze(1)).squeeze(1)
+        return self.multiply(x)
 
     def multiply(
         self,
@@ -171,32 +119,48 @@ class Matrix:
         """``base + bias + scale * self @ x`` on ``[rows, parts, channels]``, in at least float32.
 
         Args:
-            x: One part if real; the real and imaginary parts if complex.
+            x: One part if real, and two if complex. Real ones may be ``[rows, channels]``.
             base: At most ``out_parts`` parts.
             bias: ``[channels]``, real.
             out_parts: 1 for the real part of the result alone, 2 for both.
             scale: A factor on the product.
             adjoint: The adjoint if it is at hand; otherwise the backward pass derives it.
         """
-        if x.size(0) != self.pattern.num_cols or x.device != self.real.device:
-            raise ValueError(
-                f"Got {x.size(0)} rows on {x.device} for a matrix with {self.pattern.num_cols} "
-                f"columns on {self.real.device}. Give one row per column, on the same device."
-            )
+        check_rows(x, self.pattern.num_cols, self.real)
         dtype = torch.promote_types(
             (x if x.is_floating_point() else self.real).dtype, torch.float32
         )
-        # torch.compile refuses one tensor twice, so a self-adjoint matrix is passed once.
-        backward: tuple[Tensor | None, ...] = (None,) * 5
-        if not self.hermitian and x.requires_grad and torch.is_grad_enabled():
-            backward = (self.adjoint() if adjoint is None else adjoint)._tensors(dtype)
-        operands = _cast(x, dtype), _cast(base, dtype), _cast(bias, dtype), out_parts, scale
-        out = _apply(*operands, *self._tensors(dtype), *backward)
+        operands = _cast(x, dtype), _cast(base, dtype), _cast(bias, dtype)
+        if modes.can_fuse(x):
+            # torch.compile refuses one tensor twice, so a self-adjoint matrix is passed once.
+            backward = _NO_MATRIX
+            if not self.hermitian and x.requires_grad and torch.is_grad_enabled():
+                backward = (self._own_adjoint() if adjoint is None else adjoint)._csr(dtype)
+            out = _apply(*operands, out_parts, scale, *self._csr(dtype), *backward)
+        else:
+            x_j = operands[0].index_select(0, self.pattern.col)
+            values = _cast(self.real, dtype), _cast(self.imag, dtype)
+            total = sum_by(weighted(x_j, *values), self.pattern.row, self.pattern.num_rows)
+            out = shifted(total, *operands[1:], out_parts, scale)
         return _cast(out, x.dtype) if x.is_floating_point() else out
 
-    def _tensors(self, dtype: torch.dtype) -> tuple[Tensor | None, ...]:
+    def _own_adjoint(self) -> "Matrix":
+        values = [self.real] if self.imag is None else [self.real, self.imag]
+        if torch.compiler.is_compiling() or any(map(modes.carries_derivatives, values)):
+            return self.adjoint()
+        return self.fixed_adjoint
+
+    def _csr(self, dtype: torch.dtype) -> _Csr:
         values = _cast(self.real, dtype), _cast(self.imag, dtype), _cast(self.dense, dtype)
-        return self.pattern.ptr, self.pattern.col, *values
+        return _Csr(self.pattern.ptr, self.pattern.col, *values)
+
+
+def check_rows(x: Tensor, count: int, like: Tensor) -> None:
+    if not modes.is_traced() and (x.size(0) != count or x.device != like.device):
+        raise ValueError(
+            f"Got {x.size(0)} rows on {x.device}, where {count} rows on {like.device} are needed. "
+            "Give a row for each node, or each hyperedge, on the hypergraph's device."
+        )
 
 
 def _cast(tensor: Tensor | None, dtype: torch.dtype) -> Any:
@@ -208,68 +172,69 @@ def _raw_product(*args: Any) -> Tensor:
 
 
 class _Product(torch.autograd.Function):
-    """Takes x, base, bias, out_parts, scale, and five tensors each of matrix and adjoint."""
+    """Takes x, base, bias, out_parts and scale, then the fields of a matrix and of its adjoint."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, base: Tensor | None, *rest: Any) -> Tensor:
         bias, out_parts, scale, *both = rest
-        learned = ctx.needs_input_grad[7] or ctx.needs_input_grad[8]
-        ctx.save_for_backward(x if learned else None, *both)
-        ctx.in_parts, ctx.base_parts = x.size(1), 0 if base is None else base.size(1)
+        needs = _Csr(*ctx.needs_input_grad[5:10])
+        ctx.save_for_backward(x if needs.real or needs.imag else None, *both)
+        ctx.x_parts = x.size(1) if x.dim() == 3 else 1
+        ctx.base_parts = base.size(1) if base is not None and base.dim() == 3 else None
         ctx.out_parts, ctx.scale = out_parts, scale
         return _raw_product(*both[:5], x, base, bias, out_parts, scale)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         x, *both = ctx.saved_tensors
-        matrix, adjoint = both[:5], both[5:]
+        matrix, adjoint = _Csr(*both[:5]), _Csr(*both[5:])
         needs_x, needs_base, needs_bias = ctx.needs_input_grad[:3]
-        grad = grad.contiguous()
-        grads: list[Tensor | None] = [None] * 15
+        grad, for_x, for_base, for_bias, for_matrix = grad.contiguous(), *[None] * 3, _NO_MATRIX
         if needs_x:
-            swapped = both if adjoint[0] is None else adjoint + matrix
-            operands = grad, None, None, ctx.in_parts, ctx.scale
+            first, second = (matrix, adjoint) if adjoint.ptr is None else (adjoint, matrix)
+            operands = grad, None, None, ctx.x_parts, ctx.scale
             if torch.is_grad_enabled():
-                grads[0] = _apply(*operands, *swapped)
+                for_x = _apply(*operands, *first, *second)
             else:
-                grads[0] = _raw_product(*swapped[:5], *operands)
+                for_x = _raw_product(*first, *operands)
         if needs_base:
-            grads[1] = grad[:, : ctx.base_parts]
+            for_base = grad if ctx.base_parts is None else grad[:, : ctx.base_parts]
         if needs_bias:
-            grads[2] = grad[:, 0].sum(0)
+            for_bias = (grad if grad.dim() == 2 else grad[:, 0]).sum(0)
         if x is not None:
-            ptr, col, _, imag, dense = matrix
             compiling = torch.compiler.is_compiling()
-            entries = (products.entry_gradients_op if compiling else _EntryGradients.apply)(
-                ptr,
-                col,
+            values = (products.entry_gradients_op if compiling else _EntryGradients.apply)(
+                matrix.ptr,
+                matrix.col,
                 grad if ctx.scale == 1 else grad * ctx.scale,
                 x,
-                1 if imag is None else 2,
-                dense is not None,
+                1 if matrix.imag is None else 2,
+                math.prod(matrix.real.shape[1:]),
+                matrix.dense is not None,
             )
-            grads[7], grads[8] = entries[0], None if imag is None else entries[1]
-        return tuple(grads)
+            imag = None if matrix.imag is None else values[1]
+            for_matrix = _Csr(None, None, values[0].view_as(matrix.real), imag, None)
+        return for_x, for_base, for_bias, None, None, *for_matrix, *_NO_MATRIX
 
 
 class _EntryGradients(torch.autograd.Function):
     """A function of its own, so that second derivatives through learned entries are right."""
 
     @staticmethod
-    def forward(
-        ctx: Any, ptr: Tensor, col: Tensor, grad: Tensor, x: Tensor, parts: int, dense: bool
-    ) -> Tensor:
+    def forward(ctx: Any, ptr: Tensor, col: Tensor, grad: Tensor, x: Tensor, *sizes: Any) -> Tensor:
         ctx.save_for_backward(ptr, col, grad, x)
-        return products.entry_gradients(ptr, col, grad, x, parts, dense)
+        _, ctx.heads, _ = sizes
+        return products.entry_gradients(ptr, col, grad, x, *sizes)
 
     @staticmethod
-    def backward(ctx: Any, entries: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, values: Tensor) -> tuple[Tensor | None, ...]:
         ptr, col, grad, x = ctx.saved_tensors
-        real, *imag = entries.contiguous()
+        real, *imag = values.contiguous()
+        real = real if ctx.heads == 1 else real.view(-1, ctx.heads)
         matrix = Matrix(Pattern(ptr, col, len(x)), real, imag[0] if imag else None)
-        for_grad = matrix.multiply(x, out_parts=grad.size(1))
-        for_x = matrix.adjoint().multiply(grad, out_parts=x.size(1))
-        return None, None, for_grad, for_x, None, None
+        for_grad = matrix.multiply(x, out_parts=products.in_parts(grad).size(1))
+        for_x = matrix.adjoint().multiply(grad, out_parts=products.in_parts(x).size(1))
+        return None, None, for_grad, for_x, None, None, None
 
 
 class _EagerProduct(_Product):
@@ -282,10 +247,10 @@ class _EagerProduct(_Product):
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> Tensor:
-        x, ptr, col, real, imag, dense = ctx.saved_tensors
-        mode = ctx.out_parts, ctx.scale
-        out = _raw_product(ptr, col, real, imag, dense, *tangents[:3], *mode)
-        return _raw_product(ptr, col, *tangents[7:9], None, x, out, None, *mode)
+        x, *matrix = ctx.saved_tensors
+        mode, change = (ctx.out_parts, ctx.scale), _Csr(*tangents[5:10])
+        out = _raw_product(*matrix, *tangents[:3], *mode)
+        return _raw_product(*matrix[:2], change.real, change.imag, None, x, out, None, *mode)
 
 
 def _apply(*args: Any) -> Tensor:

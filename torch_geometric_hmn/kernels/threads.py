@@ -1,6 +1,7 @@
 """Runs serial kernels on as many threads as ``torch.set_num_threads`` allows."""
 
 import ctypes
+import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -19,7 +20,18 @@ MIN_STEPS_PER_THREAD = 40_000
 @cache
 def _openmp_team() -> Any:
     """torch's own threads. They spin after each torch call and would starve a pool of ours."""
-    return getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+    try:
+        team = ctypes.CDLL(torch._C.__file__).GOMP_parallel
+    except (OSError, AttributeError):  # a build of torch with other threads
+        return None
+    team.argtypes, team.restype = [_Worker, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint], None
+    return team
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One per process: a forked child does not inherit its parent's threads."""
+    return ThreadPoolExecutor(max(os.cpu_count() or 1, torch.get_num_threads()), "hmn")
 
 
 def run(task: Callable[[T], object], items: Iterable[T]) -> None:
@@ -39,13 +51,15 @@ def run(task: Callable[[T], object], items: Iterable[T]) -> None:
         except BaseException as error:
             errors.append(error)
 
-    if num_threads <= 1:
-        drain()
-    elif team := _openmp_team():
+    helpers = []
+    if num_threads > 1 and (team := _openmp_team()):
         team(_Worker(drain), None, torch.get_num_threads(), 0)
-    else:
-        with ThreadPoolExecutor(num_threads) as pool:
-            list(pool.map(drain, range(num_threads)))
+    elif num_threads > 1:
+        helpers = [_pool(os.getpid()).submit(drain) for _ in range(num_threads - 1)]
+    drain()  # so nothing is left undone, whatever the other threads did
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
     if errors:
         raise errors[0]
 

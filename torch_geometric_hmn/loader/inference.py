@@ -1,103 +1,135 @@
 """Full-graph predictions in bounded memory."""
 
 import copy
+import inspect
 import tempfile
-from collections.abc import Callable
-from dataclasses import replace
-from pathlib import Path
+import warnings
+from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import Module, ModuleList, Sequential
 from torch_geometric.data import Data
+from torch_geometric.nn import MessagePassing
 
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.data.stored_laplacian import stored_charge
+from torch_geometric_hmn.kernels import buffers
 from torch_geometric_hmn.loader.node_rows import NodeRows
-from torch_geometric_hmn.nn.linear import as_features
-from torch_geometric_hmn.nn.models.stack import LayerStack
-from torch_geometric_hmn.operators import Operator
+from torch_geometric_hmn.nn import HypergraphLayer, HyperMagConv
+from torch_geometric_hmn.nn.charge import Charge
+from torch_geometric_hmn.nn.conv.inputs import check_setting
+from torch_geometric_hmn.operators import Incidence
+from torch_geometric_hmn.operators.checks import is_matrix
+from torch_geometric_hmn.utils.devices import on_cpu
+from torch_geometric_hmn.utils.paths import PathLike
 
-Rows = Callable[[slice], tuple[Tensor | None, ...]]
+_WEIGHTS_AND_ROLES = "hyperedge_weight", "incidence_weight", "incidence_role"
 
 
+@on_cpu
 @torch.no_grad()
 def layerwise_inference(
-    model: LayerStack,
+    model: Module | Iterable[Callable[..., Tensor]],
     data: Data,
     *,
     batch_size: int = 8192,
-    directory: str | Path | None = None,
+    directory: PathLike | None = None,
 ) -> Tensor:
-    """The logits of ``HGNN`` or ``HyperMagNet`` in evaluation mode, exactly as in one full batch.
+    """A model's output in evaluation mode, exactly as in one full batch.
 
-    It runs on the host, a layer at a time and ``batch_size`` rows at a time. Hidden features and
-    the result live in temporary memory-mapped files, so only the operator has to fit in memory;
-    give ``HyperMagNet`` a tolerance to keep that linear.
+    It runs on the host, a layer at a time. What this package's layers compute lives in temporary
+    memory-mapped files, so only the operator has to fit in memory; give ``HyperMagNet`` a
+    tolerance to keep that linear.
 
     Args:
-        model: The network. It is left as it is.
+        model: A module that is called as ``model(x, hyperedge_index)``. It also gets the weights
+            and roles: by name if it takes them, and otherwise inside an ``Incidence``. Or a list
+            of steps, in which each step without a hypergraph layer must work node by node. Those
+            steps' results go to files too. The model is left as it is.
         data: The hypergraph; ``x`` may be memory-mapped.
-        batch_size: The rows computed at once.
+        batch_size: The rows that a node-by-node step computes at once.
         directory: Where the temporary files go; the system's folder for them by default.
+
+    Example:
+        >>> from torch_geometric_hmn.nn import HGNNConv
+        >>> data = IncidenceData.from_sets([[0, 1, 2], [2, 3]], x=torch.eye(4))
+        >>> layerwise_inference([HGNNConv(4, 8), torch.relu, HGNNConv(8, 3)], data).shape
+        torch.Size([4, 3])
     """
-    if not isinstance(model, LayerStack):
-        raise TypeError(f"Got a {type(model).__name__}. Pass an HGNN or a HyperMagNet.")
     if batch_size < 1:
         raise ValueError(f"'batch_size' is {batch_size}. Use at least 1.")
-    model, data = copy.deepcopy(model).cpu().eval(), IncidenceData.from_data(data).cpu()
-    structure, features = data.structure(), NodeRows(data.x)
-    num_nodes, index = structure.pop("num_nodes"), structure.pop("hyperedge_index")
-    like = torch.empty(num_nodes, 1, 0, dtype=next(model.parameters()).dtype)
-    operator = model.convs[0].resolve(like, index, **structure)
-
-    def spill(count: int, compute: Rows) -> list[Any]:
-        results: list[Any] = []
-        for start in range(0, max(count, 1), batch_size):
-            rows = slice(start, min(start + batch_size, count))
-            parts = compute(rows)
-            results = results or [_mapped(count, part, directory) for part in parts]
-            for result, part in zip(results, parts):
-                if result is not None:
-                    result[rows] = part
-        return results
-
-    def read(rows: slice) -> Any:
-        return as_features(features[torch.arange(rows.start, rows.stop)])
-
-    def run(layer: int, inputs: Callable[[slice], Tensor]) -> Callable[[slice], Tensor]:
-        conv, hops = model.convs[layer], operator.hops
-        message, base = spill(num_nodes, lambda rows: conv.project(inputs(rows)))
-        gathered = None
-        if hops is not None:
-
-            def gather(rows: slice) -> tuple[Tensor | None]:
-                part = Operator(replace(hops, gather=hops.gather.rows(rows)), None)
-                return (part.gather(message, conv.out_parts),)
-
-            (gathered,) = spill(hops.gather.size(0), gather)
-
-        def outputs(rows: slice) -> Tensor:
-            part = Operator(
-                hops and replace(hops, spread=hops.spread.rows(rows)),
-                operator.stored and operator.stored.rows(rows),
-            )
-            own = None if base is None else base[rows]
-            out = part.spread(message, gathered, own, conv.bias, conv.out_parts, conv.scale)
-            return model.after_layer(layer, out)
-
-        return outputs
-
-    outputs: Callable[[slice], Tensor] = read
-    for layer in range(model.num_layers):
-        outputs = run(layer, outputs)
-    return spill(num_nodes, lambda rows: (outputs(rows),))[0]
+    is_list = type(model) in (ModuleList, Sequential) or not isinstance(model, Module)
+    steps: list[Any] = copy.deepcopy(list(model) if is_list else [model])  # type: ignore[arg-type]
+    if not any(_layers(step) for step in steps):
+        raise TypeError(
+            f"This {type(model).__name__} has no hypergraph layer. Pass a model such as HGNN or "
+            "HyperMagNet, or a list of layers and the steps between them."
+        )
+    data = IncidenceData.from_data(data).cpu()
+    x, folder, incidence = data.x, directory or tempfile.gettempdir(), cache(data.incidence)
+    with buffers.spilling(folder):
+        for step in steps:
+            step = step.cpu().eval() if isinstance(step, Module) else step
+            if _layers(step):
+                _use_stored_charge(step, data)
+                x = _call(step, _as_tensor(x), data, incidence)
+            else:
+                x = _by_blocks(step, NodeRows(x), data.num_nodes, batch_size, folder)
+    return x
 
 
-def _mapped(count: int, like: Tensor | None, directory: str | Path | None) -> Tensor | None:
-    if like is None or like.numel() == 0:
-        return like
-    # The mapping outlives the file's name, and its disk space goes with the tensor.
-    with tempfile.TemporaryFile(dir=directory) as file:
-        raw = np.memmap(file, np.uint8, "w+", shape=count * like[0].nbytes)
-        return torch.from_numpy(raw).view(like.dtype).view(count, *like.shape[1:])
+def _layers(step: Any) -> list[Any]:
+    modules = step.modules() if isinstance(step, Module) else ()
+    return [module for module in modules if isinstance(module, MessagePassing)]
+
+
+def _use_stored_charge(step: Module, data: IncidenceData) -> None:
+    if (q := stored_charge(data)) is None:
+        return
+    for layer in _layers(step):
+        if isinstance(layer, HyperMagConv) and not isinstance(layer.q, Charge):
+            check_setting("q", layer.q if np.isnan(q) else layer.given_q, q)
+            layer.q = q
+
+
+def _as_tensor(x: Any) -> Any:
+    if isinstance(x, np.ndarray):
+        with warnings.catch_warnings(action="ignore"):  # a read-only map is only read
+            return torch.from_numpy(x)
+    return NodeRows(x)[torch.arange(x.shape[0])] if is_matrix(x) and hasattr(x, "tocsr") else x
+
+
+def _call(step: Module, x: Any, data: IncidenceData, incidence: Callable[[], Incidence]) -> Tensor:
+    parameters, layers = inspect.signature(step.forward).parameters, _layers(step)
+    takes_all = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    given = {key: data[key] for key in _WEIGHTS_AND_ROLES if key in data}
+    extra = {}
+    if "hyperedge_attr" in data and any(getattr(layer, "use_attention", False) for layer in layers):
+        extra["hyperedge_attr"] = _as_tensor(data.hyperedge_attr)
+    refused = [key for key in given if key not in parameters and not takes_all]
+    if not refused:
+        counts = {"num_edges": data.structure()["num_edges"]} if "num_edges" in parameters else {}
+        return step(x, data.hyperedge_index, **given, **counts, **extra)
+    if not all(isinstance(layer, HypergraphLayer) for layer in layers):
+        raise ValueError(
+            f"The data has '{refused[0]}', but {type(step).__name__}.forward does not take it. "
+            "Add that argument, or delete it from the data."
+        )
+    return step(x, incidence(), **extra)
+
+
+def _by_blocks(
+    step: Callable[[Tensor], Tensor], rows: NodeRows, count: int, batch_size: int, folder: PathLike
+) -> Tensor:
+    out = None
+    for ids in torch.arange(count).split(batch_size):
+        block = step(rows[ids])
+        if out is None:
+            out = buffers.mapped((count, *block.shape[1:]), block.dtype, folder)
+        out[ids] = block
+    assert out is not None  # even no rows make one block
+    return out

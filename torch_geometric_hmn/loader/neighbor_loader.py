@@ -1,19 +1,24 @@
 """Mini-batches of a hypergraph too large for one full batch."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
-from torch import Tensor
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.data.storage import unnested
-from torch_geometric_hmn.kernels.sparse import Pattern
+from torch_geometric_hmn.data.storage import length, named_level, unnested
+from torch_geometric_hmn.data.stored_laplacian import stored_charge
+from torch_geometric_hmn.kernels.arrays import array
+from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.loader.node_rows import NodeRows
 from torch_geometric_hmn.loader.sampler import PathSampler
+from torch_geometric_hmn.loader.subgraph_sampler import SubgraphSampler
 from torch_geometric_hmn.operators.sampled import SampledPairs
-from torch_geometric_hmn.utils.masks import selected_ids
+from torch_geometric_hmn.utils.devices import on_cpu
+from torch_geometric_hmn.utils.masks import Selection, selected_ids
 
 
 class SampledBatch(Data):
@@ -26,9 +31,14 @@ class SampledBatch(Data):
     hyperedge_weight = incidence_weight = incidence_role = None
 
     @property
+    def q(self) -> float | None:
+        """The charge at which the whole hypergraph stored its Laplacian, if it did."""
+        return stored_charge(self)
+
+    @property
     def hyperedge_index(self) -> SampledPairs:
         ptr, col, *values = self.pairs
-        return SampledPairs(Pattern(ptr, col, self.num_nodes), *values, self.num_hops)  # type: ignore[call-arg]
+        return SampledPairs(Pattern(ptr, col, self.num_nodes), *values, self.num_hops, self.q)  # type: ignore[call-arg]
 
     def operator(self) -> SampledPairs:
         """The same as ``hyperedge_index``."""
@@ -38,16 +48,24 @@ class SampledBatch(Data):
 class HypergraphNeighborLoader(torch.utils.data.DataLoader[int]):
     """Samples the neighbourhoods of seed nodes, like PyG's ``NeighborLoader``.
 
-    Batches carry the whole hypergraph's normalisation: at full fan-out a seed's output is its
-    full-graph output. Otherwise each layer's aggregation is unbiased, and each sampled pair has
-    its exact phase. A hyperedge costs only the draws that land in it, whatever its size.
+    At full fan-out, a seed's output is its output on the whole hypergraph. Otherwise a hyperedge
+    costs only the draws that land in it, whatever its size. There are two kinds of batch.
+
+    - By default a batch is a :class:`SampledBatch` of weighted pairs of nodes, for
+      ``HGNNConv`` and ``HyperMagConv`` without attention. It carries the whole hypergraph's
+      normalisation, so each layer's sum is unbiased and each pair has its exact phase.
+    - With ``subgraph=True`` it is an ``IncidenceData``: a real part of the hypergraph, with its
+      ``hyperedge_*`` and ``incidence_*`` attributes, for any layer. ``hyperedge_id`` and
+      ``incidence_id`` say where they come from. Layers normalise it by its own degrees.
 
     Args:
-        data: The hypergraph. Node attributes may be memory-mapped arrays or tensors.
-        num_neighbors: Per layer, how many neighbours each node draws; -1 takes all. A layer
-            beyond these would see nodes without their neighbours.
+        data: The hypergraph. Node attributes may be ``numpy.memmap`` arrays.
+        num_neighbors: Per layer, how many neighbours each node draws; -1 takes all. With
+            ``subgraph=True``, each node draws that many hyperedges and each hyperedge that many
+            members (and as many tails). A pair sets those two counts apart.
         input_nodes: The seeds, as ids or a mask. All nodes by default.
-        transform: Applied to each :class:`SampledBatch`.
+        subgraph: Whether batches are sub-hypergraphs. A seed then occurs once in a batch.
+        transform: Applied to each batch.
         **kwargs: For ``torch.utils.data.DataLoader``: ``batch_size``, ``shuffle``,
             ``num_workers``, ``generator`` and so on.
 
@@ -62,48 +80,101 @@ class HypergraphNeighborLoader(torch.utils.data.DataLoader[int]):
     def __init__(
         self,
         data: Data,
-        num_neighbors: Sequence[int],
-        input_nodes: Tensor | None = None,
+        num_neighbors: Sequence[int | tuple[int, int]],
+        input_nodes: Selection | None = None,
         *,
-        transform: Callable[[SampledBatch], Any] | None = None,
+        subgraph: bool = False,
+        transform: Callable[[Any], Any] | None = None,
         **kwargs: Any,
     ) -> None:
-        if not len(num_neighbors) or not all(k == -1 or k >= 1 for k in num_neighbors):
-            raise ValueError(
-                f"'num_neighbors' is {num_neighbors}. Give a count per layer: at least 1, or -1."
+        # Lightning rebuilds a loader from these attributes, and hands back the last two too.
+        self.data, self.num_neighbors = IncidenceData.from_data(data), num_neighbors
+        self.input_nodes, self.subgraph, self.transform = input_nodes, subgraph, transform
+        collate = kwargs.pop("collate_fn", None)
+        kwargs.pop("dataset", None)
+        if collate is None:
+            collate = _Collate(
+                self.data, num_neighbors, input_nodes, subgraph, transform, kwargs.get("generator")
             )
-        self.data = data = IncidenceData.from_data(data)
-        chosen = range(data.num_nodes) if input_nodes is None else input_nodes
-        seeds = selected_ids(chosen, data.num_nodes, "input_nodes", repeats=True)
-        collate = _Collate(data, seeds.cpu(), num_neighbors, transform, kwargs.get("generator"))
-        super().__init__(range(len(seeds)), collate_fn=collate, **kwargs)  # type: ignore[arg-type]
+        elif not isinstance(collate, _Collate):
+            raise ValueError(
+                "The loader makes its own batches. Pass 'transform', not 'collate_fn'."
+            )
+        super().__init__(range(len(collate.seeds)), collate_fn=collate, **kwargs)  # type: ignore[arg-type]
+
+    def __iter__(self) -> Any:
+        # torch's samplers draw on the default device, with a generator that is on the CPU.
+        if torch.get_default_device().type == "cpu":
+            return super().__iter__()
+        return iter(partial(on_cpu(next), on_cpu(super().__iter__)(), None), None)
+
+
+def _fan_outs(num_neighbors: Sequence[Any], subgraph: bool) -> list[tuple[int, int]]:
+    pairs = [k if subgraph and isinstance(k, tuple | list) else (k, k) for k in num_neighbors]
+    counts = [k for pair in pairs for k in pair]
+    is_count = [np.ndim(k) == 0 and k == int(k) and (k == -1 or k >= 1) for k in counts]
+    if not pairs or not all(is_count) or any(len(pair) != 2 for pair in pairs):
+        raise ValueError(
+            f"'num_neighbors' is {num_neighbors}. Give a count per layer: at least 1, or -1. "
+            "With subgraph=True it may be a pair of counts."
+        )
+    return [(int(first), int(second)) for first, second in pairs]
 
 
 class _Collate:
+    @on_cpu
     def __init__(
         self,
         data: IncidenceData,
-        seeds: Tensor,
-        fan_outs: Sequence[int],
-        transform: Callable[[SampledBatch], Any] | None,
+        num_neighbors: Sequence[Any],
+        input_nodes: Selection | None,
+        subgraph: bool,
+        transform: Callable[[Any], Any] | None,
         generator: torch.Generator | None,
     ) -> None:
-        self.sampler, self.seeds, self.fan_outs = PathSampler(data), seeds, list(map(int, fan_outs))
-        self.transform, self.generator = transform, generator
-        self.attributes = {
-            key: NodeRows(unnested(data[key]) if key == "node_names" else data[key])
-            for key in data.node_attrs()
-        }
+        self.fan_outs = _fan_outs(num_neighbors, subgraph)
+        chosen = torch.arange(data.num_nodes) if input_nodes is None else input_nodes
+        self.seeds = selected_ids(chosen, data.num_nodes, "input_nodes", repeats=True)
+        for key in ("hyperedge_weight", "incidence_weight"):
+            if getattr(getattr(data, key), "requires_grad", False):
+                raise ValueError(f"Sampled batches carry no gradient to '{key}'. Detach it.")
+        incidence = data.incidence().to("cpu")
+        self.sampler = SubgraphSampler(incidence) if subgraph else PathSampler(incidence)
+        self.transform, self.generator, self.charge = transform, generator, stored_charge(data)
+        self.rows = {key: ("node", _rows(data, key)) for key in data.node_attrs()}
+        for key, value in data.items() if subgraph else ():
+            level = named_level(key)
+            has_rows = key != "hyperedge_index" and length(value) is not None
+            if level in ("hyperedge", "incidence") and has_rows:
+                self.rows[key] = level, _rows(data, key)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "generator": None}
+
+    @on_cpu
     def __call__(self, positions: list[int]) -> Any:
         # Workers would all get the same copy of the generator; torch seeds each one from it.
         generator = None if torch.utils.data.get_worker_info() else self.generator
         input_id = torch.as_tensor(positions, dtype=torch.long).view(-1)
-        ids, pairs = self.sampler.sample(self.seeds[input_id], self.fan_outs, generator)
-        batch = SampledBatch(n_id=ids, input_id=input_id, batch_size=len(input_id))
-        batch.update({key: rows[ids] for key, rows in self.attributes.items()})
-        # Plain tensors, so that the batch moves between devices and processes as any other.
-        values = pairs.hgnn_weight, pairs.hgnn_scale, pairs.magnitude, pairs.flux
-        batch.pairs = [pairs.pattern.ptr, pairs.pattern.col, *values]
-        batch.num_nodes, batch.num_hops = len(ids), pairs.num_hops
+        if isinstance(self.sampler, PathSampler):
+            counts = [count for count, _ in self.fan_outs]
+            nodes, pairs = self.sampler.sample(self.seeds[input_id], counts, generator)
+            # Plain tensors, so that the batch moves between devices and processes as any other.
+            values = pairs.hgnn_weight, pairs.hgnn_scale, pairs.magnitude, pairs.flux
+            tensors, ids = [pairs.pattern.ptr, pairs.pattern.col, *values], {"node": nodes}
+            batch: Data = SampledBatch(pairs=tensors, num_hops=pairs.num_hops)
+            batch.laplacian_q = None if self.charge is None else repr(self.charge)
+        else:
+            first = np.sort(np.unique(array(self.seeds[input_id]), return_index=True)[1])
+            input_id = input_id[first]
+            index, ids = self.sampler.sample(self.seeds[input_id], self.fan_outs, generator)
+            batch = IncidenceData(hyperedge_index=index, num_hyperedges=len(ids["hyperedge"]))
+            batch.hyperedge_id, batch.incidence_id = ids["hyperedge"], ids["incidence"]
+        batch.n_id, batch.input_id, batch.batch_size = ids["node"], input_id, len(input_id)
+        batch.update({key: rows[ids[level]] for key, (level, rows) in self.rows.items()})
+        batch.num_nodes = len(ids["node"])
         return batch if self.transform is None else self.transform(batch)
+
+
+def _rows(data: IncidenceData, key: str) -> NodeRows:
+    return NodeRows(unnested(data[key]) if key.endswith("_names") else data[key])

@@ -1,5 +1,7 @@
-"""Reads some nodes' rows from a tensor, a sparse matrix or a memory-mapped array."""
+"""Reads some rows from a tensor, a sparse matrix or a memory-mapped array."""
 
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,34 @@ from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.operators.checks import is_matrix, matrix_entries
 
 
+@dataclass(frozen=True)
+class _FileView:
+    """Where an array lies in its file."""
+
+    path: str
+    offset: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: np.dtype
+
+    @staticmethod
+    def of(value: Any) -> "_FileView | None":
+        whole = value
+        while isinstance(getattr(whole, "base", None), np.ndarray):
+            whole = whole.base
+        # The edits of a copy-on-write map are not in the file.
+        if not isinstance(whole, np.memmap) or whole.mode == "c" or not value.size:
+            return None
+        if whole.filename is None or not Path(whole.filename).exists():
+            return None
+        offset = whole.offset + value.ctypes.data - whole.ctypes.data
+        return _FileView(str(whole.filename), offset, value.shape, value.strides, value.dtype)
+
+    def opened(self) -> np.ndarray:
+        raw = np.memmap(self.path, np.uint8, "r")
+        return np.ndarray(self.shape, self.dtype, raw, self.offset, self.strides)
+
+
 class NodeRows:
     """``NodeRows(value)[ids]`` costs only as much as the rows that it returns."""
 
@@ -21,6 +51,14 @@ class NodeRows:
             entries = np.ones(index.size(1), np.float32) if values is None else array(values)
             value = scipy.sparse.csr_array((entries, tuple(array(index))), shape=shape)
         self.value = value
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker opens a memory-mapped file itself, in place of receiving a copy of it."""
+        return {"value": _FileView.of(self.value) or self.value}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        value = state["value"]
+        self.value = value.opened() if isinstance(value, _FileView) else value
 
     def __getitem__(self, ids: Tensor) -> Any:
         if isinstance(self.value, Tensor):

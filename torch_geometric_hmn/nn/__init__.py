@@ -7,7 +7,15 @@ from torch_geometric_hmn.nn.activation import (
     complex_relu,
 )
 from torch_geometric_hmn.nn.charge import ChargeMatrix, LearnableCharge
-from torch_geometric_hmn.nn.conv import HGNNConv, HyperMagConv
+from torch_geometric_hmn.nn.conv import (
+    AllSetTransformerConv,
+    HGNNConv,
+    HNHNConv,
+    HypergraphLayer,
+    HyperMagConv,
+    UniGINConv,
+)
+from torch_geometric_hmn.nn.linear import FeatureLinear
 from torch_geometric_hmn.nn.models import HGNN, HopfieldMultiCategory, HyperMagNet
 
 __all__ = [
@@ -16,6 +24,11 @@ __all__ = [
     "ComplexDropout",
     "ComplexReLU",
     "HGNNConv",
+    "AllSetTransformerConv",
+    "HNHNConv",
+    "HypergraphLayer",
+    "UniGINConv",
+    "FeatureLinear",
     "HopfieldMultiCategory",
     "HyperMagConv",
     "HyperMagNet",

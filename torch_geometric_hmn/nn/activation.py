@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.kernels import features
+from torch_geometric_hmn.kernels import elementwise
 
 
 def relu_parts(parts: Tensor, dim: int = 1) -> Tensor:
@@ -23,9 +23,9 @@ def dropout_parts(parts: Tensor, p: float, training: bool, dim: int = 1) -> Tens
 
 def relu_dropout(parts: Tensor, p: float, training: bool) -> Tensor:
     """ReLU and then dropout on real or complex features ``[N, parts, channels]``."""
-    if features.suits_loops(parts):
+    if elementwise.suits_loops(parts):
         check_probability(p)
-        return features.fused_relu_dropout(parts, p if training else 0.0)
+        return elementwise.fused_relu_dropout(parts, p if training else 0.0)
     return dropout_parts(parts.relu() if parts.size(1) == 1 else relu_parts(parts), p, training)
 
 

@@ -35,11 +35,13 @@ class Charge(torch.nn.Module):
 
     def get_extra_state(self) -> Tensor:
         """What the offset is relative to, as integers that casting a ``state_dict`` leaves be."""
-        bits = torch.tensor([self.initial, self.q_max], dtype=torch.float64).view(torch.long)
-        return torch.tensor([*bits.tolist(), self.fingerprint])
+        bits = torch.tensor([self.initial, self.q_max], dtype=torch.float64, device="cpu").view(
+            torch.long
+        )
+        return torch.tensor([*bits.tolist(), self.fingerprint], device="cpu")
 
     def set_extra_state(self, state: Tensor) -> None:
-        self.initial, self.q_max = state[:2].view(torch.float64).tolist()
+        self.initial, self.q_max = state[:2].cpu().view(torch.float64).tolist()
         self.fingerprint = int(state[2])
 
 

@@ -1,10 +1,12 @@
-"""The walk, the magnetic and HGNN operators, and their spectra."""
+"""The checked hypergraph, its walk, the magnetic and HGNN operators, and their spectra."""
 
 from torch_geometric_hmn.operators.base import Operator
 from torch_geometric_hmn.operators.connectivity import components, stationary_distribution
 from torch_geometric_hmn.operators.hgnn import HGNNOperator
+from torch_geometric_hmn.operators.incidence import Incidence, Side
+from torch_geometric_hmn.operators.layout import Hop
 from torch_geometric_hmn.operators.magnetic import MagneticOperator, magnetic_laplacian
-from torch_geometric_hmn.operators.pairs import OperatorTooLargeError
+from torch_geometric_hmn.operators.pair_search import OperatorTooLargeError
 from torch_geometric_hmn.operators.spectra import (
     FourierBasis,
     eigenpairs,
@@ -16,9 +18,12 @@ from torch_geometric_hmn.operators.walk import Walk
 __all__ = [
     "FourierBasis",
     "HGNNOperator",
+    "Hop",
+    "Incidence",
     "MagneticOperator",
     "Operator",
     "OperatorTooLargeError",
+    "Side",
     "Walk",
     "components",
     "eigenpairs",

@@ -1,57 +1,68 @@
 """What the operators share: a product by two hops, by stored entries, or by their sum."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any, Self
 
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.kernels.features import transposed
+from torch_geometric_hmn.kernels.elementwise import transposed
+from torch_geometric_hmn.kernels.messages import with_imaginary_part
 from torch_geometric_hmn.kernels.sparse import Matrix
+from torch_geometric_hmn.operators.layout import Hop
+
+# Takes a hop, then the arguments of Hop.multiply.
+Send = Callable[[Hop, Tensor, Tensor | None, Tensor | None, int, float], Tensor]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Hops:
     """The real part of ``spread @ gather``: from nodes to hyperedges, then back."""
 
-    gather: Matrix
-    spread: Matrix
-    gather_adjoint: Matrix
-    spread_adjoint: Matrix
+    gather: Hop
+    spread: Hop
     symmetric: bool
 
-    @staticmethod
-    def of(left: Matrix, right: Matrix, symmetric: bool = False) -> "Hops":
-        """The real part of ``left @ right.mH``."""
-        gather = right.adjoint()
-        adjoint = gather if left is right else left.adjoint()
-        return Hops(gather, left, right, adjoint, symmetric or left is right)
+    def scaled(self, factor: Tensor) -> "Hops":
+        """Both hops with each incidence's weight times ``factor``."""
+        spread = self.spread.scaled(factor)
+        mirrored = self.gather.weight is self.spread.weight
+        return Hops(
+            spread.reversed() if mirrored else self.gather.scaled(factor), spread, self.symmetric
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Operator:
-    """An immutable ``[N, N]`` matrix: the sum of ``hops`` and ``stored``, where present."""
+    """An immutable ``[N, N]`` matrix: the sum of ``hops`` and ``stored``, where present.
+
+    ``product`` is that sum multiplied out, if one matrix is quicker to apply.
+    """
 
     hops: Hops | None
     stored: Matrix | None
-    stored_adjoint: Matrix | None = field(default=None, kw_only=True)
+    product: Hop | None = field(default=None, kw_only=True)
 
     @property
-    def first_factor(self) -> Matrix:
-        """The matrix that features meet first."""
-        matrix = self.stored if self.hops is None else self.hops.gather
-        if matrix is None:
+    def first_hop(self) -> Hop:
+        """The hop that features meet first."""
+        if self.hops is not None:
+            return self.hops.gather
+        if self.stored is None:
             raise ValueError("The operator is empty. Build it with from_incidence.")
-        return matrix
+        return Hop.along(self.stored)
 
     @property
     def num_nodes(self) -> int:
-        return self.first_factor.pattern.num_cols
+        return self.first_hop.size[0]
 
     @property
     def num_stored(self) -> int:
         """The number of stored entries; hops store none."""
-        return 0 if self.stored is None else self.stored.pattern.num_entries
+        if self.stored is not None:
+            return self.stored.pattern.num_entries
+        return 0 if self.product is None else len(self.product.weight)
 
     @property
     def is_complex(self) -> bool:
@@ -62,6 +73,13 @@ class Operator:
         hops, stored = self.hops, self.stored
         return (hops is None or hops.symmetric) and (stored is None or stored.hermitian)
 
+    @property
+    def is_one_sum(self) -> bool:
+        """Whether each hop lists whole, true messages, so that any aggregation has a meaning."""
+        if self.hops is None:
+            return self.stored is not None and self.stored.hermitian  # a sample is not
+        return self.stored is None and self.hops.gather.imag is None
+
     def multiply(
         self,
         x: Tensor,
@@ -70,53 +88,34 @@ class Operator:
         *,
         out_parts: int = 1,
         scale: float = 1.0,
+        send: Send | None = None,
     ) -> Tensor:
         """``base + bias + scale * self @ x`` on features ``[N, parts, channels]``.
 
-        Real features have one part and complex ones two. ``out_parts=1`` gives the real part.
-        ``base`` has as many parts as ``x``, or as the result if that has fewer.
+        Real features have one part, or are ``[N, channels]``, and complex ones have two.
+        ``out_parts=1`` gives the real part. ``base`` has at most as many parts as ``x`` and as
+        the result. ``send``, if given, is called to make each hop.
         """
-        return self.spread(x, self.gather(x, out_parts), base, bias, out_parts, scale)
-
-    def gather(self, x: Tensor, out_parts: int) -> Tensor | None:
-        """The first half of :meth:`multiply`: the hyperedges' features, if there are hops."""
-        if self.hops is None:
-            return None
-        gather, adjoint = self.hops.gather, self.hops.gather_adjoint
-        # The hops are a real matrix, so to them the parts of x are just more channels.
-        channels = _as_channels(x if x.size(1) <= out_parts else x[:, :out_parts])
-        return gather.multiply(channels, out_parts=1 if gather.imag is None else 2, adjoint=adjoint)
-
-    def spread(
-        self,
-        x: Tensor,
-        gathered: Tensor | None,
-        base: Tensor | None,
-        bias: Tensor | None,
-        out_parts: int,
-        scale: float,
-    ) -> Tensor:
-        """The second half of :meth:`multiply`."""
+        if send is None and self.product is not None:
+            return self.product.multiply(x, base, bias, out_parts, scale)
+        send, hops = send or Hop.multiply, self.hops
         out: Any = base
-        if self.hops is not None and gathered is not None:
-            parts = min(x.size(1), out_parts)
-            if bias is not None and parts == 2:
-                bias = torch.cat([bias, torch.zeros_like(bias)])
-            out = self.hops.spread.multiply(
-                gathered,
-                None if base is None else _as_channels(base),
-                bias,
-                scale=scale,
-                adjoint=self.hops.spread_adjoint,
+        if hops is not None and x.dim() == 2 and hops.gather.imag is None:
+            out, bias = (
+                send(hops.spread, send(hops.gather, x, None, None, 1, 1.0), base, bias, 1, scale),
+                None,
             )
-            out, bias = out if parts == 1 else out.view(out.size(0), parts, x.size(2)), None
-            if self.stored is None and parts < out_parts:
-                return torch.cat([out, torch.zeros_like(out)], dim=1)
+        elif hops is not None:
+            out, bias = _by_hops(hops, send, x, base, bias, out_parts, scale), None
         if self.stored is not None:
-            out = self.stored.multiply(
-                x, out, bias, out_parts=out_parts, scale=scale, adjoint=self.stored_adjoint
-            )
-        return out
+            return send(Hop.along(self.stored), x, out, bias, out_parts, scale)
+        return out if out_parts == 1 else with_imaginary_part(out)
+
+    def masked(self, mask: Tensor) -> Self:
+        """Scales each incidence by its entry of ``mask``, and keeps the normalisation."""
+        if self.hops is None or self.stored is not None:
+            raise ValueError("This operator has no incidences. Pass hyperedge_index instead.")
+        return replace(self, hops=self.hops.scaled(mask), product=None)
 
     def __matmul__(self, x: Tensor) -> Tensor:
         """The product with a real or complex ``[N]`` or ``[N, channels]`` tensor."""
@@ -128,46 +127,82 @@ class Operator:
 
     def to_dense(self) -> Tensor:
         """The ``[N, N]`` matrix, for small hypergraphs."""
-        values = self.first_factor.real
+        values = self.first_hop.weight
         return self @ torch.eye(self.num_nodes, dtype=values.dtype, device=values.device)
 
     def to(self, target: torch.device | str | torch.dtype) -> Self:
         """The operator on another device, or with its real numbers in another precision."""
-        return _moved(self, target, {})
+        return moved(self, target)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(num_nodes={self.num_nodes}, num_stored={self.num_stored})"
 
 
+def _by_hops(
+    hops: Hops,
+    send: Send,
+    x: Tensor,
+    base: Tensor | None,
+    bias: Tensor | None,
+    out_parts: int,
+    scale: float,
+) -> Tensor:
+    """The hops make a real matrix, so to them the parts of ``x`` are just more channels."""
+    if x.dim() == 2:
+        base = None if base is None else base.unsqueeze(1)
+        return _by_hops(hops, send, x.unsqueeze(1), base, bias, 1, scale).squeeze(1)
+    parts = min(x.size(1), out_parts)
+    if parts == 2:
+        x, bias = (
+            _as_channels(x),
+            None if bias is None else torch.cat([bias, torch.zeros_like(bias)]),
+        )
+        base = None if base is None else _as_channels(with_imaginary_part(base))
+    elif x.size(1) == 2:
+        x = x[:, :1]
+    gathered = send(hops.gather, x, None, None, 1 if hops.gather.imag is None else 2, 1.0)
+    out = send(hops.spread, gathered, base, bias, 1, scale)
+    return out if parts == 1 else out.reshape(out.size(0), 2, out.size(2) // 2)
+
+
 def _as_channels(x: Tensor) -> Tensor:
-    return x if x.size(1) == 1 else x.flatten(1).unsqueeze(1)
+    return x.flatten(1).unsqueeze(1)
 
 
-def _moved(value: Any, target: Any, done: dict[int, Any]) -> Any:
+def moved(value: Any, target: torch.device | str | torch.dtype, done: Any = None) -> Any:
+    """A tensor, or dataclasses of tensors, on a device or in a precision. Sharing is kept."""
+    done = {} if done is None else done
     if id(value) not in done:
-        moved: Any = value
+        result = value
+        # Apple's GPUs have no float64.
+        narrows = not isinstance(target, torch.dtype) and torch.device(target).type == "mps"
         if isinstance(value, Tensor):
             keeps = isinstance(target, torch.dtype) and not value.is_floating_point()
-            moved = value if keeps else value.to(target)
-        elif isinstance(value, torch.dtype) and isinstance(target, torch.dtype):
-            moved = target
+            result = value.float() if narrows and value.dtype == torch.float64 else value
+            result = result if keeps else result.to(target)
+        elif isinstance(value, torch.dtype):
+            result = (
+                target if isinstance(target, torch.dtype) else torch.float32 if narrows else value
+            )
         elif is_dataclass(value) and not isinstance(value, type):
-            parts = {f.name: _moved(getattr(value, f.name), target, done) for f in fields(value)}
-            moved = replace(value, **parts)
-        done[id(value)] = moved
+            parts = {f.name: moved(getattr(value, f.name), target, done) for f in fields(value)}
+            result = replace(value, **parts)
+        done[id(value)] = result
     return done[id(value)]
 
 
 def split_parts(x: Tensor) -> Tensor:
-    """Real or complex ``[N, channels]`` as real ``[N, parts, channels]``."""
+    """Real or complex ``[N, ..., channels]`` as real ``[N, parts, ..., channels]``."""
     if not x.is_complex():
         return x.unsqueeze(1)
-    return transposed(torch.view_as_real(x.resolve_conj()))
+    parts = transposed(torch.view_as_real(x.resolve_conj().flatten(1)))
+    return parts if x.dim() == 2 else parts.unflatten(2, x.shape[1:])
 
 
 def join_parts(parts: Tensor) -> Tensor:
     """The inverse of :func:`split_parts`."""
     if parts.size(1) == 1:
         return parts.squeeze(1)
-    parts = parts.to(torch.promote_types(parts.dtype, torch.float32))
-    return torch.view_as_complex(transposed(parts))
+    flat = parts.flatten(2).to(torch.promote_types(parts.dtype, torch.float32))
+    joined = torch.view_as_complex(transposed(flat))
+    return joined if parts.dim() == 3 else joined.unflatten(1, parts.shape[2:])

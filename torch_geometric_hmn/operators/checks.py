@@ -1,11 +1,17 @@
 """Reads and checks what users pass as a hypergraph."""
 
-from typing import Any
+import math
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse
 import torch
 from torch import Tensor
+from torch_geometric.typing import SparseTensor
+
+from torch_geometric_hmn.kernels import modes
+
+IndexLike: TypeAlias = Tensor | SparseTensor | scipy.sparse.sparray | scipy.sparse.spmatrix
 
 TAIL = -1
 HEAD = 1
@@ -30,9 +36,9 @@ def matrix_entries(matrix: Any) -> tuple[Tensor, Tensor | None, tuple[int, int]]
     elif scipy.sparse.issparse(matrix):
         entries = matrix.tocoo()
         index = torch.from_numpy(np.stack([entries.row, entries.col])).long()
-        values, shape = torch.tensor(entries.data), entries.shape
+        values, shape = torch.from_numpy(entries.data.copy()), entries.shape
     else:
-        matrix = matrix if isinstance(matrix, Tensor) else torch.tensor(np.array(matrix))
+        matrix = matrix if isinstance(matrix, Tensor) else torch.from_numpy(np.array(matrix))
         if matrix.dim() != 2:
             raise ValueError(f"Expected a matrix, but got shape {list(matrix.shape)}.")
         entries = matrix.to_sparse_coo().coalesce()
@@ -42,6 +48,79 @@ def matrix_entries(matrix: Any) -> tuple[Tensor, Tensor | None, tuple[int, int]]
     if values is not None and not bool(values.all()):  # a stored 0 is no more than a dense one
         index, values = index[:, values != 0], values[values != 0]
     return index, values, (shape[0], shape[1])
+
+
+def read_matrix(
+    matrix: Any,
+    incidence_weight: Tensor | None,
+    incidence_role: Tensor | None,
+    num_nodes: int | None,
+    num_edges: int | None,
+) -> tuple[Tensor, Tensor | None, tuple[int, int]]:
+    """:func:`matrix_entries` of an incidence matrix, which the other arguments must agree with."""
+    if incidence_weight is not None or incidence_role is not None:
+        raise ValueError(
+            "A sparse incidence matrix holds its own EDVW and has no roles. To give "
+            "'incidence_weight' or 'incidence_role', pass a hyperedge_index."
+        )
+    index, values, shape = matrix_entries(matrix)
+    for found, stated, kind in zip(shape, (num_nodes, num_edges), ("rows", "columns")):
+        if stated not in (None, found):
+            raise ValueError(
+                f"The incidence matrix has {found} {kind} for {stated} "
+                f"{'nodes' if kind == 'rows' else 'hyperedges'}. "
+                "Give it a row per node and a column per hyperedge."
+            )
+    return index, values, shape
+
+
+def storage_dtype(*tensors: Any) -> torch.dtype:
+    """float64 if any of the tensors, or torch's default, is; otherwise float32."""
+    for dtype in (torch.get_default_dtype(), *(getattr(t, "dtype", None) for t in tensors)):
+        name = dtype.name if isinstance(dtype, np.dtype) else dtype
+        if name in (torch.float64, torch.complex128, "float64", "complex128"):
+            return torch.float64
+    return torch.float32
+
+
+def check_agrees(own_nodes: int, own_edges: int | None, kind: str, **given: Any) -> None:
+    """Refuses arguments beside an object that already holds the whole hypergraph."""
+    counts = {"num_nodes": own_nodes, "num_edges": own_edges}
+    for name, value in given.items():
+        if value is not None and name not in counts:
+            raise ValueError(f"The {kind} already holds the hypergraph. Leave out '{name}'.")
+        if value is None or counts[name] is None or modes.is_traced() or value == counts[name]:
+            continue
+        what = "nodes, but 'x' or num_nodes" if name == "num_nodes" else "hyperedges, but num_edges"
+        raise ValueError(
+            f"The {kind} has {counts[name]} {what} has {value}. "
+            f"Build it for this hypergraph, with {name}."
+        )
+
+
+def check_per_incidence(values: Tensor, ids: Tensor) -> None:
+    fits = modes.is_traced() or (values.shape[:1] == ids.shape and values.device == ids.device)
+    if not fits or values.is_complex():
+        raise ValueError(
+            f"Got {values.dtype} in shape {list(values.shape)} on {values.device}. Give a real "
+            f"row per incidence, {len(ids)} in all, on {ids.device}."
+        )
+
+
+def count_heads(x: Tensor, weight: Tensor | None) -> int:
+    """How many weights each message has. They go with the dimensions of ``x`` after its first."""
+    if not x.is_floating_point() or x.layout != torch.strided or x.dim() == 0:
+        raise ValueError(
+            f"A hop takes dense real features, but got {x.dtype} ({x.layout}) in shape "
+            f"{list(x.shape)}. Convert them with .float(), .to_dense() or torch.view_as_real."
+        )
+    heads = () if weight is None else weight.shape[1:]
+    if math.prod(heads) != 1 and heads != x.shape[1 : 1 + len(heads)]:
+        raise ValueError(
+            f"The weights have {list(heads)} heads, but the features have shape {list(x.shape)}. "
+            "Give features as [rows, heads, channels], and weights as [I] or [I, heads]."
+        )
+    return int(math.prod(heads))
 
 
 def check_hypergraph(
@@ -63,14 +142,30 @@ def check_hypergraph(
         )
     if index.is_floating_point() or index.dtype == torch.bool:
         raise ValueError(f"'hyperedge_index' holds {index.dtype}. Give it integer ids.")
-    if num_edges is None and isinstance(hyperedge_weight, Tensor) and hyperedge_weight.dim() == 1:
-        num_edges = len(hyperedge_weight)
-    num_nodes = _check_ids(index[0], num_nodes, "node", "one row of x per node, or num_nodes")
-    num_edges = _check_ids(
-        index[1], num_edges, "hyperedge", "one hyperedge_weight per hyperedge, or num_edges"
+    others = hyperedge_weight, incidence_weight, incidence_role
+    if any(isinstance(other, Tensor) and other.device != index.device for other in others):
+        raise ValueError(
+            f"'hyperedge_index' is on {index.device}, but its weights or roles are not. "
+            "Move them there."
+        )
+    inferred = (
+        num_edges is None and isinstance(hyperedge_weight, Tensor) and hyperedge_weight.dim() == 1
     )
-    _check_weights(hyperedge_weight, "hyperedge_weight", num_edges, "hyperedge")
-    _check_weights(incidence_weight, "incidence_weight", index.size(1), "incidence")
+    if inferred and hyperedge_weight is not None:
+        num_edges = hyperedge_weight.size(0)
+    if modes.is_traced():
+        return _traced_count(index[0], num_nodes), _traced_count(index[1], num_edges)
+    lowest, highest = _extremes(index)
+    if inferred and num_edges == index.size(1) > highest[1] + 1:
+        raise ValueError(
+            f"'hyperedge_weight' has {num_edges} values, one per incidence, but the ids name "
+            f"{highest[1] + 1} hyperedges. Pass EDVW as incidence_weight=. If the last hyperedges "
+            f"are really empty, say so with num_edges={num_edges} (num_hyperedges, in a Data)."
+        )
+    num_nodes = _check_ids(index, 0, (lowest[0], highest[0]), num_nodes)
+    num_edges = _check_ids(index, 1, (lowest[1], highest[1]), num_edges)
+    check_weights(hyperedge_weight, "hyperedge_weight", num_edges, "hyperedge")
+    check_weights(incidence_weight, "incidence_weight", index.size(1), "incidence")
     if incidence_role is not None:
         _check_length(incidence_role, "incidence_role", index.size(1), "incidence")
         bad = (incidence_role != TAIL) & (incidence_role != HEAD)
@@ -80,18 +175,42 @@ def check_hypergraph(
     return num_nodes, num_edges
 
 
-def _check_ids(ids: Tensor, count: int | None, kind: str, source: str) -> int:
-    lowest, highest = map(int, torch.aminmax(ids)) if len(ids) else (0, -1)
+def _traced_count(ids: Tensor, count: int | None) -> Any:
+    """The count as the tracer follows it, so that the traced program serves other hypergraphs."""
+    if count is not None:
+        return count
+    traced = ids.max() + 1
+    if torch.jit.is_tracing():
+        return traced
+    count = traced.item()  # type: ignore[assignment]
+    torch._check(count >= 1)  # type: ignore[operator]
+    return count
+
+
+def _extremes(index: Tensor) -> tuple[list[int], list[int]]:
+    if not index.size(1):
+        return [0, 0], [-1, -1]
+    rows = [torch.aminmax(ids) for ids in modes.readable(index).unbind(-2)]
+    return [int(row.min) for row in rows], [int(row.max) for row in rows]
+
+
+def _check_ids(index: Tensor, row: int, extremes: tuple[int, int], count: int | None) -> int:
+    (lowest, highest), size = extremes, index.size(1)
     count = highest + 1 if count is None else int(count)
+    kind, source = (
+        ("node", "one row of x per node, or num_nodes"),
+        ("hyperedge", "one hyperedge_weight per hyperedge, or num_edges"),
+    )[row]
     if lowest < 0 or highest >= count:
+        ids = index[row]
         position = int(((ids < 0) | (ids >= count)).nonzero()[0])
         raise ValueError(
             f"'hyperedge_index' names {kind} {int(ids[position])} at position {position}, but "
             f"there are {count} {kind}s. Number them from 0 and give {source}."
         )
-    if max(count, len(ids)) > MAX_COUNT or count - len(ids) > MAX_UNUSED_IDS:
+    if max(count, size) > MAX_COUNT or count - size > MAX_UNUSED_IDS:
         raise ValueError(
-            f"{count:,} {kind}s with {len(ids):,} incidences is past the limit ({MAX_COUNT:,} of "
+            f"{count:,} {kind}s with {size:,} incidences is past the limit ({MAX_COUNT:,} of "
             f"each, and {MAX_UNUSED_IDS:,} unused ids). Number the {kind}s consecutively from 0, "
             "for instance with torch.unique(return_inverse=True)."
         )
@@ -107,12 +226,12 @@ def _check_length(values: Tensor, name: str, count: int, kind: str) -> None:
         )
 
 
-def _check_weights(weights: Tensor | None, name: str, count: int, kind: str) -> None:
-    if weights is None:
+def check_weights(weights: Tensor | None, name: str, count: int, kind: str) -> None:
+    if weights is None or modes.is_traced():
         return
     _check_length(weights, name, count, kind)
-    weights = weights.detach()
-    lowest, highest = torch.stack(torch.aminmax(weights)).tolist() if count else (0, 0)
+    weights = modes.readable(weights).detach().reshape(-1)
+    lowest, highest = map(float, torch.aminmax(weights)) if count else (0, 0)
     if not 0 <= lowest <= highest < float("inf"):
         bad = (weights < 0) | ~weights.isfinite()
         _refuse_first(bad, weights, name, "Weights must be finite and at least 0: fix or drop it.")

@@ -5,15 +5,15 @@ from typing import Any
 
 from torch import Tensor
 
-from torch_geometric_hmn.kernels.arrays import builder
-from torch_geometric_hmn.kernels.pairs import Reach
+from torch_geometric_hmn.kernels import modes
+from torch_geometric_hmn.kernels.modes import builder
+from torch_geometric_hmn.kernels.segments import inverse_power
 from torch_geometric_hmn.kernels.sparse import Matrix
 from torch_geometric_hmn.operators.base import Hops, Operator
-from torch_geometric_hmn.operators.memberships import Memberships, inverse_power
-from torch_geometric_hmn.operators.pairs import all_pairs
-
-# Storing must pay for itself within a short training run.
-_MAX_BUILD_STEPS_PER_MEMBERSHIP = 2000
+from torch_geometric_hmn.operators.checks import IndexLike
+from torch_geometric_hmn.operators.incidence import Incidence
+from torch_geometric_hmn.operators.layout import Hop
+from torch_geometric_hmn.operators.pair_search import PairSearch
 
 
 def check_normalization(normalization: str) -> None:
@@ -21,18 +21,27 @@ def check_normalization(normalization: str) -> None:
         raise ValueError(f"'normalization' is {normalization!r}. Use 'sym' or 'rw'.")
 
 
-def hgnn_factors(memberships: Memberships, normalization: str) -> tuple[Tensor, Tensor]:
-    """The entries of two ``[N, M]`` matrices whose product ``left @ right.T`` is the operator."""
+def hgnn_degree(incidence: Incidence) -> Tensor:
+    """Each node's weighted degree in an undirected hypergraph."""
+    return incidence.total(_times_hyperedge_weight(incidence), "node")
+
+
+def _times_hyperedge_weight(incidence: Incidence) -> Tensor:
+    edvw, weight = incidence.edvw, incidence.hyperedge_weight
+    return edvw if weight is None else edvw * incidence.lift(weight.to(edvw.dtype), "hyperedge")
+
+
+def hgnn_factors(incidence: Incidence, normalization: str) -> tuple[Tensor, Tensor]:
+    """Per incidence, two ``[N, M]`` matrices whose product ``left @ right.T`` is the operator."""
     check_normalization(normalization)
-    edvw, weight = memberships.edvw, memberships.hyperedge_weight
-    weighted = memberships.weighted(edvw)
-    degree, size = memberships.node_sums(weighted), memberships.hyperedge_sums(edvw)
+    edvw, weight = incidence.edvw, incidence.hyperedge_weight
     if normalization == "rw":
-        left = weighted * memberships.at_nodes(inverse_power(degree))
-        return left, edvw * memberships.at_hyperedges(inverse_power(size))
-    scale = inverse_power(size if weight is None else size * inverse_power(weight), 0.5)
-    factor = edvw * memberships.at_nodes(inverse_power(degree, 0.5))
-    factor = factor * memberships.at_hyperedges(scale)
+        left = incidence.normalized(_times_hyperedge_weight(incidence), "node")
+        return left, incidence.normalized(edvw, "hyperedge")
+    size = incidence.total(edvw, "hyperedge")
+    size = size if weight is None else size * inverse_power(weight.to(size.dtype))
+    factor = edvw * incidence.lift(inverse_power(hgnn_degree(incidence), 0.5), "node")
+    factor = factor * incidence.lift(inverse_power(size, 0.5), "hyperedge")
     return factor, factor
 
 
@@ -48,14 +57,12 @@ class HGNNOperator(Operator):
     Build it with :meth:`from_incidence`; apply it with ``operator @ x``.
     """
 
-    memberships: Memberships | None = None
-    left: Tensor | None = None
-    right: Tensor | None = None
+    normalization: str
 
     @staticmethod
     @builder
     def from_incidence(
-        hyperedge_index: Any,
+        hyperedge_index: Incidence | IndexLike,
         hyperedge_weight: Tensor | None = None,
         *,
         normalization: str = "sym",
@@ -65,52 +72,36 @@ class HGNNOperator(Operator):
         """Builds the operator.
 
         Args:
-            hyperedge_index: ``[2, I]``, or a sparse ``[N, M]`` incidence matrix.
+            hyperedge_index: An :class:`Incidence`, or the first argument of one.
             hyperedge_weight: ``[M]``.
             normalization: ``"sym"``, or ``"rw"`` to divide by the receiver's degree alone.
-            reuse: Whether it will be applied many times. It is then stored as one product if
-                that is cheaper to apply than two hops.
-            **structure: ``incidence_weight``, ``num_nodes``, ``num_edges`` and ``dtype``.
-                ``incidence_role`` is ignored.
+            reuse: Whether it will be applied many times. It is then multiplied out, if one
+                matrix is quicker to apply than two hops.
+            **structure: The other arguments of :class:`Incidence`. HGNN has no direction, so
+                tails and heads are alike.
         """
-        structure.pop("incidence_role", None)
-        memberships = Memberships.from_incidence(hyperedge_index, hyperedge_weight, **structure)
-        left, right = hgnn_factors(memberships, normalization)
-        reached = memberships.reach() if reuse and not left.requires_grad else None
-        if reached is None or not _product_is_cheaper(reached[0]):
-            return HGNNOperator._in_two_hops(memberships, left, right)
-        pattern, values, mirrored = all_pairs(memberships, left, right, reached)
-        stored = Matrix(pattern, values, hermitian=left is right).by_density()
-        adjoint = None if left is right else Matrix(pattern, mirrored).by_density()
-        return HGNNOperator(None, stored, memberships, left, right, stored_adjoint=adjoint)
-
-    @staticmethod
-    def _in_two_hops(memberships: Memberships, left: Tensor, right: Tensor) -> "HGNNOperator":
-        spread = memberships.matrix(left)
-        hops = Hops.of(spread, spread if left is right else memberships.matrix(right))
-        return HGNNOperator(hops, None, memberships, left, right)
-
-    def _factors(self) -> tuple[Memberships, Tensor, Tensor]:
-        if self.memberships is None or self.left is None or self.right is None:
-            raise ValueError("This operator has no incidences. Pass hyperedge_index instead.")
-        return self.memberships, self.left, self.right
+        incidence = Incidence.of(hyperedge_index, hyperedge_weight, **structure)
+        incidence = incidence.compact().undirected()
+        left, right = hgnn_factors(incidence, normalization)
+        layout, dtype, symmetric = incidence.counted, incidence.dtype, left is right
+        spread = layout.hop(left.to(dtype))
+        other = spread if symmetric else layout.hop(right.to(dtype))
+        product = None
+        if reuse and modes.can_fuse(left) and not modes.carries_derivatives(left):
+            search = PairSearch(
+                layout, spread.as_matrix().real, other.as_matrix().real, None, dtype
+            )
+            if search.has_fewer_pairs_than(search.cost_of_hops):
+                pattern, values, mirrored = search.all_pairs()
+                adjoint = None if symmetric else Matrix(pattern, mirrored).by_density()
+                matrix = Matrix(pattern, values, hermitian=symmetric).by_density()
+                product = Hop.along(matrix, adjoint)
+        hops = Hops(other.reversed(), spread, symmetric)
+        return HGNNOperator(hops, None, normalization, product=product)
 
     @property
     def factor(self) -> Matrix:
         """The ``[N, M]`` matrix G for which the symmetric operator is ``G @ G.T``."""
-        memberships, left, _ = self._factors()
-        return memberships.matrix(left)
-
-    def masked(self, mask: Tensor) -> "HGNNOperator":
-        """Scales each incidence by its entry of ``mask``, keeping the normalisation."""
-        memberships, left, right = self._factors()
-        scale = memberships.mean_of(mask)
-        return self._in_two_hops(memberships, left * scale, right * scale)
-
-
-def _product_is_cheaper(reach: Reach) -> bool:
-    count = reach.pattern.num_entries
-    if reach.work.sum() > _MAX_BUILD_STEPS_PER_MEMBERSHIP * count:
-        return False
-    # Two hops read each membership twice, and write and read back a row per hyperedge.
-    return reach.estimate() < 2 * (count + reach.pattern.num_cols)
+        if self.hops is None:
+            raise ValueError("This operator has no incidences. Pass hyperedge_index instead.")
+        return self.hops.spread.as_matrix()

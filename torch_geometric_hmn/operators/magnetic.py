@@ -8,14 +8,20 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.kernels import pairs as search
-from torch_geometric_hmn.kernels.arrays import builder
-from torch_geometric_hmn.kernels.sparse import Matrix, Pattern
+from torch_geometric_hmn.kernels.modes import builder
+from torch_geometric_hmn.kernels.pattern import Pattern
+from torch_geometric_hmn.kernels.segments import inverse_power
+from torch_geometric_hmn.kernels.sparse import Matrix, dense_cost
 from torch_geometric_hmn.operators.base import Hops, Operator
-from torch_geometric_hmn.operators.memberships import inverse_power
-from torch_geometric_hmn.operators.pairs import all_pairs, asymmetric_pairs
-from torch_geometric_hmn.operators.phase import Pairs
+from torch_geometric_hmn.operators.checks import IndexLike
+from torch_geometric_hmn.operators.incidence import Incidence
+from torch_geometric_hmn.operators.layout import Hop
+from torch_geometric_hmn.operators.pairs import Pairs
 from torch_geometric_hmn.operators.walk import Walk
+
+DEFAULT_Q = 0.25
+# With up to this many times the hops' cost in pairs, listing them all is the quicker search.
+_FEW_PAIRS = 8
 
 
 def check_settings(q: float, tolerance: float, normalization: str | None = "sym") -> None:
@@ -47,22 +53,30 @@ class MagneticOperator(Operator):
     the error in spectral norm is at most the tolerance, at a cost linear in the incidences.
 
     Build it with :meth:`from_incidence`; ``operator @ x`` is ``H @ x``.
+
+    Args:
+        walk: What it was built from, unless it was stored or sampled.
+        pairs: The pairs that carry a phase, unless the charge is fixed for good.
+        q: The charge. It is NaN for a batch stored at several, and None if unknown.
+        q_max: The largest ``|q|`` at which the error bound holds.
+        tolerance: That bound; NaN or None like ``q``.
+        charged_by: The learned charge whose value of this forward pass ``q`` is, if any.
     """
 
-    walk: Walk | None = None
-    scale: Tensor | None = None
-    pairs: Pairs | None = None
-    q: float | Tensor | None = None
-    q_max: float = math.inf
-    tolerance: float = 0.0
+    walk: Walk | None
+    pairs: Pairs | None
+    q: float | Tensor | None
+    q_max: float
+    tolerance: float | None
+    charged_by: object = None
 
     @staticmethod
     @builder
     def from_incidence(
-        hyperedge_index: Any,
+        hyperedge_index: Incidence | IndexLike,
         hyperedge_weight: Tensor | None = None,
         *,
-        q: float = 0.25,
+        q: float = DEFAULT_Q,
         tolerance: float = 0.0,
         q_max: float | None = None,
         **structure: Any,
@@ -70,45 +84,50 @@ class MagneticOperator(Operator):
         """Builds the operator.
 
         Args:
-            hyperedge_index: ``[2, I]``, or a sparse ``[N, M]`` incidence matrix.
+            hyperedge_index: An :class:`Incidence`, or the first argument of one.
             hyperedge_weight: ``[M]``.
             q: The charge. At 0 there is no phase, and no pair is stored.
             tolerance: The largest error allowed, in spectral norm; 0 is exact.
             q_max: The largest ``|q|`` that :meth:`with_charge` will be given, if above ``|q|``.
-            **structure: ``incidence_weight``, ``incidence_role``, ``num_nodes``, ``num_edges``
-                and ``dtype``.
+            **structure: The other arguments of :class:`Incidence`.
 
         Raises:
             OperatorTooLargeError: If it would not fit in memory.
         """
         check_settings(q, tolerance)
         walk = Walk.from_incidence(hyperedge_index, hyperedge_weight, **structure)
-        members, scale = walk.memberships, inverse_power(walk.symmetric_degree(), 0.5)
-        q, q_max = float(q), float(max(abs(q), q_max or 0.0))
-        if q_max == 0:
-            return MagneticOperator(_without_phase(walk, scale), None, walk, scale, None, q, 0.0)
+        scale = inverse_power(walk.symmetric_degree(), 0.5)
+        q, limit = float(q), float(max(abs(q), q_max or 0.0))
+        if limit == 0:
+            return MagneticOperator(
+                _without_phase(walk, scale), None, walk, None, q, 0.0, tolerance
+            )
         if tolerance == 0:
-            hops, entries, q_max = None, all_pairs(members, walk.leave, walk.land), math.inf
+            pairs = Pairs.of(walk.search().all_pairs(), scale, walk.dtype)
+            return MagneticOperator(None, pairs.matrix(q, False), walk, pairs, q, math.inf, 0.0)
+        pairs, product = _bounded_pairs(walk, scale, tolerance / (2 * math.pi * limit), q)
+        hops, stored = _without_phase(walk, scale), pairs.matrix(q, correction=True)
+        return MagneticOperator(hops, stored, walk, pairs, q, limit, tolerance, product=product)
+
+    @staticmethod
+    @builder
+    def from_stored(
+        index: Tensor,
+        weight: Tensor,
+        incidence: Incidence,
+        *,
+        correction: bool,
+        q: float | None,
+        tolerance: float | None,
+    ) -> "MagneticOperator":
+        """From a stored Laplacian that lists its whole diagonal, or a stored ``correction``."""
+        hops = None
+        if correction:
+            hops = MagneticOperator.from_incidence(incidence, q=0.0, dtype=weight.real.dtype).hops
         else:
-            least = tolerance / (2 * math.pi * q_max)
-            hops = _without_phase(walk, scale)
-            entries = asymmetric_pairs(members, walk.leave, walk.land, least)
-        pairs = Pairs.of(entries, scale, members.dtype)
-        return MagneticOperator(hops, None, walk, scale, pairs, q, q_max, tolerance).with_charge(q)
-
-    @staticmethod
-    @builder
-    def from_laplacian(index: Tensor, weight: Tensor, num_nodes: int) -> "MagneticOperator":
-        """Wraps a stored Hermitian Laplacian that lists its whole diagonal."""
-        on_diagonal = (index[0] == index[1]).to(weight.dtype)
-        return MagneticOperator(None, _hermitian(index, on_diagonal - weight, num_nodes))
-
-    @staticmethod
-    @builder
-    def from_correction(index: Tensor, weight: Tensor, **structure: Any) -> "MagneticOperator":
-        """Rebuilds a bounded operator from its stored entries and its hypergraph."""
-        plain = MagneticOperator.from_incidence(q=0.0, dtype=weight.real.dtype, **structure)
-        return MagneticOperator(plain.hops, _hermitian(index, weight, plain.num_nodes))
+            weight = (index[0] == index[1]).to(weight.dtype) - weight
+        stored = _hermitian(index, weight, incidence.num_nodes)
+        return MagneticOperator(hops, stored, None, None, q, math.inf, tolerance)
 
     def with_charge(self, q: float | Tensor) -> "MagneticOperator":
         """The operator at another charge: a scalar, or one value per ``pairs.index()``.
@@ -117,10 +136,8 @@ class MagneticOperator(Operator):
         """
         if not isinstance(q, Tensor):
             self.require_charges_up_to(abs(q))
-        pairs = self.phase_pairs()
-        real, imag = pairs.values(q, correction=self.hops is not None)
-        stored = Matrix(pairs.pattern, real, imag, hermitian=pairs.symmetric)
-        return replace(self, stored=stored.by_density(), q=q)
+        stored = self.phase_pairs().matrix(q, correction=self.hops is not None)
+        return replace(self, stored=stored, q=q, product=None, charged_by=None)
 
     def phase_pairs(self) -> Pairs:
         """The pairs that carry a phase."""
@@ -139,35 +156,62 @@ class MagneticOperator(Operator):
                 f"Build it with q_max={q_max}."
             )
 
-    def _source(self) -> tuple[Walk, Tensor]:
-        if self.walk is None or self.scale is None:
+    def _source(self) -> Walk:
+        if self.walk is None:
             raise ValueError("This operator has no incidences. Pass hyperedge_index instead.")
-        return self.walk, self.scale
+        return self.walk
 
     def fingerprint(self) -> int:
         """A hash of the memberships and of the pairs that carry a phase."""
-        memberships, pairs = self._source()[0].memberships.pattern, self.phase_pairs().pattern
-        return (memberships.fingerprint + 3 * pairs.fingerprint) % 2**63
+        layout = self._source().layout
+        pattern = layout.pattern
+        if layout.labels is not None:
+            pattern = Pattern(pattern.ptr, layout.labels[pattern.col], 0)
+        return (pattern.fingerprint + 3 * self.phase_pairs().pattern.fingerprint) % 2**63
 
     def masked(self, mask: Tensor) -> "MagneticOperator":
-        """Scales each incidence's entries of A and B by ``mask``, keeping the normalisation."""
-        walk, scale = self._source()
-        members, share = walk.memberships, walk.memberships.mean_of(mask)
-        walk = Walk(members, walk.leave * share, walk.land * share)
-        hops = None if self.hops is None else _without_phase(walk, scale)
+        """Scales each incidence's parts of A and B by ``mask``, and keeps the normalisation."""
+        walk = self._source()
+        hops = None if self.hops is None else self.hops.scaled(mask)
         if self.pairs is None or self.q is None:
-            return replace(self, hops=hops, walk=walk)
-        pattern = self.pairs.pattern
-        there, back = search.entries(members.pattern, walk.leave, walk.land, pattern)
-        pairs = Pairs.of((pattern, there, back), scale, members.dtype)
-        return replace(self, hops=hops, walk=walk, pairs=pairs).with_charge(self.q)
+            return replace(self, hops=hops, walk=None)
+        scale = inverse_power(walk.symmetric_degree(), 0.5)
+        a, b = walk.pick_hyperedge * mask, walk.pick_node * mask
+        entries = (
+            replace(walk, pick_hyperedge=a, pick_node=b).search().entries_at(self.pairs.pattern)
+        )
+        pairs = Pairs.of(entries, scale, walk.dtype)
+        return replace(self, hops=hops, walk=None, pairs=pairs).with_charge(self.q)
+
+
+def _bounded_pairs(walk: Walk, scale: Tensor, least: float, q: float) -> tuple[Pairs, Hop | None]:
+    """The pairs whose flux exceeds ``least``, and the bounded operator in one, if that is quicker."""
+    search = walk.search()
+    if not search.has_fewer_pairs_than(_FEW_PAIRS * search.cost_of_hops):
+        return Pairs.of(search.asymmetric_pairs(least), scale, walk.dtype), None
+    every = Pairs.of(search.all_pairs(), scale, walk.dtype)
+    has_phase = every.flux.detach().abs() > least
+    pairs = every.where(has_phase)
+    cost = min(len(has_phase), dense_cost(walk.num_nodes**2, walk.dtype))
+    if cost > 1.5 * search.cost_of_hops + len(pairs.flux):
+        return pairs, None
+    return pairs, Hop.along(replace(every, flux=every.flux * has_phase).matrix(q, False))
+
+
+def phase_correction(incidence: Incidence, q: float, tolerance: float) -> tuple[Tensor, Tensor]:
+    """What the bounded operator stores, as a sorted ``[2, E]`` index and complex values."""
+    walk = Walk.from_incidence(incidence)
+    least = tolerance / (2 * math.pi * abs(q)) if q else math.inf
+    scale = inverse_power(walk.symmetric_degree(), 0.5)
+    pairs = Pairs.of(walk.search().asymmetric_pairs(least), scale, walk.dtype)
+    return pairs.pattern.index(), torch.complex(*pairs.values(q, correction=True))
 
 
 def magnetic_laplacian(
-    hyperedge_index: Any,
+    hyperedge_index: Incidence | IndexLike,
     hyperedge_weight: Tensor | None = None,
     *,
-    q: float = 0.25,
+    q: float = DEFAULT_Q,
     normalization: str | None = "sym",
     **structure: Any,
 ) -> tuple[Tensor, Tensor]:
@@ -178,10 +222,10 @@ def magnetic_laplacian(
     """
     check_settings(q, 0.0, normalization)
     walk = Walk.from_incidence(hyperedge_index, hyperedge_weight, **structure)
-    members, degree = walk.memberships, walk.symmetric_degree()
+    degree = walk.symmetric_degree()
     ones = torch.ones_like(degree)
     scale, diagonal = (inverse_power(degree, 0.5), ones) if normalization else (ones, degree)
-    pairs = Pairs.of(all_pairs(members, walk.leave, walk.land), scale, members.dtype)
+    pairs = Pairs.of(walk.search().all_pairs(), scale, walk.dtype)
     row, col = pairs.pattern.row, pairs.pattern.col
     weight = -torch.complex(*pairs.values(q, correction=False))
     listed = (row == col).nonzero().view(-1)
@@ -201,11 +245,9 @@ def _without_phase(walk: Walk, scale: Tensor) -> Hops:
 
     The sum is the real part of ``(A + i B^T) (B^T + i A)^H``, so a row is read once for both.
     """
-    members = walk.memberships
-    factor = members.at_nodes(scale * 0.5**0.5)
-    leave, land = (walk.leave * factor).to(members.dtype), (walk.land * factor).to(members.dtype)
-    left, right = Matrix(members.pattern, leave, land), Matrix(members.pattern, land, leave)
-    return Hops.of(left, right, symmetric=True)
+    factor = walk.layout.at_nodes(scale * 0.5**0.5)
+    a, b = ((p * factor).to(walk.dtype) for p in (walk.pick_hyperedge, walk.pick_node))
+    return Hops(walk.layout.hop(b, a).reversed(), walk.layout.hop(a, b), symmetric=True)
 
 
 def _hermitian(index: Tensor, weight: Tensor, num_nodes: int) -> Matrix:

@@ -1,101 +1,119 @@
-"""Finds the pairs of nodes that an operator stores, or refuses if they would not fit."""
+"""The pairs of nodes that carry a phase, and their entries of H at a given charge."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.kernels import pairs as search
-from torch_geometric_hmn.kernels.arrays import take
-from torch_geometric_hmn.kernels.pairs import Reach
-from torch_geometric_hmn.kernels.sparse import Pattern
-from torch_geometric_hmn.operators.memberships import Memberships
-from torch_geometric_hmn.utils.memory import bytes_available
-
-# At the peak of building an operator and taking one training step with a learned Q.
-_NUMBERS_PER_ENTRY = 20
-_MAX_ENTRIES = 2**31 - 1
-_ALWAYS_FITS = 10**6
-
-Entries = tuple[Pattern, Tensor, Tensor]
+from torch_geometric_hmn.kernels import modes
+from torch_geometric_hmn.kernels.modes import lazy
+from torch_geometric_hmn.kernels.pattern import Pattern
+from torch_geometric_hmn.kernels.segments import take
+from torch_geometric_hmn.kernels.sparse import Matrix
+from torch_geometric_hmn.operators.pair_search import Entries
 
 
-class OperatorTooLargeError(MemoryError, ValueError):
-    """An operator would not fit in memory. Raised before anything large is allocated."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Pairs:
+    """The pairs of nodes that carry a phase.
 
-
-def bytes_needed(num_entries: int, dtype: torch.dtype) -> int:
-    return num_entries * _NUMBERS_PER_ENTRY * dtype.itemsize
-
-
-def most_entries(wanted: int, dtype: torch.dtype, device: torch.device) -> int:
-    """How many entries fit. A modest request is granted without asking the system."""
-    if wanted <= _ALWAYS_FITS:
-        return wanted
-    return min(bytes_available(device) // bytes_needed(1, dtype), _MAX_ENTRIES)
-
-
-def _refuse_if_too_large(reach: Reach, dtype: torch.dtype, cap: int | None = None) -> None:
-    count = reach.at_most() if cap is None else min(cap, reach.at_most())
-    most = most_entries(count, dtype, reach.member.device)
-    if count <= most or (count := min(count, reach.estimate())) <= most:
-        return
-    available = bytes_available(reach.member.device)
-    kind, remedy = "exact", "Pass tolerance=0.01 for the bounded operator, which is linear in size"
-    if cap is not None:
-        kind, remedy = "bounded", "Raise the tolerance"
-    raise OperatorTooLargeError(
-        f"The {kind} operator would store about {count:,} pairs of nodes and need about "
-        f"{bytes_needed(count, dtype) / 2**30:,.1f} GiB, but {available / 2**30:,.1f} GiB are "
-        f"free (and the limit is {_MAX_ENTRIES:,} pairs). {remedy}, or drop the largest "
-        "hyperedges, or train on batches from HypergraphNeighborLoader."
-    )
-
-
-def all_pairs(
-    memberships: Memberships, a: Tensor, b: Tensor, reached: tuple[Reach, Tensor] | None = None
-) -> Entries:
-    """Every connected pair ``(u, v)``, sorted, with the entries uv and vu of ``A B^T``."""
-    reach, order = reached or memberships.reach()
-    _refuse_if_too_large(reach, memberships.dtype)
-    symmetric = a is b
-    a = a.to(memberships.dtype)
-    b = a if symmetric else b.to(memberships.dtype)
-    pattern, values = reach.product(a.detach(), take(b.detach(), order))
-    # The pattern is symmetric, so transposing it sorts it and mirrors the values.
-    if not reach.is_dense:
-        pattern, order = pattern.transposed
-        values = take(values, order)
-    mirrored = values if symmetric else take(values, pattern.transposed[1])
-    known = (values, mirrored) if reach.is_dense else (mirrored, values)
-    return pattern, *search.entries(memberships.pattern, a, b, pattern, known)
-
-
-def asymmetric_pairs(memberships: Memberships, a: Tensor, b: Tensor, least: float) -> Entries:
-    """The pairs with ``|P_uv - P_vu| > least``, for row-stochastic ``A`` and ``B^T``.
-
-    One of the two then exceeds ``least``. A hyperedge has at most ``2 / least`` members whose B
-    is ``least / 2`` or more, and the others add less than ``least / 2`` to any entry of P, so
-    accumulating the heavy members alone finds every candidate without forming P.
+    Args:
+        pattern: Their places in H.
+        magnitude: S at those places.
+        flux: ``P - P.T`` at those places.
+        symmetric: False for a sample, whose pairs go one way.
     """
-    pattern, num_nodes = memberships.pattern, memberships.num_nodes
-    leave, land = a.detach(), b.detach()
-    is_heavy = land >= least / 2
-    heavy = is_heavy.nonzero().view(-1)
-    shape = pattern.num_cols, num_nodes
-    members, order = Pattern.from_entries(pattern.col[heavy], pattern.row[heavy], shape)
-    begin = memberships.at_hyperedges(members.ptr)
-    end = torch.where(leave > 0, memberships.at_hyperedges(members.ptr[1:]), begin)
-    reach = Reach(pattern, begin, end, members.col)
-    _refuse_if_too_large(reach, memberships.dtype, cap=int(2 * num_nodes / least))
 
-    largest_light = land.new_zeros(pattern.num_cols)
-    largest_light.scatter_reduce_(0, pattern.col.long(), land * ~is_heavy, "amax")
-    light_bound = memberships.node_sums(leave * memberships.at_hyperedges(largest_light))
-    floor = least * (1 - 1e-6) - light_bound  # the margin keeps rounding from losing a pair
-    candidates, _ = reach.product(leave, land[heavy[order]], floor)
+    pattern: Pattern
+    magnitude: Tensor
+    flux: Tensor
+    symmetric: bool = True
 
-    there, back = search.look_up(pattern, leave, land, candidates)
-    kept = (there - back > least).nonzero().view(-1).int()  # each pair once, from its stronger side
-    u, v, there, back = (take(x, kept) for x in (candidates.row, candidates.col, there, back))
-    pairs, order = Pattern.sorted(torch.cat([u, v]), torch.cat([v, u]), (num_nodes, num_nodes))
-    known = take(torch.cat([there, back]), order), take(torch.cat([back, there]), order)
-    return pairs, *search.entries(pattern, a, b, pairs, known)
+    @staticmethod
+    def of(entries: Entries, scale: Tensor, dtype: torch.dtype) -> "Pairs":
+        pattern, forward, backward = entries
+        scale = (scale * 0.5**0.5).to(forward.dtype)
+        both = take(scale, pattern.row) * take(scale, pattern.col)
+        return Pairs(
+            pattern, ((forward + backward) * both).to(dtype), (forward - backward).to(dtype)
+        )
+
+    @lazy
+    def of_entries(self) -> Pattern:
+        """``[entries, K]``: which of the pairs ``u < v`` each entry off the diagonal is."""
+        row, col = self.pattern.row, self.pattern.col
+        upper, off_diagonal = row < col, row != col
+        number = upper.cumsum(0, dtype=torch.int32) - 1
+        number = torch.where(upper, number, take(number, self.pattern.transposed[1]))
+        ptr = torch.nn.functional.pad(off_diagonal.cumsum(0, dtype=torch.int32), (1, 0))
+        return Pattern(ptr, number[off_diagonal], int(upper.sum()))
+
+    @lazy
+    def _fixed_spreading(self) -> tuple[Matrix, Matrix]:
+        matrix = self._spreading()
+        return matrix, matrix.adjoint()
+
+    def _spreading(self) -> Matrix:
+        """The matrix that takes one charge per pair to ``Q * flux`` per entry."""
+        return Matrix(self.of_entries, self.flux[self.pattern.row != self.pattern.col])
+
+    def index(self) -> Tensor:
+        """The ``[2, K]`` pairs ``u < v``, in the order of a per-pair charge."""
+        index = self.pattern.index()
+        return index[:, index[0] < index[1]]
+
+    def phase(self, q: float | Tensor) -> Tensor:
+        """Theta, for a scalar charge or one per pair."""
+        if not isinstance(q, Tensor) or q.dim() == 0:
+            return self.flux * (2 * math.pi * q)
+        count = self.of_entries.num_cols
+        if q.shape != (count,):
+            raise ValueError(f"'q' has shape {list(q.shape)}. Give one per pair: [{count}].")
+        learned = self.flux.requires_grad
+        matrix, adjoint = (self._spreading(), None) if learned else self._fixed_spreading
+        charges = q.to(self.flux.dtype).view(-1, 1, 1)
+        return matrix.multiply(charges, scale=2 * math.pi, adjoint=adjoint).view(-1)
+
+    def values(self, q: float | Tensor, correction: bool) -> tuple[Tensor, Tensor]:
+        """Both parts of ``S * exp(i Theta)`` on these pairs, less S if it is a ``correction``."""
+        magnitude, phase = self.magnitude, self.phase(q)
+        if modes.is_plain():
+            return magnitude * (
+                phase.cos() - 1 if correction else phase.cos()
+            ), magnitude * phase.sin()
+        return _Polar.apply(magnitude, phase, correction)
+
+    def matrix(self, q: float | Tensor, correction: bool) -> Matrix:
+        """:meth:`values` as a matrix."""
+        return Matrix(self.pattern, *self.values(q, correction), self.symmetric).by_density()
+
+    def where(self, mask: Tensor) -> "Pairs":
+        """The entries that ``mask`` selects."""
+        kept, counts = mask.nonzero().view(-1).int(), mask.cumsum(0, dtype=torch.int32)
+        ptr = take(torch.nn.functional.pad(counts, (1, 0)), self.pattern.ptr)
+        pattern = Pattern(ptr, take(self.pattern.col, kept), self.pattern.num_cols)
+        return Pairs(pattern, take(self.magnitude, kept), take(self.flux, kept))
+
+
+class _Polar(torch.autograd.Function):
+    """A learned Q comes through here each step, so the backward pass reuses the result."""
+
+    @staticmethod
+    def forward(ctx: Any, magnitude: Tensor, phase: Tensor, correction: bool) -> Any:
+        cosine = phase.cos().sub_(1) if correction else phase.cos()
+        real, imag = cosine.mul_(magnitude), phase.sin().mul_(magnitude)
+        ctx.save_for_backward(magnitude, phase if ctx.needs_input_grad[0] else None, real, imag)
+        ctx.correction = correction
+        return real, imag
+
+    @staticmethod
+    def backward(ctx: Any, for_real: Tensor, for_imag: Tensor) -> Any:
+        magnitude, phase, real, imag = ctx.saved_tensors
+        for_phase = for_imag * (real + magnitude if ctx.correction else real)
+        for_phase.addcmul_(for_real, imag, value=-1)
+        if phase is None:
+            return None, for_phase, None
+        cosine = phase.cos() - 1 if ctx.correction else phase.cos()
+        return for_real * cosine + for_imag * phase.sin(), for_phase, None

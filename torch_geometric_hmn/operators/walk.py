@@ -6,10 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.kernels.arrays import builder
+from torch_geometric_hmn.kernels.modes import builder
 from torch_geometric_hmn.operators.base import Hops, Operator
-from torch_geometric_hmn.operators.memberships import Memberships, inverse_power
-from torch_geometric_hmn.operators.pairs import all_pairs, bytes_needed
+from torch_geometric_hmn.operators.checks import IndexLike
+from torch_geometric_hmn.operators.incidence import Incidence
+from torch_geometric_hmn.operators.layout import Layout
+from torch_geometric_hmn.operators.pair_search import PairSearch, bytes_needed, require_values
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -18,60 +20,70 @@ class Walk:
 
     A node picks one of its hyperedges by weight (:math:`\mathbf{A}`), and the hyperedge picks a
     member by EDVW (:math:`\mathbf{B}`). If the hypergraph is directed, the walk enters a
-    hyperedge from a tail and leaves it at a head.
+    hyperedge from a tail and leaves it at a head. Build it with :meth:`from_incidence`.
 
     Args:
-        memberships: The cleaned hypergraph.
-        leave: A's entry for each membership.
-        land: B's entry for each membership.
+        layout: The incidences.
+        pick_hyperedge: Per incidence, its part of A, in double precision.
+        pick_node: Per incidence, its part of B, likewise.
+        is_head: Per incidence, if the hypergraph is directed.
+        hyperedge_weight: Per hyperedge, if given.
+        dtype: What operators are stored in.
     """
 
-    memberships: Memberships
-    leave: Tensor
-    land: Tensor
+    layout: Layout
+    pick_hyperedge: Tensor
+    pick_node: Tensor
+    is_head: Tensor | None
+    hyperedge_weight: Tensor | None
+    dtype: torch.dtype
 
     @staticmethod
     @builder
     def from_incidence(
-        hyperedge_index: Any, hyperedge_weight: Tensor | None = None, **structure: Any
+        hyperedge_index: Incidence | IndexLike,
+        hyperedge_weight: Tensor | None = None,
+        **structure: Any,
     ) -> "Walk":
-        """Builds the walk.
-
-        Args:
-            hyperedge_index: ``[2, I]``, or a sparse ``[N, M]`` incidence matrix.
-            hyperedge_weight: ``[M]``.
-            **structure: ``incidence_weight``, ``incidence_role``, ``num_nodes``, ``num_edges``
-                and ``dtype``.
-        """
-        members = Memberships.from_incidence(hyperedge_index, hyperedge_weight, **structure)
-        edvw, is_tail = members.edvw, members.is_tail
-        exits = members.weighted(torch.ones_like(edvw) if is_tail is None else is_tail.to(edvw))
-        leave = exits * members.at_nodes(inverse_power(members.node_sums(exits)))
-        land = edvw * members.at_hyperedges(inverse_power(members.hyperedge_sums(edvw)))
-        return Walk(members, leave, land)
+        """Builds the walk from an :class:`Incidence`, or from the arguments of one."""
+        incidence = Incidence.of(hyperedge_index, hyperedge_weight, **structure).compact()
+        return Walk(
+            incidence.counted,
+            incidence.normalized(incidence.entry_weight, "node"),
+            incidence.normalized(incidence.edvw, "hyperedge"),
+            incidence.is_head,
+            incidence.hyperedge_weight,
+            incidence.dtype,
+        )
 
     @property
     def num_nodes(self) -> int:
-        return self.memberships.num_nodes
+        return self.layout.num_nodes
 
     def symmetric_degree(self) -> Tensor:
         """The row sums of ``(P + P.T) / 2``, without forming P."""
-        members = self.memberships
-        arrivals = self.land * members.at_hyperedges(members.hyperedge_sums(self.leave))
-        return members.node_sums(self.leave + arrivals) / 2
+        layout = self.layout
+        arrivals = self.pick_node * layout.at_hyperedges(layout.hyperedge_sums(self.pick_hyperedge))
+        return layout.node_sums(self.pick_hyperedge + arrivals) / 2
 
     def operator(self) -> Operator:
         """P as two hops: ``walk.operator() @ x`` is ``P @ x`` at a cost linear in I."""
-        members = self.memberships
-        return Operator(Hops.of(members.matrix(self.leave), members.matrix(self.land)), None)
+        a, b = (self.layout.hop(p.to(self.dtype)) for p in (self.pick_hyperedge, self.pick_node))
+        return Operator(Hops(b.reversed(), a, symmetric=False), None)
+
+    def search(self) -> PairSearch:
+        """What finds the entries of P."""
+        require_values()
+        a, b = self.layout.merge(self.pick_hyperedge), self.layout.merge(self.pick_node)
+        return PairSearch(self.layout, a, b, self.is_head, self.dtype)
 
     def transition(self) -> tuple[Tensor, Tensor]:
         """P's positive entries: a sorted ``[2, E]`` index, from above to, and the probabilities."""
-        pattern, there, _ = all_pairs(self.memberships, self.leave, self.land)
-        positive = there > 0
-        return pattern.index()[:, positive], there[positive]
+        pattern, forward, _ = self.search().all_pairs()
+        positive = forward > 0
+        return pattern.index()[:, positive], forward[positive]
 
     def exact_cost(self) -> tuple[int, int]:
         """About how many entries the exact magnetic operator has, and the bytes to train on it."""
-        count = self.memberships.reach()[0].estimate()
-        return count, bytes_needed(count, self.memberships.dtype)
+        count = self.search().partners.estimate()
+        return count, bytes_needed(count, self.dtype)

@@ -4,8 +4,7 @@ import torch
 
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.data.storage import length, named_level
-from torch_geometric_hmn.transforms.base import HypergraphTransform, padded
-from torch_geometric_hmn.transforms.memberships import isolated_nodes
+from torch_geometric_hmn.transforms.base import HypergraphTransform, isolated_nodes, padded
 
 
 class AddSingletonHyperedges(HypergraphTransform):

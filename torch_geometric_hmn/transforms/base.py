@@ -13,6 +13,7 @@ from torch_geometric.transforms import BaseTransform
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.storage import length, named_level
+from torch_geometric_hmn.kernels.segments import take
 
 
 class HypergraphTransform(BaseTransform):
@@ -69,6 +70,17 @@ def without_hypergraph(data: Data) -> dict[str, Any]:
 def without_edges(data: Data) -> dict[str, Any]:
     """The attributes that describe neither hyperedges nor edges."""
     return {key: value for key, value in without_hypergraph(data).items() if not named_level(key)}
+
+
+def isolated_nodes(data: IncidenceData) -> Tensor:
+    """A mask of the nodes that are in no hyperedge, or only in ones that operators ignore."""
+    incidence = data.incidence().compact()
+    return incidence.total(incidence.is_counted.int(), "node") == 0
+
+
+def shared_out(values: Tensor, slot: Tensor) -> Tensor:
+    """Shares each value of ``Incidence.merged`` among its repeats, so that they add up to it."""
+    return take(values / slot.bincount() if len(values) < len(slot) else values, slot)
 
 
 def padded(value: Any, count: int, fill: float = 0) -> Any:

@@ -6,12 +6,7 @@ from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.transforms.base import HypergraphTransform, without_edges
-from torch_geometric_hmn.transforms.memberships import (
-    active_weight,
-    memberships,
-    product_size,
-    scipy_matrix,
-)
+from torch_geometric_hmn.transforms.host_matrices import product_size, scipy_matrix
 
 
 class CliqueExpansion(HypergraphTransform):
@@ -34,14 +29,18 @@ class CliqueExpansion(HypergraphTransform):
         self.max_edges = max_edges
 
     def apply(self, data: IncidenceData) -> Data:
-        members, dtype = memberships(data), data.dtype
-        weight = active_weight(data, members)[members.hyperedge]
-        arriving = (weight > 0) * (members.edvw if self.use_edvw else 1.0)
-        leaving = weight * arriving if data.incidence_role is None else weight
-        shape = data.num_nodes, data.num_hyperedges
+        merged, shape = data.incidence().merged()[0], (data.num_nodes, data.num_hyperedges)
+        leaving, arriving = merged.entry_weight, merged.edvw
+        if not self.use_edvw:
+            heads_counted = (
+                merged.is_counted if merged.is_head is None else merged.is_counted & merged.is_head
+            )
+            arriving = heads_counted.to(arriving.dtype)
+        elif merged.is_head is None:
+            leaving = leaving * arriving
         tails, heads = (
-            scipy_matrix(members.node, members.hyperedge, values.to(dtype), shape)
-            for values in (leaving * members.is_tail, arriving * members.is_head)
+            scipy_matrix(merged.layout.node, merged.layout.hyperedge, values.to(data.dtype), shape)
+            for values in (leaving, arriving)
         )
         tails.eliminate_zeros()
         heads.eliminate_zeros()
@@ -52,7 +51,7 @@ class CliqueExpansion(HypergraphTransform):
             )
         # Transposing sorts the product's columns in linear time.
         entries = (heads @ by_hyperedge).T.tocsr().tocoo()
-        kept, device = entries.row != entries.col, members.node.device
+        kept, device = entries.row != entries.col, merged.device
         index = torch.from_numpy(np.stack([entries.row[kept], entries.col[kept]]))
         return Data(
             edge_index=index.to(device, torch.long),

@@ -1,11 +1,7 @@
 """EDVW from node degrees."""
 
-import copy
-
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.operators.memberships import sum_by
-from torch_geometric_hmn.transforms.base import HypergraphTransform
-from torch_geometric_hmn.transforms.memberships import active_weight, memberships
+from torch_geometric_hmn.transforms.base import HypergraphTransform, shared_out
 
 
 class DegreeEDVW(HypergraphTransform):
@@ -19,12 +15,14 @@ class DegreeEDVW(HypergraphTransform):
     """
 
     def apply(self, data: IncidenceData) -> IncidenceData:
-        unweighted = copy.copy(data)
-        unweighted.incidence_weight = None
-        members = memberships(unweighted)
-        weight = active_weight(data, members)[members.hyperedge]
-        degree = sum_by(weight, members.node, data.num_nodes)[members.node]
-        sums = sum_by(degree * members.is_head, members.hyperedge, data.num_hyperedges)
-        edvw = degree / sums.masked_fill(sums == 0, 1)[members.hyperedge]
-        data.incidence_weight = members.per_incidence(edvw, data)
+        merged, slot = data.incidence().reweighted(data.hyperedge_weight).merged()
+        weight = merged.is_counted.to(merged.edvw.dtype)
+        if merged.hyperedge_weight is not None:
+            weight = weight * merged.lift(merged.hyperedge_weight, "hyperedge")
+        degree = merged.lift(merged.total(weight, "node"), "node")
+        sums = merged.total(
+            degree if merged.is_head is None else degree * merged.is_head, "hyperedge"
+        )
+        edvw = degree / merged.lift(sums.masked_fill(sums == 0, 1), "hyperedge")
+        data.incidence_weight = shared_out(edvw, slot).to(data.dtype)
         return data

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.operators.checks import is_matrix, matrix_entries
 from torch_geometric_hmn.transforms.base import HypergraphBuilder
-from torch_geometric_hmn.transforms.memberships import scipy_matrix
+from torch_geometric_hmn.transforms.host_matrices import scipy_matrix
 
 _TREE_DIMENSIONS = 12  # beyond this a k-d tree visits most points, and matrix products win
 

@@ -4,8 +4,9 @@ import torch
 from torch_geometric.data import Batch, Data
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.operators import MagneticOperator, magnetic_laplacian
-from torch_geometric_hmn.operators.magnetic import check_settings
+from torch_geometric_hmn.data.stored_laplacian import SOURCE_KEYS, record_source
+from torch_geometric_hmn.operators import magnetic_laplacian
+from torch_geometric_hmn.operators.magnetic import check_settings, phase_correction
 from torch_geometric_hmn.transforms.base import HypergraphTransform
 
 
@@ -41,11 +42,13 @@ class MagneticLaplacian(HypergraphTransform):
         batch = self.apply(IncidenceData.from_data(data))
         index_key, weight_key = self._keys
         ptr, entries = batch.ptr.cpu(), torch.searchsorted(batch[index_key][0], batch.ptr).cpu()
-        batch.laplacian_q = [batch.laplacian_q] * batch.num_graphs
-        slices = {index_key: entries, weight_key: entries, "laplacian_degree": ptr}
-        slices["laplacian_q"] = torch.arange(len(ptr))
+        columns, items = batch._slice_dict["hyperedge_index"], torch.arange(len(ptr))
+        slices = {index_key: entries, weight_key: entries, **dict.fromkeys(SOURCE_KEYS, columns)}
+        for key in ("laplacian_q", "laplacian_tolerance"):
+            batch[key], slices[key] = [batch[key]] * batch.num_graphs, items
+        shifts = {index_key: ptr[:-1], SOURCE_KEYS[0]: batch._inc_dict["hyperedge_index"]}
         batch._slice_dict = {**batch._slice_dict, **slices}
-        batch._inc_dict = {**batch._inc_dict, **dict.fromkeys(slices), index_key: ptr[:-1]}
+        batch._inc_dict = {**batch._inc_dict, **dict.fromkeys(slices), **shifts}
         return batch
 
     @property
@@ -54,17 +57,12 @@ class MagneticLaplacian(HypergraphTransform):
         return f"{stem}_index", f"{stem}_weight"
 
     def apply(self, data: IncidenceData) -> IncidenceData:
-        structure = {**data.structure(), "dtype": data.dtype}
+        incidence = data.incidence()
         if self.tolerance:
-            # Any q_max above 0 gives a stored correction, if only an empty one.
-            pairs = MagneticOperator.from_incidence(
-                q=self.q, q_max=1e-30, tolerance=self.tolerance, **structure
-            ).phase_pairs()
-            entries = pairs.pattern.index(), torch.complex(*pairs.values(self.q, correction=True))
+            entries = phase_correction(incidence, self.q, self.tolerance)
         else:
-            entries = magnetic_laplacian(q=self.q, normalization=self.normalization, **structure)
+            entries = magnetic_laplacian(incidence, q=self.q, normalization=self.normalization)
         data.drop_laplacian()
         data.update(dict(zip(self._keys, entries)))
-        # With these, operator() notices later edits and a layer notices another charge.
-        data.laplacian_degree, data.laplacian_q = data.walk_degree(), repr(float(self.q))
+        record_source(data, self.q, self.tolerance)
         return data

@@ -1,8 +1,7 @@
 """Drops the nodes that no hyperedge reaches."""
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.transforms.base import HypergraphTransform
-from torch_geometric_hmn.transforms.memberships import isolated_nodes
+from torch_geometric_hmn.transforms.base import HypergraphTransform, isolated_nodes
 
 
 class RemoveIsolatedNodes(HypergraphTransform):

@@ -6,7 +6,6 @@ from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.transforms.base import HypergraphTransform, padded, without_edges
-from torch_geometric_hmn.transforms.memberships import active_weight, memberships
 
 
 class StarExpansion(HypergraphTransform):
@@ -21,13 +20,11 @@ class StarExpansion(HypergraphTransform):
     """
 
     def apply(self, data: IncidenceData) -> Data:
-        members, count, added = memberships(data), data.num_nodes, data.num_hyperedges
-        weight = active_weight(data, members)[members.hyperedge]
-        pairs = torch.stack([members.node, members.hyperedge + count])
+        merged, count, added = data.incidence().merged()[0], data.num_nodes, data.num_hyperedges
+        pairs = merged.hyperedge_index
+        pairs[1] += count
         index = torch.cat([pairs, pairs.flip(0)], dim=1)
-        values = torch.cat(
-            [weight * members.is_tail, members.edvw * (members.is_head & (weight > 0))]
-        )
+        values = torch.cat([merged.entry_weight, merged.edvw])
         if not bool((kept := values > 0).all()):
             index, values = index[:, kept], values[kept]
         attributes = without_edges(data)

@@ -1,11 +1,13 @@
 """Hyperedge weights from the spread of the EDVW."""
 
 import math
+from typing import cast
+
+from torch import Tensor
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.operators.memberships import sum_by
+from torch_geometric_hmn.kernels.segments import sum_by
 from torch_geometric_hmn.transforms.base import HypergraphTransform
-from torch_geometric_hmn.transforms.memberships import memberships
 
 
 class StdHyperedgeWeight(HypergraphTransform):
@@ -29,10 +31,10 @@ class StdHyperedgeWeight(HypergraphTransform):
                 "StdHyperedgeWeight needs 'incidence_weight'. Set it, or apply TfidfEDVW or "
                 "DegreeEDVW first."
             )
-        members, count = memberships(data), data.num_hyperedges
-        hyperedge, edvw = members.hyperedge, members.edvw
-        if data.incidence_role is not None:
-            hyperedge, edvw = hyperedge[members.is_head], edvw[members.is_head]
+        merged, count = data.incidence().merged()[0], data.num_hyperedges
+        hyperedge, edvw = merged.layout.hyperedge.long(), cast(Tensor, merged.incidence_weight)
+        if merged.is_head is not None:
+            hyperedge, edvw = hyperedge[merged.is_head], edvw[merged.is_head]
         size = hyperedge.bincount(minlength=count).clamp(min=1)
         # Measured from one member, equal values have a spread of exactly 0.
         edvw = edvw - edvw.new_zeros(count).scatter_(0, hyperedge, edvw.detach())[hyperedge]

@@ -1,11 +1,12 @@
 """EDVW from term counts."""
 
+from typing import Any
+
 import torch
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.operators.memberships import sum_by
-from torch_geometric_hmn.transforms.base import HypergraphTransform
-from torch_geometric_hmn.transforms.memberships import memberships
+from torch_geometric_hmn.kernels.segments import inverse_power
+from torch_geometric_hmn.transforms.base import HypergraphTransform, shared_out
 
 
 class TfidfEDVW(HypergraphTransform):
@@ -27,14 +28,17 @@ class TfidfEDVW(HypergraphTransform):
         self.sublinear = sublinear
 
     def apply(self, data: IncidenceData) -> IncidenceData:
-        members = memberships(data)
-        counts = members.edvw
-        frequency = sum_by((counts > 0).double(), members.hyperedge, data.num_hyperedges)
+        merged, slot = data.incidence().merged()
+        counts: Any = merged.incidence_weight
+        frequency = merged.total((counts > 0).to(counts.dtype), "hyperedge")
         if self.sublinear:
             counts = torch.where(counts > 1, 1 + counts.clamp(min=1).log(), counts)
-        values = counts * (1 + ((1 + data.num_nodes) / (1 + frequency)).log())[members.hyperedge]
+        values = counts * merged.lift(
+            1 + ((1 + data.num_nodes) / (1 + frequency)).log(), "hyperedge"
+        )
         if self.normalize:
-            squares = sum_by(values.square(), members.node, data.num_nodes)
-            values = values * squares.masked_fill(squares == 0, 1).rsqrt()[members.node]
-        data.incidence_weight = members.per_incidence(values, data)
+            values = values * merged.lift(
+                inverse_power(merged.total(values.square(), "node"), 0.5), "node"
+            )
+        data.incidence_weight = shared_out(values, slot).to(data.dtype)
         return data

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from torch_geometric_hmn.kernels.jit import kernel
+from torch_geometric_hmn.kernels.loops.jit import kernel
 
 # Negatives are sampled: about this many, and this many more per positive.
 SAMPLE_SIZE = 500

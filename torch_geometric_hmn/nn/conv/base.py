@@ -1,176 +1,306 @@
-"""What the two hypergraph layers share."""
+"""The base of every hypergraph layer: message passing along hops."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
 from torch_geometric import EdgeIndex
 from torch_geometric.nn import MessagePassing
+from torch_geometric.nn.aggr import SumAggregation
 
-from torch_geometric_hmn.kernels.sparse import Matrix, Pattern
-from torch_geometric_hmn.nn.conv.cache import OperatorCache
-from torch_geometric_hmn.nn.linear import Features, as_features
-from torch_geometric_hmn.operators import Operator
-from torch_geometric_hmn.operators.base import join_parts
-from torch_geometric_hmn.operators.memberships import storage_dtype
-from torch_geometric_hmn.operators.sampled import SampledPairs
-
-_edge_indices: WeakKeyDictionary[Pattern, EdgeIndex] = WeakKeyDictionary()
-
-
-def _edge_index(pattern: Pattern) -> EdgeIndex:
-    """The first hop's sources and targets, sorted by target so that ``propagate`` fuses."""
-    if pattern not in _edge_indices:
-        index = torch.stack([pattern.col, pattern.row])
-        _edge_indices[pattern] = EdgeIndex(index, sort_order="col")
-    return _edge_indices[pattern]
+from torch_geometric_hmn.kernels import modes
+from torch_geometric_hmn.kernels.memo import Memo
+from torch_geometric_hmn.kernels.messages import complex_product, shifted, with_imaginary_part
+from torch_geometric_hmn.kernels.sparse import check_rows
+from torch_geometric_hmn.nn.conv import explaining
+from torch_geometric_hmn.nn.conv.inputs import Hypergraph, read_hypergraph
+from torch_geometric_hmn.nn.linear import NodeFeatures
+from torch_geometric_hmn.operators import Hop, Incidence, Operator
 
 
 class HypergraphLayer(MessagePassing):
-    """A layer of the form ``base + bias + scale * operator @ message``.
+    """A ``MessagePassing`` layer whose messages travel along the hops of an ``Incidence``.
 
-    ``project`` gives ``message`` and ``base``, node by node. Inside a layer, features are
-    ``[N, parts, channels]``: one part if real, two if complex.
+    A subclass reads its arguments with :meth:`incidence` and makes each hop with :meth:`send`.
+    A hop runs on fused kernels when nothing could tell the difference. Otherwise it is a plain
+    ``propagate`` call, so that ``message``, ``aggregate``, ``update``, ``aggr`` and hooks all
+    take effect.
+
+    Args:
+        cached: Whether the layer keeps its last hypergraph, with whatever was derived from it,
+            until the hypergraph or its weights change.
+        fuse: Whether the fused kernels may be used.
+        **kwargs: For ``MessagePassing``, such as ``aggr``.
+
+    Example:
+        >>> class Average(HypergraphLayer):
+        ...     def forward(self, x, hyperedge_index):
+        ...         incidence = self.incidence(x, hyperedge_index)
+        ...         up = incidence.hop("hyperedge", incidence.normalized(incidence.edvw, "hyperedge"))
+        ...         return self.send(incidence.hop("node"), self.send(up, x))
+        >>> Average()(torch.tensor([[1.0], [3.0]]), torch.tensor([[0, 1], [0, 0]])).view(-1)
+        tensor([2., 2.])
     """
 
     SUPPORTS_FUSED_EDGE_INDEX = True
-    operator_type: type[Operator]
-    out_parts = 1
-    scale = 1.0
 
-    def __init__(self, in_channels: int, out_channels: int, cached: bool, bias: bool) -> None:
-        super().__init__(aggr="sum", node_dim=0)
-        self.in_channels, self.out_channels, self.cached = in_channels, out_channels, cached
-        self.bias = torch.nn.Parameter(torch.zeros(out_channels)) if bias else None
-        self._cache = OperatorCache()
+    def __init__(self, *, cached: bool = False, fuse: bool = True, **kwargs: Any) -> None:
+        super().__init__(**{"aggr": "sum", "node_dim": 0, **kwargs})
+        if self.flow != "source_to_target" or self.node_dim != 0:
+            raise ValueError(
+                "A hypergraph layer sends both ways and keeps its nodes in the first dimension, "
+                "so leave out 'flow' and 'node_dim'. To reverse a hypergraph, negate its roles."
+            )
+        self.cached, self.fuse, self._cache = cached, self.fuse and fuse, Memo()
 
     def reset_parameters(self) -> None:
         """Draws new weights and empties the cache."""
         for child in self.children():
-            child.reset_parameters()
-        if self.bias is not None:
-            torch.nn.init.zeros_(self.bias)
-        self._cache = OperatorCache()
+            if hasattr(child, "reset_parameters"):
+                child.reset_parameters()
+        self._cache = Memo()
 
-    def forward(
+    def incidence(
         self,
-        x: Tensor,
-        hyperedge_index: Any,
+        x: NodeFeatures,
+        hyperedge_index: Hypergraph,
         hyperedge_weight: Tensor | None = None,
-        *,
-        incidence_weight: Tensor | None = None,
-        num_edges: int | None = None,
-        incidence_role: Tensor | None = None,
-    ) -> Tensor:
-        """Runs the layer.
+        **structure: Any,
+    ) -> Incidence:
+        """The checked hypergraph. Layers that are handed the same tensors get the same one.
 
         Args:
-            x: Node features ``[N, in_channels]``, dense or sparse.
-            hyperedge_index: ``[2, I]``, nodes in row 0 and hyperedges in row 1. Or a sparse
-                ``[N, M]`` incidence matrix holding the EDVW. Or a prebuilt operator, which
-                brings its own weights, normalisation, tolerance and fixed charge.
+            x: The features, with a row per node.
+            hyperedge_index: An ``Incidence``, or the first argument of one.
             hyperedge_weight: ``[M]``.
-            incidence_weight: The edge-dependent vertex weights, ``[I]``.
-            num_edges: M, if it is known.
-            incidence_role: ``TAIL`` or ``HEAD`` per incidence, for a directed hypergraph.
-
-        Returns:
-            ``[N, out_channels]``.
+            **structure: ``incidence_weight``, ``incidence_role`` and ``num_edges``.
         """
-        features = as_features(x)
-        operator = self.resolve(
-            features,
-            hyperedge_index,
-            hyperedge_weight=hyperedge_weight,
-            incidence_weight=incidence_weight,
-            num_edges=num_edges,
-            incidence_role=incidence_role,
-        )
-        return join_parts(self.convolve(features, operator))
-
-    def _settings(self) -> dict[str, Any]:
-        """This layer's arguments for its operator's ``from_incidence``."""
-        raise NotImplementedError
-
-    def _from_sample(self, sample: SampledPairs) -> Operator:
-        raise NotImplementedError
-
-    def resolve(self, x: Features, hypergraph: Any, **given: Any) -> Any:
-        """The operator for the arguments of :meth:`forward`."""
-        if isinstance(hypergraph, SampledPairs):
-            hypergraph = self._from_sample(hypergraph)
-        if not isinstance(hypergraph, Operator):
-            dtype = storage_dtype(x.real if isinstance(x, Matrix) else x)
-            arguments = {"hyperedge_index": hypergraph, "num_nodes": x.size(0), "dtype": dtype}
-            arguments.update(given, **self._settings())
-            build = self.operator_type.from_incidence  # type: ignore[attr-defined]
-            return self._cache.get(build, **arguments) if self.cached else build(**arguments)
-        if not isinstance(hypergraph, self.operator_type):
+        graph = self.hypergraph(x, hyperedge_index, hyperedge_weight, **structure)
+        if not isinstance(graph, Incidence):
             raise TypeError(
-                f"{type(self).__name__} got a {type(hypergraph).__name__}. "
-                f"Pass a {self.operator_type.__name__}, or hyperedge_index."
+                f"{type(self).__name__} needs the incidences here, and a {type(graph).__name__} "
+                "does not list them. Pass hyperedge_index, or take batches from "
+                "HypergraphNeighborLoader(..., subgraph=True)."
             )
-        for name, value in given.items():
-            if value is not None and name != "num_edges":
-                raise ValueError(f"The operator already holds the hypergraph. Leave out '{name}'.")
-        if hypergraph.num_nodes != x.size(0):
-            raise ValueError(
-                f"The operator has {hypergraph.num_nodes} nodes, but 'x' has {x.size(0)} rows. "
-                "Build it for this hypergraph, with num_nodes."
-            )
-        return hypergraph
+        return graph
 
-    def project(self, x: Features) -> tuple[Tensor, Tensor | None]:
-        """What each node sends, and what it keeps."""
-        raise NotImplementedError
+    def hypergraph(
+        self,
+        x: NodeFeatures,
+        hyperedge_index: Hypergraph,
+        hyperedge_weight: Tensor | None = None,
+        **structure: Any,
+    ) -> Any:
+        """Like :meth:`incidence`, for a layer that also takes operators and sampled pairs."""
+        cache = self._cache if self.cached else None
+        graph = read_hypergraph(
+            x, hyperedge_index, cache, hyperedge_weight=hyperedge_weight, **structure
+        )
+        if self._explain:
+            explaining.show_inputs(self, x, graph)
+        return graph
 
-    def convolve(self, x: Features, operator: Any) -> Tensor:
-        """:meth:`forward` on features in parts and a resolved operator."""
-        if self.explain and self._edge_mask is not None:
-            mask = self._edge_mask
-            operator = operator.masked(mask.sigmoid() if self._apply_sigmoid else mask)
-        return self._convolve(x, operator)
+    def send(self, hop: Hop, x: Tensor, target: Tensor | None = None, **kwargs: Any) -> Tensor:
+        """Makes one hop: each target aggregates the messages ``weight * x[source]``.
 
-    def _convolve(self, x: Features, operator: Operator) -> Tensor:
-        if isinstance(x, Tensor) and self._is_narrow(x):
-            return self._propagate_first(x, operator)
-        message, base = self.project(x)
-        return self._send(operator, message, base, self.bias, self.out_parts)
+        Args:
+            hop: From ``Incidence.hop``.
+            x: A row per source: ``[rows, C]``, or ``[rows, heads, C]``.
+            target: A row per target, which :meth:`message` may ask for as ``x_i``. By default
+                that is the mean of the target's sources.
+            **kwargs: Whatever else :meth:`message`, ``aggregate`` or ``update`` asks for.
+        """
+        hop.check(x)
+        if (mask := explaining.mask_of(self)) is not None:
+            hop = hop.scaled(mask)
+        flat = x.flatten(1) if x.dim() > 1 else x.unsqueeze(1)
+        if self.is_watched:
+            out = self._propagate(hop, flat, None, None, 1, 1.0, target=target, extra=kwargs)
+        else:
+            out = hop.multiply(flat)
+        keeps_shape = x.dim() != 2 and out.size(1) == flat.size(1)
+        return out.reshape(out.size(0), *x.shape[1:]) if keeps_shape else out
 
-    def _is_narrow(self, x: Tensor) -> bool:
-        """Whether propagating the input is less work than propagating the output."""
-        passes_before = 1 + (x.requires_grad and torch.is_grad_enabled())
-        passes_after = 1 + torch.is_grad_enabled()
-        # Real input turns complex on the way, which doubles the product and the map after it.
-        widening = (self.out_parts // x.size(1)) ** 2
-        return x.size(2) * passes_before * widening < self.out_channels * passes_after
-
-    def _propagate_first(self, x: Tensor, operator: Operator) -> Tensor:
-        raise NotImplementedError
-
-    def _send(
+    def send_through(
         self,
         operator: Operator,
         x: Tensor,
-        base: Tensor | None,
-        bias: Tensor | None,
-        parts: int,
-        between_hops: Callable[[Tensor], Tensor] | None = None,
+        base: Tensor | None = None,
+        bias: Tensor | None = None,
+        out_parts: int = 1,
+        scale: float = 1.0,
     ) -> Tensor:
-        terms = base, bias, parts, between_hops
-        if self.explain or torch.compiler.is_compiling():  # PyG would not fuse
-            return self.message_and_aggregate(None, x, operator, terms)
-        edge_index = _edge_index(operator.first_factor.pattern)
-        # propagate_type: (x: Tensor, operator: Any, terms: Any)
-        return self.propagate(edge_index, x=x, operator=operator, terms=terms)
+        """Makes all the hops of an operator. The arguments are those of ``Operator.multiply``."""
+        if (mask := explaining.mask_of(self)) is not None:
+            operator = operator.masked(mask)
+        if not self.is_watched:
+            return operator.multiply(x, base, bias, out_parts=out_parts, scale=scale)
+        if not self._sums and not operator.is_one_sum:
+            raise ValueError(
+                f"aggr={self.aggr!r} has no meaning for the bounded operator, which is a sum of two "
+                "terms, or for sampled pairs, which estimate a sum. Use aggr='sum', or "
+                "tolerance=0 and HypergraphNeighborLoader(..., subgraph=True)."
+            )
+        send = partial(self._propagate, nodes=x)
+        return operator.multiply(x, base, bias, out_parts=out_parts, scale=scale, send=send)
+
+    def message(self, x_j: Tensor, weight: Tensor) -> Tensor:
+        """``weight * x_j``, with a row per message.
+
+        Real messages are ``[E, C]`` with weights ``[E, 1]``, or ``[E, heads, C]`` with weights
+        ``[E, heads, 1]``. Complex ones are ``[E, 2, C]`` with weights ``[E, 2]``: the real part,
+        then the imaginary part.
+        """
+        return (
+            x_j * weight if weight.dim() == x_j.dim() else complex_product(weight.unsqueeze(2), x_j)
+        )
 
     def message_and_aggregate(
-        self, edge_index: Any, x: Tensor, operator: Any, terms: Any
+        self, edge_index: EdgeIndex, x: Tensor, hop: Hop, scale: float
     ) -> Tensor:
-        base, bias, parts, between_hops = terms
-        gathered = operator.gather(x, parts)
-        if between_hops is not None:
-            gathered = between_hops(gathered)
-        return operator.spread(x, gathered, base, bias, parts, self.scale)
+        """The sum of :meth:`message` at each target, by the fused kernels."""
+        features = x if hop.imag is not None else x.flatten(1)
+        out = hop.multiply(features, out_parts=1 if hop.imag is None else 2, scale=scale)
+        return out.reshape(out.size(0), *x.shape[1:])
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether anything could tell a hop from a call of the fused kernels."""
+        return (
+            self._needs_messages
+            or self._needs_fusing
+            or self._has("update")
+            or bool(self._propagate_forward_hooks)
+        )
+
+    def may_reorder(self, x: Tensor) -> bool:
+        """Whether a linear map of ``x`` may follow a hop in place of preceding it."""
+        return not (self._explain or x.is_complex() or modes.is_traced() or self.is_watched)
+
+    @staticmethod
+    def is_narrow(x: Tensor, out_channels: float) -> bool:
+        """Whether sending ``x`` is less work, forward and backward, than sending its map."""
+        training = torch.is_grad_enabled()
+        return x.size(-1) * (1 + (x.requires_grad and training)) < out_channels * (1 + training)
+
+    def describe_aggr(self) -> str:
+        """The end of a repr's arguments."""
+        return "" if self._sums else f", aggr={self.aggr!r}"
+
+    @property
+    def _needs_messages(self) -> bool:
+        return bool(
+            not self.fuse
+            or not self._sums
+            or self._has("message")
+            or self._has("aggregate")
+            or self._has("propagate")
+            or self._propagate_forward_pre_hooks
+            or self._message_forward_pre_hooks
+            or self._message_forward_hooks
+            or self._aggregate_forward_pre_hooks
+            or self._aggregate_forward_hooks
+            or self._modules["aggr_module"]._forward_hooks  # type: ignore[union-attr]
+            or self._modules["aggr_module"]._forward_pre_hooks  # type: ignore[union-attr]
+        )
+
+    @property
+    def _needs_fusing(self) -> bool:
+        return bool(
+            self._has("message_and_aggregate")
+            or self._message_and_aggregate_forward_pre_hooks
+            or self._message_and_aggregate_forward_hooks
+        )
+
+    @property
+    def _sums(self) -> bool:
+        return type(self._modules.get("aggr_module")) is SumAggregation
+
+    def _has(self, method: str) -> bool:
+        """Whether a subclass, or the user, replaced the method."""
+        own = getattr(type(self), method) is not getattr(HypergraphLayer, method)
+        return own or method in self.__dict__
+
+    def _propagate(
+        self,
+        hop: Hop,
+        x: Tensor,
+        base: Tensor | None,
+        bias: Tensor | None,
+        out_parts: int,
+        scale: float,
+        *,
+        nodes: Tensor | None = None,
+        target: Tensor | None = None,
+        extra: dict[str, Any] | None = None,
+    ) -> Tensor:
+        """One hop as one ``propagate`` call. ``nodes`` is given when it is part of an operator."""
+        (num_sources, num_targets), rows = hop.size, _as_messages(x, hop)
+        check_rows(x, num_sources, hop.weight)
+        fused = not self._needs_messages and not modes.is_plain()
+        if (
+            self._needs_fusing
+            and not fused
+            and not (self._has("message") or self._has("aggregate"))
+        ):
+            raise ValueError(
+                "This layer overrides or hooks message_and_aggregate alone, but it has to form "
+                "its messages here, because of aggr, fuse=False, a hook or a tracer. "
+                "Override or hook message as well."
+            )
+        explain, self._explain = self._explain, False  # the hop already holds the mask
+        try:
+            if fused:
+                pattern = hop.as_matrix().pattern
+                index = torch.stack([pattern.col, pattern.row])
+                index = EdgeIndex(index, sparse_size=hop.size, sort_order="col")
+                total = self.propagate(index, x=rows, hop=hop, scale=scale, **(extra or {}))
+            else:
+                hop, chosen = (hop, None) if nodes is None else hop.without_repeats()
+                source, index = (ids.long() for ids in hop.ends)
+                if "x_i" in self._user_args and target is None:
+                    mean = explaining.mean_by(rows.index_select(0, source), index, num_targets)
+                    target = _as_messages(nodes, hop) if hop.to_nodes and _fits(nodes, x) else mean
+                elif target is not None and target.shape[1:].numel() == rows.shape[1:].numel():
+                    target = target.reshape(target.size(0), *rows.shape[1:])
+                size = num_sources, num_targets if chosen is None else num_targets + 1
+                if chosen is not None:  # repeats and ignored incidences go to one spare target
+                    index = torch.where(chosen, index, num_targets)
+                    target = None if target is None else torch.cat([target, target[:1]])
+                weight = _as_weights(hop, scale).to(rows.dtype)
+                arguments = {"x": (rows, target), "weight": weight, **(extra or {})}
+                total = self.propagate(torch.stack([source, index]), size=size, **arguments)
+                total = total if chosen is None else total[:-1]
+        finally:
+            self._explain = explain
+        if nodes is not None and total.shape[1:] != rows.shape[1:]:
+            raise ValueError(
+                f"The hop turned rows of shape {list(rows.shape[1:])} into {list(total.shape[1:])}. "
+                "Keep their shape; to combine several aggregations, pass aggr_kwargs={'mode': 'mean'}."
+            )
+        if hop.imag is None:
+            total = total.flatten(1) if x.dim() == 2 else total.reshape(total.size(0), *x.shape[1:])
+        return shifted(total, base, bias, out_parts, 1.0)
+
+    def _set_jittable_templates(self, raise_on_error: bool = False) -> None:
+        """PyG would generate a ``propagate`` for one fixed list of arguments, for TorchScript."""
+
+
+def _fits(nodes: Tensor | None, x: Tensor) -> bool:
+    return nodes is not None and nodes.size(-1) == x.size(-1)
+
+
+def _as_messages(x: Any, hop: Hop) -> Tensor:
+    """Features in the shape that :meth:`HypergraphLayer.message` documents."""
+    if hop.imag is not None:
+        return with_imaginary_part(x)
+    x = x.flatten(1)
+    return x if hop.weight.dim() == 1 else x.unflatten(1, (hop.weight.size(1), -1))
+
+
+def _as_weights(hop: Hop, scale: float) -> Tensor:
+    weight = (
+        hop.weight.unsqueeze(-1) if hop.imag is None else torch.stack([hop.weight, hop.imag], 1)
+    )
+    return weight if scale == 1 else scale * weight

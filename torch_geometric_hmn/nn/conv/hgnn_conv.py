@@ -2,11 +2,17 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
+from torch_geometric.nn.inits import glorot, zeros
 
+from torch_geometric_hmn.kernels.segments import inverse_power
+from torch_geometric_hmn.nn.activation import check_probability
+from torch_geometric_hmn.nn.conv.attention import HyperedgeAttr, attention_scores, check_attention
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
-from torch_geometric_hmn.nn.linear import FeatureLinear, Features
-from torch_geometric_hmn.operators import HGNNOperator, Operator
+from torch_geometric_hmn.nn.conv.inputs import Hypergraph, Setting, prebuilt
+from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, as_features, as_output
+from torch_geometric_hmn.operators import HGNNOperator, Incidence, Operator
 from torch_geometric_hmn.operators.hgnn import check_normalization
 from torch_geometric_hmn.operators.sampled import SampledPairs
 
@@ -15,78 +21,201 @@ _SPARSE_COST = 4
 
 
 class HGNNConv(HypergraphLayer):
-    r"""The layer from `"Hypergraph Neural Networks" <https://arxiv.org/abs/1809.09401>`_.
+    r"""The layer from `"Hypergraph Neural Networks" <https://arxiv.org/abs/1809.09401>`_, with
+    the attention of `"Hypergraph Convolution and Hypergraph Attention"
+    <https://arxiv.org/abs/1901.08150>`_.
 
     .. math::
         \mathbf{X}' = \mathbf{D}_v^{-1/2} \mathbf{Y} \operatorname{diag}(\mathbf{w})
         \mathbf{D}_e^{-1} \mathbf{Y}^\top \mathbf{D}_v^{-1/2} \mathbf{X} \mathbf{W} + \mathbf{b}
 
     Given ``incidence_weight``, the EDVW replace :math:`\mathbf{Y}` everywhere, which is HGNN*.
-    Roles are ignored. A node in no hyperedge gets the bias alone.
+    Attention scales each entry of :math:`\mathbf{Y}` and leaves the degrees as they are. The
+    layer has no direction, so tails and heads are alike. A node in no hyperedge gets the bias.
+
+    It takes the arguments of PyG's ``HypergraphConv``. With ``normalization="rw"`` it also loads
+    that layer's ``state_dict``, and equals it at unit weights.
 
     Args:
         in_channels: Size of each input row, or -1 to take it from the first input.
-        out_channels: Size of each output row.
-        normalization: ``"sym"``, or ``"rw"`` for :math:`\mathbf{D}_v^{-1}` on the left alone.
-            With ``"rw"`` the layer loads the ``state_dict`` of PyG's ``HypergraphConv``.
-        cached: Whether to keep the operator until the hypergraph or its weights change.
+        out_channels: Size of each output row, per head.
+        use_attention: Whether to learn how much each incidence counts.
+        attention_mode: ``"node"`` compares the nodes of each hyperedge, and ``"edge"`` the
+            hyperedges of each node.
+        heads: The number of attention heads.
+        concat: Whether the heads' outputs are joined; otherwise they are averaged.
+        negative_slope: The slope of the LeakyReLU on the attention scores.
+        dropout: The probability of dropping an attention coefficient in training.
         bias: Whether to learn :math:`\mathbf{b}`.
+        normalization: ``"sym"``, or ``"rw"`` for :math:`\mathbf{D}_v^{-1}` on the left alone.
+            If left out it is ``"sym"``, or that of a prebuilt operator.
+        cached: Whether to keep the operator until the hypergraph or its weights change.
+        **kwargs: For :class:`HypergraphLayer`, such as ``aggr`` and ``fuse``.
 
-    Shapes:
-        - **input:** ``x`` :math:`(N, F_{in})`, ``hyperedge_index`` :math:`(2, I)`
-        - **output:** :math:`(N, F_{out})`
+    Example:
+        >>> x, index = torch.randn(4, 8), torch.tensor([[0, 1, 2, 2, 3], [0, 0, 0, 1, 1]])
+        >>> HGNNConv(8, 16)(x, index).shape
+        torch.Size([4, 16])
+        >>> HGNNConv(8, 16, use_attention=True, heads=2)(x, index, hyperedge_attr="mean").shape
+        torch.Size([4, 32])
     """
 
-    operator_type = HGNNOperator
+    normalization = Setting("sym")
+    given_normalization: str | None
 
     def __init__(
         self,
         in_channels: int,
         out_channels: int,
-        *,
-        normalization: str = "sym",
-        cached: bool = False,
+        use_attention: bool = False,
+        attention_mode: str = "node",
+        heads: int = 1,
+        concat: bool = True,
+        negative_slope: float = 0.2,
+        dropout: float = 0.0,
         bias: bool = True,
+        *,
+        normalization: str | None = None,
+        cached: bool = False,
+        **kwargs: Any,
     ) -> None:
-        check_normalization(normalization)
-        super().__init__(in_channels, out_channels, cached, bias)
-        self.normalization = normalization
-        self.lin = FeatureLinear(in_channels, out_channels)
-
-    def _settings(self) -> dict[str, Any]:
-        return {"normalization": self.normalization, "reuse": self.cached}
-
-    def _from_sample(self, sample: SampledPairs) -> Operator:
-        return sample.hgnn(self.normalization)
-
-    def resolve(self, x: Features, hypergraph: Any, **given: Any) -> HGNNOperator:
-        operator = super().resolve(x, hypergraph, **given)
-        if self.normalization == "rw" and operator.is_hermitian:
+        check_normalization("sym" if normalization is None else normalization)
+        check_probability(dropout)
+        if attention_mode not in ("node", "edge"):
+            raise ValueError(f"'attention_mode' is {attention_mode!r}. Use 'node' or 'edge'.")
+        if heads < 1 or (not use_attention and (heads > 1 or dropout)):
             raise ValueError(
-                "The layer has normalization='rw', but the operator is symmetric. "
-                "Build it with normalization='rw' too."
+                f"Got heads={heads} and dropout={dropout}, which belong to attention. Pass "
+                "use_attention=True and at least one head, or leave them out."
             )
-        return operator
+        super().__init__(cached=cached, **kwargs)
+        self.in_channels, self.out_channels = in_channels, out_channels
+        self.normalization, self.use_attention = normalization, use_attention
+        self.attention_mode, self.heads, self.concat = attention_mode, heads, concat
+        self.negative_slope, self.dropout = negative_slope, dropout
+        self.lin = FeatureLinear(in_channels, heads * out_channels)
+        self.att = (
+            torch.nn.Parameter(torch.empty(1, heads, 2 * out_channels)) if use_attention else None
+        )
+        width = heads * out_channels if concat else out_channels
+        self.bias = torch.nn.Parameter(torch.zeros(width)) if bias else None
+        glorot(self.att)
 
-    def project(self, x: Features) -> tuple[Tensor, None]:
-        return self.lin(x), None
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        glorot(self.att)
+        zeros(self.bias)
 
-    def _convolve(self, x: Features, operator: Operator) -> Tensor:
-        if isinstance(x, Tensor) and x.size(1) == 2:
-            raise ValueError("HGNNConv takes real features. Pass torch.cat([x.real, x.imag], 1).")
-        if isinstance(x, Tensor) and self._suits_hyperedges(x.size(2), operator):
-            return self._send(operator, x, None, self.bias, 1, between_hops=self.lin)
-        return super()._convolve(x, operator)
+    def forward(
+        self,
+        x: Tensor,
+        hyperedge_index: Hypergraph,
+        hyperedge_weight: Tensor | None = None,
+        hyperedge_attr: HyperedgeAttr = None,
+        num_edges: int | None = None,
+        *,
+        incidence_weight: Tensor | None = None,
+        incidence_role: Tensor | None = None,
+    ) -> Tensor:
+        """Runs the layer.
 
-    def _suits_hyperedges(self, in_channels: int, operator: Operator) -> bool:
+        Args:
+            x: Node features ``[N, in_channels]``, dense or sparse, or ``[B, N, in_channels]``.
+            hyperedge_index: ``[2, I]``, nodes in row 0 and hyperedges in row 1. Or a sparse
+                ``[N, M]`` incidence matrix that holds the EDVW. Or an ``Incidence`` or a
+                prebuilt operator, which bring their own weights.
+            hyperedge_weight: ``[M]``.
+            hyperedge_attr: For attention: ``[M, in_channels]``, or ``"mean"`` for the mean of
+                each hyperedge's members.
+            num_edges: M, if it is known.
+            incidence_weight: The edge-dependent vertex weights (EDVW), ``[I]``.
+            incidence_role: ``TAIL`` or ``HEAD`` per incidence, for a directed hypergraph.
+        """
+        check_attention(self.use_attention, hyperedge_attr)
+        if num_edges is None and isinstance(hyperedge_attr, Tensor):
+            num_edges = hyperedge_attr.size(-2)
+        features, read = as_features(x), self.incidence if self.use_attention else self.hypergraph
+        graph = read(
+            features,
+            hyperedge_index,
+            hyperedge_weight,
+            incidence_weight=incidence_weight,
+            incidence_role=incidence_role,
+            num_edges=num_edges,
+        )
+        if self.use_attention:
+            return as_output(self._attend(features, graph.undirected(), hyperedge_attr))
+        out = self._convolve(features, self._operator(graph))
+        return as_output(graph.counted(x, out) if isinstance(graph, SampledPairs) else out)
+
+    def _operator(self, graph: Incidence | Operator | SampledPairs) -> HGNNOperator:
+        if isinstance(graph, Incidence):
+            build = HGNNOperator.from_incidence
+            return graph.derived(build, normalization=self.normalization, reuse=self.cached)
+        if isinstance(graph, SampledPairs):
+            return graph.hgnn(self.normalization)
+        return prebuilt(self, graph, HGNNOperator, normalization=self.given_normalization)
+
+    def _convolve(self, x: NodeFeatures, operator: HGNNOperator) -> Tensor:
+        """The linear map commutes with sums, so it goes wherever it is cheapest."""
+        bias, hops = self.bias, operator.hops
+        if isinstance(x, Tensor) and x.dim() == 2 and self.may_reorder(x):
+            if (
+                hops is not None
+                and operator.product is None
+                and self._suits_hyperedges(x, operator)
+            ):
+                return hops.spread.multiply(self.lin(hops.gather.multiply(x)), None, bias)
+            if self.is_narrow(x, self.out_channels):
+                out = self.lin(operator.multiply(x))
+                return out if bias is None else out + bias
+        h = self.lin(x)
+        if h.dim() == 2:
+            return self.send_through(operator, h, None, bias)
+        out = self.send_through(operator, h.flatten(1)).unflatten(1, h.shape[1:])
+        return out if bias is None else out + bias
+
+    def _suits_hyperedges(self, x: Tensor, operator: Operator) -> bool:
         """Whether the linear map is cheapest between the hops, on fewer rows than the nodes."""
-        if operator.hops is None:
-            return False
-        pattern, out_channels = operator.hops.gather.pattern, self.out_channels
-        saved = (pattern.num_cols - pattern.num_rows) * in_channels * out_channels
+        hop, in_channels = operator.first_hop, x.size(1)
+        saved = (hop.size[0] - hop.size[1]) * in_channels * self.out_channels
         # One of the two hops then runs at the wider size.
-        return saved > _SPARSE_COST * pattern.num_entries * abs(in_channels - out_channels)
+        return saved > _SPARSE_COST * len(hop.weight) * abs(in_channels - self.out_channels)
 
-    def _propagate_first(self, x: Tensor, operator: Operator) -> Tensor:
-        out = self.lin(self._send(operator, x, None, None, 1))
+    def _attend(self, x: NodeFeatures, incidence: Incidence, attr: HyperedgeAttr) -> Tensor:
+        h, per = self.lin(x), "hyperedge" if self.attention_mode == "node" else "node"
+        scores = attention_scores(
+            incidence, x, attr, self.lin.weight, self.att, self.negative_slope
+        )
+        share = incidence.derived(_shares)
+        alpha = incidence.softmax(scores, per, share)  # type: ignore[arg-type]
+        if share is not None:  # the operator shares a membership among its repeats too
+            alpha = alpha * inverse_power(share).view(-1, *[1] * (alpha.dim() - 1))
+        alpha = torch.nn.functional.dropout(alpha, self.dropout, self.training).flatten(1)
+        build = HGNNOperator.from_incidence
+        operator = incidence.derived(build, normalization=self.normalization, reuse=False)
+        joined = self.concat and h.dim() == 2
+        out = self.send_through(
+            operator.masked(alpha), h.flatten(1), None, self.bias if joined else None
+        )
+        if joined:
+            return out
+        out = out.unflatten(1, h.shape[1:])
+        out = out if self.concat else out.unflatten(-1, (self.heads, -1)).mean(-2)
         return out if self.bias is None else out + self.bias
+
+    def __repr__(self) -> str:
+        attention = (
+            f", use_attention=True, attention_mode={self.attention_mode!r}, heads={self.heads}, "
+            f"concat={self.concat}"
+        )
+        return (
+            f"{type(self).__name__}({self.in_channels}, {self.out_channels}"
+            f"{attention if self.use_attention else ''}, normalization={self.normalization!r}"
+            f"{self.describe_aggr()})"
+        )
+
+
+def _shares(incidence: Incidence) -> Tensor | None:
+    """Each incidence's part of its membership, and 0 if it is ignored; None if all are 1."""
+    return None if incidence.counted.is_simple else incidence.share.to(incidence.dtype)

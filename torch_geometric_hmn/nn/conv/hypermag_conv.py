@@ -1,20 +1,24 @@
 """The HyperMagNet layer."""
 
 import math
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
+from torch_geometric.nn.inits import glorot, zeros
 
 from torch_geometric_hmn.kernels import dense
+from torch_geometric_hmn.kernels.messages import shifted
+from torch_geometric_hmn.nn.activation import check_probability
 from torch_geometric_hmn.nn.charge import Charge, ChargeMatrix, initial_charge
+from torch_geometric_hmn.nn.conv.attention import HyperedgeAttr, attention_scores, check_attention
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
-from torch_geometric_hmn.nn.linear import FeatureLinear, Features
-from torch_geometric_hmn.operators import MagneticOperator, Operator
-from torch_geometric_hmn.operators.magnetic import check_settings
+from torch_geometric_hmn.nn.conv.inputs import Hypergraph, Setting, check_setting, prebuilt
+from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, as_features, as_output
+from torch_geometric_hmn.operators import Incidence, MagneticOperator, Operator
+from torch_geometric_hmn.operators.base import join_parts, split_parts
+from torch_geometric_hmn.operators.magnetic import DEFAULT_Q, check_settings
 from torch_geometric_hmn.operators.sampled import SampledPairs
-
-DEFAULT_Q = 0.25
 
 
 class HyperMagConv(HypergraphLayer):
@@ -40,34 +44,51 @@ class HyperMagConv(HypergraphLayer):
     Args:
         in_channels: Size of each input row, or -1 to take it from the first input.
         out_channels: Size of each output row.
-        q: The charge: a number, a :class:`LearnableCharge` or a :class:`ChargeMatrix`.
+        q: The charge: a number, a :class:`LearnableCharge` or a :class:`ChargeMatrix`. If left
+            out it is 0.25, or that of a prebuilt operator.
         tolerance: The largest error allowed in :math:`\mathbf{L}`, in spectral norm. 0 is exact
-            and quadratic in the size of a hyperedge; anything above is linear.
+            and quadratic in the size of a hyperedge; anything above is linear. If left out it
+            is 0, or that of a prebuilt operator.
         lambda_max: :math:`\lambda_{\max}`. ``operators.largest_eigenvalue`` gives the true one.
         output: ``"real"``, or ``"complex"``, which takes real or complex ``x``.
         cached: Whether to keep the operator until the hypergraph or its weights change.
         bias: Whether to learn :math:`\mathbf{b}`.
+        use_attention: Whether to learn the EDVW: each is multiplied by its attention
+            coefficient, computed as in :class:`HGNNConv` from the real part of ``x``.
+        negative_slope: The slope of the LeakyReLU on the attention scores.
+        dropout: The probability of dropping an attention coefficient in training.
+        **kwargs: For :class:`HypergraphLayer`, such as ``aggr`` and ``fuse``.
 
-    Shapes:
-        - **input:** ``x`` :math:`(N, F_{in})`, ``hyperedge_index`` :math:`(2, I)`
-        - **output:** :math:`(N, F_{out})`
+    Example:
+        >>> x, index = torch.randn(4, 8), torch.tensor([[0, 1, 2, 2, 3], [0, 0, 0, 1, 1]])
+        >>> edvw = torch.tensor([5.0, 1.0, 1.0, 2.0, 1.0])
+        >>> HyperMagConv(8, 16, q=0.25)(x, index, incidence_weight=edvw).shape
+        torch.Size([4, 16])
     """
 
-    operator_type = MagneticOperator
+    q = Setting(DEFAULT_Q)
+    tolerance = Setting(0.0)
+    given_q: float | Charge | None
+    given_tolerance: float | None
 
     def __init__(
         self,
         in_channels: int,
         out_channels: int,
-        q: float | Charge = DEFAULT_Q,
+        q: float | Charge | None = None,
         *,
-        tolerance: float = 0.0,
+        tolerance: float | None = None,
         lambda_max: float = 2.0,
         output: str = "real",
         cached: bool = False,
         bias: bool = True,
+        use_attention: bool = False,
+        negative_slope: float = 0.2,
+        dropout: float = 0.0,
+        **kwargs: Any,
     ) -> None:
-        check_settings(initial_charge(q), tolerance)
+        check_settings(DEFAULT_Q if q is None else initial_charge(q), tolerance or 0.0)
+        check_probability(dropout)
         if isinstance(q, ChargeMatrix) and tolerance and q.initial == 0:
             raise ValueError(
                 "With a tolerance, a ChargeMatrix lives on the pairs that have a phase at its "
@@ -77,74 +98,156 @@ class HyperMagConv(HypergraphLayer):
             raise ValueError(f"'output' is {output!r}. Use 'real' or 'complex'.")
         if not 0 < lambda_max < math.inf:
             raise ValueError(f"'lambda_max' is {lambda_max}. Use a positive number, such as 2.")
-        super().__init__(in_channels, out_channels, cached, bias)
-        self.q, self.tolerance, self.output = q, tolerance, output
-        self.lambda_max = float(lambda_max)
+        if dropout and not use_attention:
+            raise ValueError(
+                "'dropout' belongs to attention. Pass use_attention=True, or leave it out."
+            )
+        super().__init__(cached=cached, **kwargs)
+        self.in_channels, self.out_channels, self.output = in_channels, out_channels, output
+        self.given_q = None
+        self.q, self.tolerance, self.lambda_max = q, tolerance, float(lambda_max)
+        self.use_attention, self.negative_slope, self.dropout = (
+            use_attention,
+            negative_slope,
+            dropout,
+        )
+        self.bias = torch.nn.Parameter(torch.zeros(out_channels)) if bias else None
         self.lin_self = FeatureLinear(in_channels, out_channels)
         self.lin_neigh = FeatureLinear(in_channels, out_channels * (2 if output == "real" else 1))
+        self.att = (
+            torch.nn.Parameter(torch.empty(1, 1, 2 * out_channels)) if use_attention else None
+        )
+        glorot(self.att)
 
-    @property
-    def out_parts(self) -> int:  # type: ignore[override]
-        return 1 if self.output == "real" else 2
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        glorot(self.att)
+        zeros(self.bias)
 
-    @property
-    def scale(self) -> float:  # type: ignore[override]
-        """The rescaled Laplacian is ``scale * H - (1 + scale) * I``."""
-        return -2 / self.lambda_max
+    def forward(
+        self,
+        x: Tensor,
+        hyperedge_index: Hypergraph,
+        hyperedge_weight: Tensor | None = None,
+        hyperedge_attr: HyperedgeAttr = None,
+        num_edges: int | None = None,
+        *,
+        incidence_weight: Tensor | None = None,
+        incidence_role: Tensor | None = None,
+        unwound: Literal["output", "both"] | None = None,
+    ) -> Tensor:
+        """Runs the layer. The arguments are those of :meth:`HGNNConv.forward`, and one more.
 
-    def _settings(self) -> dict[str, Any]:
-        q_max = None
-        if isinstance(self.q, Charge):
-            # An exact operator serves any charge; it only has to know that one is coming.
-            q_max = self.q.q_max if self.tolerance else 1.0
-        return {"q": initial_charge(self.q), "q_max": q_max, "tolerance": self.tolerance}
+        Args:
+            unwound: Whether a complex ``"output"``, or ``"both"`` it and ``x``, are real tensors
+                of twice the width: the real parts, then the imaginary parts. This spares two
+                copies in a stack of layers, and ONNX has no complex numbers.
+        """
+        check_attention(self.use_attention, hyperedge_attr)
+        if num_edges is None and isinstance(hyperedge_attr, Tensor):
+            num_edges = hyperedge_attr.size(-2)
+        parts = self._in_parts(as_features(x), unwound == "both")
+        graph = (self.incidence if self.use_attention else self.hypergraph)(
+            parts,
+            hyperedge_index,
+            hyperedge_weight,
+            incidence_weight=incidence_weight,
+            incidence_role=incidence_role,
+            num_edges=num_edges,
+        )
+        if self.use_attention:
+            out = self._attend(parts, graph, hyperedge_attr)
+        else:
+            out = self._convolve(parts, self.operator(graph))
+        out = out.movedim(1, -2).flatten(-2) if unwound else join_parts(out)
+        return as_output(graph.counted(x, out) if isinstance(graph, SampledPairs) else out)
 
-    def _from_sample(self, sample: SampledPairs) -> Operator:
-        return sample.magnetic(initial_charge(self.q))
-
-    def resolve(self, x: Features, hypergraph: Any, **given: Any) -> MagneticOperator:
-        operator = super().resolve(x, hypergraph, **given)
-        if isinstance(self.q, Charge):
-            return self.q(operator)
-        if isinstance(operator.q, float) and self.q not in (DEFAULT_Q, operator.q):
-            raise ValueError(
-                f"The layer has q={self.q}, but the operator was built with q={operator.q}. "
-                "Build it with the layer's q, or leave q out of the layer."
+    def operator(self, graph: Incidence | Operator | SampledPairs) -> MagneticOperator:
+        """The operator that the layer applies on a hypergraph, at its present charge."""
+        q, tolerance = self.q, self.tolerance
+        is_learned = isinstance(q, Charge)
+        if isinstance(graph, Incidence):
+            q_max = q.q_max if is_learned and tolerance else None
+            # An exact operator serves any charge, but at q = 0 it must be told to list its pairs.
+            if not tolerance and (is_learned or (q == 0 and self.is_watched)):
+                q_max = 1.0
+            build, start = MagneticOperator.from_incidence, initial_charge(q)
+            operator = graph.derived(build, q=start, tolerance=tolerance, q_max=q_max)
+        elif isinstance(graph, SampledPairs):
+            check_setting("q", None if is_learned else self.given_q, graph.q)
+            operator = graph.magnetic(
+                initial_charge(q) if is_learned or graph.q is None else graph.q
             )
-        return operator
+        else:
+            fixed = None if is_learned else self.given_q
+            operator = prebuilt(
+                self, graph, MagneticOperator, q=fixed, tolerance=self.given_tolerance
+            )
+        return q(operator) if is_learned and operator.charged_by is not q else operator
 
-    def convolve(self, x: Features, operator: Any) -> Tensor:
-        if isinstance(x, Tensor) and x.size(1) > self.out_parts:
+    def _in_parts(self, x: NodeFeatures, unwound: bool) -> NodeFeatures:
+        """Dense features as ``[N, parts, ..., channels]``."""
+        if not isinstance(x, Tensor):
+            return x
+        if self.output == "real" and (unwound or x.is_complex()):
             raise ValueError("'x' is complex. Use output='complex', or pass real features.")
-        return super().convolve(x, operator)
+        return x.unflatten(-1, (2, x.size(-1) // 2)).movedim(-2, 1) if unwound else split_parts(x)
 
-    def project(self, x: Features) -> tuple[Tensor, Tensor]:
-        # Re(L) X Wa - Im(L) X Wb is the real part of L (X Wa + i X Wb).
+    def _convolve(self, x: NodeFeatures, operator: Operator) -> Tensor:
+        # The rescaled Laplacian is scale * H - (1 + scale) * I.
+        out_parts, scale = 1 if self.output == "real" else 2, -2 / self.lambda_max
+        if isinstance(x, Tensor) and x.dim() == 3 and self.may_reorder(x):
+            # Real input turns complex on the way, which doubles the product and the map after it.
+            widening = (out_parts // x.size(1)) ** 2
+            if self.is_narrow(x, self.out_channels / widening):
+                return self._propagate_first(x, operator, out_parts, scale)
         message, base = self.lin_neigh(x), self.lin_self(x)
+        if not isinstance(x, Tensor):
+            message, base = message.unsqueeze(1), base.unsqueeze(1)
         if self.output == "real":
-            message = message.view(message.size(0), 2, self.out_channels)
+            # Re(L) X Wa - Im(L) X Wb is the real part of L (X Wa + i X Wb).
+            message = message.unflatten(-1, (2, self.out_channels)).transpose(1, -2).squeeze(-2)
         if self.lambda_max != 2:
-            base = base - (1 + self.scale) * message[:, : base.size(1)]
-        return message, base
+            base = base - (1 + scale) * message[:, : base.size(1)]
+        if base.dim() == 3:
+            return self.send_through(operator, message, base, self.bias, out_parts, scale)
+        bias = None if self.bias is None else self.bias.repeat(base.size(2))
+        out = self.send_through(
+            operator, message.flatten(2), base.flatten(2), bias, out_parts, scale
+        )
+        return out.unflatten(2, base.shape[2:])
 
-    def _propagate_first(self, x: Tensor, operator: Operator) -> Tensor:
-        shifted = None if self.lambda_max == 2 else -(1 + self.scale) * x
-        mixed = self._send(operator, x, shifted, None, 2)
+    def _propagate_first(
+        self, x: Tensor, operator: Operator, out_parts: int, scale: float
+    ) -> Tensor:
+        own = None if self.lambda_max == 2 else -(1 + scale) * x
+        mixed = operator.multiply(x, own, out_parts=2, scale=scale)
         if self.output == "complex":
             out = self.lin_neigh(mixed)
         else:
             self.lin_neigh(x[:0])  # runs the hooks that size or prune its weight
             first, second = self.lin_neigh.weight.chunk(2)
             out = dense.linear(mixed.flatten(1), torch.cat([first, -second], dim=1)).unsqueeze(1)
-        own = self.lin_self(x)
-        if own.size(1) < out.size(1):
-            own = torch.nn.functional.pad(own, (0, 0, 0, 1))
-        if self.bias is not None:
-            own = own + torch.nn.functional.pad(self.bias.unsqueeze(0), (0, 0, 0, out.size(1) - 1))
-        return out + own
+        return shifted(out, self.lin_self(x), self.bias, out_parts, 1.0)
+
+    def _attend(self, x: Any, incidence: Incidence, attr: Any) -> Tensor:
+        if isinstance(x, Tensor) and x.dim() == 4:  # each item of a batch has its own operator
+            attrs = attr if isinstance(attr, Tensor) and attr.dim() == 3 else [attr] * x.size(2)
+            items = zip(x.unbind(2), attrs, strict=True)
+            return torch.stack([self._attend(item, incidence, own) for item, own in items], dim=2)
+        real = x[:, 0] if isinstance(x, Tensor) else x
+        self.lin_self(self.att.new_empty(0, real.size(-1)))  # runs the hooks that size its weight
+        weight, slope = self.lin_self.weight, self.negative_slope
+        scores = attention_scores(incidence.undirected(), real, attr, weight, self.att, slope)
+        edvw = incidence.softmax(scores.squeeze(1), "hyperedge", incidence.edvw)
+        edvw = torch.nn.functional.dropout(edvw, self.dropout, self.training)
+        return self._convolve(
+            x, self.operator(incidence.reweighted(incidence.hyperedge_weight, edvw))
+        )
 
     def __repr__(self) -> str:
         return (
             f"{type(self).__name__}({self.in_channels}, {self.out_channels}, q={self.q}, "
-            f"tolerance={self.tolerance}, output={self.output!r})"
+            f"tolerance={self.tolerance}, lambda_max={self.lambda_max}, output={self.output!r}"
+            f"{', use_attention=True' if self.use_attention else ''}{self.describe_aggr()})"
         )

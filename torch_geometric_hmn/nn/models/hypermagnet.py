@@ -1,14 +1,16 @@
 """The HyperMagNet network."""
 
+from dataclasses import replace
+from typing import Any
+
 import torch
 from torch import Tensor
+from torch_geometric.utils import get_embeddings
 
 from torch_geometric_hmn.kernels import dense
-from torch_geometric_hmn.nn.activation import relu_dropout
 from torch_geometric_hmn.nn.charge import Charge
 from torch_geometric_hmn.nn.conv import HyperMagConv
-from torch_geometric_hmn.nn.conv.hypermag_conv import DEFAULT_Q
-from torch_geometric_hmn.nn.models.stack import LayerStack, layer_sizes
+from torch_geometric_hmn.nn.models.stack import Choice, LayerStack, layer_sizes
 
 
 class HyperMagNet(LayerStack):
@@ -16,17 +18,25 @@ class HyperMagNet(LayerStack):
     <https://arxiv.org/abs/2402.09676>`_: complex :class:`HyperMagConv` layers, each followed by
     the complex ReLU and dropout, then a linear map of the real and imaginary parts.
 
+    The options from ``act`` to ``jk`` are those of :class:`HGNN`. ``"relu"`` is the complex
+    ReLU. Any other activation, the norm and jumping knowledge see the real and imaginary parts
+    side by side, as ``2 * hidden_channels`` real channels.
+
     Args:
         in_channels: Size of each input row, or -1 to take it from the first input.
         hidden_channels: Size of each hidden row.
         num_layers: The number of :class:`HyperMagConv` layers.
-        out_channels: The number of logits.
+        out_channels: Size of each output row; ``hidden_channels`` if left out.
         q: The charge that the layers share: a number, a :class:`LearnableCharge` or a
-            :class:`ChargeMatrix`.
-        tolerance: The largest error allowed in the Laplacian, in spectral norm; 0 is exact.
+            :class:`ChargeMatrix`. If left out it is 0.25, or that of a prebuilt operator.
         dropout: The probability of dropping a hidden feature in training.
-        cached: Whether to keep the operator until the hypergraph or its weights change.
-        lambda_max: What the Laplacian is rescaled by.
+        **kwargs: For each :class:`HyperMagConv`, such as ``tolerance``, ``cached``,
+            ``lambda_max`` and ``use_attention``.
+
+    Example:
+        >>> x, index = torch.randn(4, 8), torch.tensor([[0, 1, 2, 2, 3], [0, 0, 0, 1, 1]])
+        >>> HyperMagNet(8, 16, num_layers=2, out_channels=3, tolerance=0.01)(x, index).shape
+        torch.Size([4, 3])
     """
 
     def __init__(
@@ -34,43 +44,73 @@ class HyperMagNet(LayerStack):
         in_channels: int,
         hidden_channels: int,
         num_layers: int,
-        out_channels: int,
+        out_channels: int | None = None,
         *,
-        q: float | Charge = DEFAULT_Q,
-        tolerance: float = 0.0,
+        q: float | Charge | None = None,
         dropout: float = 0.0,
-        cached: bool = False,
-        lambda_max: float = 2.0,
+        act: Choice = "relu",
+        act_first: bool = False,
+        act_kwargs: dict[str, Any] | None = None,
+        norm: Choice = None,
+        norm_kwargs: dict[str, Any] | None = None,
+        jk: str | None = None,
+        **kwargs: Any,
     ) -> None:
         sizes = layer_sizes(in_channels, hidden_channels, num_layers, hidden_channels)
-        # Only the first layer owns a learned charge, so that state_dict holds it once.
-        charges = [q, *[DEFAULT_Q if isinstance(q, Charge) else q] * (num_layers - 1)]
-        convs = [
-            HyperMagConv(
-                *size,
-                charge,
-                tolerance=tolerance,
-                lambda_max=lambda_max,
-                output="complex",
-                cached=cached,
-            )
-            for size, charge in zip(sizes, charges)
-        ]
-        super().__init__(convs, dropout)
-        self.in_channels, self.out_channels = in_channels, out_channels
-        self.lin = torch.nn.Linear(2 * hidden_channels, out_channels)
+        convs = [HyperMagConv(*size, q, output="complex", **kwargs) for size in sizes]
+        if isinstance(q, Charge):
+            for conv in convs[1:]:  # the first layer owns it, so that state_dict holds it once
+                conv.__dict__["given_q"] = conv._modules.pop("q")
+        super().__init__(
+            convs,
+            parts=2,
+            width=2 * hidden_channels,
+            num_hidden=num_layers,
+            dropout=dropout,
+            act=act,
+            act_first=act_first,
+            act_kwargs=act_kwargs,
+            norm=norm,
+            norm_kwargs=norm_kwargs,
+            jk=jk,
+        )
+        self.in_channels, self.hidden_channels = in_channels, hidden_channels
+        self.out_channels = hidden_channels if out_channels is None else out_channels
+        joined = 2 * hidden_channels * (num_layers if jk == "cat" else 1)
+        self.lin = torch.nn.Linear(joined, self.out_channels)
 
     @property
     def q(self) -> float | Charge:
         """The charge."""
         return self.convs[0].q
 
-    def reset_parameters(self) -> None:
-        super().reset_parameters()
-        self.lin.reset_parameters()
+    def shared(self, graph: Any) -> Any:
+        """A learned charge is applied once per pass, unless each layer learns its own EDVW."""
+        first = self.convs[0]
+        if not isinstance(first.q, Charge) or first.use_attention or first.explain:
+            return graph
+        return replace(first.operator(graph), charged_by=first.q)
 
-    def after_layer(self, layer: int, x: Tensor) -> Tensor:
-        x = relu_dropout(x, self.dropout, self.training)
-        if layer < self.num_layers - 1:
-            return x
-        return dense.linear(x.flatten(1), self.lin.weight) + self.lin.bias
+    def run(self, layer: int, x: Tensor, graph: Any, arguments: dict[str, Any]) -> Tensor:
+        conv = self.convs[layer]
+        if _takes_unwound(conv, is_last=layer == self.num_layers - 1):
+            return conv(x, graph, unwound="both" if layer else "output", **arguments)
+        out = conv(torch.complex(*x.chunk(2, dim=-1)) if layer else x, graph, **arguments)
+        return torch.cat([out.real, out.imag], dim=-1)
+
+    def read_out(self, x: Tensor) -> Tensor:
+        if (
+            type(self.lin) is not torch.nn.Linear
+            or self.lin._forward_hooks
+            or self.lin._forward_pre_hooks
+        ):
+            return self.lin(x)
+        return dense.linear(x, self.lin.weight) + self.lin.bias
+
+
+def _takes_unwound(conv: torch.nn.Module, is_last: bool) -> bool:
+    """Hooks and subclasses expect complex tensors, but PGExplainer needs real last embeddings."""
+    hooks = *conv._forward_pre_hooks.values(), *conv._forward_hooks.values()
+    is_stock = type(conv).forward is HyperMagConv.forward and "forward" not in conv.__dict__
+    allowed = get_embeddings.__module__ if is_last else None
+    return is_stock and all(getattr(hook, "__module__", "") == allowed for hook in hooks)

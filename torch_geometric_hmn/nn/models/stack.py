@@ -1,27 +1,75 @@
 """What the two hypergraph networks share."""
 
-from collections.abc import Iterable
+import copy
+import inspect
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch_geometric.nn import JumpingKnowledge
+from torch_geometric.nn.resolver import activation_resolver, normalization_resolver
 
-from torch_geometric_hmn.nn.activation import check_probability
+from torch_geometric_hmn.nn.activation import (
+    check_probability,
+    dropout_parts,
+    relu_dropout,
+    relu_parts,
+)
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
+from torch_geometric_hmn.nn.conv.inputs import Hypergraph
 from torch_geometric_hmn.nn.linear import as_features
-from torch_geometric_hmn.operators.base import join_parts, split_parts
 from torch_geometric_hmn.operators.sampled import SampledPairs
+
+Choice = str | Callable[..., Any] | None
 
 
 class LayerStack(torch.nn.Module):
-    """Layers on one operator, which the first of them builds, caches and charges."""
+    """Layers on one hypergraph, with the options of PyG's ``BasicGNN`` between them.
+
+    Args:
+        convs: The layers.
+        parts: 1 if hidden features are real, 2 if they are complex and unwound.
+        width: The size of a hidden row, with all its parts.
+        num_hidden: How many layers are followed by the norm, the activation and dropout.
+    """
 
     convs: Any
 
-    def __init__(self, convs: Iterable[HypergraphLayer], dropout: float) -> None:
+    def __init__(
+        self,
+        convs: Iterable[HypergraphLayer],
+        parts: int,
+        width: int,
+        num_hidden: int,
+        *,
+        dropout: float,
+        act: Choice,
+        act_first: bool,
+        act_kwargs: dict[str, Any] | None,
+        norm: Choice,
+        norm_kwargs: dict[str, Any] | None,
+        jk: str | None,
+    ) -> None:
         super().__init__()
         check_probability(dropout)
+        if jk not in (None, "last", "cat", "max", "lstm"):
+            raise ValueError(f"'jk' is {jk!r}. Use 'last', 'cat', 'max', 'lstm' or None.")
         self.convs, self.dropout = torch.nn.ModuleList(convs), dropout
+        self._parts, self._num_hidden, self.act_first, self.jk_mode = (
+            parts,
+            num_hidden,
+            act_first,
+            jk,
+        )
+        self.act = activation_resolver(act, **(act_kwargs or {}))
+        norm_layer = normalization_resolver(norm, width, **(norm_kwargs or {}))
+        count = 0 if norm_layer is None else num_hidden
+        self.norms = torch.nn.ModuleList(copy.deepcopy(norm_layer) for _ in range(count))
+        self._norm_takes_batch = (
+            bool(count) and "batch" in inspect.signature(norm_layer.forward).parameters
+        )
+        self.jk = None if jk in (None, "last") else JumpingKnowledge(jk, width, self.num_layers)
 
     @property
     def num_layers(self) -> int:
@@ -29,45 +77,95 @@ class LayerStack(torch.nn.Module):
 
     def reset_parameters(self) -> None:
         """Draws new weights and empties the cache."""
-        for conv in self.convs:
-            conv.reset_parameters()
-
-    def after_layer(self, layer: int, x: Tensor) -> Tensor:
-        """The node-wise step on that layer's output; after the last layer, the logits."""
-        raise NotImplementedError
+        for module in (*self.convs, *self.norms, *self.children()):
+            if hasattr(module, "reset_parameters"):
+                module.reset_parameters()
 
     def forward(
         self,
         x: Tensor,
-        hyperedge_index: Any,
+        hyperedge_index: Hypergraph | None = None,
         hyperedge_weight: Tensor | None = None,
+        hyperedge_attr: Tensor | None = None,
+        num_edges: int | None = None,
         *,
         incidence_weight: Tensor | None = None,
-        num_edges: int | None = None,
         incidence_role: Tensor | None = None,
+        batch: Tensor | None = None,
+        batch_size: int | None = None,
+        edge_index: Tensor | None = None,
     ) -> Tensor:
-        """Returns logits ``[N, out_channels]``. The arguments are those of a layer."""
-        if isinstance(hyperedge_index, SampledPairs) and hyperedge_index.num_hops < self.num_layers:
-            raise ValueError(
-                f"The batch reaches {hyperedge_index.num_hops} hops, but the model has "
-                f"{self.num_layers} layers. Give 'num_neighbors' a count per layer."
+        """Returns ``[N, out_channels]``. The first arguments are those of a layer.
+
+        Args:
+            hyperedge_attr: For the first layer's attention. Later layers, and the first if it is
+                left out, use the mean of each hyperedge's members.
+            batch: Each node's hypergraph, for a norm that works per hypergraph.
+            batch_size: The number of hypergraphs, likewise.
+            edge_index: The name under which PyG's GraphMask passes ``hyperedge_index``.
+        """
+        if hyperedge_index is None and self.convs[0].explain:
+            hyperedge_index, edge_index = edge_index, None
+        if hyperedge_index is None or edge_index is not None:
+            raise TypeError(
+                "Pass the hypergraph as 'hyperedge_index'. To make one from a graph's "
+                "edge_index, use the NeighborhoodHypergraph transform."
             )
-        features: Any = as_features(x)
-        operator = self.convs[0].resolve(
-            features,
+        if isinstance(hyperedge_index, SampledPairs):
+            hyperedge_index.check_depth(self.num_layers)
+        if num_edges is None and hyperedge_attr is not None:
+            num_edges = hyperedge_attr.size(-2)
+        graph = self.convs[0].hypergraph(
+            as_features(x),
             hyperedge_index,
-            hyperedge_weight=hyperedge_weight,
+            hyperedge_weight,
             incidence_weight=incidence_weight,
-            num_edges=num_edges,
             incidence_role=incidence_role,
+            num_edges=num_edges,
         )
+        graph, hidden = self.shared(graph), []
         for layer, conv in enumerate(self.convs):
-            if conv._forward_hooks or conv._forward_pre_hooks:  # they expect ordinary tensors
-                out = split_parts(conv(join_parts(features) if layer else x, operator))
-            else:
-                out = conv.convolve(features, operator)
-            features = self.after_layer(layer, out)
-        return features
+            attr: Any = hyperedge_attr if layer == 0 else None
+            attr = "mean" if attr is None and getattr(conv, "use_attention", False) else attr
+            x = self.run(layer, x, graph, {} if attr is None else {"hyperedge_attr": attr})
+            if layer < self._num_hidden:
+                x = self._between_layers(layer, x, batch, batch_size)
+                hidden += [] if self.jk is None else [x]
+        return self.read_out(x if self.jk is None else self.jk(hidden))
+
+    def shared(self, graph: Any) -> Any:
+        """What every layer is given as its hypergraph."""
+        return graph
+
+    def run(self, layer: int, x: Tensor, graph: Any, arguments: dict[str, Any]) -> Tensor:
+        """Calls one layer."""
+        return self.convs[layer](x, graph, **arguments)
+
+    def read_out(self, x: Tensor) -> Tensor:
+        """The node-wise step after the last layer."""
+        raise NotImplementedError
+
+    def _between_layers(
+        self, layer: int, x: Tensor, batch: Tensor | None, batch_size: int | None
+    ) -> Tensor:
+        def in_parts(rows: Tensor) -> Tensor:
+            return rows.reshape(-1, self._parts, rows.size(-1) // self._parts)
+
+        def activated(rows: Tensor) -> Tensor:
+            if is_relu and self._parts == 2:
+                return relu_parts(in_parts(rows)).reshape(rows.shape)
+            return rows if self.act is None else self.act(rows)
+
+        is_relu = type(self.act) is torch.nn.ReLU and not self.act._forward_hooks
+        if len(self.norms):
+            x = activated(x) if self.act_first else x
+            x = self.norms[layer](x, *((batch, batch_size) if self._norm_takes_batch else ()))
+            x = x if self.act_first else activated(x)
+        elif is_relu:
+            return relu_dropout(in_parts(x), self.dropout, self.training).reshape(x.shape)
+        else:
+            x = activated(x)
+        return dropout_parts(in_parts(x), self.dropout, self.training).reshape(x.shape)
 
 
 def layer_sizes(first: int, hidden: int, num_layers: int, last: int) -> list[tuple[int, int]]:

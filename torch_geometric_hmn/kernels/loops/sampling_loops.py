@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from torch_geometric_hmn.kernels.jit import kernel
-from torch_geometric_hmn.kernels.lanes import prefetch_item
+from torch_geometric_hmn.kernels.loops.jit import kernel
+from torch_geometric_hmn.kernels.loops.lanes import prefetch_item
 
 Array = np.ndarray
 

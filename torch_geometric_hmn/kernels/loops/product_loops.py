@@ -5,19 +5,28 @@ from typing import Any
 
 import numpy as np
 
-from torch_geometric_hmn.kernels.jit import kernel
-from torch_geometric_hmn.kernels.lanes import lane_sum, load, multiply_add, prefetch, store, zeros
+from torch_geometric_hmn.kernels.loops.jit import kernel
+from torch_geometric_hmn.kernels.loops.lanes import (
+    lane_sum,
+    load,
+    multiply_add,
+    prefetch,
+    store,
+    zeros,
+)
 
 Array = np.ndarray
 _PREFETCH_DISTANCE = 6
 
 
 @cache
-def product(width: int, complex_matrix: bool, complex_in: bool, complex_out: bool) -> Any:
+def product(
+    width: int, heads: int, complex_matrix: bool, complex_in: bool, complex_out: bool
+) -> Any:
     """The loop for ``out = base + bias + scale * matrix @ x``, ``width`` channels at a time.
 
     Each neighbour's row is read once for both parts. Without ``complex_out`` the result is the
-    real part.
+    real part. An entry has a value for each of the ``heads`` equal ranges of channels.
     """
     reads_imag = complex_in and (complex_matrix or complex_out)
 
@@ -36,10 +45,13 @@ def product(width: int, complex_matrix: bool, complex_in: bool, complex_out: boo
         far: bool,
     ) -> None:
         zero = zeros(x, width)
-        channels, last = x.shape[2], len(col) - 1
+        channels, last = x.shape[2] // heads, len(col) - 1
+        tiles = -(-channels // width)
         for row in range(start, stop):
-            for tile in range(0, channels, width):
-                c = min(tile, channels - width)  # the last tile overlaps the one before
+            head, tile = 0, 0
+            while head < heads:
+                # A head's last tile overlaps the one before.
+                c = head * channels + min(tile * width, channels - width)
                 re, im = zero, zero
                 for k in range(ptr[row], ptr[row + 1]):
                     if far:
@@ -47,13 +59,14 @@ def product(width: int, complex_matrix: bool, complex_in: bool, complex_out: boo
                         prefetch(x, ahead, 0, c, zero)
                         if reads_imag:
                             prefetch(x, ahead, 1, c, zero)
-                    entry = np.uint64(k)  # unsigned: spares the check for a negative index
-                    x_re = load(x, col[entry], 0, c, zero)
+                    # Unsigned, which spares the check for a negative index.
+                    source, entry = col[np.uint64(k)], np.uint64(k * heads + head)
+                    x_re = load(x, source, 0, c, zero)
                     re = multiply_add(real[entry], x_re, re)
                     if complex_matrix and complex_out:
                         im = multiply_add(imag[entry], x_re, im)
                     if reads_imag:
-                        x_im = load(x, col[entry], 1, c, zero)
+                        x_im = load(x, source, 1, c, zero)
                         if complex_matrix:
                             re = multiply_add(-imag[entry], x_im, re)
                         if complex_out:
@@ -65,26 +78,33 @@ def product(width: int, complex_matrix: bool, complex_in: bool, complex_out: boo
                 if complex_out:
                     offset = load(base, row, 1, c, zero) if base.shape[1] > 1 else zero
                     store(out, row, 1, c, multiply_add(scale, im, offset))
+                head, tile = (head + 1, 0) if tile + 1 == tiles else (head, tile + 1)
 
     return kernel(loop)
 
 
 @cache
-def entry_gradients(width: int, complex_matrix: bool, complex_in: bool, complex_out: bool) -> Any:
-    """The loop for ``grad @ x^H`` at the stored entries; ``width`` must divide the channels."""
+def entry_gradients(
+    width: int, heads: int, complex_matrix: bool, complex_in: bool, complex_out: bool
+) -> Any:
+    """The loop for ``grad @ x^H`` at the stored entries; ``width`` divides a head's channels."""
 
     def loop(
         start: int, stop: int, ptr: Array, col: Array, grad: Array, x: Array, out: Array
     ) -> None:
         zero = zeros(x, width)
+        channels, last = x.shape[2] // heads, len(col) - 1
         for row in range(start, stop):
-            for k in range(ptr[row], ptr[row + 1]):
-                entry = np.uint64(k)
+            for k in range(np.int64(ptr[row]) * heads, np.int64(ptr[row + 1]) * heads):
+                entry, number = np.uint64(k), np.uint64(k) // np.uint64(heads)
+                source, first = col[number], (k - np.int64(number) * heads) * channels
+                ahead = col[np.uint64(min(np.int64(number) + _PREFETCH_DISTANCE, last))]
                 re_re, im_im, im_re, re_im = zero, zero, zero, zero
-                for c in range(0, x.shape[2], width):
-                    g_re, x_re = load(grad, row, 0, c, zero), load(x, col[entry], 0, c, zero)
+                for c in range(first, first + channels, width):
+                    prefetch(x, ahead, 0, c, zero)
+                    g_re, x_re = load(grad, row, 0, c, zero), load(x, source, 0, c, zero)
                     g_im = load(grad, row, 1, c, zero) if complex_out else zero
-                    x_im = load(x, col[entry], 1, c, zero) if complex_in else zero
+                    x_im = load(x, source, 1, c, zero) if complex_in else zero
                     re_re = multiply_add(g_re, x_re, re_re)
                     if complex_in and complex_out:
                         im_im = multiply_add(g_im, x_im, im_im)

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.kernels import arrays, buffers, threads
+from torch_geometric_hmn.kernels import arrays, buffers, modes, threads
 from torch_geometric_hmn.kernels.arrays import array
 
 _MIN_SIZE = 1 << 15
@@ -13,7 +13,7 @@ _MIN_SIZE = 1 << 15
 
 def suits_loops(x: Tensor) -> bool:
     """Whether a compiled loop beats torch's own operations on this tensor."""
-    if torch.compiler.is_compiling() or not arrays.uses_loops(x):
+    if torch.compiler.is_compiling() or modes.is_plain() or not arrays.uses_loops(x):
         return False
     return x.numel() >= _MIN_SIZE and x.dtype in (torch.float32, torch.float64)
 
@@ -21,7 +21,7 @@ def suits_loops(x: Tensor) -> bool:
 class _Transposed(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor) -> Tensor:
-        from torch_geometric_hmn.kernels import feature_loops as loops
+        from torch_geometric_hmn.kernels.loops import feature_loops as loops
 
         out = buffers.empty(x.mT.shape, x)
         if x.dim() == 3:
@@ -57,7 +57,7 @@ class _Gate(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, by: Tensor | None, scale: float, p: float) -> Tensor:
-        from torch_geometric_hmn.kernels import feature_loops
+        from torch_geometric_hmn.kernels.loops import feature_loops
 
         out, values = buffers.empty(x.shape, x), array(x.contiguous())
         seed = int(torch.randint(2**62, (), device="cpu")) if p else 0

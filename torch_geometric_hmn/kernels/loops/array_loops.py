@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from torch_geometric_hmn.kernels.jit import kernel
+from torch_geometric_hmn.kernels.loops.jit import kernel
 
 Array = np.ndarray
 
@@ -61,12 +61,6 @@ def gather_rows(start: int, stop: int, ptr: Array, col: Array, dense: Array, out
         source = dense[row]
         for k in range(np.uint64(ptr[row]), np.uint64(ptr[row + 1])):
             out[k] = source[np.uint64(col[k])]
-
-
-@kernel
-def take(start: int, stop: int, values: Array, ids: Array, out: Array) -> None:
-    for k in range(np.uint64(start), np.uint64(stop)):
-        out[k] = values[np.uint64(ids[k])]
 
 
 @kernel

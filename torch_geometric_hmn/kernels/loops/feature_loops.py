@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from torch_geometric_hmn.kernels.jit import kernel
-from torch_geometric_hmn.kernels.lanes import BLOCK, transpose_block
+from torch_geometric_hmn.kernels.loops.jit import kernel
+from torch_geometric_hmn.kernels.loops.lanes import BLOCK, transpose_block
 
 Array = np.ndarray
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from torch_geometric_hmn.kernels.jit import kernel
-from torch_geometric_hmn.kernels.lanes import prefetch_item
+from torch_geometric_hmn.kernels.loops.jit import kernel
+from torch_geometric_hmn.kernels.loops.lanes import prefetch_item
 
 Array = np.ndarray
 # A binary search costs about this many steps of a straight walk.
@@ -122,10 +122,10 @@ def shared_hyperedges(
                     grads[0, at_u[i]] += pairs[0, k] * b[at_v[i]]
                     grads[1, at_u[i]] += pairs[1, k] * a[at_v[i]]
             else:
-                there, back = 0.0, 0.0
+                uv, vu = 0.0, 0.0
                 for i in range(found):
-                    there += np.float64(a[at_u[i]]) * b[at_v[i]]
-                    back += np.float64(b[at_u[i]]) * a[at_v[i]]
-                pairs[0, k], pairs[1, k] = there, back
+                    uv += np.float64(a[at_u[i]]) * b[at_v[i]]
+                    vu += np.float64(b[at_u[i]]) * a[at_v[i]]
+                pairs[0, k], pairs[1, k] = uv, vu
         for m in range(u_begin, u_end):
             own[hyperedge[m]] = 0

@@ -9,13 +9,15 @@ from torch import Tensor
 
 from torch_geometric_hmn.kernels import threads
 from torch_geometric_hmn.kernels.arrays import array
-from torch_geometric_hmn.kernels.sparse import Pattern, lazy
+from torch_geometric_hmn.kernels.modes import is_transformed, lazy
+from torch_geometric_hmn.kernels.pattern import Pattern
+from torch_geometric_hmn.kernels.segments import sum_by, take
 
 _SAMPLED_ROWS = 64
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Reach:
+class Partners:
     """Whom each node pairs with: entry ``m`` of ``pattern`` with ``member[begin[m]:end[m]]``."""
 
     pattern: Pattern
@@ -69,7 +71,7 @@ class Reach:
     def _accumulate(
         self, shares: list[np.ndarray], left: np.ndarray, right: np.ndarray, floor: Tensor | None
     ) -> list[Any]:
-        from torch_geometric_hmn.kernels import pair_loops
+        from torch_geometric_hmn.kernels.loops import pair_loops
 
         num_nodes = self.pattern.num_rows
         least = np.full(num_nodes, -np.inf) if floor is None else array(floor).astype(np.float64)
@@ -109,7 +111,7 @@ def _visit(
     values: Tensor,
     grads: Tensor,
 ) -> None:
-    from torch_geometric_hmn.kernels import pair_loops
+    from torch_geometric_hmn.kernels.loops import pair_loops
 
     nodes = np.arange(pairs.num_rows) if rows is None else array(rows.long())
     structure = [array(part) for part in (pairs.ptr, pairs.col, memberships.ptr, memberships.col)]
@@ -132,11 +134,11 @@ class _Entries(torch.autograd.Function):
     ) -> tuple[Tensor, Tensor]:
         ctx.save_for_backward(a, b)
         ctx.patterns = memberships, pairs
-        there, back = look_up(memberships, a, b, pairs) if known is None else known
-        return there.detach(), back.detach()
+        uv, vu = look_up(memberships, a, b, pairs) if known is None else known
+        return uv.detach(), vu.detach()
 
     @staticmethod
-    def backward(ctx: Any, there: Tensor, back: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, uv: Tensor, vu: Tensor) -> tuple[Tensor | None, ...]:
         a, b = ctx.saved_tensors
         memberships, pairs = ctx.patterns
         if torch.is_grad_enabled():
@@ -145,7 +147,7 @@ class _Entries(torch.autograd.Function):
                 "stored pairs. Detach the weights, or call backward without create_graph."
             )
         mirror = pairs.transposed[1]
-        total = there + back.index_select(0, mirror)
+        total = uv + vu.index_select(0, mirror)
         grads = a.new_zeros((2, len(a)), device="cpu")
         _visit(memberships, a, b, pairs, None, torch.stack([total, total[mirror]]), grads)
         for_a, for_b = grads.to(a.device)
@@ -160,4 +162,26 @@ def entries(
     known: tuple[Tensor, Tensor] | None = None,
 ) -> tuple[Tensor, Tensor]:
     """:func:`look_up` with autograd, for sorted symmetric ``pairs``, unless already ``known``."""
+    if is_transformed():
+        return _plain_entries(memberships, a, b, pairs)
     return _Entries.apply(a, b, memberships, pairs, known)
+
+
+def _plain_entries(
+    memberships: Pattern, a: Tensor, b: Tensor, pairs: Pattern
+) -> tuple[Tensor, Tensor]:
+    """The same in ordinary operations: each hyperedge of one node is sought among the other's."""
+    degree, u, v = memberships.ptr.diff().long(), pairs.row.long(), pairs.col.long()
+    swapped = degree[u] > degree[v]
+    fewer, other = torch.where(swapped, v, u), torch.where(swapped, u, v)
+    pair = torch.repeat_interleave(degree[fewer])
+    first = memberships.ptr[fewer] - (degree[fewer].cumsum(0) - degree[fewer])
+    own = first[pair] + torch.arange(len(pair), device=pair.device)
+    keys = memberships.row.long() * memberships.num_cols + memberships.col
+    sought = other[pair] * memberships.num_cols + memberships.col[own]
+    found = torch.searchsorted(keys, sought).clamp(max=len(keys) - 1)
+    shared = keys[found] == sought
+    pair, own, found = pair[shared], own[shared], found[shared]
+    at_u, at_v = torch.where(swapped[pair], found, own), torch.where(swapped[pair], own, found)
+    uv, vu = take(a, at_u) * take(b, at_v), take(b, at_u) * take(a, at_v)
+    return sum_by(uv, pair, len(u)), sum_by(vu, pair, len(u))

@@ -1,0 +1,93 @@
+"""A Laplacian kept in a ``Data`` object, with a record of what it was built from."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torch_geometric_hmn.kernels.pattern import Pattern
+from torch_geometric_hmn.operators import Incidence, MagneticOperator, Walk
+
+SOURCE_KEYS = "laplacian_source_index", "laplacian_source_values"
+
+
+def record_source(data: Any, q: float, tolerance: float) -> None:
+    """With these, :func:`operator` notices later edits and a layer notices other settings."""
+    data.update(dict(zip(SOURCE_KEYS, (data.hyperedge_index.clone(), _source_values(data)))))
+    # Strings, since collating and casting would round numbers.
+    data.laplacian_q, data.laplacian_tolerance = repr(float(q)), repr(float(tolerance))
+
+
+def stored_charge(data: Any) -> float | None:
+    """The charge of the stored Laplacian: NaN for a batch with several, None if there is none."""
+    return _setting(data, "laplacian_q")
+
+
+def operator(data: Any) -> MagneticOperator:
+    is_exact = "laplacian_index" in data
+    if not is_exact and "laplacian_correction_index" not in data:
+        raise ValueError("No Laplacian is stored. Apply the MagneticLaplacian transform first.")
+    incidence = data.incidence()
+    if _was_edited(data, incidence):
+        raise ValueError(
+            "The hypergraph or its weights were edited after the Laplacian was stored. "
+            "Apply MagneticLaplacian again."
+        )
+    stem = "laplacian" if is_exact else "laplacian_correction"
+    return MagneticOperator.from_stored(
+        data[f"{stem}_index"],
+        data[f"{stem}_weight"],
+        incidence,
+        correction=not is_exact,
+        q=stored_charge(data),
+        tolerance=0.0 if is_exact else _setting(data, "laplacian_tolerance"),
+    )
+
+
+def _setting(data: Any, key: str) -> float | None:
+    if key not in data:
+        return None
+    values = {data[key]} if isinstance(data[key], str) else set(data[key])  # a batch has a list
+    return float(values.pop()) if len(values) == 1 else math.nan
+
+
+def _source_values(data: Any) -> Tensor:
+    """``[I, 3]``: each incidence's hyperedge weight, EDVW and role."""
+    index, weight = data.hyperedge_index, data.hyperedge_weight
+    columns = (
+        None if weight is None else weight[index[1].long()],
+        data.incidence_weight,
+        data.incidence_role,
+    )
+    absent = torch.full_like(index[0], -2, dtype=data.dtype)
+    return torch.stack([absent if c is None else c.detach().to(data.dtype) for c in columns], dim=1)
+
+
+def _was_edited(data: Any, incidence: Incidence) -> bool:
+    if SOURCE_KEYS[0] in data:
+        index, values = (data[key] for key in SOURCE_KEYS)
+        now = _source_values(data).to(values.dtype)
+        return not (
+            torch.equal(index.long(), data.hyperedge_index.long()) and torch.equal(values, now)
+        )
+    if "laplacian_degree" not in data:
+        return False
+    # Files of version 0.1 record the degrees alone. Those miss a reversal, which flips each phase.
+    then, walk = data.laplacian_degree, Walk.from_incidence(incidence)
+    degree = walk.symmetric_degree().detach().float()
+    if then.shape != degree.shape or not torch.allclose(then.to(degree), degree, rtol=1e-5):
+        return True
+    return _has_other_phases(data, walk)
+
+
+def _has_other_phases(data: Any, walk: Walk) -> bool:
+    is_exact, q = "laplacian_index" in data, stored_charge(data)
+    stem = "laplacian" if is_exact else "laplacian_correction"
+    index, imag = data[f"{stem}_index"], data[f"{stem}_weight"].imag
+    if q is None or math.isnan(q) or not len(imag) or int(index.max()) >= walk.num_nodes:
+        return False
+    pairs, order = Pattern.sorted(index[0], index[1], (walk.num_nodes,) * 2)
+    _, forward, backward = walk.search().entries_at(pairs)
+    sine = (2 * math.pi * q * (forward - backward)).sin().detach()
+    return bool((imag[order] * sine * (-1 if is_exact else 1) < -1e-6).any())

@@ -1,0 +1,151 @@
+"""Gathering rows by id, and summing, maximising and normalising them by id, with autograd.
+
+Ids are trusted to be in range. Values are ``[rows]`` or, with a value per head, ``[rows, heads]``.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from torch_geometric_hmn.kernels import arrays, buffers, modes, threads
+from torch_geometric_hmn.kernels.arrays import array
+
+# Below this many values, torch's own operations cost less than the call of a loop.
+_MIN_VALUES = 1 << 13
+
+
+def _suits_loops(values: Tensor, ids: Tensor) -> bool:
+    if torch.compiler.is_compiling() or modes.is_plain() or not arrays.uses_loops(values):
+        return False
+    return len(ids) * math.prod(values.shape[1:]) >= _MIN_VALUES and values.dtype in buffers.TYPES
+
+
+def _flat(values: Tensor) -> np.ndarray:
+    return np.ascontiguousarray(array(values)).reshape(-1)
+
+
+def _expanded(ids: Tensor, values: Tensor) -> Tensor:
+    return ids.long().view(-1, *[1] * (values.dim() - 1)).expand_as(values)
+
+
+def take(values: Tensor, ids: Tensor) -> Tensor:
+    """``values[ids]``."""
+    if not _suits_loops(values, ids):
+        return values.index_select(0, ids)
+    if modes.carries_derivatives(values):
+        return _Take.apply(values, ids)
+    from torch_geometric_hmn.kernels.loops import segment_loops
+
+    out = buffers.empty((len(ids), *values.shape[1:]), values)
+    loop = segment_loops.take(math.prod(values.shape[1:]))
+    threads.over_range(loop, len(ids), out.numel() / 2, _flat(values), array(ids), _flat(out))
+    return out
+
+
+def sum_by(values: Tensor, ids: Tensor, count: int) -> Tensor:
+    """For each id below ``count``, the sum of the rows that have it."""
+    if not _suits_loops(values, ids):
+        blank = values.new_zeros((count, *values.shape[1:]))
+        if modes.is_plain():  # exporters lose the repeated ids of index_add
+            return blank.scatter_add(0, _expanded(ids, values), values)
+        return blank.index_add_(0, ids, values)
+    if modes.carries_derivatives(values):
+        return _SumBy.apply(values, ids, count)
+    return _reduced(values, ids, count, largest=False)
+
+
+def max_by(values: Tensor, ids: Tensor, count: int) -> Tensor:
+    """For each id, the largest of its rows, or the lowest number there is. Without autograd."""
+    values = values.detach()
+    if _suits_loops(values, ids):
+        return _reduced(values, ids, count, largest=True)
+    lowest = values.new_full((count, *values.shape[1:]), torch.finfo(values.dtype).min)
+    return lowest.scatter_reduce(0, _expanded(ids, values), values, "amax")
+
+
+def _reduced(values: Tensor, ids: Tensor, count: int, largest: bool) -> Tensor:
+    from torch_geometric_hmn.kernels.loops import segment_loops
+
+    out = buffers.empty((count, *values.shape[1:]), values)
+    out.fill_(torch.finfo(values.dtype).min if largest else 0)
+    loop = segment_loops.reduce(math.prod(values.shape[1:]), largest)
+    loop(_flat(values), array(ids), _flat(out))
+    return out
+
+
+def softmax_by(scores: Tensor, ids: Tensor, count: int, prior: Tensor | None = None) -> Tensor:
+    """``prior * exp(scores)``, scaled to a sum of 1 for each id, or to 0 if its priors all are."""
+    if prior is not None:
+        scores = scores.masked_fill(prior == 0, -math.inf)
+    values = (scores - take(max_by(scores, ids, count), ids)).exp()
+    values = values if prior is None else values * prior
+    return values * take(inverse_power(sum_by(values, ids, count)), ids)
+
+
+def inverse_power(values: Tensor, power: float = 1.0) -> Tensor:
+    """``values ** -power``, with 0 and a finite gradient where ``values`` is 0."""
+    return values.masked_fill(values == 0, math.inf).pow(-power)
+
+
+class _Take(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, ids: Tensor) -> Tensor:
+        ctx.ids, ctx.count = ids, len(values)
+        return take(values.detach(), ids)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        return sum_by(grad, ctx.ids, ctx.count), None
+
+    @staticmethod
+    def jvp(ctx: Any, tangent: Tensor, *_: Any) -> Tensor:
+        return take(tangent, ctx.ids)
+
+
+class _SumBy(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, ids: Tensor, count: int) -> Tensor:
+        ctx.ids, ctx.count = ids, count
+        return sum_by(values.detach(), ids, count)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        return take(grad, ctx.ids), None, None
+
+    @staticmethod
+    def jvp(ctx: Any, tangent: Tensor, *_: Any) -> Tensor:
+        return sum_by(tangent, ctx.ids, ctx.count)
+
+
+def largest_messages(
+    x: Tensor, weight: Tensor, source: Tensor, target: Tensor, count: int
+) -> Tensor:
+    """Per target and channel, the largest ``weight * x[source]``, or 0 where there is none.
+
+    ``x`` is ``[rows, heads, channels]`` and ``weight`` is ``[messages, heads]``. Among equal
+    messages the first gets the gradient.
+    """
+    if torch.compiler.is_compiling() or modes.is_plain() or not arrays.uses_loops(x):
+        messages = (x.index_select(0, source) * weight.unsqueeze(2)).detach()
+        beaten = messages < max_by(messages, target, count).index_select(0, target)
+        place = torch.arange(source.size(0), device=x.device).view(-1, 1, 1).expand_as(messages)
+        nobody = place.new_full((count, *x.shape[1:]), source.size(0))
+        place = place.masked_fill(beaten, source.size(0))
+        winner = nobody.scatter_reduce(0, _expanded(target, place), place, "amin")
+    else:
+        from torch_geometric_hmn.kernels.loops import segment_loops
+
+        ptr, order = map(array, arrays.group(target, count))
+        winner = source.new_empty((count, *x.shape[1:]), dtype=torch.long)
+        wide = torch.promote_types(x.dtype, torch.float32)
+        values = (array(part.to(wide).contiguous()) for part in (x, weight))
+        operands = ptr, order, array(source), *values, array(winner)
+        threads.over_rows(segment_loops.winners, ptr, len(order) * x[:1].numel() / 8, *operands)
+    # A target without messages takes one more, which comes from a row of zeros.
+    pad = torch.nn.functional.pad
+    rows = pad(source.long(), (0, 1), value=-1)[winner] + 1
+    factors = pad(weight, (0, 0, 0, 1)).unsqueeze(2).expand(-1, -1, x.size(2)).gather(0, winner)
+    return pad(x, (0, 0, 0, 0, 1, 0)).gather(0, rows) * factors

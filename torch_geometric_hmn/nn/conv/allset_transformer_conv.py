@@ -1,0 +1,114 @@
+"""The AllSetTransformer layer."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import LayerNorm, ReLU, Sequential
+from torch.nn.functional import dropout, leaky_relu
+
+from torch_geometric_hmn.nn.conv.base import HypergraphLayer
+from torch_geometric_hmn.nn.conv.inputs import Hypergraph
+from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, as_features, as_output
+from torch_geometric_hmn.operators import Incidence, Side
+
+
+class SetAttention(torch.nn.Module):
+    """The parameters of one direction."""
+
+    def __init__(self, in_channels: int, channels: int, heads: int) -> None:
+        super().__init__()
+        self.key, self.value = (FeatureLinear(in_channels, channels, bias=True) for _ in range(2))
+        self.seed = torch.nn.Parameter(torch.empty(heads, channels // heads))
+        first, second = (FeatureLinear(channels, channels, bias=True) for _ in range(2))
+        self.mlp = Sequential(first, ReLU(), second, ReLU())
+        self.norm_pooled, self.norm_out = LayerNorm(channels), LayerNorm(channels)
+        torch.nn.init.xavier_uniform_(self.seed)
+
+    def reset_parameters(self) -> None:
+        torch.nn.init.xavier_uniform_(self.seed)
+        for module in (self.key, self.value, *self.mlp[::2], self.norm_pooled, self.norm_out):  # type: ignore[misc]
+            module.reset_parameters()
+
+
+class AllSetTransformerConv(HypergraphLayer):
+    r"""The layer from `"You are AllSet: A Multiset Function Framework for Hypergraph Neural
+    Networks" <https://arxiv.org/abs/2106.13264>`_.
+
+    Each hyperedge pools its members, and then each node its hyperedges, with a ReLU between.
+    A set :math:`S` is pooled by attention from a learned seed :math:`\mathbf{s}`, per head:
+
+    .. math::
+        \mathbf{y} = \operatorname{LN}\left(\mathbf{s} + \sum_{j \in S} \operatorname{softmax}_j
+        \left(\operatorname{LeakyReLU}(\mathbf{s}^\top \mathbf{K} \mathbf{x}_j)\right)
+        \mathbf{V} \mathbf{x}_j\right), \qquad
+        \operatorname{LN}(\mathbf{y} + \operatorname{MLP}(\mathbf{y}))
+
+    EDVW multiply the terms of the first softmax, and hyperedge weights those of the second. The
+    layer has no direction, so tails and heads are alike.
+
+    Args:
+        in_channels: Size of each input row, or -1 to take it from the first input.
+        out_channels: Size of each output row. The heads share it.
+        heads: The number of attention heads.
+        negative_slope: The slope of the LeakyReLU.
+        dropout: The probability of dropping an attention coefficient in training.
+        **kwargs: For :class:`HypergraphLayer`, such as ``cached``.
+
+    Example:
+        >>> x, index = torch.randn(4, 8), torch.tensor([[0, 1, 2, 2, 3], [0, 0, 0, 1, 1]])
+        >>> AllSetTransformerConv(8, 16, heads=4)(x, index).shape
+        torch.Size([4, 16])
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        heads: int = 1,
+        negative_slope: float = 0.2,
+        dropout: float = 0.0,
+        **kwargs: Any,
+    ) -> None:
+        if heads < 1 or out_channels % heads:
+            raise ValueError(f"{heads} heads cannot share {out_channels} channels. Use a divisor.")
+        super().__init__(**kwargs)
+        self.in_channels, self.out_channels, self.heads = in_channels, out_channels, heads
+        self.negative_slope, self.dropout = negative_slope, dropout
+        self.up = SetAttention(in_channels, out_channels, heads)
+        self.down = SetAttention(out_channels, out_channels, heads)
+
+    def forward(
+        self,
+        x: Tensor,
+        hyperedge_index: Hypergraph,
+        hyperedge_weight: Tensor | None = None,
+        **structure: Any,
+    ) -> Tensor:
+        """Runs the layer. ``structure`` is ``incidence_weight``, ``incidence_role`` and ``num_edges``."""
+        features = as_features(x)
+        incidence = self.incidence(features, hyperedge_index, hyperedge_weight, **structure)
+        incidence = incidence.compact().undirected()
+        hyperedges = self.pool(self.up, incidence, features, "hyperedge", incidence.edvw).relu()
+        return as_output(
+            self.pool(self.down, incidence, hyperedges, "node", incidence.entry_weight)
+        )
+
+    def pool(
+        self, own: SetAttention, incidence: Incidence, x: NodeFeatures, to: Side, weight: Tensor
+    ) -> Tensor:
+        """One direction of the layer."""
+        key, value = (lin(x).unflatten(-1, own.seed.shape) for lin in (own.key, own.value))
+        scores = leaky_relu((key * own.seed).sum(-1), self.negative_slope)
+        scores = incidence.lift(scores, "node" if to == "hyperedge" else "hyperedge")
+        alpha = dropout(incidence.softmax(scores, to, weight), self.dropout, self.training)
+        pooled = own.norm_pooled(
+            (self.send(incidence.hop(to, alpha), value) + own.seed).flatten(-2)
+        )
+        return own.norm_out(pooled + own.mlp(pooled))
+
+    def __repr__(self) -> str:
+        return (
+            f"{type(self).__name__}({self.in_channels}, {self.out_channels}, "
+            f"heads={self.heads}{self.describe_aggr()})"
+        )

@@ -1,0 +1,87 @@
+"""The HNHN layer."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torch_geometric_hmn.nn.conv.base import HypergraphLayer
+from torch_geometric_hmn.nn.conv.inputs import Hypergraph
+from torch_geometric_hmn.nn.linear import FeatureLinear, as_features, as_output
+from torch_geometric_hmn.operators import Hop, Incidence
+
+
+class HNHNConv(HypergraphLayer):
+    r"""The layer from `"HNHN: Hypergraph Networks with Hyperedge Neurons"
+    <https://arxiv.org/abs/2006.12278>`_.
+
+    .. math::
+        \mathbf{e} = \operatorname{ReLU}\left(\operatorname{mean}_{v \in e}
+        (\mathbf{W}_1 \mathbf{x}_v + \mathbf{b}_1)\right), \qquad
+        \mathbf{x}'_v = \operatorname{mean}_{e \ni v} (\mathbf{W}_2 \mathbf{e} + \mathbf{b}_2)
+
+    In the first mean a node counts by its EDVW times its degree to the power ``beta``. In the
+    second a hyperedge counts by its weight times its size to the power ``alpha``. The layer has
+    no direction, so tails and heads are alike.
+
+    Args:
+        in_channels: Size of each input row, or -1 to take it from the first input.
+        out_channels: Size of each output row.
+        alpha: Above 0, large hyperedges count more.
+        beta: Above 0, nodes that are in many hyperedges count more.
+        bias: Whether to learn the two biases.
+        **kwargs: For :class:`HypergraphLayer`, such as ``cached`` and ``aggr``.
+
+    Example:
+        >>> x, index = torch.randn(4, 8), torch.tensor([[0, 1, 2, 2, 3], [0, 0, 0, 1, 1]])
+        >>> HNHNConv(8, 16, alpha=-1.5, beta=-0.5)(x, index).shape
+        torch.Size([4, 16])
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        alpha: float = 0.0,
+        beta: float = 0.0,
+        bias: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.in_channels, self.out_channels = in_channels, out_channels
+        self.alpha, self.beta = alpha, beta
+        self.lin_node = FeatureLinear(in_channels, out_channels, bias)
+        self.lin_hyperedge = FeatureLinear(out_channels, out_channels, bias)
+
+    def forward(
+        self,
+        x: Tensor,
+        hyperedge_index: Hypergraph,
+        hyperedge_weight: Tensor | None = None,
+        **structure: Any,
+    ) -> Tensor:
+        """Runs the layer. ``structure`` is ``incidence_weight``, ``incidence_role`` and ``num_edges``."""
+        features = as_features(x)
+        incidence = self.incidence(features, hyperedge_index, hyperedge_weight, **structure)
+        up, down = incidence.compact().undirected().derived(hops, alpha=self.alpha, beta=self.beta)
+        hyperedges = torch.relu(self.send(up, self.lin_node(features)))
+        return as_output(self.send(down, self.lin_hyperedge(hyperedges)))
+
+    def __repr__(self) -> str:
+        return (
+            f"{type(self).__name__}({self.in_channels}, {self.out_channels}, alpha={self.alpha}, "
+            f"beta={self.beta}{self.describe_aggr()})"
+        )
+
+
+def hops(incidence: Incidence, alpha: float, beta: float) -> tuple[Hop, Hop]:
+    up, down, share = incidence.edvw, incidence.entry_weight, incidence.share
+    if beta:
+        up = up * incidence.lift(incidence.total(share, "node").clamp(min=1) ** beta, "node")
+    if alpha:
+        size = incidence.total(share, "hyperedge").clamp(min=1)
+        down = down * incidence.lift(size**alpha, "hyperedge")
+    return (
+        incidence.hop("hyperedge", incidence.normalized(up, "hyperedge")),
+        incidence.hop("node", incidence.normalized(down, "node")),
+    )

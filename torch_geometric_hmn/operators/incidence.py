@@ -1,0 +1,412 @@
+"""The one checked hypergraph that layers and operators start from."""
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Literal, Self, TypeVar
+
+import torch
+from torch import Tensor
+
+from torch_geometric_hmn.kernels import modes
+from torch_geometric_hmn.kernels.modes import builder, lazy
+from torch_geometric_hmn.kernels.pattern import Pattern
+from torch_geometric_hmn.kernels.segments import (
+    inverse_power,
+    largest_messages,
+    softmax_by,
+    sum_by,
+    take,
+)
+from torch_geometric_hmn.kernels.sparse import check_rows
+from torch_geometric_hmn.operators import checks
+from torch_geometric_hmn.operators.base import moved
+from torch_geometric_hmn.operators.checks import HEAD, TAIL, IndexLike
+from torch_geometric_hmn.operators.layout import Hop, Layout
+from torch_geometric_hmn.operators.pair_search import OperatorTooLargeError
+
+T = TypeVar("T")
+Side = Literal["node", "hyperedge"]
+Reduction = Literal["sum", "mean", "max"]
+
+_MOST_KEPT = 4
+_FEW_UNUSED_IDS = 1 << 16
+
+
+class Incidence:
+    """A checked hypergraph with its weights and roles: what ``EdgeIndex`` is to a graph.
+
+    It makes the two hops, from nodes to hyperedges and back, and it keeps the operators that
+    are derived from it. Every layer and model takes one in place of ``hyperedge_index``.
+
+    It holds copies, so later edits to the arguments do not reach it. The exception is a weight
+    that requires a gradient: that is read anew at each use, and follows the optimiser.
+
+    Args:
+        hyperedge_index: ``[2, I]``, nodes in row 0 and hyperedges in row 1. Or a sparse
+            ``[N, M]`` incidence matrix that holds the EDVW.
+        hyperedge_weight: ``[M]``.
+        incidence_weight: The edge-dependent vertex weights (EDVW), ``[I]``.
+        incidence_role: ``TAIL`` or ``HEAD`` per incidence, for a directed hypergraph.
+        num_nodes: N, if it is more than the ids show.
+        num_edges: M, likewise.
+        dtype: What operators are stored in: by default float64 if a weight is, else float32.
+
+    Example:
+        >>> incidence = Incidence(torch.tensor([[0, 1, 1, 2], [0, 0, 1, 1]]))
+        >>> e = incidence.to_hyperedges(torch.tensor([[1.0], [3.0], [7.0]]), reduce="mean")
+        >>> e.view(-1), incidence.to_nodes(e).view(-1)
+        (tensor([2., 5.]), tensor([2., 7., 5.]))
+    """
+
+    @builder
+    def __init__(
+        self,
+        hyperedge_index: IndexLike,
+        hyperedge_weight: Tensor | None = None,
+        *,
+        incidence_weight: Tensor | None = None,
+        incidence_role: Tensor | None = None,
+        num_nodes: int | None = None,
+        num_edges: int | None = None,
+        dtype: torch.dtype | None = None,
+    ) -> None:
+        index: Any = hyperedge_index
+        if checks.is_matrix(index):
+            index, incidence_weight, (num_nodes, num_edges) = checks.read_matrix(
+                index, incidence_weight, incidence_role, num_nodes, num_edges
+            )
+        shape = checks.check_hypergraph(
+            index,
+            hyperedge_weight,
+            incidence_weight=incidence_weight,
+            incidence_role=incidence_role,
+            num_nodes=num_nodes,
+            num_edges=num_edges,
+        )
+        ids = index.to(torch.int32, copy=True, memory_format=torch.contiguous_format)
+        self.layout = Layout(ids[0], ids[1], *shape)
+        self.is_head = None if incidence_role is None else incidence_role == HEAD
+        self.dtype = dtype or checks.storage_dtype(hyperedge_weight, incidence_weight)
+        given = hyperedge_weight, incidence_weight
+        self._follows = any(map(_is_learned, given))
+        self.hyperedge_weight, self.incidence_weight = (
+            weight if weight is None or _is_learned(weight) else weight.clone() for weight in given
+        )
+        self._kept: dict[Any, Any] = {}
+
+    @staticmethod
+    def of(hypergraph: "Incidence | IndexLike", *args: Any, **kwargs: Any) -> "Incidence":
+        """``Incidence(...)``, or an ``Incidence`` that was passed, at its weights of now."""
+        if not isinstance(hypergraph, Incidence):
+            return Incidence(hypergraph, *args, **kwargs)._current()
+        dtype = kwargs.pop("dtype", None)
+        if args:
+            kwargs["hyperedge_weight"] = args[0]
+        checks.check_agrees(hypergraph.num_nodes, hypergraph.num_edges, "Incidence", **kwargs)
+        current = hypergraph._current()
+        if dtype in (None, current.dtype):
+            return current
+        return current.derived(Incidence._with, dtype=dtype)
+
+    def _current(self) -> "Incidence":
+        return (
+            self.reweighted(self.hyperedge_weight, self.incidence_weight) if self._follows else self
+        )
+
+    def _with(self, **changes: Any) -> Self:
+        other = copy.copy(self)
+        other.__dict__.update(changes)
+        return other
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Copies and pickles leave out what can be derived again."""
+        names = "layout", "is_head", "dtype", "hyperedge_weight", "incidence_weight", "_follows"
+        return {**{name: self.__dict__[name] for name in names}, "_kept": {}}
+
+    @property
+    def num_nodes(self) -> int:
+        return self.layout.num_nodes
+
+    @property
+    def num_edges(self) -> int:
+        return self.layout.num_edges
+
+    @property
+    def num_incidences(self) -> int:
+        return self.layout.node.size(0)
+
+    @property
+    def device(self) -> torch.device:
+        return self.layout.node.device
+
+    @property
+    def hyperedge_index(self) -> Tensor:
+        """``[2, I]``, in the order in which it was given."""
+        return torch.stack([self.layout.node, self.layout.hyperedge]).long()
+
+    @property
+    def incidence_role(self) -> Tensor | None:
+        """``TAIL`` or ``HEAD`` per incidence, if the hypergraph is directed."""
+        return None if self.is_head is None else torch.where(self.is_head, HEAD, TAIL)
+
+    def to_hyperedges(
+        self, x: Tensor, weight: Tensor | None = None, reduce: Reduction = "sum"
+    ) -> Tensor:
+        """Sends ``weight * x[node]`` along each incidence, and reduces them in each hyperedge.
+
+        It equals PyG's ``scatter`` on those messages, but never forms them. A repeated incidence
+        sends twice, and an empty hyperedge gets 0.
+
+        Args:
+            x: ``[N, C]`` or ``[N, heads, C]``.
+            weight: ``[I]`` or ``[I, heads]``, in the order of ``hyperedge_index``. It is 1 if
+                left out: to use the hypergraph's own weights, pass :attr:`edvw`.
+            reduce: ``"sum"``, ``"max"``, or ``"mean"``, which divides by the number of messages.
+        """
+        return self._send("hyperedge", x, weight, reduce)
+
+    def to_nodes(
+        self, e: Tensor, weight: Tensor | None = None, reduce: Reduction = "sum"
+    ) -> Tensor:
+        """Like :meth:`to_hyperedges`, from a row per hyperedge to a row per node."""
+        return self._send("node", e, weight, reduce)
+
+    def _send(self, to: Side, x: Tensor, weight: Tensor | None, reduce: Reduction) -> Tensor:
+        if reduce not in ("sum", "mean", "max"):
+            raise ValueError(f"'reduce' is {reduce!r}. Use 'sum', 'mean' or 'max'.")
+        heads = checks.count_heads(x, weight)
+        flat = x.reshape(x.size(0), math.prod(x.shape[1:]))
+        if reduce == "max":
+            source, count = self._side("node" if to == "hyperedge" else "hyperedge")
+            check_rows(x, count, source)
+            factor = self._per_incidence(weight, x.dtype).reshape(-1, heads)
+            per_head = flat.unflatten(1, (heads, flat.size(1) // heads))
+            out = largest_messages(per_head, factor, source, *self._side(to))
+        elif weight is None:
+            dtype = checks.storage_dtype(x)
+            out = self.derived(Incidence._hop, to=to, mean=reduce == "mean", dtype=dtype).multiply(
+                flat
+            )
+        else:
+            out = self._hop(to, reduce == "mean", checks.storage_dtype(x), weight).multiply(flat)
+        return out.reshape(out.size(0), *x.shape[1:])
+
+    def hop(self, to: Side, weight: Tensor | None = None) -> Hop:
+        """A hop for :meth:`HypergraphLayer.send`, which can be sent along many times.
+
+        Args:
+            to: Where the messages go: ``"hyperedge"`` or ``"node"``.
+            weight: As in :meth:`to_hyperedges`.
+        """
+        return self._hop(to, False, self.dtype, weight)
+
+    def _hop(self, to: Side, mean: bool, dtype: torch.dtype, weight: Tensor | None = None) -> Hop:
+        ids, count = self._side(to)
+        values = self._per_incidence(weight, dtype)
+        values = values.flatten(1) if values.dim() > 2 else values
+        if mean:
+            share = take(inverse_power(sum_by(self._ones(), ids, count)).to(dtype), ids)
+            values = values * (share if values.dim() == 1 else share.unsqueeze(1))
+        hop = self.layout.hop(values)
+        return hop if to == "node" else hop.reversed()
+
+    def softmax(self, scores: Tensor, per: Side, weight: Tensor | None = None) -> Tensor:
+        """``weight * exp(scores)``, scaled to a sum of 1 in each hyperedge or at each node.
+
+        Args:
+            scores: ``[I]`` or ``[I, heads]``.
+            per: ``"hyperedge"`` or ``"node"``.
+            weight: ``[I]``, at least 0. An incidence of weight 0 takes no part.
+        """
+        scores = self._per_incidence(scores, torch.promote_types(scores.dtype, torch.float32))
+        if weight is not None:
+            weight = self._per_incidence(weight, scores.dtype).view(-1, *[1] * (scores.dim() - 1))
+        return softmax_by(scores, *self._side(per), weight)
+
+    def normalized(self, weight: Tensor, per: Side) -> Tensor:
+        """``weight``, ``[I]``, scaled to a sum of 1 in each hyperedge or at each node."""
+        return weight * self.lift(inverse_power(self.total(weight, per)), per)
+
+    def total(self, values: Tensor, per: Side) -> Tensor:
+        """The sums of ``values``, ``[I, ...]``, in each hyperedge or at each node."""
+        return sum_by(self._per_incidence(values, values.dtype), *self._side(per))
+
+    def lift(self, values: Tensor, of: Side) -> Tensor:
+        """Per incidence, the row of ``values`` that belongs to its node or its hyperedge."""
+        ids, count = self._side(of)
+        check_rows(values, count, ids)
+        return take(values, ids)
+
+    def _side(self, side: Side) -> tuple[Tensor, int]:
+        if side not in ("node", "hyperedge"):
+            raise ValueError(f"Got the side {side!r}. Use 'node' or 'hyperedge'.")
+        layout = self.layout
+        return (
+            (layout.node, layout.num_nodes)
+            if side == "node"
+            else (layout.hyperedge, layout.num_edges)
+        )
+
+    def _per_incidence(self, values: Tensor | None, dtype: torch.dtype) -> Tensor:
+        if values is None:
+            return torch.ones_like(self.layout.node, dtype=dtype)
+        checks.check_per_incidence(values, self.layout.node)
+        return values.to(dtype)
+
+    def _ones(self) -> Tensor:
+        return torch.ones_like(self.layout.node, dtype=modes.widest_float(self.layout.node))
+
+    @property
+    def edvw(self) -> Tensor:
+        """Per incidence, how much its node counts in its hyperedge.
+
+        That is ``incidence_weight`` if given, and otherwise 1, which repeats share. It is 0 for
+        a tail, and throughout an ignored hyperedge.
+        """
+        return self._current()._edvw
+
+    @property
+    def entry_weight(self) -> Tensor:
+        """Per incidence, how much its hyperedge counts at its node.
+
+        That is the hyperedge's weight, or 1, which repeats share. It is 0 for a head, and
+        throughout an ignored hyperedge.
+        """
+        return self._current()._entry_weight
+
+    @lazy
+    def _edvw(self) -> Tensor:
+        counted, ones = self.counted, self._ones()
+        heads = ones if self.is_head is None else ones * self.is_head
+        if self.incidence_weight is None:
+            return counted.shared(heads)
+        edvw = self.incidence_weight.to(ones.dtype) * heads
+        return edvw if counted.used is None else edvw * counted.used
+
+    @lazy
+    def _entry_weight(self) -> Tensor:
+        ones, weight = self._ones(), self.hyperedge_weight
+        tails = self.counted.shared(ones if self.is_head is None else ones * ~self.is_head)
+        return tails if weight is None else tails * self.lift(weight.to(ones.dtype), "hyperedge")
+
+    @property
+    def share(self) -> Tensor:
+        """Per incidence, 1, which repeats share. It is 0 throughout an ignored hyperedge."""
+        return self._current().counted.shared(self._ones())
+
+    @property
+    def is_counted(self) -> Tensor:
+        """Per incidence, whether a walk can enter and leave its hyperedge."""
+        used = self._current().counted.used
+        return torch.ones_like(self.layout.node, dtype=torch.bool) if used is None else used
+
+    @lazy
+    def counted(self) -> Layout:
+        """The layout without the *ignored* hyperedges, which a walk cannot enter or leave."""
+        layout, weight, edvw = self.layout, self.hyperedge_weight, self.incidence_weight
+        landing = self.is_head if edvw is None else edvw > 0
+        needed = [] if landing is None else [landing]
+        if self.is_head is not None:
+            needed = [needed[0] & self.is_head, ~self.is_head]
+        masks = [] if weight is None else [weight > 0]
+        masks += [layout.hyperedge_sums(mask.float()) > 0 for mask in needed if not _all(mask)]
+        if all(map(_all, masks)):
+            return layout
+        used = torch.stack(masks).all(0).index_select(0, layout.hyperedge)
+        return layout if _all(used) else replace(layout, used=used)
+
+    def derived(self, build: Callable[..., T], **settings: Any) -> T:
+        """``build(self, **settings)``, kept for the next call with the same arguments.
+
+        Use it for whatever a layer computes from the hypergraph alone. The last few results are
+        kept. ``build`` should be a named function, and its result must not be edited.
+        """
+        if self._follows or modes.is_plain():
+            return build(self._current(), **settings)
+        key = (build, *settings.items())
+        kept = self._kept
+        return kept[key] if key in kept else self._derive(key, build, settings)
+
+    @builder
+    def _derive(self, key: Any, build: Callable[..., T], settings: dict[str, Any]) -> T:
+        # What is kept must serve a later call with gradients too.
+        with torch.enable_grad():
+            try:
+                result = build(self, **settings)
+            except OperatorTooLargeError:
+                if not self._kept:
+                    raise
+                self._kept = {}
+                result = build(self, **settings)
+        self._kept = dict([*self._kept.items(), (key, result)][-_MOST_KEPT:])
+        return result
+
+    def reweighted(
+        self, hyperedge_weight: Tensor | None = None, incidence_weight: Tensor | None = None
+    ) -> "Incidence":
+        """The same incidences with other weights, at their values of now. Gradients reach them."""
+        checks.check_weights(hyperedge_weight, "hyperedge_weight", self.num_edges, "hyperedge")
+        checks.check_weights(incidence_weight, "incidence_weight", self.num_incidences, "incidence")
+        return self._with(
+            hyperedge_weight=None if hyperedge_weight is None else hyperedge_weight.clone(),
+            incidence_weight=None if incidence_weight is None else incidence_weight.clone(),
+            _follows=False,
+        )
+
+    def undirected(self) -> "Incidence":
+        """The same hypergraph without roles."""
+        return self if self.is_head is None else self._undirected
+
+    @lazy
+    def _undirected(self) -> "Incidence":
+        return self._with(is_head=None)
+
+    def compact(self) -> "Incidence":
+        """The same hypergraph, with its hyperedges renumbered if most ids are unused."""
+        if modes.is_plain() or self.num_edges <= 2 * self.num_incidences + _FEW_UNUSED_IDS:
+            return self
+        return self.derived(Incidence._renumbered)
+
+    def _renumbered(self) -> "Incidence":
+        labels, ids = self.layout.hyperedge.unique(return_inverse=True)
+        layout = replace(self.layout, hyperedge=ids.int(), num_edges=len(labels), labels=labels)
+        weight = None if self.hyperedge_weight is None else self.hyperedge_weight[labels]
+        return self._with(layout=layout, hyperedge_weight=weight)
+
+    def merged(self) -> tuple["Incidence", Tensor]:
+        """One incidence per (node, hyperedge, role), and which of them each given one became.
+
+        The EDVW of repeats add up, in double precision, and missing EDVW are 1.
+        """
+        layout, sides = self.layout, 1 if self.is_head is None else 2
+        column = layout.hyperedge if self.is_head is None else 2 * layout.hyperedge + self.is_head
+        shape = self.num_nodes, sides * self.num_edges
+        pattern, slot = Pattern.coalesced(layout.node, column, shape)
+        edvw = torch.ones_like(pattern.col, dtype=modes.widest_float(column))
+        if self.incidence_weight is not None:
+            edvw = sum_by(self.incidence_weight.to(edvw.dtype), slot, len(edvw))
+        layout = replace(layout, node=pattern.row, hyperedge=pattern.col // sides)
+        is_head = None if self.is_head is None else pattern.col % 2 == 1
+        return self._with(layout=layout, is_head=is_head, incidence_weight=edvw), slot
+
+    def to(self, device: torch.device | str) -> Self:
+        """The hypergraph on another device."""
+        state = {name: moved(value, device) for name, value in self.__getstate__().items()}
+        return self._with(**state)
+
+    def __repr__(self) -> str:
+        return (
+            f"Incidence(num_nodes={self.num_nodes}, num_edges={self.num_edges}, "
+            f"num_incidences={self.num_incidences}, directed={self.is_head is not None})"
+        )
+
+
+def _is_learned(weight: Tensor | None) -> bool:
+    return weight is not None and (weight.requires_grad or modes.carries_derivatives(weight))
+
+
+def _all(mask: Tensor) -> bool:
+    """Whether the mask is known to hold everywhere. A tracer may not look."""
+    return not modes.is_plain() and bool(mask.all())

@@ -1,0 +1,216 @@
+"""Which node is in which hyperedge, and the hops along those incidences."""
+
+import math
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from torch_geometric_hmn.kernels import modes
+from torch_geometric_hmn.kernels.messages import shifted, weighted
+from torch_geometric_hmn.kernels.modes import lazy
+from torch_geometric_hmn.kernels.pattern import Pattern
+from torch_geometric_hmn.kernels.segments import inverse_power, sum_by, take
+from torch_geometric_hmn.kernels.sparse import Matrix, check_rows
+from torch_geometric_hmn.operators.checks import count_heads
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Layout:
+    """The ids of a checked ``hyperedge_index``, in its order.
+
+    A *membership* is a distinct (node, hyperedge). Several incidences may repeat one.
+
+    Args:
+        node: ``[I]``.
+        hyperedge: ``[I]``.
+        num_nodes: N.
+        num_edges: M.
+        used: Per incidence, whether its hyperedge counts; None if all do.
+        labels: The user's id of each hyperedge, if they were renumbered.
+    """
+
+    node: Tensor
+    hyperedge: Tensor
+    num_nodes: int
+    num_edges: int
+    used: Tensor | None = None
+    labels: Tensor | None = None
+
+    @lazy
+    def _coalesced(self) -> tuple[Pattern, Tensor]:
+        shape = self.num_nodes, self.num_edges
+        if self.used is None:
+            return Pattern.coalesced(self.node, self.hyperedge, shape)
+        kept = self.used.nonzero().view(-1)
+        pattern, slot = Pattern.coalesced(self.node[kept], self.hyperedge[kept], shape)
+        return pattern, torch.full_like(self.node, pattern.num_entries).index_copy(0, kept, slot)
+
+    @property
+    def pattern(self) -> Pattern:
+        """The memberships that count, as a sorted ``[N, M]`` matrix."""
+        return self._coalesced[0]
+
+    @property
+    def is_simple(self) -> bool:
+        """Whether each incidence is known to count, and to repeat no other."""
+        return not modes.is_plain() and self.pattern.num_entries == self.node.size(0)
+
+    def merge(self, values: Tensor) -> Tensor:
+        """Per entry of :attr:`pattern`, the sum of its incidences' values."""
+        pattern, slot = self._coalesced
+        if self.used is None:
+            return sum_by(values, slot, pattern.num_entries)
+        return sum_by(values, slot, pattern.num_entries + 1)[:-1]
+
+    def membership_totals(self, values: Tensor) -> Tensor:
+        """Per incidence, the sum over it and its repeats."""
+        slot = self._membership_ids()
+        return take(sum_by(values, slot, slot.size(0) + 1), slot)
+
+    def shared(self, chosen: Tensor) -> Tensor:
+        """Zeros and ones per incidence, with each membership's 1 shared among its repeats."""
+        if self.is_simple:
+            return chosen
+        chosen = chosen if self.used is None else chosen * self.used
+        return chosen * inverse_power(self.membership_totals(chosen))
+
+    def representatives(self) -> Tensor:
+        """A mask of one incidence for each membership that counts."""
+        slot = self._membership_ids().long()
+        place = torch.arange(slot.size(0), device=slot.device)
+        last = place.new_zeros(slot.size(0) + 1).scatter_reduce(0, slot, place, "amax")
+        is_last = last.index_select(0, slot) == place
+        return is_last if self.used is None else is_last & self.used
+
+    def _membership_ids(self) -> Tensor:
+        if not modes.is_plain():
+            return self._coalesced[1]
+        # No shape may depend on the values here, so the ids are ranks below I.
+        keys, order = (self.node.long() * self.num_edges + self.hyperedge).sort()
+        rank = (keys != torch.cat([keys[:1], keys[:-1]])).long().cumsum(0)
+        return rank.scatter(0, order, rank)
+
+    def node_sums(self, values: Tensor) -> Tensor:
+        return sum_by(values, self.node, self.num_nodes)
+
+    def hyperedge_sums(self, values: Tensor) -> Tensor:
+        return sum_by(values, self.hyperedge, self.num_edges)
+
+    def at_nodes(self, values: Tensor) -> Tensor:
+        return take(values, self.node)
+
+    def at_hyperedges(self, values: Tensor) -> Tensor:
+        return take(values, self.hyperedge)
+
+    def hop(self, weight: Tensor, imag: Tensor | None = None) -> "Hop":
+        """The hop from hyperedges to nodes, with these weights per incidence."""
+        hop = Hop(weight, imag, None, None, self, True)
+        if not modes.can_fuse(weight):
+            return hop
+        matrix = hop.as_matrix()
+        return Hop(weight, imag, matrix, matrix.adjoint(), self, True)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Hop:
+    """Weighted messages from some rows to others. ``Incidence.hop`` makes one.
+
+    Args:
+        weight: Per message, ``[E]`` or ``[E, heads]``.
+        imag: The weights' imaginary parts, if any.
+        matrix: The same for the fused kernels, unless it was built where they cannot run.
+        adjoint: Its conjugate transpose, if that is at hand.
+        layout: The hypergraph, if there is a message per incidence. Otherwise there is one per
+            entry of ``matrix``.
+        to_nodes: Whether the messages go to nodes.
+    """
+
+    weight: Tensor
+    imag: Tensor | None
+    matrix: Matrix | None
+    adjoint: Matrix | None
+    layout: Layout | None
+    to_nodes: bool
+
+    @staticmethod
+    def along(matrix: Matrix, adjoint: Matrix | None = None) -> "Hop":
+        """With a message per stored entry."""
+        return Hop(matrix.real, matrix.imag, matrix, adjoint, None, True)
+
+    @property
+    def ends(self) -> tuple[Tensor, Tensor]:
+        """Each message's source and target."""
+        if self.layout is None:
+            pattern = self.as_matrix().pattern
+            return pattern.col, pattern.row
+        node, hyperedge = self.layout.node, self.layout.hyperedge
+        return (hyperedge, node) if self.to_nodes else (node, hyperedge)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The numbers of sources and of targets."""
+        if self.layout is None:
+            return self.as_matrix().size(1), self.as_matrix().size(0)
+        nodes, hyperedges = self.layout.num_nodes, self.layout.num_edges
+        return (hyperedges, nodes) if self.to_nodes else (nodes, hyperedges)
+
+    def check(self, x: Tensor) -> None:
+        """Refuses features that are not dense and real, or that lack the weights' heads."""
+        count_heads(x, None)
+        heads = math.prod(self.weight.shape[1:])
+        if heads not in [math.prod(x.shape[1:end]) for end in range(1, x.dim() + 1)]:
+            count_heads(x, self.weight)
+
+    def as_matrix(self) -> Matrix:
+        """``[targets, sources]``, with repeats added up."""
+        if self.matrix is not None:
+            return self.matrix
+        assert self.layout is not None
+        if not self.to_nodes:
+            return self.reversed().as_matrix().adjoint()
+        imag = None if self.imag is None else self.layout.merge(self.imag)
+        return Matrix(self.layout.pattern, self.layout.merge(self.weight), imag)
+
+    def reversed(self) -> "Hop":
+        """The hop back along the same incidences: the conjugate transpose."""
+        imag = None if self.imag is None else -self.imag
+        return Hop(self.weight, imag, self.adjoint, self.matrix, self.layout, not self.to_nodes)
+
+    def scaled(self, factor: Tensor) -> "Hop":
+        """The hop with each incidence's weight times ``factor``, ``[I]`` or ``[I, heads]``."""
+        assert self.layout is not None
+        if not self.to_nodes:
+            return self.reversed().scaled(factor).reversed()
+        weight, factor = self.weight, factor.to(self.weight.dtype)
+        if weight.dim() != factor.dim():
+            weight, factor = (part.reshape(part.size(0), -1) for part in (weight, factor))
+        return self.layout.hop(weight * factor, None if self.imag is None else self.imag * factor)
+
+    def without_repeats(self) -> tuple["Hop", Tensor | None]:
+        """The hop with a membership's whole weight on each repeat, and a mask of one of each."""
+        if self.layout is None or self.layout.is_simple:
+            return self, None
+        total = self.layout.membership_totals
+        imag = None if self.imag is None else total(self.imag)
+        return replace(self, weight=total(self.weight), imag=imag), self.layout.representatives()
+
+    def multiply(
+        self,
+        x: Tensor,
+        base: Tensor | None = None,
+        bias: Tensor | None = None,
+        out_parts: int = 1,
+        scale: float = 1.0,
+    ) -> Tensor:
+        """``base + bias + scale *`` each target's sum of messages; see ``Matrix.multiply``."""
+        if self.matrix is not None:
+            adjoint = self.adjoint
+            return self.matrix.multiply(
+                x, base, bias, out_parts=out_parts, scale=scale, adjoint=adjoint
+            )
+        (source, target), (num_sources, num_targets) = self.ends, self.size
+        check_rows(x, num_sources, self.weight)
+        total = sum_by(weighted(take(x, source), self.weight, self.imag), target, num_targets)
+        out = shifted(total, base, bias, out_parts, scale)
+        return out.to(x.dtype) if x.is_floating_point() else out
