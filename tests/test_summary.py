@@ -47,3 +47,11 @@ def test_one_way_steps(edges, teleport):
     found = summarize(IncidenceData.from_sets(edges, incidence_role=roles))
     assert (found.irreversibility, found.teleport) == (pytest.approx(1), teleport)
     assert found.median_phase == pytest.approx(math.pi / 2)
+
+
+def test_the_default_device_changes_nothing(device):
+    data = IncidenceData.from_sets([{0: 1, 1: 2, 2: 5}, {2: 1, 3: 2}, {3: 1, 0: 4}])
+    expected = vars(summarize(data, max_steps=10))
+    with device:
+        found = vars(summarize(data, max_steps=10))
+    torch.testing.assert_close(found, expected)

@@ -59,7 +59,16 @@ def summarize(data: Data, q: float = 0.25, *, max_steps: int = 200_000, seed: in
         seed: Fixes that draw.
     """
     data = IncidenceData.from_data(data)
-    walk = Walk.from_incidence(**data.structure(), dtype=torch.float64)
+    with torch.device("cpu"):  # the figures need float64, which not every device has
+        structure = {
+            key: value.cpu() if isinstance(value, Tensor) else value
+            for key, value in data.structure().items()
+        }
+        walk = Walk.from_incidence(**structure, dtype=torch.float64)
+        return _measure(walk, data, q, max_steps, seed)
+
+
+def _measure(walk: Walk, data: IncidenceData, q: float, max_steps: int, seed: int) -> Summary:
     members = walk.memberships
     pattern, degrees = members.pattern, members.pattern.ptr.diff().long()
     if not pattern.num_entries:
@@ -82,10 +91,11 @@ def summarize(data: Data, q: float = 0.25, *, max_steps: int = 200_000, seed: in
     u, v, there, back, share = (x[share > 0] for x in (steps.row, steps.col, there, back, share))
     unmatched = (pi[u] - pi[v] * back / there).clamp(min=0)
     phase = (2 * math.pi * q * (there - back)).abs()
+    device = data.hyperedge_index.device
     return Summary(
-        pattern.col.bincount(minlength=pattern.num_cols),
-        degrees,
-        sizes[sizes > 0].sort(descending=True).values,
+        pattern.col.bincount(minlength=pattern.num_cols).to(device),
+        degrees.to(device),
+        sizes[sizes > 0].sort(descending=True).values.to(device),
         float((share * unmatched).sum() / (share * pi[u]).sum()),
         teleport,
         *_quantiles(phase[u != v], share[u != v], (0.5, 0.99)),
@@ -99,7 +109,6 @@ def _draw_steps(walk: Walk, count: int, seed: int) -> tuple[Pattern, Tensor]:
     """Steps of the walk from uniformly drawn nodes, and how often each was drawn."""
     pattern, num_nodes = walk.memberships.pattern, walk.num_nodes
     draws = torch.rand(2, count, dtype=torch.float64, generator=torch.Generator().manual_seed(seed))
-    draws = draws.to(walk.leave.device)
     # A's rows each sum to 1, so one draw along all its entries picks a node and a hyperedge.
     total = walk.leave.cumsum(0)
     first = torch.searchsorted(total, draws[0] * total[-1], right=True)

@@ -109,6 +109,40 @@ def test_knn_with_identical_points_and_too_few(count, k, width):
     assert out.incidence_weight.eq(1).all()
 
 
+@pytest.mark.parametrize("layout", [torch.strided, torch.sparse_csr])
+@pytest.mark.parametrize(("width", "k"), [(3, 4), (3, 30), (6, 5), (20, 9)])
+def test_knn_with_copies_of_points(width, k, layout):
+    x = torch.randint(2, (40, width)).double()[torch.randint(40, (120,))]
+    out = T.KNNHypergraph(k)(Data(x=x if layout == torch.strided else x.to_sparse(layout=layout)))
+    ids, distance = out.hyperedge_index[0].view(120, k), (x[:, None] - x).norm(dim=2)
+    nearest = distance.topk(k, largest=False).values
+    assert torch.equal(ids[:, 0], torch.arange(120)) and ids.sort().values.diff().all()
+    assert torch.allclose(distance.gather(1, ids), nearest)
+    expected = (-2 * nearest / nearest.mean()).nan_to_num().exp()
+    assert torch.allclose(out.incidence_weight, expected.flatten())
+
+
+def test_knn_tells_apart_points_that_differ_little_for_their_size():
+    x = torch.tensor([[1e30, 0], [1e30, 5], [1e30, 1], [1e30, 5]])
+    assert T.KNNHypergraph(2)(Data(x=x)).hyperedge_index[0].tolist() == [0, 2, 1, 3, 2, 0, 3, 1]
+
+
+def test_knn_stays_with_its_points(device):
+    x = torch.randn(20, 3)
+    expected, moved = T.KNNHypergraph(3)(Data(x=x)), Data(x=x.to(device))
+    with device:
+        found = [T.KNNHypergraph(3)(data) for data in (Data(x=x), moved)]
+    for key in ("hyperedge_index", "incidence_weight"):
+        torch.testing.assert_close(
+            [out[key] for out in found], [expected[key], expected[key].to(device)]
+        )
+
+
+def test_knn_makes_no_hub_of_a_copy():
+    out = T.KNNHypergraph(5)(Data(x=torch.randint(2, (400, 3)).float()))
+    assert out.hyperedge_index[0].bincount().eq(5).all()
+
+
 def test_knn_refuses_bad_input():
     with pytest.raises(ValueError, match="NaN"):
         T.KNNHypergraph()(Data(x=torch.tensor([[0.0], [np.nan]])))

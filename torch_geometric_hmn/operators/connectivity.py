@@ -1,31 +1,36 @@
 """Connected components of an operator, and the walk's stationary distribution on them."""
 
 import numpy as np
-import scipy.sparse
 import torch
+from scipy.sparse import block_array, csr_array, diags_array
 from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import lgmres, spsolve
 from torch import Tensor
 
-from torch_geometric_hmn.kernels.arrays import array
-from torch_geometric_hmn.kernels.sparse import Pattern
 from torch_geometric_hmn.operators.base import Operator
+from torch_geometric_hmn.operators.host import HostOperator, HostWalk, placement
+from torch_geometric_hmn.operators.markov import stationary_weights
 from torch_geometric_hmn.operators.walk import Walk
-
-
-def _scipy(pattern: Pattern, values: Tensor) -> scipy.sparse.csr_array:
-    parts = array(values), array(pattern.col), array(pattern.ptr)
-    return scipy.sparse.csr_array(parts, shape=(pattern.num_rows, pattern.num_cols), copy=True)
 
 
 def components(operator: Operator) -> Tensor:
     """A component number per node, from 0. Direction is ignored."""
-    pattern = operator.first_factor.pattern
-    links = _scipy(pattern, torch.ones(pattern.num_entries, dtype=torch.int8))
-    if operator.hops is not None:
-        links = scipy.sparse.block_array([[None, links.T], [links, None]])
-    labels = connected_components(links, directed=False)[1][: operator.num_nodes]
-    return torch.from_numpy(labels).to(pattern.ptr.device).unique(return_inverse=True)[1]
+    labels = component_labels(HostOperator.of(operator))
+    return torch.from_numpy(labels).to(placement(operator)[0])
+
+
+def component_labels(operator: HostOperator) -> np.ndarray:
+    # Stored entries beside hops only correct pairs that the hops join.
+    has_hops = operator.gather.nnz > 0
+    return _labels(operator.gather if has_hops else operator.stored, are_hyperedges=has_hops)
+
+
+def _labels(links: csr_array, are_hyperedges: bool) -> np.ndarray:
+    """A component number per column, where a row is a hyperedge or else that column's node."""
+    num_nodes = links.shape[1]
+    ptr = np.pad(links.indptr, (num_nodes if are_hyperedges else 0, 0))
+    graph = csr_array((np.ones(links.nnz), links.indices, ptr), shape=(len(ptr) - 1,) * 2)
+    labels = connected_components(graph, directed=False)[1][:num_nodes]
+    return np.unique(labels, return_inverse=True)[1]
 
 
 def stationary_distribution(walk: Walk, teleport: float = 0.0) -> Tensor:
@@ -40,52 +45,66 @@ def stationary_distribution(walk: Walk, teleport: float = 0.0) -> Tensor:
 
     Raises:
         ValueError: If ``teleport`` is 0 and a directed component is not strongly connected, or
-            zero EDVW split a component so that the answer would not be unique.
+            zero EDVW split a component so that the answer would not be unique, or parts
+            of it are joined so weakly that the answer cannot be computed.
     """
     if not 0 <= teleport <= 1:
         raise ValueError(f"'teleport' is {teleport}. Use a probability, such as 0.15.")
-    pattern, num_nodes = walk.memberships.pattern, walk.num_nodes
-    leave, land = _scipy(pattern, walk.leave.double()), _scipy(pattern, walk.land.double())
-    # One step of the walk is two of this chain on nodes and hyperedges, which stays sparse.
-    chain = scipy.sparse.block_array([[None, (1 - teleport) * leave], [land.T, None]], format="csr")
-    chain.eliminate_zeros()
-    component = array(components(walk.operator()))
-    start = np.zeros(chain.shape[0])
-    start[:num_nodes] = is_member = array(pattern.ptr.diff() > 0)
-    if teleport == 0:
-        # Visits between two returns to one node are proportional to pi.
-        anchors = _anchors(chain, component, is_member, walk.memberships.is_tail is not None)
-        start[:] = 0
-        start[anchors] = 1
-        chain = chain @ scipy.sparse.diags_array(1 - start)
-    system = (scipy.sparse.eye_array(len(start)) - chain.T).tocsr()
-    visits, failed = lgmres(system, start, rtol=1e-11, atol=0, maxiter=30)
-    if failed:  # a walk that mixes this slowly has narrow cuts, which suit a direct solver
-        visits = spsolve(system, start)
-    visits = visits[:num_nodes].clip(min=0)
+    host = HostWalk.of(walk)
+    component = _labels(host.land.T.tocsr(), are_hyperedges=True)
+    if teleport == 0 and _lands_evenly(host):
+        visits = (host.land != 0) @ host.hyperedge_weight  # it is reversible: pi is the degree
+    else:
+        visits = _visits(host, component, teleport)
     totals = np.bincount(component, visits)[component]
-    share = np.divide(visits, totals, out=np.zeros(num_nodes), where=totals > 0)
-    return torch.from_numpy(share).to(pattern.ptr.device, walk.memberships.dtype)
+    share = np.divide(visits, totals, out=np.zeros(len(visits)), where=totals > 0)
+    device, dtype = placement(walk)
+    return torch.from_numpy(share).to(dtype).to(device)
 
 
-def _anchors(
-    chain: scipy.sparse.csr_array, component: np.ndarray, is_member: np.ndarray, directed: bool
-) -> np.ndarray:
-    """One much-visited recurrent node per component."""
-    count, strong = connected_components(chain, connection="strong")
-    source, target = chain.nonzero()
-    is_open = np.zeros(count, bool)
-    is_open[strong[source[strong[source] != strong[target]]]] = True
-    nodes = np.flatnonzero(
-        is_member if directed else is_member & ~is_open[strong[: len(component)]]
-    )
-    nodes = nodes[np.argsort(-chain.sum(axis=0)[nodes], kind="stable")]
-    anchors = nodes[np.unique(strong[nodes], return_index=True)[1]]
-    split = np.flatnonzero(np.bincount(component[anchors]) > 1)
+def _lands_evenly(walk: HostWalk) -> bool:
+    hyperedge = walk.land.indices
+    evenness = walk.land.data * np.bincount(hyperedge)[hyperedge]
+    return not walk.is_directed and np.allclose(evenness, 1, rtol=1e-14, atol=0)
+
+
+def _visits(walk: HostWalk, component: np.ndarray, teleport: float) -> np.ndarray:
+    """Per node, a weight that is proportional to ``pi`` within its component."""
+    leave, land = walk.leave, walk.land
+    num_nodes, is_member = len(component), np.diff(leave.indptr) > 0
+    # One step of the walk is two of this chain on nodes and hyperedges, which stays sparse.
+    blocks = [[None, (1 - teleport) * leave], [land.T, None]]
+    if teleport:  # a jump passes through one more state, its component's
+        jumps = csr_array((is_member.astype(float), (np.arange(num_nodes), component)))
+        chance = np.where(leave.sum(axis=1) > 0, teleport, 1.0)
+        blocks = [[*blocks[0], diags_array(chance) @ jumps], [*blocks[1], None]]
+        blocks.append([jumps.T, None, None])
+    chain = block_array(blocks, format="csr")
+    chain.eliminate_zeros()
+    group = connected_components(chain, connection="strong")[1]
+    is_recurrent = _recurrent(chain, group)
+    counted = is_member if walk.is_directed else is_member & is_recurrent[:num_nodes]
+    _require_one_group_each(np.flatnonzero(counted), group, component)
+
+    states, visits = np.flatnonzero(is_recurrent), np.zeros(len(group))
+    if len(states):
+        visits[states] = stationary_weights(chain[states][:, states], group[states])
+    return visits[:num_nodes]
+
+
+def _recurrent(chain: csr_array, group: np.ndarray) -> np.ndarray:
+    """The states that can move, but never out of their strongly connected group."""
+    steps = np.diff(chain.indptr)
+    source, target = group.repeat(steps), group[chain.indices]
+    return (steps > 0) & ~np.isin(group, source[source != target])
+
+
+def _require_one_group_each(nodes: np.ndarray, group: np.ndarray, component: np.ndarray) -> None:
+    examples = nodes[np.unique(group[nodes], return_index=True)[1]]
+    split = np.flatnonzero(np.bincount(component[examples]) > 1)
     if len(split):
-        first, second = anchors[component[anchors] == split[0]][:2]
+        first, second = examples[component[examples] == split[0]][:2]
         raise ValueError(
             f"The walk is not strongly connected: it cannot go both ways between nodes {first} "
             f"and {second} of one component. Pass a teleport probability, such as teleport=0.15."
         )
-    return anchors

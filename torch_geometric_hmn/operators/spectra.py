@@ -2,25 +2,26 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import torch
-from scipy.sparse.linalg import LinearOperator, eigsh
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from torch_geometric_hmn.operators.base import Operator
-from torch_geometric_hmn.operators.connectivity import components
+from torch_geometric_hmn.operators.connectivity import component_labels
+from torch_geometric_hmn.operators.eigensolver import extreme_eigenpairs
+from torch_geometric_hmn.operators.host import HostOperator, placement
 from torch_geometric_hmn.operators.pairs import OperatorTooLargeError
 from torch_geometric_hmn.utils.memory import bytes_available
 
-# Components up to this size are solved densely, all at once.
-_DENSE_UP_TO = 256
-_PROBE_COLUMNS = 32
+# Components up to this size are solved densely, in stacks of about so many entries.
+_DENSE_UP_TO, _STACK_ENTRIES = 256, 2**22
 # The input, the eigenvectors and LAPACK's workspace, in complex128.
 _BYTES_PER_DENSE_ENTRY = 5 * 16
 
-Block = tuple[Tensor, Tensor, Tensor]
+Block = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def largest_eigenvalue(operator: Operator) -> float:
@@ -32,103 +33,84 @@ def largest_eigenvalue(operator: Operator) -> float:
 def eigenpairs(operator: Operator, k: int | None = None) -> tuple[Tensor, Tensor]:
     """The ``k`` smallest eigenvalues of L, ascending, and their eigenvectors ``[N, k]``.
 
-    Each vector lies in one component, and its largest entry is real and positive.
+    A repeated eigenvalue is listed as often as it occurs. Each vector lies in one component, and
+    its largest entry is real and positive. They are computed on the CPU, in double precision.
 
     Args:
         operator: A Hermitian operator.
         k: How many; at most N are returned. All of them by default, which takes N^2 memory.
+
+    Raises:
+        RuntimeError: If the solver does not converge.
     """
     if k is not None and k < 1:
         raise ValueError(f"'k' is {k}. Ask for at least one eigenvector.")
-    num_nodes, like = operator.num_nodes, operator.first_factor.real
+    num_nodes, (device, dtype) = operator.num_nodes, placement(operator)
     k = num_nodes if k is None else min(k, num_nodes)
-    needed, available = num_nodes * k * _BYTES_PER_DENSE_ENTRY, bytes_available(torch.device("cpu"))
+    needed, available = num_nodes * k * _BYTES_PER_DENSE_ENTRY, bytes_available()
     if needed > available:
         raise OperatorTooLargeError(
             f"{k:,} eigenvectors of {num_nodes:,} nodes need about {needed / 2**30:,.1f} GiB, but "
             f"{available / 2**30:,.1f} GiB are free. Ask for fewer with k."
         )
     blocks = list(_solve(operator, k, largest=False))
-    values = torch.cat([torch.empty(0), *(block[1].flatten() for block in blocks)])
-    values, chosen = (part[:k] for part in values.sort(stable=True))
-    vectors, offset = torch.zeros(num_nodes, k, dtype=torch.complex128), 0
+    values = np.concatenate([np.empty(0), *(block[1].ravel() for block in blocks)])
+    chosen = values.argsort(kind="stable")[:k]
+    vectors, offset = np.zeros((num_nodes, k), complex), 0
     for nodes, block_values, block_vectors in blocks:
-        columns = ((chosen >= offset) & (chosen < offset + block_values.numel())).nonzero()[:, 0]
-        which, rank = torch.unravel_index(chosen[columns] - offset, block_values.shape)
-        vectors[nodes[which], columns[:, None]] = block_vectors[which, :, rank].to(vectors.dtype)
-        offset += block_values.numel()
+        columns = np.flatnonzero((chosen >= offset) & (chosen < offset + block_values.size))
+        which, rank = np.unravel_index(chosen[columns] - offset, block_values.shape)
+        vectors[nodes[which], columns[:, None]] = block_vectors[which, :, rank]
+        offset += block_values.size
     if k:
         # Rounding first keeps equal entries from being told apart by noise.
-        peaks = vectors.abs().round(decimals=5).argmax(0, keepdim=True)
-        vectors *= vectors.gather(0, peaks).sgn().conj()
-    return values.to(like), vectors.to(like.device, like.dtype.to_complex())
+        peaks = vectors[abs(vectors).round(5).argmax(0), np.arange(k)]
+        vectors *= peaks.conj() / abs(peaks)
+    return (
+        torch.from_numpy(values[chosen]).to(dtype).to(device),
+        torch.from_numpy(vectors).to(dtype.to_complex()).to(device),
+    )
 
 
 def _solve(operator: Operator, k: int, largest: bool) -> Iterator[Block]:
-    """Nodes, eigenvalues and eigenvectors of equally sized components, stacked.
-
-    Lanczos on the whole would miss eigenvalues that several components share.
-    """
+    """Nodes, eigenvalues and eigenvectors of equally sized components, stacked."""
     if not operator.is_hermitian:
         raise ValueError("This operator is not Hermitian. Use normalization='sym'.")
-    operator = operator.to(torch.float64)
-    label = components(operator).cpu()
-    sizes = label.bincount()
-    by_component, first = label.argsort(stable=True), sizes.cumsum(0) - sizes
-    is_small = sizes <= max(_DENSE_UP_TO, 8 * k)
-    stacks = [
-        by_component[first[sizes == size][:, None] + torch.arange(size)]
-        for size in sizes[is_small].unique().tolist()
-    ]
-    for nodes, matrices in zip(stacks, _dense_blocks(operator, stacks)):
-        values, vectors = torch.linalg.eigh(torch.eye(nodes.size(1)) - matrices)
-        ends = slice(-k, None) if largest else slice(k)
-        yield nodes, values[:, ends], vectors[:, :, ends]
-    for start, size in zip(first[~is_small].tolist(), sizes[~is_small].tolist()):
-        yield _lanczos(operator, by_component[start : start + size], k, largest)
+    whole = HostOperator.of(operator)
+    label = component_labels(whole)
+    sizes = np.bincount(label)
+    by_component, first = label.argsort(kind="stable"), sizes.cumsum() - sizes
+    for size in np.unique(sizes).tolist():
+        alike = by_component[first[sizes == size][:, None] + np.arange(size)]
+        is_small = size <= max(_DENSE_UP_TO, 8 * k)
+        height = max(_STACK_ENTRIES // size**2, 1) if is_small else 1
+        for nodes in np.split(alike, range(height, len(alike), height)):
+            part = whole if len(sizes) == 1 else whole.on_components(nodes.ravel())
+            if is_small:
+                yield (
+                    nodes,
+                    *_dense_eigenpairs(part, size, slice(-k, None) if largest else slice(k)),
+                )
+            else:
+                with _thread_pools().limit(limits=1, user_api="blas"):
+                    values, vectors = extreme_eigenpairs(part, k, largest)
+                yield nodes, values[None], vectors[None]
 
 
-def _apply(operator: Operator, x: Tensor) -> Tensor:
-    with torch.no_grad():
-        return (operator @ x.to(operator.first_factor.real.device)).cpu()
+@cache
+def _thread_pools() -> ThreadpoolController:
+    """NumPy's threads and SciPy's would spin against each other. Finding them takes a while."""
+    return ThreadpoolController()
 
 
-def _dense_blocks(operator: Operator, stacks: list[Tensor]) -> list[Tensor]:
-    """The diagonal blocks. Components do not meet, so one product reads a column of them all."""
-    dtype = torch.complex128 if operator.is_complex else torch.float64
-    blocks = [torch.empty(*nodes.shape, nodes.size(1), dtype=dtype) for nodes in stacks]
-    position = torch.full((operator.num_nodes,), -1)
-    for nodes in stacks:
-        position[nodes] = torch.arange(nodes.size(1))
-    for start in range(0, max((nodes.size(1) for nodes in stacks), default=0), _PROBE_COLUMNS):
-        probe = position[:, None] == torch.arange(start, start + _PROBE_COLUMNS)
-        columns = _apply(operator, probe.double())
-        for nodes, block in zip(stacks, blocks):
-            target = block[:, :, start : start + _PROBE_COLUMNS]
-            target.copy_(columns[nodes, : target.size(2)])
-    return blocks
-
-
-def _lanczos(operator: Operator, nodes: Tensor, k: int, largest: bool) -> Block:
-    dtype = torch.complex128 if operator.is_complex else torch.float64
-
-    def laplacian(x: Tensor) -> Tensor:
-        padded = x.new_zeros(operator.num_nodes, *x.shape[1:]).index_copy_(0, nodes, x)
-        return x - _apply(operator, padded)[nodes]
-
-    # ARPACK's tolerance is relative, so keep the wanted eigenvalues away from 0.
-    def shifted(x: np.ndarray) -> np.ndarray:
-        return x + laplacian(torch.tensor(x)).numpy()
-
-    start = torch.randn(len(nodes), dtype=dtype, generator=torch.Generator().manual_seed(0)).numpy()
-    problem = LinearOperator((len(nodes), len(nodes)), matvec=shifted, dtype=start.dtype)
-    which, room = "LA" if largest else "SA", min(len(nodes), max(2 * k + 1, 40))
-    with threadpool_limits(1, "blas"):  # SciPy's threads and torch's would spin against each other
-        found = eigsh(problem, k, which=which, v0=start, ncv=room, tol=1e-9)[1]
-    # For complex input ARPACK does not promise orthogonal vectors.
-    basis = torch.linalg.qr(torch.tensor(found)).Q.contiguous()
-    values, rotation = torch.linalg.eigh(basis.mH @ laplacian(basis))
-    return nodes[None], values[None], (basis @ rotation)[None]
+def _dense_eigenpairs(stack: HostOperator, size: int, ends: slice) -> tuple[np.ndarray, np.ndarray]:
+    """For consecutive components of one size."""
+    entries = stack.entries().tocoo()
+    blocks = np.zeros((stack.num_nodes, size), entries.dtype)
+    blocks[entries.row, entries.col % size] = entries.data
+    laplacians = np.eye(size) - blocks.reshape(-1, size, size)
+    values, vectors = torch.linalg.eigh(torch.from_numpy(laplacians))
+    return values.numpy()[:, ends], vectors.numpy()[:, :, ends].copy()
 
 
 @dataclass(frozen=True, eq=False)

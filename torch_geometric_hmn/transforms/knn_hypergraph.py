@@ -1,9 +1,10 @@
 """A hypergraph of nearest neighbours."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
 
 from torch_geometric_hmn.data import IncidenceData
@@ -12,6 +13,8 @@ from torch_geometric_hmn.transforms.base import HypergraphBuilder
 from torch_geometric_hmn.transforms.memberships import scipy_matrix
 
 _TREE_DIMENSIONS = 12  # beyond this a k-d tree visits most points, and matrix products win
+
+Points: TypeAlias = np.ndarray | csr_array
 
 
 class KNNHypergraph(HypergraphBuilder):
@@ -22,7 +25,7 @@ class KNNHypergraph(HypergraphBuilder):
 
     Hyperedge :math:`e` is centred on node :math:`e`, which is always one of the ``k``.
     :math:`d` is the Euclidean distance, and :math:`\Delta` the mean of the kept distances. The
-    search is exact, and runs on the CPU.
+    search is exact, and runs on the CPU. Copies of a point take turns as neighbours.
 
     Args:
         k: The size of each hyperedge. With fewer nodes, each hyperedge holds them all.
@@ -42,28 +45,29 @@ class KNNHypergraph(HypergraphBuilder):
         if points is None:
             raise ValueError(f"The data has no '{self.attr}'. Name its points with 'attr'.")
         count = data.num_nodes
-        distance, neighbours = _search(_on_host(points, self.attr), min(self.k, count))
+        with torch.device("cpu"):
+            distance, neighbours = _nearest(_on_host(points, self.attr), min(self.k, count))
         centres = np.arange(count).repeat(neighbours.shape[1])
-        device = points.device if isinstance(points, Tensor) else None
+        device = points.device if isinstance(points, Tensor) else torch.get_default_device()
         index = torch.from_numpy(np.stack([neighbours.ravel(), centres]))
         data.hyperedge_index = index.to(device, torch.long)
         data.num_hyperedges = count
         if self.weighted:
             scale = distance.mean() if distance.any() else 1.0
             edvw = torch.from_numpy(np.exp(-2 * distance.ravel() / scale))
-            data.incidence_weight = edvw.to(device, data.dtype)
+            data.incidence_weight = edvw.to(data.dtype).to(device)
         return data
 
 
-def _on_host(points: Any, name: str) -> Any:
+def _on_host(points: Any, name: str) -> Points:
     if is_matrix(points):
         index, values, shape = matrix_entries(points)
         values = torch.ones(index.size(1)) if values is None else values
-        points = scipy_matrix(index[0], index[1], values.double(), shape)
+        points = scipy_matrix(index[0], index[1], values.cpu().double(), shape)
         points.indices, points.indptr = points.indices.astype("i4"), points.indptr.astype("i4")
         stored = points.data
     else:
-        points = torch.as_tensor(points).double()
+        points = torch.as_tensor(points).cpu().double()
         stored = points = (points.flatten(1) if points.dim() > 1 else points[:, None]).numpy(
             force=True
         )
@@ -72,8 +76,38 @@ def _on_host(points: Any, name: str) -> Any:
     return points
 
 
-def _search(points: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """Distances and ids, ``[N, k]``, with each node first in its own row."""
+def _nearest(points: Points, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Distances and ids, ``[N, k]``, with each node first in its own row.
+
+    Copies of a point are searched for once, as no tree can tell them apart.
+    """
+    distinct, place, copies = np.unique(_originals(points), return_inverse=True, return_counts=True)
+    if len(distinct) == len(place):
+        return _search(points, k)
+    distance, near = _search(points[distinct], min(k, len(distinct)))
+    # Each of the nearest places gives its copies, until there are k.
+    taken = np.diff(copies[near].cumsum(1).clip(max=k), prepend=0).ravel()
+    turn = np.arange(len(distinct) * k) - (taken.cumsum() - taken).repeat(taken)
+    distance, near = (x.ravel().repeat(taken).reshape(-1, k)[place] for x in (distance, near))
+    # Each node starts at its own rank among its copies, so that none of them becomes a hub.
+    by_place, first = place.argsort(kind="stable"), copies.cumsum() - copies
+    rank = by_place.argsort() - first[place]
+    turn = turn.reshape(-1, k)[place] + rank[:, None]
+    return distance, by_place[first[near] + turn % copies[near]]
+
+
+def _originals(points: Points) -> np.ndarray:
+    """Per point, the id of an equal one that stands for it, which may be its own."""
+    keys = points @ np.random.default_rng(0).standard_normal(points.shape[1])
+    _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+    originals = first[which]
+    copies = np.flatnonzero(originals != np.arange(len(keys)))
+    mistaken = copies[(points[copies] != points[originals[copies]]).sum(axis=1) > 0]
+    originals[mistaken] = mistaken
+    return originals
+
+
+def _search(points: Points, k: int) -> tuple[np.ndarray, np.ndarray]:
     own = np.arange(points.shape[0])[:, None]
     if k <= 1:
         return np.zeros(own.shape), own
@@ -93,7 +127,7 @@ def _search(points: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
         distance, ids = NearestNeighbors(n_neighbors=k).fit(points).kneighbors(points)
         squares = (points * points).sum(1).reshape(-1, 1)
         distance[distance**2 < 1e-14 * squares] = 0
-    # Among identical points a node may be anywhere in its row, or crowded out of it.
+    # Among points that rounding cannot tell apart, a node may be anywhere in its row, or not in it.
     ids[np.arange(len(ids)), (ids == own).argmax(1)] = ids[:, 0].copy()
     ids[:, :1], distance[:, 0] = own, 0
     return distance, ids

@@ -1,0 +1,112 @@
+"""Operators and walks as SciPy matrices in double precision, for the solvers on the host."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array, hstack, vstack
+from torch import Tensor
+
+from torch_geometric_hmn.kernels.arrays import array
+from torch_geometric_hmn.kernels.sparse import Pattern
+from torch_geometric_hmn.operators.base import Operator
+from torch_geometric_hmn.operators.walk import Walk
+
+
+@dataclass(frozen=True, eq=False)
+class HostOperator:
+    """The matrix ``spread @ gather + stored``. The hops are real, and either term may be empty."""
+
+    spread: csr_array
+    gather: csr_array
+    stored: csr_array
+
+    @staticmethod
+    def of(operator: Operator) -> "HostOperator":
+        count, hops, stored = operator.num_nodes, operator.hops, operator.stored
+        spread, gather, entries = map(csr_array, [(count, 0), (0, count), (count, count)])
+        if hops is not None:
+            left, right = hops.spread, hops.gather
+            spread, gather = _csr(left.pattern, left.real), _csr(right.pattern, right.real)
+            if left.imag is not None and right.imag is not None:  # the product's real part
+                spread = hstack([spread, -_csr(left.pattern, left.imag)], format="csr")
+                gather = vstack([gather, _csr(right.pattern, right.imag)], format="csr")
+        if stored is not None:
+            entries = _csr(stored.pattern, stored.real, stored.imag)
+        return HostOperator(spread, gather, entries)
+
+    @property
+    def num_nodes(self) -> int:
+        return self.stored.shape[0]
+
+    @property
+    def most_entries(self) -> float:
+        """A bound on the size of :meth:`entries`."""
+        return self.stored.nnz + np.square(np.diff(self.gather.indptr), dtype=float).sum()
+
+    def __matmul__(self, x: np.ndarray) -> np.ndarray:
+        out = self.stored @ x
+        if self.gather.nnz:
+            out.real += self.spread @ (self.gather @ x.real)
+            if np.iscomplexobj(x):  # apart, or SciPy would copy the hops into complex numbers
+                out.imag += self.spread @ (self.gather @ x.imag)
+        return out
+
+    def entries(self) -> csr_array:
+        """The matrix multiplied out, with an entry for every pair that shares a hyperedge."""
+        return self.spread @ self.gather + self.stored
+
+    def on_components(self, nodes: np.ndarray) -> "HostOperator":
+        """The block of ``nodes``, which are whole components, at a cost that only they set."""
+        spread = self.spread[nodes]
+        hyperedges = np.unique(spread.indices)
+        return HostOperator(
+            _narrowed(spread, hyperedges),
+            _narrowed(self.gather[hyperedges], nodes),
+            _narrowed(self.stored[nodes], nodes),
+        )
+
+
+class HostWalk(NamedTuple):
+    """A and the transpose of B, both ``[N, M]`` with an entry, perhaps 0, per membership."""
+
+    leave: csr_array
+    land: csr_array
+    hyperedge_weight: np.ndarray
+    is_directed: bool
+
+    @staticmethod
+    def of(walk: Walk) -> "HostWalk":
+        members = walk.memberships
+        pattern, weight = members.pattern, members.hyperedge_weight
+        return HostWalk(
+            _csr(pattern, walk.leave),
+            _csr(pattern, walk.land),
+            np.ones(pattern.num_cols) if weight is None else array(weight).astype(float),
+            members.is_tail is not None,
+        )
+
+
+def placement(source: Operator | Walk) -> tuple[torch.device, torch.dtype]:
+    """The device and the real type in which results go back."""
+    if isinstance(source, Walk):
+        return source.leave.device, source.memberships.dtype
+    return source.first_factor.real.device, source.first_factor.real.dtype
+
+
+def _csr(pattern: Pattern, real: Tensor, imag: Tensor | None = None) -> csr_array:
+    values = real.detach().cpu().to(torch.float64 if imag is None else torch.complex128, copy=True)
+    if imag is not None:
+        values.imag.copy_(imag.detach().cpu())
+    # Copies, since SciPy sorts and prunes in place.
+    parts = array(values), array(pattern.col).copy(), array(pattern.ptr).copy()
+    return csr_array(parts, shape=(pattern.num_rows, pattern.num_cols))
+
+
+def _narrowed(matrix: csr_array, columns: np.ndarray) -> csr_array:
+    """``matrix[:, columns]``, where the other columns are empty."""
+    position = np.empty(matrix.shape[1], matrix.indices.dtype)
+    position[columns] = np.arange(len(columns))
+    parts = matrix.data, position.take(matrix.indices), matrix.indptr
+    return csr_array(parts, shape=(matrix.shape[0], len(columns)))
