@@ -101,7 +101,7 @@ def test_repeated_eigenvalues(graph, q):
 
 @pytest.mark.parametrize("name", ["ring", "star with long arms", "chain with a flow"])
 def test_crowded_eigenvalues_of_a_matrix_that_cannot_be_factored(name, monkeypatch):
-    monkeypatch.setattr(eigensolver, "plan_elimination", lambda matrix: None)
+    monkeypatch.setattr(eigensolver, "plan_elimination", lambda matrix, effort: None)
     operator = MagneticOperator.from_incidence(**REPEATED[name], dtype=torch.float64)
     assert_lowest(operator, reference.laplacian(REPEATED[name]), [5])
 

@@ -75,7 +75,8 @@ def _visits(walk: HostWalk, component: np.ndarray, teleport: float) -> np.ndarra
     # One step of the walk is two of this chain on nodes and hyperedges, which stays sparse.
     blocks = [[None, (1 - teleport) * leave], [land.T, None]]
     if teleport:  # a jump passes through one more state, its component's
-        jumps = csr_array((is_member.astype(float), (np.arange(num_nodes), component)))
+        shape = num_nodes, component.max(initial=0) + 1
+        jumps = csr_array((is_member.astype(float), (np.arange(num_nodes), component)), shape)
         chance = np.where(leave.sum(axis=1) > 0, teleport, 1.0)
         blocks = [[*blocks[0], diags_array(chance) @ jumps], [*blocks[1], None]]
         blocks.append([jumps.T, None, None])

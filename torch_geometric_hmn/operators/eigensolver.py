@@ -5,8 +5,6 @@ again from a new start until nothing lower is left. Where eigenvalues crowd, as 
 grids, it runs on the inverse of the matrix, shifted to just below them.
 """
 
-from functools import cached_property
-
 import numpy as np
 from scipy.linalg import qr
 from scipy.sparse import csr_array, eye_array
@@ -25,6 +23,7 @@ _SAME_WITHIN = 1e-10
 _SAFETY = 1e3
 # Before an inverse is planned. That takes the longer, the more entries a row has.
 _PRODUCTS, _PRODUCTS_PER_ROW_ENTRY = 150, 15
+_EFFORTS = 1, 8, 64  # the longer Lanczos has run, the more the inverse may cost
 _RESTARTS, _RESTARTS_PER_SHIFT, _MOST_SETBACKS = 3000, 8, 40
 _PAIRS_PER_ENTRY, _BYTES_PER_PAIR = 200, 160
 
@@ -65,6 +64,8 @@ class _Search:
         self.random = np.random.default_rng(0)
         row_length = int(operator.most_entries / operator.num_nodes)
         self.patience = _PRODUCTS + _PRODUCTS_PER_ROW_ENTRY * row_length
+        self.products = 0
+        self.planned: tuple[csr_array, np.ndarray] | None = None
         # Every eigenvalue below the shift is among those found.
         self.shift = -_RADIUS
         self.factor: Factor | None = None
@@ -97,23 +98,22 @@ class _Search:
 
     def shift_to(self, *shifts: float) -> None:
         """Factors the matrix at the first of these shifts that passes no unknown eigenvalue."""
-        assert self._factorable is not None
-        matrix, order = self._factorable
+        assert self.planned is not None
+        matrix, order = self.planned
         for shift in shifts:
             factor = Factor(matrix - shift * eye_array(len(order), format="csr"), order)
             if factor.num_negative() == (self.values < shift).sum():
                 self.shift, self.factor = shift, factor
                 return
 
-    @cached_property
-    def _factorable(self) -> tuple[csr_array, np.ndarray] | None:
+    def _plan(self, effort: int) -> tuple[csr_array, np.ndarray] | None:
         """The matrix and an order of elimination, unless either would be too large."""
         operator = self.operator
         room = _PAIRS_PER_ENTRY * (operator.gather.nnz + operator.stored.nnz)
         if operator.most_entries > min(room, bytes_available() / _BYTES_PER_PAIR):
             return None
         matrix = csr_array(eye_array(operator.num_nodes) - operator.entries()) / self.unit
-        plan = plan_elimination(matrix)
+        plan = plan_elimination(matrix, effort)
         return None if plan is None else (matrix, plan.order)
 
     def _multiply(self, x: np.ndarray) -> np.ndarray:
@@ -127,9 +127,11 @@ class _Search:
         """The product with a matrix whose largest eigenvalues stand for the lowest not found."""
         if self.factor is not None:
             return self._remainder(self.factor.solve(self._remainder(x)))
-        self.patience -= 1
-        if self.patience == 0 and self._factorable is not None:
-            raise _InverseIsFaster
+        self.products += 1
+        if self.products / self.patience in _EFFORTS:
+            self.planned = self._plan(self.products // self.patience)
+            if self.planned is not None:
+                raise _InverseIsFaster
         return self._remainder(_RADIUS * x - self._multiply(x))
 
     def _eigenvalue(self, transformed: float) -> float:

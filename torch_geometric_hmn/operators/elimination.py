@@ -24,8 +24,8 @@ class Plan(NamedTuple):
     counts: np.ndarray
 
 
-def plan_elimination(matrix: csr_array) -> Plan | None:
-    """A plan for a square matrix, or ``None`` if it would fill in too much."""
+def plan_elimination(matrix: csr_array, effort: int = 1) -> Plan | None:
+    """A plan for a square matrix, or ``None`` if it would fill in too much for the effort."""
     from torch_geometric_hmn.kernels.elimination_loops import fill_pattern
 
     links = csr_array((np.ones(matrix.nnz), matrix.indices, matrix.indptr), shape=matrix.shape)
@@ -33,7 +33,7 @@ def plan_elimination(matrix: csr_array) -> Plan | None:
     # SciPy gives its ordering only with a factor, so ask for one that drops every entry.
     dominant = with_short_indices((links + diags_array(1 + links.sum(axis=1))).tocsc())
     order = spilu(dominant, drop_tol=1, fill_factor=1, **_NO_PIVOTING).perm_c.argsort()
-    links, most_work = links[order][:, order], float(_WORK_PER_ENTRY * links.nnz)
+    links, most_work = links[order][:, order], float(effort * _WORK_PER_ENTRY * links.nnz)
     parent, counts, work = fill_pattern(links.indptr, links.indices, most_work)
     fits = work <= most_work and counts.sum() * _BYTES_PER_FILL <= bytes_available()
     return Plan(order, parent, counts) if fits else None

@@ -113,7 +113,8 @@ def _by_iteration(
     if not slack > 0:
         return None
     visits = _solve(system.T, is_anchor, guess / guess.max(), tree.T, 1e-12, steps)
-    error = np.bincount(group, abs(is_anchor - visits @ system) * times / slack)
+    residual = abs(is_anchor - visits @ system) + np.finfo(float).eps * abs(visits)
+    error = np.bincount(group, residual * abs(times) / slack)
     is_accurate = error <= _MOST_ERROR * np.bincount(group, visits * duration)
     return visits.clip(min=0) if is_accurate.all() else None
 
