@@ -10,16 +10,16 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
+from torch_geometric_hmn.hopfield.checks import (
+    check_ids,
+    checked_edges,
+    positions,
+    symmetrized,
+)
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.kernels.sparse import Matrix, Pattern
 from torch_geometric_hmn.operators.base import Hops, Operator
 from torch_geometric_hmn.operators.hgnn import HGNNOperator
-from torch_geometric_hmn.operators.network_checks import (
-    check_ids,
-    positions,
-    read_edges,
-    symmetrized,
-)
 
 # The kinds of edge that categories imply. Given kinds are never negative.
 WITHIN, BETWEEN = -2, -1
@@ -40,7 +40,7 @@ class Links:
 
     @cached_property
     def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
-        """What the loops in ``kernels.hopfield`` take."""
+        """What the loops in ``hopfield.loops`` take."""
         matrix = self.matrix
         ptr, index = matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32)
         return ptr, index, matrix.data, matrix.shape[1] if self.is_factor else -1
@@ -129,7 +129,7 @@ class Network:
             kind_ids: The kinds to expect, if they are known already.
         """
         num_nodes = len(category)
-        row, col, weight = read_edges(edge_index, edge_weight, edge_type, num_nodes, normalize)
+        row, col, weight = checked_edges(edge_index, edge_weight, edge_type, num_nodes, normalize)
         if edge_type is not None:
             kind = check_ids(edge_type, "edge_type", len(row), "edge")
         elif category.any():
@@ -166,6 +166,15 @@ class Network:
         parts = array(factor.real).astype(np.float64), array(pattern.col), array(pattern.ptr)
         matrix = scipy.sparse.csr_array(parts, (pattern.num_rows, pattern.num_cols), copy=True)
         return Network((Links(matrix, is_factor=True),), np.array([WITHIN]))
+
+    def check_kinds_like(self, fitted: np.ndarray) -> None:
+        """Kinds are normalised apart, so given ones and implied ones make different weights."""
+        several = len(fitted) and max(len(fitted), len(self.kind_ids)) > 1
+        if several and (fitted[0] < 0) != (self.kind_ids[0] < 0):
+            raise ValueError(
+                f"The model was fitted {'without' if fitted[0] < 0 else 'with'} 'edge_type', so on "
+                "another kind of edge. Pass 'edge_type' and 'category' as in fit."
+            )
 
     def at_unit_degree(self) -> "Network":
         """W times the one number that makes the mean degree of its connected nodes 1."""
