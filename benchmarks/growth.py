@@ -31,6 +31,7 @@ def hypergraph(members: Tensor, edvw: Tensor | None = None) -> IncidenceData:
 
 
 def heavy_tails(rows: int) -> Run:
+    """What ``hmn info`` measures."""
     members = torch.randint(2 * rows // 5, (rows // 5, 5))
     return partial(summarize, hypergraph(members, torch.empty(rows).log_normal_(0, 2.5)))
 
@@ -42,6 +43,7 @@ def many_components(count: int) -> Run:
 
 
 def chain(num_nodes: int) -> Run:
+    """What ``hmn fit`` draws last."""
     return partial(plots.magnetic_eigenmap, hypergraph(torch.arange(num_nodes).unfold(0, 3, 1)))
 
 

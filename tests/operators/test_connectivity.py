@@ -10,7 +10,6 @@ from torch.testing import assert_close
 from torch_geometric_hmn.operators import (
     Walk,
     components,
-    connectivity,
     markov,
     stationary_distribution,
 )
@@ -88,6 +87,12 @@ HARD = {
         "hyperedge_weight": torch.from_numpy(np.random.default_rng(0).lognormal(0, 5, 100)),
     },
     "chain with deep wells": log_normal(chain(300), 2.5),
+    "wide chain with deep wells": uniform(
+        chain(300, 15),
+        torch.cat([torch.arange(15.0, 0, -1), torch.arange(1.0, 16)])
+        .view(2, 15)
+        .repeat_interleave(143, 0),
+    ),
     "grid": log_normal(grid(17), 1),
     "tree": log_normal(tree(300), 2.5),
     "directed ring": log_normal(ring(300), 1, roles=[-1, 1, 1]),
@@ -102,10 +107,10 @@ def test_walks_that_mix_slowly(graph):
     assert_close(pi, dense_distribution(reference.transition(graph)), rtol=1e-7, atol=1e-11)
 
 
-@pytest.mark.parametrize("method", ["_by_elimination", "_by_iteration_on_core"])
+@pytest.mark.parametrize("other", ["_by_elimination", "_by_iteration"])
 @pytest.mark.parametrize("name", ["heavy tails", "grid", "tree", "directed ring"])
-def test_each_fallback_alone(name, method, monkeypatch):
-    monkeypatch.setattr(connectivity, "stationary_weights", getattr(markov, method))
+def test_each_method_alone(name, other, monkeypatch):
+    monkeypatch.setattr(markov, other, lambda *args: None)
     graph = HARD[name]
     weights = torch.ones(int(graph["hyperedge_index"][1].max()) + 1).double()
     roles = {key: value.repeat(2) for key, value in graph.items() if key == "incidence_role"}
@@ -118,14 +123,28 @@ def test_each_fallback_alone(name, method, monkeypatch):
 
 def test_an_answer_that_cannot_be_trusted_raises(monkeypatch):
     monkeypatch.setattr(markov, "plan_elimination", lambda matrix: None)
-    monkeypatch.setattr(markov, "_MANY_STEPS", 300)
     with pytest.raises(ValueError, match="cannot be computed accurately"):
-        stationary_distribution(Walk.from_incidence(**HARD["weak link"]))
+        stationary_distribution(Walk.from_incidence(**HARD["wide chain with deep wells"]))
 
 
 def test_weights_beyond_the_range_of_a_float():
     pi = stationary_distribution(Walk.from_incidence(**uniform(chain(3000, 2), [1, 3])))
     assert_close(pi[-3:], torch.tensor([1 / 9, 1 / 3, 1 / 2]).double())
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_path_with_wells_of_any_depth_is_right_or_refused(seed):
+    slopes = np.random.default_rng(seed).normal(0, 1 + seed, 6).repeat(100)
+    edvw = np.stack([np.ones(600), np.exp(slopes)], axis=1)
+    walk = Walk.from_incidence(**uniform(chain(601, 2), edvw))
+    # On a path the flow each way is equal, so each hyperedge fixes the ratio of its two nodes.
+    logs = np.r_[0, slopes.cumsum()] + np.log([1, *[2] * 599, 1])
+    try:
+        pi = stationary_distribution(walk)
+    except ValueError:
+        assert np.ptp(logs) > 700  # beyond the range of a float
+    else:
+        assert_close(pi, torch.from_numpy(logs).softmax(0), rtol=1e-7, atol=1e-12)
 
 
 def test_no_elimination_is_planned_that_would_fill_in():

@@ -21,7 +21,7 @@ from torch_geometric_hmn.operators import (
     stationary_distribution,
 )
 from torch_geometric_hmn.summary import summarize
-from torch_geometric_hmn.transforms import KNNHypergraph
+from torch_geometric_hmn.transforms import KNNHypergraph, MagneticEigenmap
 
 GRAPHS = {
     "one node": from_sets([[0]]),
@@ -167,6 +167,7 @@ def test_a_device_without_float64(device, monkeypatch):
             largest_eigenvalue(operator),
             stationary_distribution(Walk.from_incidence(**data.structure())),
             summarize(data).irreversibility,
+            MagneticEigenmap(1)(data).magnetic_pe,
             KNNHypergraph(3)(data).incidence_weight,
         )
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csc_array, csr_array, diags_array
 from scipy.sparse.linalg import spilu, splu
 
 from torch_geometric_hmn.utils.memory import bytes_available
@@ -31,7 +31,7 @@ def plan_elimination(matrix: csr_array, effort: int = 1) -> Plan | None:
     links = csr_array((np.ones(matrix.nnz), matrix.indices, matrix.indptr), shape=matrix.shape)
     links = links + links.T
     # SciPy gives its ordering only with a factor, so ask for one that drops every entry.
-    dominant = with_short_indices((links + diags_array(1 + links.sum(axis=1))).tocsc())
+    dominant = _for_superlu(links + diags_array(1 + links.sum(axis=1)))
     order = spilu(dominant, drop_tol=1, fill_factor=1, **_NO_PIVOTING).perm_c.argsort()
     links, most_work = links[order][:, order], float(effort * _WORK_PER_ENTRY * links.nnz)
     parent, counts, work = fill_pattern(links.indptr, links.indices, most_work)
@@ -44,18 +44,19 @@ class Factor:
 
     def __init__(self, matrix: csr_array, order: np.ndarray) -> None:
         self._order, self._back = order, order.argsort()
-        ordered = with_short_indices(matrix[order][:, order].tocsc())
+        ordered = _for_superlu(matrix[order][:, order])
         self._factors = splu(ordered, permc_spec="NATURAL", **_NO_PIVOTING)
 
-    def solve(self, x: np.ndarray, transposed: bool = False) -> np.ndarray:
-        return self._factors.solve(x[self._order], "T" if transposed else "N")[self._back]
+    def solve(self, x: np.ndarray) -> np.ndarray:
+        return self._factors.solve(x[self._order])[self._back]
 
     def num_negative(self) -> int:
         """Of a Hermitian matrix's eigenvalues: by Sylvester's law, one per negative pivot."""
         return int((self._factors.U.diagonal().real < 0).sum())
 
 
-def with_short_indices(matrix: csr_array) -> csr_array:
-    """SuperLU, and SciPy's older graph routines, take 32-bit indices only."""
-    matrix.indices, matrix.indptr = matrix.indices.astype("i4"), matrix.indptr.astype("i4")
-    return matrix
+def _for_superlu(matrix: csr_array) -> csc_array:
+    """It takes columns, with 32-bit indices only."""
+    out = matrix.tocsc()
+    out.indices, out.indptr = out.indices.astype("i4"), out.indptr.astype("i4")
+    return out

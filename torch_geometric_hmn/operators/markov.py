@@ -1,17 +1,14 @@
 """The stationary distribution of a sparse Markov chain, to a known accuracy."""
 
-from functools import partial
-
 import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array
-from scipy.sparse.csgraph import dijkstra, minimum_spanning_tree
-from scipy.sparse.linalg import LinearOperator, bicgstab
+from scipy.sparse.linalg import bicgstab
 
-from torch_geometric_hmn.operators.elimination import Factor, plan_elimination, with_short_indices
+from torch_geometric_hmn.operators.elimination import plan_elimination
 
 # Of a group's whole weight. This bounds the worst case: the error is usually far smaller.
 _MOST_ERROR = 1e-7
-_FEW_STEPS, _MANY_STEPS = 150, 10_000
+_FEW_STEPS, _MANY_STEPS = 1000, 10_000
 # A state is bypassed if that takes at most so many detours, while the chain grows at most so much.
 _MOST_DETOURS, _MOST_GROWTH, _MOST_ROUNDS = 100, 4, 200
 
@@ -25,11 +22,11 @@ def stationary_weights(chain: csr_array, group: np.ndarray) -> np.ndarray:
     """
     chain = csr_array(diags_array(1 / chain.sum(axis=1)) @ chain)
     with np.errstate(all="ignore"):  # each method checks its own result
-        weights = _by_iteration(chain, group, np.ones(len(group)), _FEW_STEPS)
+        weights = _by_iteration(chain, group, _FEW_STEPS)
         if weights is None:
             weights = _by_elimination(chain, group)
         if weights is None:
-            weights = _by_iteration_on_core(chain, group)
+            weights = _by_iteration(chain, group, _MANY_STEPS)
     if weights is None:
         raise ValueError(
             "The stationary distribution cannot be computed accurately: the walk almost never "
@@ -56,7 +53,7 @@ def _by_elimination(chain: csr_array, group: np.ndarray) -> np.ndarray | None:
     return np.exp(logs - peaks[group]) if np.isfinite(logs).all() else None
 
 
-def _by_iteration_on_core(chain: csr_array, group: np.ndarray) -> np.ndarray | None:
+def _by_iteration(chain: csr_array, group: np.ndarray, steps: int) -> np.ndarray | None:
     """First bypasses states with few neighbours, of which tails and most traps are made."""
     random, most_entries = np.random.default_rng(0), _MOST_GROWTH * chain.nnz
     duration = np.ones(len(group))
@@ -64,7 +61,7 @@ def _by_iteration_on_core(chain: csr_array, group: np.ndarray) -> np.ndarray | N
     while len(rounds) < _MOST_ROUNDS and chain.nnz <= most_entries:
         source, target = chain.nonzero()
         detours = np.diff(chain.indptr) * np.bincount(target, minlength=len(group))
-        is_bypassed = (detours <= _MOST_DETOURS) & (np.bincount(group)[group] > _MOST_DETOURS)
+        is_bypassed = (detours > 0) & (detours <= _MOST_DETOURS)
         rank = detours * (1 + random.random(len(group)))
         is_bypassed[np.where(rank[source] > rank[target], source, target)] = False  # no neighbours
         if not is_bypassed.any():
@@ -74,22 +71,23 @@ def _by_iteration_on_core(chain: csr_array, group: np.ndarray) -> np.ndarray | N
         into = rows[:, is_bypassed]
         chain = rows[:, kept] + into @ chain[is_bypassed][:, kept]
         chain = chain - diags_array(chain.diagonal())
-        stay = 1 / chain.sum(axis=1)
-        chain, group = csr_array(diags_array(stay) @ chain), group[kept]
+        group = group[kept]
+        stay = np.where(np.bincount(group)[group] > 1, 1 / chain.sum(axis=1), 1)
+        chain = csr_array(diags_array(stay) @ chain)
         duration = stay * (duration[kept] + into @ duration[is_bypassed])
         rounds.append((kept, into, stay))
-    if (weights := _by_iteration(chain, group, duration, _MANY_STEPS)) is None:
+    if (weights := _visits_between_returns(chain, group, duration, steps)) is None:
         return None
     for kept, into, stay in reversed(rounds):
         known, weights = weights * stay, np.empty(len(kept))
         weights[kept], weights[~kept] = known, known @ into
-    return weights
+    return weights if np.isfinite(weights.sum()) else None
 
 
-def _by_iteration(
+def _visits_between_returns(
     chain: csr_array, group: np.ndarray, duration: np.ndarray, steps: int
 ) -> np.ndarray | None:
-    """Solves for the visits between two returns to a much-visited state of each group.
+    """To a much-visited state of each group, or ``None`` if their error may be too large.
 
     A visit to a state stands for ``duration`` steps of the walk.
     """
@@ -99,20 +97,15 @@ def _by_iteration(
     by_visits = (-guess).argsort(kind="stable")
     anchors = by_visits[np.unique(group[by_visits], return_index=True)[1]]
     is_anchor = np.bincount(anchors, minlength=len(group)).astype(float)
-    until_return = chain @ diags_array(1 - is_anchor)
-    system = csr_array(eye_array(len(group)) - until_return)
-    try:
-        tree = _tree_inverse(until_return, anchors)
-    except RuntimeError:  # singular: the way out of some trap is lost in rounding
-        return None
+    system = csr_array(eye_array(len(group)) - chain @ diags_array(1 - is_anchor))
 
     # A small residual proves nothing by itself: each state's counts once per step that the walk
     # takes from there to the anchor, and times / slack is at least that many.
-    times = _solve(system, duration, np.zeros(len(group)), tree, 0.1, steps)
+    times = _solve(system, duration, np.zeros(len(group)), 0.1, steps)
     slack = (system @ times / duration).min()
     if not slack > 0:
         return None
-    visits = _solve(system.T, is_anchor, guess / guess.max(), tree.T, 1e-12, steps)
+    visits = _solve(system.T, is_anchor, guess / guess.max(), 1e-12, steps)
     residual = abs(is_anchor - visits @ system) + np.finfo(float).eps * abs(visits)
     error = np.bincount(group, residual * abs(times) / slack)
     is_accurate = error <= _MOST_ERROR * np.bincount(group, visits * duration)
@@ -120,28 +113,11 @@ def _by_iteration(
 
 
 def _solve(
-    system: csr_array,
-    target: np.ndarray,
-    start: np.ndarray,
-    inverse: LinearOperator,
-    residual: float,
-    steps: int,
+    system: csr_array, target: np.ndarray, start: np.ndarray, residual: float, steps: int
 ) -> np.ndarray:
     # BiCGSTAB can break down, or lose track of its residual. A second run mends both.
     for _ in range(2):
-        start, unfinished = bicgstab(
-            system, target, start, rtol=0, atol=residual, maxiter=steps, M=inverse
-        )
+        start, unfinished = bicgstab(system, target, start, rtol=0, atol=residual, maxiter=steps)
         if unfinished > 0:
             break
     return start
-
-
-def _tree_inverse(chain: csr_array, roots: np.ndarray) -> LinearOperator:
-    """The inverse of ``I - chain`` on a tree of its likeliest steps, which make the traps."""
-    tree = minimum_spanning_tree(with_short_indices(-(chain + chain.T))) != 0
-    depth = dijkstra(tree, directed=False, indices=roots, unweighted=True, min_only=True)
-    kept = eye_array(len(depth), format="csr") - chain.multiply(tree + tree.T)
-    factor = Factor(kept, (-depth).argsort())  # from the leaves, nothing fills in
-    transposed = partial(factor.solve, transposed=True)
-    return LinearOperator(chain.shape, factor.solve, transposed, dtype=float)
