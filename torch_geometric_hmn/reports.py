@@ -6,23 +6,32 @@ import numpy as np
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.classifier import HyperMagClassifier
-from torch_geometric_hmn.io.node_tables import node_names
+from torch_geometric_hmn.io.joining import node_names
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-def prediction_table(classifier: HyperMagClassifier, data: Data) -> "DataFrame":
+def prediction_table(
+    classifier: HyperMagClassifier, data: Data, known: bool = False
+) -> "DataFrame":
     """A row per node: ``node``, ``predicted``, its ``probability``, and ``p_NAME`` per class.
 
     With several labels per node, ``predicted`` lists the classes above 0.5 between bars, and
     there is no ``probability``. Write it with :func:`~torch_geometric_hmn.io.write_csv`.
+    ``known=True`` adds the column ``known``, with the labels in ``data.y``; -1 is none.
     """
     import pandas as pd
 
     proba = classifier.predict_proba(data).numpy(force=True)
     names = np.array(_class_names(classifier, proba.shape[1]), object)
     table = pd.DataFrame({"node": node_names(data)})
+    if known:
+        y = data.y.numpy(force=True)
+        several = y.ndim > 1
+        table["known"] = (
+            ["|".join(names[row > 0]) for row in y] if several else np.append(names, "")[y]
+        )
     if classifier.multi_label:
         table["predicted"] = ["|".join(names[row]) for row in proba > 0.5]
     else:

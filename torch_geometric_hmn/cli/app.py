@@ -15,7 +15,8 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from torch_geometric_hmn import __version__
-from torch_geometric_hmn.cli.common import check_device, note, printable, with_flags
+from torch_geometric_hmn.cli.common import as_flag, check_device, note, printable
+from torch_geometric_hmn.utils.options import Option, OptionError
 
 COMMANDS = ("demo", "info", "fit", "predict", "hopfield")
 
@@ -64,14 +65,20 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
 
     def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-        note(f"hmn {args.command}: warning: {printable(with_flags(str(message), args))}")
+        note(f"hmn {args.command}: warning: {printable(str(message))}")
 
     def show_log(record: logging.LogRecord) -> bool:
-        note(printable(with_flags(record.getMessage(), args)))
+        if isinstance(record.args, tuple):
+            record.args = tuple(
+                as_flag(a, args) if isinstance(a, Option) else a for a in record.args
+            )
+        note(printable(record.getMessage()))
         return False
 
     log = logging.getLogger("torch_geometric_hmn")
+    level = log.level
     log.addFilter(show_log)
+    log.setLevel(logging.INFO)
 
     try:
         with warnings.catch_warnings():
@@ -89,14 +96,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         if args.debug:
             raise
-        note(f"hmn {args.command}: error: {printable(with_flags(_describe(error), args))}")
+        note(f"hmn {args.command}: error: {printable(_describe(error, args))}")
         return 1
     finally:
         log.removeFilter(show_log)
+        log.setLevel(level)
     return 0
 
 
-def _describe(error: Exception) -> str:
+def _describe(error: Exception, args: argparse.Namespace) -> str:
+    if isinstance(error, OptionError):
+        return error.worded(lambda option: as_flag(option, args))
     if isinstance(error, OSError) and error.filename is not None:
         return f"{error.filename}: {error.strerror}"
     if isinstance(error, ValueError | OSError | ImportError | MemoryError):

@@ -2,12 +2,14 @@
 
 import argparse
 import importlib.util
-import os
 import re
+import shlex
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
+
+from torch_geometric_hmn.utils.options import Option
 
 
 def note(message: str) -> None:
@@ -20,24 +22,21 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in re.sub(r"\s*\n\s*", " ", text))
 
 
-def with_flags(message: str, args: argparse.Namespace) -> str:
-    """Rewrites the Python arguments that a message suggests, as in `sep=';'`, as flags."""
-
-    def flag(match: re.Match[str]) -> str:
-        name, value = match.groups()
-        option = next((n for n in (f"{name}_column", name) if hasattr(args, n)), None)
-        if option is None:
-            return match[0]
-        if isinstance(getattr(args, option), bool) and option == name != "header":
-            value = ""
-        if option != name and value.isdecimal():
-            value = str(int(value) + 1)  # flags count columns from 1
-        no = "no" if option == name else "none"
-        value = {"True": "yes", "False": no}.get(value, re.sub(r"^'(\w+)'$", r"\1", value))
-        return f"--{option.replace('_', '-')} {value}".strip()
-
-    message = re.sub(r"(?<=ass )(tolerance=[\d.]*\d)", r"`\1`", message)
-    return re.sub(r"`(\w+)=([^`]*)`", flag, message)
+def as_flag(option: Option, args: argparse.Namespace, file: str = "") -> str:
+    """The flag for a Python argument; that of one ``file``, such as the labels, if it has one."""
+    names = (prefix + option.name + end for prefix in (f"{file}_", "") for end in ("_column", ""))
+    name, value = next((name for name in names if hasattr(args, name)), None), option.value
+    if name is None:
+        return str(option)
+    flag, is_column = f"--{name.replace('_', '-')}", name.endswith("_column")
+    if value is ...:
+        return f"{flag} COL" if is_column else f"{flag} {option.name.upper()}"
+    if value is True:
+        return f"{flag} yes" if name.endswith("header") else flag
+    if value is False:
+        return f"{flag} none" if is_column else f"{flag} no"
+    value = value + 1 if is_column and isinstance(value, int) else value  # flags count from 1
+    return f"{flag} {shlex.quote(str(value))}"
 
 
 def format_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
@@ -72,24 +71,8 @@ def check_device(name: str) -> Any:
     return torch.device(name)
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
-    """Raises before any work if an input is missing, or an output is an input or unwritable."""
-    sources = [(path, path.stat()) for path in inputs if path is not None]
-    targets = [path for path in outputs if path is not None]
-    if len({path.resolve() for path in targets}) < len(targets):
-        raise ValueError("two outputs have the same name: choose another for one")
-    for given in targets:
-        output = given.resolve()
-        for source, status in sources:
-            if output.exists() and os.path.samestat(output.stat(), status):
-                raise ValueError(f"{given} would overwrite the input {source}: write elsewhere")
-        if output.is_dir():
-            raise ValueError(f"{given} is a folder: give the name of a file")
-        nearest = next(path for path in (given, output, *output.parents) if path.exists())
-        if nearest not in (given, output) and not nearest.is_dir():
-            raise ValueError(f"{nearest} is a file, not a folder: write elsewhere")
-        if not os.access(nearest, os.W_OK):
-            raise ValueError(f"{nearest} is read-only: write elsewhere")
+def paths(*given: Path | None) -> list[Path]:
+    return [path for path in given if path is not None]
 
 
 def path(text: str) -> Path:

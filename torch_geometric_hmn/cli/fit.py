@@ -8,17 +8,11 @@ Writes into the output folder:
 """
 
 import argparse
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from torch_geometric_hmn.cli import inputs
-from torch_geometric_hmn.cli.common import (
-    at_least,
-    can_plot,
-    check_outputs,
-    format_table,
-    note,
-    path,
-)
+from torch_geometric_hmn.cli.common import at_least, can_plot, format_table, note, path, paths
 
 if TYPE_CHECKING:
     from torch_geometric_hmn.classifier import HyperMagClassifier
@@ -32,11 +26,13 @@ _LINES_SHOWN = 30
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    reading = inputs.add_hypergraph_arguments(parser, "label").add_argument
+    reading = inputs.add_hypergraph_arguments(
+        parser, ("label",), ("labels", "features")
+    ).add_argument
     reading(
         "--unknown", choices=("error", "ignore"), default="error", help="labels of unknown nodes"
     )
-    reading("--exact", action="store_true", help="labels that differ only in case are two classes")
+    reading("--exact", action="store_true", help="take every label as a class, as it is written")
     add = parser.add_argument
     add("labels", type=path, help="a table of node and label, for some of the nodes")
     add("--features", type=path, metavar="FILE", help="a table of node and numbers (optional)")
@@ -56,29 +52,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from torch_geometric_hmn.io import results_folder
+
     outputs = _TABLES if args.no_pictures else _TABLES + _PICTURES
-    check_outputs(
-        [args.out / name for name in outputs], [args.hypergraph, args.labels, args.features]
-    )
-    from torch_geometric_hmn import io
-    from torch_geometric_hmn.classifier import HyperMagClassifier
-    from torch_geometric_hmn.cli.predict import write_predictions
-    from torch_geometric_hmn.utils.paths import atomic_write
+    sources = paths(args.hypergraph, args.labels, args.features)
+    with results_folder(args.out, outputs, sources) as folder:
+        pictures = _fit(_read(args), args, folder)
+    note(f"Wrote {', '.join([*_TABLES, *pictures])} to {args.out}")
+
+
+def _read(args: argparse.Namespace) -> "IncidenceData":
+    from torch_geometric_hmn.io import read_labels
 
     data = inputs.read_hypergraph(args)
     if args.features:
         inputs.add_features(data, args)
-    data.y, data.train_mask, data.class_names = io.read_labels(
-        args.labels,
-        data,
-        label=args.label_column,
-        multi_label=args.multi_label,
-        unknown=args.unknown,
-        exact=args.exact,
-        **inputs.table_options(args),
-    )
-    if args.features:
-        _refuse_labels_among_features(data, args)
+    with inputs.other_file(args, "labels") as options:
+        options |= inputs.given(args, "label_column", "multi_label", "unknown", "exact")
+        data.y, data.train_mask, data.class_names = read_labels(args.labels, data, **options)
+    return data
+
+
+def _fit(data: "IncidenceData", args: argparse.Namespace, folder: Path) -> list[str]:
+    """Trains, and writes the run. Returns the names of its pictures."""
+    from torch_geometric_hmn.classifier import HyperMagClassifier
+    from torch_geometric_hmn.io import write_csv
+    from torch_geometric_hmn.matching import remember_members
+    from torch_geometric_hmn.reports import prediction_table
+    from torch_geometric_hmn.utils.paths import atomic_write
+
     heading = (
         f"{inputs.describe(data)}\n"
         f"{data.train_mask.sum():,} labelled nodes in {len(data.class_names):,} classes"
@@ -88,45 +90,18 @@ def run(args: argparse.Namespace) -> None:
     note("Training")
     settings = {name: getattr(args, name) for name in ("q", "learn_q", "tolerance", "max_epochs")}
     classifier = HyperMagClassifier(args.seed, device=args.device, **settings).fit(data)
-    classifier.metadata.update(read_with=inputs.column_choices(args), kind=inputs.kind(data))
-    classifier.save(args.out / "model.hmn")
-    write_predictions(classifier, data, args.out / "predictions.csv", _known_labels(data))
+    classifier.metadata.update(read_with=inputs.reading_flags(args), kind=inputs.kind(data))
+    if args.format in inputs.NAMELESS:
+        remember_members(classifier, data)
+    classifier.save(folder / "model.hmn")
+    write_csv(prediction_table(classifier, data, known=True), folder / "predictions.csv")
     report = _report(classifier, data)
-    with atomic_write(args.out / "report.txt") as file:
+    with atomic_write(folder / "report.txt") as file:
         file.write(f"{heading}\n\n{report}\n".encode())
     lines = report.split("\n")
     shown = lines if len(lines) <= _LINES_SHOWN else [*lines[:_LINES_SHOWN], "... see report.txt"]
     print("", *shown, "", sep="\n", flush=True)
-    pictures = _draw(classifier, data, args) if not args.no_pictures and can_plot() else []
-    note(f"Wrote {', '.join([*_TABLES, *pictures])} to {args.out}")
-
-
-def _refuse_labels_among_features(data: "IncidenceData", args: argparse.Namespace) -> None:
-    """A column that is the label itself would make the report perfect and the model useless."""
-    import torch
-
-    from torch_geometric_hmn.io.headings import key
-    from torch_geometric_hmn.io.node_tables import LABEL_HEADERS
-
-    suspects = {*LABEL_HEADERS, key(str(args.label_column))}
-    same_file = args.features.samefile(args.labels)
-    y = data.y[data.train_mask]
-    for i, name in enumerate(() if args.multi_label else data.feature_names):
-        if same_file or key(name) in suspects:
-            values = data.x[data.train_mask, i]
-            pairs = torch.stack([values, y.to(values)]).unique(dim=1).size(1)
-            if pairs == len(values.unique()) == len(data.class_names) < len(y):
-                raise ValueError(
-                    f"{args.features}: column {name!r} gives away the label: remove it"
-                )
-
-
-def _known_labels(data: "IncidenceData") -> list[str]:
-    import numpy as np
-
-    names = np.array([*data.class_names, ""], object)  # -1 takes the last
-    y = data.y.numpy()
-    return list(names[y]) if y.ndim == 1 else ["|".join(names[:-1][row]) for row in y]
+    return _draw(classifier, data, args, folder) if not args.no_pictures and can_plot() else []
 
 
 def _report(classifier: "HyperMagClassifier", data: "IncidenceData") -> str:
@@ -152,7 +127,7 @@ def _report(classifier: "HyperMagClassifier", data: "IncidenceData") -> str:
 
 
 def _draw(
-    classifier: "HyperMagClassifier", data: "IncidenceData", args: argparse.Namespace
+    classifier: "HyperMagClassifier", data: "IncidenceData", args: argparse.Namespace, folder: Path
 ) -> list[str]:
     from torch_geometric_hmn import plots
 
@@ -172,5 +147,5 @@ def _draw(
     else:
         note("No eigenmap for so many nodes, as it is slow: hmn info --eigenmap draws it.")
     for name, figure in figures.items():
-        plots.save_figure(figure, args.out / name)
+        plots.save_figure(figure, folder / name)
     return list(figures)

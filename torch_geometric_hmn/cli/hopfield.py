@@ -11,6 +11,7 @@ A node with any label is a negative for its other classes; a node with none is u
 
 import argparse
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from torch_geometric_hmn.cli import common, inputs
@@ -51,17 +52,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--aspects", help="some of P, F and C (default: PFC)")
 
     columns = (*_EDGE_COLUMNS, "node", "label", "category")
-    add = inputs.add_file_arguments(parser, columns).add_argument
+    add = inputs.add_file_arguments(parser, columns, ("labels", "categories")).add_argument
     add("--format", choices=("table", "gaf"), help="of the labels (default: gaf for .gaf)")
     add("--repeats", choices=("error", "max", "sum"), default="error", help="for repeated edges")
     add("--unknown", choices=("error", "ignore"), default="error", help="nodes not in the network")
-    add("--exact", action="store_true", help="labels that differ only in case are two classes")
+    add("--exact", action="store_true", help="take every label and kind as it is written")
 
 
 def run(args: argparse.Namespace) -> None:
-    outputs = [args.out / name for name in _OUTPUTS]
-    common.check_outputs(outputs, [args.network, *args.labels, args.categories, args.ontology])
+    from torch_geometric_hmn.io import results_folder
 
+    sources = common.paths(args.network, *args.labels, args.categories, args.ontology)
+    with results_folder(args.out, _OUTPUTS, sources) as folder:
+        count = _fit(args, [folder / name for name in _OUTPUTS])
+    note(f"Wrote {count:,} ranked predictions and the figures to {args.out}")
+
+
+def _fit(args: argparse.Namespace, outputs: list[Path]) -> int:
+    """Reads, fits and writes the run. Returns the number of predictions."""
     import torch
 
     from torch_geometric_hmn import io, plots
@@ -83,7 +91,6 @@ def run(args: argparse.Namespace) -> None:
     figures = {"f_score": result.f_score, "auprc": result.auprc, "auroc": result.auroc}
     called = found.label[found.score > 0].bincount(minlength=len(names))
     classes = {"class": names, "positives": y.sum(0), **figures, "new_predictions": called}
-    args.out.mkdir(parents=True, exist_ok=True)
     io.write_csv(classes, outputs[0])
     io.write_csv(_prediction_table(data, found, result.f_score), outputs[1])
     if common.can_plot():
@@ -100,21 +107,23 @@ def run(args: argparse.Namespace) -> None:
         [f"mean of all {len(names)}", "", *(f"{v.nanmean():.3f}" for v in figures.values())]
     )
     print(common.format_table(["class", "positives", "F", "AUPRC", "AUROC"], rows))
-    note(f"Wrote {len(found.node):,} ranked predictions and the figures to {args.out}")
+    return len(found.node)
 
 
 def _read(args: argparse.Namespace) -> "Data":
     from torch_geometric_hmn import io
 
-    columns = {name: getattr(args, f"{name}_column") for name in _EDGE_COLUMNS}
-    options = inputs.table_options(args, first=True)
-    data = io.read_edges(args.network, **columns, repeats=args.repeats, **options)
-    options = inputs.table_options(args)
-    options.update(node=args.node_column, unknown=args.unknown, exact=args.exact)
-    labels = _read_labels(args, data, options)
+    options = inputs.first_file_options(args, _EDGE_COLUMNS)
+    data = io.read_edges(args.network, repeats=args.repeats, exact=args.exact, **options)
+    joining = inputs.given(args, "node_column", "unknown", "exact")
+    with inputs.other_file(args, "labels") as options:
+        labels = _read_labels(args, data, joining | options)
     if args.categories is not None:
-        read = io.read_categories(args.categories, data, category=args.category_column, **options)
-        data.category, data.category_names = read
+        with inputs.other_file(args, "categories") as options:
+            options = joining | options | inputs.given(args, "category_column")
+            data.category, data.category_names = io.read_categories(
+                args.categories, data, **options
+            )
     elif isinstance(labels, io.Annotations) and len(labels.category_names) > 1:
         from torch_geometric_hmn.nn.models.hopfield_input import fill_categories
 
@@ -155,7 +164,7 @@ def _read_labels(args: argparse.Namespace, data: "Data", options: dict[str, Any]
     choices = {key: value for key, value in choices.items() if value is not None}
     is_gaf = all(p.name.lower().removesuffix(".gz").endswith(".gaf") for p in args.labels)
     if args.format == "gaf" or (args.format is None and is_gaf):
-        choices.update(min_positives=args.min_positives, encoding=args.encoding)
+        choices.update(min_positives=args.min_positives, encoding=options.get("encoding", "utf-8"))
         return io.read_gaf(args.labels, data, **choices)
     if choices or len(args.labels) > 1:
         what = f"--{min(choices).replace('_', '-')}" if choices else "more than one file of labels"

@@ -7,7 +7,7 @@ the phase is, and the memory that the exact operator would need.
 import argparse
 from typing import TYPE_CHECKING
 
-from torch_geometric_hmn.cli.common import at_least, check_outputs, note, path
+from torch_geometric_hmn.cli.common import at_least, note, path
 from torch_geometric_hmn.cli.inputs import add_hypergraph_arguments, kind, read_hypergraph, such_as
 
 if TYPE_CHECKING:
@@ -25,10 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    check_outputs([args.eigenmap], [args.hypergraph])
+    from torch_geometric_hmn.io.results import check_single_output
     from torch_geometric_hmn.operators.pairs import bytes_available
     from torch_geometric_hmn.summary import summarize
 
+    if args.eigenmap:
+        check_single_output(args.eigenmap, [args.hypergraph])
     data = read_hypergraph(args).to(args.device)
     _show("kind", kind(data))
     _show("nodes", f"{data.num_nodes:,}{such_as(data, 'node')}")

@@ -1,20 +1,20 @@
 """The flags that say how to read a user's files, and the reading."""
 
 import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from torch_geometric_hmn.cli.common import note, path
+from torch_geometric_hmn.cli.common import as_flag, at_least, note, path
+from torch_geometric_hmn.utils.options import Option, OptionError
 
 if TYPE_CHECKING:
     from torch_geometric_hmn.data import IncidenceData
 
-_HYPERGRAPH_COLUMNS = ("node", "hyperedge", "weight", "direction")
-COLUMN_FLAGS = tuple(f"{name}_column" for name in _HYPERGRAPH_COLUMNS)
-_REFUSED = {
-    "incidence_weight": "node {node!r} has a negative weight in {edge!r}: use 0 or more",
-    "hyperedge_weight": "hyperedge {edge!r} has a negative weight: use 0 or more",
-    "incidence_role": "node {node!r} has no direction in {edge!r}: write 'tail' or 'head'",
-}
+FORMATS = ("table", "matrix", "lines", "hif", "cobra", "gmt", "hmetis", "mtx", "texts")
+NAMELESS = ("lines", "hmetis")  # their hyperedges are known by their members
+_HYPERGRAPH_COLUMNS = ("node", "hyperedge", "weight", "direction", "hyperedge_weight")
+_FOR_ALL_FILES = ("decimal", "encoding")
 
 
 def column(text: str) -> str | int:
@@ -24,81 +24,123 @@ def column(text: str) -> str | int:
     return int(text) - 1 if text.isdecimal() and int(text) > 0 else text
 
 
-def add_file_arguments(parser: argparse.ArgumentParser, columns: tuple[str, ...]) -> Any:
-    """Adds ``--NAME-column`` for each column and the flags of :func:`table_options`."""
-    group = parser.add_argument_group(
-        "reading files",
-        "Needed only if a message asks for one. COL is a name, a number from 1, or none.",
-    )
+def _mark(text: str) -> str | bool:
+    return "\t" if text in ("tab", r"\t") else text != "no" and text
+
+
+def _yes_or_no(text: str) -> bool:
+    if text not in ("yes", "no"):
+        raise argparse.ArgumentTypeError(f"{text!r} is neither yes nor no")
+    return text == "yes"
+
+
+_FILE_FLAGS: dict[str, dict[str, Any]] = {
+    "sep": {"type": _mark, "metavar": "MARK", "help": "between cells"},
+    "header": {"type": _yes_or_no, "metavar": "{yes,no}", "help": "whether the table has one"},
+    "split": {"type": _mark, "metavar": "MARK", "help": "between the names in one cell, or no"},
+    "sheet": {"metavar": "NAME", "help": "the sheet of a workbook, or the file of a ZIP"},
+    "decimal": {"choices": (".", ","), "metavar": "MARK", "help": "'.' or ',', in all files"},
+    "encoding": {"help": "of all files without a byte-order mark (default: utf-8)"},
+}
+
+
+def add_file_arguments(
+    parser: argparse.ArgumentParser, columns: tuple[str, ...], others: tuple[str, ...] = ()
+) -> Any:
+    """Adds the first file's flags, and the same with each of the ``others`` as a prefix."""
+    text = "Needed only if a message asks for one. COL is a name, a number from 1, or none."
+    if others:
+        prefixes = " or ".join(f"--{other}-" for other in others)
+        text += f"\nWith {prefixes} in front, --node-column and the flags from\n--sep to "
+        text += f"--encoding are for that file alone, as in --{others[0]}-header yes."
+    group = parser.add_argument_group("reading files", text)
     for name in columns:
-        group.add_argument(f"--{name}-column", type=column, metavar="COL")
-    group.add_argument("--sep", type=_separator, help="between the cells of the first table")
-    group.add_argument("--header", choices=("yes", "no"), help="whether the first table has one")
-    group.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="'.' or ','")
-    group.add_argument("--encoding", default="utf-8", help="of all files (default: utf-8)")
+        group.add_argument(f"--{name.replace('_', '-')}-column", type=column, metavar="COL")
+    for name, settings in _FILE_FLAGS.items():
+        group.add_argument(f"--{name}", **settings)
+    for other in others:
+        group.add_argument(f"--{other}-node-column", type=column, help=argparse.SUPPRESS)
+        for name, settings in _FILE_FLAGS.items():
+            if (other, name) != ("features", "split"):
+                group.add_argument(f"--{other}-{name}", **settings | {"help": argparse.SUPPRESS})
     return group
 
 
-def table_options(args: argparse.Namespace, first: bool = False) -> dict[str, Any]:
-    """Keyword arguments for a table reader. The separator and header are the first table's."""
-    options = {"decimal": args.decimal, "encoding": args.encoding}
-    if first:
-        options.update(sep=args.sep, header=args.header and args.header == "yes")
-    return options
-
-
-def add_hypergraph_arguments(parser: argparse.ArgumentParser, *more_columns: str) -> Any:
+def add_hypergraph_arguments(
+    parser: argparse.ArgumentParser, columns: tuple[str, ...] = (), others: tuple[str, ...] = ()
+) -> Any:
     parser.add_argument(
         "hypergraph",
         type=path,
-        help="a table of node, hyperedge and optionally weight and direction; or a HIF file",
+        help="a table of node, hyperedge and optionally weight and direction; or see --format",
     )
-    group = add_file_arguments(parser, _HYPERGRAPH_COLUMNS + more_columns)
+    group = add_file_arguments(parser, _HYPERGRAPH_COLUMNS + columns, others)
     group.add_argument(
         "--format",
-        choices=("table", "hif", "lines"),
-        help="lines: one hyperedge a line (default: hif for .json and .hif, else table)",
+        choices=FORMATS,
+        metavar="NAME",
+        help=f"of the hypergraph: {', '.join(FORMATS)} (default: by its suffix, else table)",
     )
+    add = group.add_argument
+    add("--min-df", type=at_least(1), metavar="N", help="of texts: drop words in fewer (2)")
+    add("--max-df", type=at_least(0, float), metavar="SHARE", help="or in a larger share (0.2)")
     return group
 
 
-def column_choices(args: argparse.Namespace) -> dict[str, Any]:
-    """The hypergraph's columns that were chosen on the command line."""
-    return {name: getattr(args, name) for name in COLUMN_FLAGS if getattr(args, name) is not None}
+def given(args: argparse.Namespace, *names: str, prefix: str = "") -> dict[str, Any]:
+    """The Python arguments for those of these flags that were given."""
+    values = {name.removesuffix("_column"): getattr(args, prefix + name, None) for name in names}
+    return {name: value for name, value in values.items() if value is not None}
 
 
-def read_hypergraph(args: argparse.Namespace) -> "IncidenceData":
-    """Reads it, and refuses by name what an operator would refuse by position."""
-    data = _read(args)
-    for key, problem in _REFUSED.items():
-        if key in data and (wrong := data[key] == 0 if "role" in key else data[key] < 0).any():
-            first = int(wrong.byte().argmax())
-            node, edge = data.hyperedge_index[:, first] if "incidence" in key else (0, first)
-            place = problem.format(node=data.node_names[node], edge=data.hyperedge_names[edge])
-            raise ValueError(f"{args.hypergraph}: {place}")
+def first_file_options(args: argparse.Namespace, columns: tuple[str, ...]) -> dict[str, Any]:
+    return given(args, *(f"{name}_column" for name in columns), *_FILE_FLAGS)
+
+
+@contextmanager
+def other_file(args: argparse.Namespace, name: str) -> Iterator[dict[str, Any]]:
+    """Gives the options of the labels, say, and makes errors name that file's own flags."""
+    own = given(args, "node_column", *_FILE_FLAGS, prefix=f"{name}_")
+    options = given(args, *_FOR_ALL_FILES) | own
+    if "encoding" in options and "encoding" not in own:
+        note(f"--encoding {args.encoding} is for the {name} too, unless you give --{name}-encoding")
+    try:
+        yield options
+    except OptionError as error:
+        parts = list(error.parts)
+        if "encoding" in options and not any(o.name == "encoding" for o in error.options):
+            parts += [f". It was read as {options['encoding']}: if it is not, pass "]
+            parts += [Option("encoding")]
+        raise ValueError(OptionError(*parts).worded(lambda o: as_flag(o, args, name))) from error
+
+
+def reading_flags(args: argparse.Namespace) -> dict[str, Any]:
+    """The flags given for the hypergraph and the features, which a model keeps."""
+    names = [*(f"{name}_column" for name in _HYPERGRAPH_COLUMNS), *_FILE_FLAGS, "format"]
+    names += [f"features_{name}" for name in ("node_column", *_FILE_FLAGS)]
+    return {name: getattr(args, name) for name in names if getattr(args, name, None) is not None}
+
+
+def read_hypergraph(args: argparse.Namespace, **more: Any) -> "IncidenceData":
+    """Reads it, and leaves the format that it had in ``args.format``."""
+    from torch_geometric_hmn.io import hypergraph
+
+    options = first_file_options(args, _HYPERGRAPH_COLUMNS) | given(args, "min_df", "max_df")
+    args.format = args.format or named_format(args) or "table"
+    if args.format not in ("table", "matrix"):
+        options.pop("decimal", None)  # it is for the other files
+    data = hypergraph.read_hypergraph(args.hypergraph, args.format, **options, **more)
+    if args.format in NAMELESS:
+        del data.hyperedge_names  # a line number would match an unrelated line of another file
+    for key in ("node_records", "hyperedge_records", "incidence_records", "node_weight"):
+        data.pop(key, None)  # no command uses them, and they slow every copy
     return data
 
 
-def _read(args: argparse.Namespace) -> "IncidenceData":
-    from torch_geometric_hmn import io
-    from torch_geometric_hmn.io.files import UnevenRowsError
+def named_format(args: argparse.Namespace) -> str | None:
+    from torch_geometric_hmn.io.hypergraph import format_of
 
-    is_hif = args.hypergraph.name.lower().removesuffix(".gz").endswith((".json", ".hif"))
-    if args.format == "lines":
-        data = io.read_hyperedges(args.hypergraph, sep=args.sep, encoding=args.encoding)
-        del data.hyperedge_names  # a line number would match an unrelated line of another file
-        return data
-    if args.format == "hif" or (args.format is None and is_hif):
-        data = io.read_hif(args.hypergraph, encoding=args.encoding)
-        for key in ("node_records", "hyperedge_records", "incidence_records", "node_weight"):
-            data.pop(key, None)  # no command uses them, and they slow every copy
-        return data
-    columns = {name: getattr(args, f"{name}_column") for name in _HYPERGRAPH_COLUMNS}
-    try:
-        return io.read_table(args.hypergraph, **columns, **table_options(args, first=True))
-    except UnevenRowsError as error:
-        hint = "" if args.format else ". For one hyperedge a line, pass --format lines"
-        raise io.InputError(f"{error}{hint}") from error
+    return format_of(args.hypergraph, args.encoding or "utf-8")
 
 
 def add_features(
@@ -107,9 +149,10 @@ def add_features(
     """Reads ``--features`` into the data. Nodes that only it names join as isolated nodes."""
     from torch_geometric_hmn import io
 
-    data.x, data.feature_names, names = io.read_features(
-        args.features, data, columns=columns, unknown="append", **table_options(args)
-    )
+    with other_file(args, "features") as options:
+        data.x, data.feature_names, names = io.read_features(
+            args.features, data, columns=columns, unknown="append", **options
+        )
     if added := names[data.num_nodes :]:
         note(f"Nodes with features but no hyperedge: {len(added):,}, such as {added[0]!r:.40}")
     data.node_names, data.num_nodes = names, len(names)
@@ -135,7 +178,3 @@ def describe(data: "IncidenceData") -> str:
         f"{data.num_hyperedges:,} hyperedges{such_as(data, 'hyperedge')}, "
         f"{data.num_incidences:,} {weighted}incidences{features}"
     )
-
-
-def _separator(text: str) -> str:
-    return "\t" if text in ("tab", r"\t") else text

@@ -1,22 +1,20 @@
 """Label the nodes of a hypergraph, new ones too, with a saved model.
 
-Nodes, hyperedges and features are matched to the fitted ones by name. The file
-may hold only new nodes, but with the old ones in it their labels help too.
+The files are read as the fit's were. Nodes, hyperedges and features are matched
+to the fitted ones by name, and lines by their members. The file may hold only
+new nodes, but with the old ones in it their labels help too.
 """
 
 import argparse
 import warnings
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from torch_geometric_hmn.cli import inputs
-from torch_geometric_hmn.cli.common import check_outputs, format_table, note, path
+from torch_geometric_hmn.cli.common import as_flag, format_table, note, path, paths, printable
+from torch_geometric_hmn.utils.options import Option
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
-
     from torch_geometric_hmn.classifier import HyperMagClassifier
-    from torch_geometric_hmn.data import IncidenceData
 
 EXAMPLE = "hmn predict results/model.hmn new_words.csv --out new_predictions.csv"
 _ROWS_SHOWN = 5
@@ -25,7 +23,7 @@ _ROWS_SHOWN = 5
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", type=path, help="model.hmn from hmn fit, or the folder that it is in")
-    inputs.add_hypergraph_arguments(parser)
+    inputs.add_hypergraph_arguments(parser, others=("features",))
     add("--features", type=path, metavar="FILE", help="needed if the model was fitted with some")
     add(
         "--out",
@@ -37,18 +35,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    model = args.model / "model.hmn" if args.model.is_dir() else args.model
-    check_outputs([args.out], [model, args.hypergraph, args.features])
     from torch_geometric_hmn.classifier import HyperMagClassifier
+    from torch_geometric_hmn.io import results, write_csv
+    from torch_geometric_hmn.matching import fitted_hyperedge_names, match_by_members
+    from torch_geometric_hmn.reports import prediction_table
 
+    model = args.model / "model.hmn" if args.model.is_dir() else args.model
+    results.finish_run(model.parent)
+    results.check_single_output(args.out, paths(model, args.hypergraph, args.features))
     classifier = HyperMagClassifier.load(model, device=args.device)
-    if classifier.uses_features != bool(args.features):
-        remedy = "with features: pass" if classifier.uses_features else "without features: drop"
+    names = fitted_hyperedge_names(classifier)
+    _read_as_fitted(args, classifier, nameless=names is None)
+    from_words = args.format == "texts" and classifier.feature_names is None
+    if (needed := classifier.uses_features and not from_words) != bool(args.features):
+        remedy = "with features: pass" if needed else "without features: drop"
         raise ValueError(f"{model} was fitted {remedy} --features")
-    if not inputs.column_choices(args):
-        fitted = classifier.metadata.get("read_with", {})
-        vars(args).update({name: fitted.get(name) for name in inputs.COLUMN_FLAGS})
-    data = inputs.read_hypergraph(args)
+    data = inputs.read_hypergraph(args, **({"vocabulary": names} if args.format == "texts" else {}))
     if args.features:
         inputs.add_features(data, args, classifier.feature_names)
     note(inputs.describe(data))
@@ -56,24 +58,39 @@ def run(args: argparse.Namespace) -> None:
         warnings.warn(
             f"this hypergraph is {inputs.kind(data)}; the fit's was {fitted_kind}", stacklevel=1
         )
-    table = write_predictions(classifier, data, args.out)
+    if args.format in inputs.NAMELESS:
+        data = match_by_members(classifier, data)
+    table = prediction_table(classifier, data)
+    write_csv(table, args.out)
     shown = table.head(_ROWS_SHOWN).filter(["node", "predicted", "probability"])
     rows = [[*row[:2], *(f"{p:.3f}" for p in row[2:])] for row in shown.itertuples(index=False)]
     print(format_table(list(shown), rows), flush=True)
     note(f"Wrote {len(table):,} predictions to {args.out}")
 
 
-def write_predictions(
-    classifier: "HyperMagClassifier",
-    data: "IncidenceData",
-    out: Path,
-    known: list[str] | None = None,
-) -> "DataFrame":
-    from torch_geometric_hmn.io import write_csv
-    from torch_geometric_hmn.reports import prediction_table
-
-    table = prediction_table(classifier, data)
-    if known is not None:
-        table.insert(1, "known", known)
-    write_csv(table, out)
-    return table
+def _read_as_fitted(
+    args: argparse.Namespace, classifier: "HyperMagClassifier", nameless: bool
+) -> None:
+    """Fills in the fit's reading flags, unless others are given or the format is another."""
+    fitted = dict(classifier.metadata.get("read_with", {}))
+    # Release 0.1.0 did not keep the format, but its fits on lines alone have no hyperedge names.
+    on_lines = nameless and "read_with" in classifier.metadata
+    fitted_format = fitted.pop("format", "lines" if on_lines else "table")
+    by_name = fitted_format in ("hif", "cobra", "gmt", "hmetis", "mtx", "texts")
+    is_table = by_name and args.hypergraph.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet")
+    default = "table" if is_table else fitted_format
+    args.format = args.format or inputs.named_format(args) or default
+    if args.node_column is not None or args.hyperedge_column is not None:
+        fitted |= {"node_column": None, "hyperedge_column": None}
+    kept = {
+        name: value
+        for name, value in fitted.items()
+        if getattr(args, name, False) is None and value is not None
+        if args.format == fitted_format or name.startswith("features_")
+    }
+    vars(args).update(kept)
+    if args.format == fitted_format != "table":
+        kept["format"] = args.format
+    if kept:
+        flags = (as_flag(Option(name, value), args) for name, value in kept.items())
+        note(printable(f"Reading as the fit did: {' '.join(flags)}"))

@@ -1,12 +1,8 @@
 """Hypergraphs of labelled nodes without features, published as one hyperedge a line."""
 
-from pathlib import Path
-
-import numpy as np
-import torch
-
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.datasets.base import DownloadedDataset, Source
+from torch_geometric_hmn.io.benson import read_benson
 
 _URL = (
     "https://raw.githubusercontent.com/PhilChodrow/HypergraphModularity/"
@@ -21,21 +17,7 @@ def _sources(name: str, **hashes: str) -> dict[str, Source]:
 
 class _GroupDataset(DownloadedDataset):
     def build(self) -> IncidenceData:
-        hyperedges, labels, classes, *names = (
-            Path(path).read_text("utf-8").strip().splitlines() for path in self.raw_paths
-        )
-        nodes = np.array(",".join(hyperedges).split(","), dtype=np.int64) - 1
-        sizes = [line.count(",") + 1 for line in hyperedges]
-        data = IncidenceData(
-            hyperedge_index=torch.tensor(np.stack([nodes, np.arange(len(sizes)).repeat(sizes)])),
-            y=torch.tensor(np.array(labels, dtype=np.int64) - 1),
-            num_nodes=len(labels),
-            num_hyperedges=len(sizes),
-            class_names=[name.removeprefix(f"{i} ") for i, name in enumerate(classes, 1)],
-            node_names=names[0] if names else None,
-        )
-        data.validate()
-        return data
+        return read_benson(self.raw_paths[0])
 
 
 class HouseCommittees(_GroupDataset):

@@ -1,10 +1,13 @@
 """From users' files and other libraries' objects to hypergraphs, and back."""
 
 from torch_geometric_hmn.io.archive import ArchiveError
+from torch_geometric_hmn.io.benson import read_benson
 from torch_geometric_hmn.io.edges import read_edges
 from torch_geometric_hmn.io.files import InputError
 from torch_geometric_hmn.io.gaf import Annotations, read_gaf
 from torch_geometric_hmn.io.hif import from_hif_dict, read_hif, to_hif_dict, write_hif
+from torch_geometric_hmn.io.hypergraph import read_hypergraph
+from torch_geometric_hmn.io.lines import read_hyperedges
 from torch_geometric_hmn.io.node_tables import (
     Categories,
     Features,
@@ -22,8 +25,9 @@ from torch_geometric_hmn.io.peers import (
     to_hypernetx,
     to_xgi,
 )
+from torch_geometric_hmn.io.results import results_folder
 from torch_geometric_hmn.io.sheet import TableOptions
-from torch_geometric_hmn.io.table import read_hyperedges, read_table
+from torch_geometric_hmn.io.table import read_matrix, read_table
 from torch_geometric_hmn.io.text import from_texts
 from torch_geometric_hmn.io.write import write_csv
 
@@ -41,15 +45,19 @@ __all__ = [
     "from_hypernetx",
     "from_texts",
     "from_xgi",
+    "read_benson",
     "read_categories",
     "read_edges",
     "read_features",
     "read_gaf",
     "read_hif",
     "read_hyperedges",
+    "read_hypergraph",
     "read_labels",
+    "read_matrix",
     "read_obo",
     "read_table",
+    "results_folder",
     "to_dhg",
     "to_hif_dict",
     "to_hypernetx",

@@ -1,6 +1,5 @@
 """Turns columns of text into ids and numbers."""
 
-import difflib
 import re
 import unicodedata
 from collections.abc import Callable
@@ -10,13 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from torch_geometric_hmn.utils.options import Option
+
 _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 _NUMBER_LIKE = re.compile(r"[+-]?[.,]?\d[\d.,\s]*([eE][+-]?\d+)?")
-_MAX_NAMES_SEARCHED = 20_000
 
 # Builds the error for the cell at a position, given what is wrong with it.
-Blame = Callable[[int, str], Exception]
+Blame = Callable[..., Exception]
 
 
 def looks_numeric(cell: str) -> bool:
@@ -40,20 +40,6 @@ def tidy(names: pa.Array) -> pa.Array:
         ]
         names = pc.replace_with_mask(names, unusual, pa.array(composed, pa.string()))
     return pc.utf8_trim_whitespace(pc.ascii_rtrim(names, "\0"))
-
-
-def spelling(word: str) -> str:
-    """What is left of a word without the usual slips: letter case, a full stop, ``1.0`` for 1."""
-    plain = unicodedata.normalize("NFKC", word)
-    return re.sub(r"(?<=\d)\.0$|(?<=\w)\.$", "", plain.casefold() if len(plain) > 1 else plain)
-
-
-def closest(name: str, names: pa.Array, cutoff: float = 0.6) -> str | None:
-    """The most similar of the names, if any is similar."""
-    close = difflib.get_close_matches(
-        name[:200], names[:_MAX_NAMES_SEARCHED].to_pylist(), 1, cutoff
-    )
-    return close[0] if close else None
 
 
 def to_ids(column: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
@@ -96,35 +82,26 @@ def _small_numbers_to_ids(column: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array
 
 
 def to_numbers(column: pa.ChunkedArray, decimal: str | None, blame: Blame) -> np.ndarray:
-    """Parses numbers that all have the same decimal mark, as float64."""
+    """Parses numbers that all have the same decimal mark, or true and false, as float64."""
     if column.type != pa.string():
         return column.cast(pa.float64(), safe=False).to_numpy()
-    if decimal != ",":
-        try:
-            return column.cast(pa.float64()).to_numpy()
-        except pa.ArrowInvalid:
-            pass
+    for kind in (pa.float64(), pa.bool_()) if decimal != "," else ():
+        with suppress(pa.ArrowInvalid):
+            return column.cast(kind).cast(pa.float64()).to_numpy()
     text = pc.utf8_trim_whitespace(column)
-    has_comma = pc.match_substring(text, ",")
-    if decimal == "," or (decimal is None and pc.any(has_comma).as_py()):
-        if (position := first(pc.match_substring(text, "."))) is not None:
-            if decimal is None:
-                position = first(has_comma) or 0
+    commas, point = pc.match_substring(text, ","), first(pc.match_substring(text, "."))
+    if decimal == "," or (decimal is None and first(commas) is not None):
+        if point is not None:
+            problem = "is among numbers with both '.' and ',': use one mark, for decimals only"
+            raise blame(point if decimal else first(commas), problem)
+        if decimal is None and pc.match_substring_regex(text, _THOUSANDS).equals(commas):
+            problem = "may have a decimal comma or a thousands separator: remove separators, or "
             raise blame(
-                position,
-                "is among numbers with both '.' and ',': use one decimal mark and no thousands "
-                "separator",
-            )
-        if decimal is None and pc.match_substring_regex(text, _THOUSANDS).equals(has_comma):
-            raise blame(
-                first(has_comma) or 0,
-                "may have a decimal comma or a thousands separator: pass `decimal=','` or "
-                "remove the separators",
+                first(commas), problem + "for a decimal comma pass ", Option("decimal", ",")
             )
         text = pc.replace_substring(text, ",", ".")
-    position = first(pc.invert(pc.match_substring_regex(text, f"^{_NUMBER}$")))
-    if position is not None:
-        raise blame(position, "is not a plain number: correct it or remove the row")
+    if (position := first(pc.invert(pc.match_substring_regex(text, f"^{_NUMBER}$")))) is not None:
+        raise blame(position, "is not a plain number: correct or remove it")
     return text.cast(pa.float64()).to_numpy()
 
 

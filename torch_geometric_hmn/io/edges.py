@@ -1,24 +1,30 @@
 """Ordinary networks from an edge list."""
 
-from typing import Any, Literal, Unpack
+from typing import Literal, Unpack
 
 import numpy as np
 import torch
 from torch_geometric.data import Data
 
-from torch_geometric_hmn.io import cells
+from torch_geometric_hmn.io import cells, lists
 from torch_geometric_hmn.io.files import InputError
 from torch_geometric_hmn.io.header import Choice, Role
-from torch_geometric_hmn.io.sheet import Sheet, TableOptions
+from torch_geometric_hmn.io.precision import read_weights
+from torch_geometric_hmn.io.sheet import Sheet, Table, TableOptions
+from torch_geometric_hmn.io.spelling import check_spelling
 from torch_geometric_hmn.io.table import WEIGHT_HEADERS
+from torch_geometric_hmn.utils.options import Option
 
-_ENDS = ("node", "protein", "gene")
+# After the first three come the headers of STRING's and BioGRID's downloads.
+_ENDS = ("node", "protein", "gene", "stringId", "Official Symbol Interactor", "Official Symbol")
 _SOURCE_HEADERS = ("source", "src", "from", *(end + n for end in _ENDS for n in "1a"))
 _TARGET_HEADERS = ("target", "dst", "to", *(end + n for end in _ENDS for n in "2b"))
+_KIND_HEADERS = ("kind", "edge_kind", "edge_type", "type", "relation", "interaction")
+_BIOGRID = "#BioGRID Interaction ID"  # its scores are signed, mostly missing, and differ by study
 
 
 def read_edges(
-    table: Any,
+    table: Table,
     *,
     source: Choice = None,
     target: Choice = None,
@@ -26,6 +32,7 @@ def read_edges(
     kind: Choice = None,
     repeats: Literal["error", "max", "sum"] = "error",
     exact: bool = False,
+    split: lists.Split = None,
     **options: Unpack[TableOptions],
 ) -> Data:
     """Reads an undirected network from a table with a row per (source, target, weight, kind).
@@ -33,7 +40,7 @@ def read_edges(
     An edge may be listed once or in both directions. Columns are chosen as in :func:`read_table`.
 
     Args:
-        table: The path of a CSV or TSV file, gzipped or not, or a pandas data frame.
+        table: The path of a CSV, TSV, Excel or Parquet file, or a pandas data frame.
         source: The column of one end.
         target: The column of the other end.
         weight: The optional column of weights.
@@ -41,6 +48,7 @@ def read_edges(
         repeats: What to do with rows of the same ends and kind. By default they are one edge if
             their weights agree and an error if not; ``'max'`` and ``'sum'`` combine them.
         exact: Take kinds such as ``Binds`` and ``binds`` as two kinds, not as a slip.
+        split: The text between several targets in one cell; ``False`` for one name a cell.
         **options: See :class:`TableOptions`.
 
     Returns:
@@ -53,11 +61,16 @@ def read_edges(
     roles = [
         Role("source", _SOURCE_HEADERS, source),
         Role("target", _TARGET_HEADERS, target),
-        Role("weight", weight_headers, weight, False, cells.looks_numeric),
-        Role("kind", ("kind", "edge_kind", "edge_type", "type"), kind, False, _is_word),
+        Role("weight", weight_headers, weight, False, cells.looks_numeric, unless=_BIOGRID),
+        Role("kind", _KIND_HEADERS, kind, False, _is_word),
     ]
     sheet = Sheet(table, roles, **options)
+    lists.expand(sheet, "source", split)
+    lists.expand(sheet, "target", split)
     ids, names = sheet.names("source", "target")
+    if split is None:
+        row_per_source = np.bincount(ids[: len(sheet)]).max() == 1
+        lists.ask_about_lists(sheet, "name", ids, names, row_per_source)
     ends = np.sort(ids.reshape(2, -1).astype(np.int64), axis=0)
     data = Data(num_nodes=len(names), node_names=names.to_pylist())
     keys = ends[0] * len(names) + ends[1]
@@ -67,12 +80,12 @@ def read_edges(
         keys = np.unique(keys, return_inverse=True)[1] * len(kind_names) + kinds
         data.kind_names = kind_names.to_pylist()
         if not exact:
-            sheet.check_spelling("kind", kinds, data.kind_names)
+            check_spelling(sheet, "kind", kinds, data.kind_names)
     _, rows, edge_of = np.unique(keys, return_index=True, return_inverse=True)
     if "kind" in sheet:
         per_edge["edge_type"] = torch.from_numpy(kinds[rows]).long()
     if "weight" in sheet or repeats == "sum":
-        weights = sheet.numbers("weight") if "weight" in sheet else torch.ones(len(sheet))
+        weights = read_weights(sheet, "weight") if "weight" in sheet else torch.ones(len(sheet))
         conflict = repeats == "error" and cells.first_conflict(edge_of, weights.numpy(), len(rows))
         if conflict:
             row, earlier = conflict
@@ -80,8 +93,8 @@ def read_edges(
             raise sheet.error(
                 row,
                 f"the edge between {one!r} and {other!r} has weight {weights[row]:g} here but "
-                f"{weights[earlier]:g} in {sheet.row(earlier)}: keep one, or pass "
-                "`repeats='max'` or `repeats='sum'`",
+                f"{weights[earlier]:g} in {sheet.row(earlier)}: keep one, or pass ",
+                *(Option("repeats", "max"), " or ", Option("repeats", "sum")),
             )
         per_edge["edge_weight"] = weights.new_zeros(len(rows)).scatter_reduce_(
             0,
@@ -95,6 +108,7 @@ def read_edges(
     data.edge_index = torch.cat([one_way, one_way[:, not_loop].flip(0)], dim=1)
     for name, values in per_edge.items():
         data[name] = torch.cat([values, values[not_loop]])
+    sheet.report()
     return data
 
 

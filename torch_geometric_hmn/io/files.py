@@ -1,64 +1,143 @@
 """Turns a path into bytes or text, within a size limit."""
 
+import codecs
 import gzip
 import io
+import re
+import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
+import webencodings
+
+from torch_geometric_hmn.utils.options import Option, OptionError
 from torch_geometric_hmn.utils.paths import PathLike, atomic_write
 
 MAX_BYTES = 2 << 30
 MAX_CELLS = 1 << 32  # of a dense matrix of labels
+ZIP_START = b"PK\x03\x04"
 _PIECE = 1 << 20
+_NOT_TEXT = {
+    "a PDF file": rb"%PDF-",
+    "an old or encrypted Office file": rb"\xd0\xcf\x11\xe0",
+    "an Excel workbook": ZIP_START,
+    "a Parquet file": rb"PAR1\x15",
+    "a Feather file": rb"ARROW1\0",
+    "an HDF5 file": rb"\x89HDF",
+    "a NumPy file": rb"\x93NUMPY",
+    "a pickle": rb"\x80[\x02-\x05]",
+    "a MATLAB file": rb"MATLAB \d",
+    "an R data file": rb"(RDX\d\n)?X\n\0",
+    "an SQLite database": rb"SQLite format 3\0",
+    "a picture": rb"\x89PNG|\xff\xd8\xff",
+    "a tar archive": rb"(?s).{257}ustar[ \0]",
+    "a bzip2, xz, Zstandard, 7z or RAR archive": rb"BZh\d1AY|\xfd7zXZ|\(\xb5/\xfd|7z\xbc|Rar!\x1a",
+}
 
 
-class InputError(ValueError):
-    """A file or table cannot be read. The message names the place, the cause and the remedy."""
+class InputError(OptionError):
+    """A file or table cannot be read. The message names the place, the cause and the remedy.
+
+    Where an argument would settle it, ``options`` holds that argument's ``name`` and ``value``.
+    """
 
 
-class UnevenRowsError(InputError):
-    """A table's rows have different numbers of cells."""
+class LayoutError(InputError):
+    """The rows or columns are not those of the expected table, so it may be another format."""
 
 
-def read_bytes(path: PathLike, limit: int = MAX_BYTES) -> bytes:
-    """The contents of a file, unpacked if it is gzipped."""
-    too_large = InputError(f"{path} is over the limit of {limit >> 20:,} MiB unpacked: split it")
+def too_large(path: PathLike, limit: int) -> InputError:
+    return InputError(f"{path} is over the limit of {limit >> 20:,} MiB unpacked: split it")
+
+
+def read_bytes(path: PathLike, limit: int = MAX_BYTES, sheet: str | None = None) -> bytes:
+    """The contents of a file, unpacked if it is gzipped or is one file, or ``sheet``, of a ZIP."""
     location = Path(path).expanduser()
     if location.stat().st_size > limit:
-        raise too_large
-    with open(location, "rb") as file:
-        packed = file.peek(2).startswith(b"\x1f\x8b")
-        if location.is_file() and not packed:
-            return location.read_bytes()
-        stream = gzip.GzipFile(fileobj=file) if packed else file
-        contents = io.BytesIO()
-        try:
-            while contents.write(stream.read(_PIECE)):
-                if contents.tell() > limit:
-                    raise too_large
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise InputError(f"{path} is cut off or damaged ({error}): copy it again") from error
+        raise too_large(path, limit)
+    try:
+        with open(location, "rb") as file:
+            if file.peek(2).startswith(b"\x1f\x8b"):
+                contents = _read_within(gzip.GzipFile(fileobj=file), path, limit)
+            elif location.is_file():
+                contents = location.read_bytes()
+            else:
+                contents = _read_within(file, path, limit)
+        if not contents.startswith(ZIP_START):
+            return contents
+        archive = zipfile.ZipFile(io.BytesIO(contents))
+        if "xl/workbook.xml" in archive.namelist():
+            return contents
+        return _read_within(archive.open(choose(_members(archive), sheet, path)), path, limit)
+    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is cut off or damaged ({error}): copy it again") from error
+    except RuntimeError as error:  # zipfile's, for a password or a rare compression
+        raise InputError(f"{path} cannot be unpacked ({error}): unpack it yourself") from error
+
+
+def _read_within(stream: IO[bytes] | gzip.GzipFile, path: PathLike, limit: int) -> bytes:
+    contents = io.BytesIO()
+    while contents.write(stream.read(_PIECE)):
+        if contents.tell() > limit:
+            raise too_large(path, limit)
     return contents.getvalue()
 
 
+def _members(archive: zipfile.ZipFile) -> list[str]:
+    """The files of a ZIP, without the hidden ones that macOS adds."""
+    return [name for name in archive.namelist() if name[-1:] != "/" and Path(name).name[:1] != "."]
+
+
+def choose(names: Sequence[str], sheet: str | None, path: PathLike) -> str:
+    """The only sheet of a workbook or file of a ZIP, or else the chosen one."""
+    chosen = [name for name in names if sheet in (None, name, name.rpartition("/")[2])]
+    if len(chosen) != 1:
+        listing = ", ".join(map(repr, names[:12])) or "nothing"
+        raise InputError(
+            f"{path} holds {listing}: save one alone, or choose a table with ", Option("sheet")
+        )
+    return chosen[0]
+
+
+def suffix_of(path: PathLike) -> str:
+    """The suffix of what the file holds, in lower case: ``.gmt`` for ``sets.GMT.gz``."""
+    location = Path(path).expanduser()
+    name = location.name.lower()
+    if name.endswith(".zip") and location.is_file():
+        with suppress(zipfile.BadZipFile, ValueError), zipfile.ZipFile(location) as archive:
+            (name,) = map(str.lower, _members(archive))
+    return Path(name.removesuffix(".gz")).suffix
+
+
 def read_text(path: PathLike, encoding: str = "utf-8", limit: int = MAX_BYTES) -> str:
-    """The text of a file, without a byte-order mark."""
+    """The text of a file. A byte-order mark, if there is one, overrules ``encoding``."""
     return decode(read_bytes(path, limit), path, encoding)
 
 
+def refuse_binary(contents: bytes, path: PathLike) -> None:
+    for kind, start in _NOT_TEXT.items():
+        if re.match(start, contents):
+            raise InputError(f"{path} is {kind}, which is not read here: save it as plain text")
+
+
 def decode(contents: bytes, path: PathLike, encoding: str) -> str:
+    refuse_binary(contents, path)
     try:
-        return contents.decode(encoding).removeprefix("\ufeff")
+        codec = webencodings.Encoding(encoding, codecs.lookup(encoding))
+        return webencodings.decode(contents, codec, errors="strict")[0]
     except LookupError:
-        raise InputError(f"there is no encoding {encoding!r}: try `encoding='cp1252'`") from None
+        raise InputError(
+            f"there is no encoding {encoding!r}: correct ", Option("encoding")
+        ) from None
     except UnicodeDecodeError as error:
         line = contents.count(b"\n", 0, error.start) + 1
         raise InputError(
             f"{path}, line {line}: this is not {encoding} text. Save it as UTF-8 (in a "
-            "spreadsheet, as 'CSV UTF-8') or name its encoding, such as `encoding='cp1252'`"
+            "spreadsheet, as 'CSV UTF-8'), or name the encoding that it has with ",
+            Option("encoding"),
         ) from None
 
 
@@ -73,10 +152,11 @@ def write_bytes(path: PathLike) -> Iterator[BinaryIO | gzip.GzipFile]:
             yield file
 
 
-def check_label_size(num_nodes: int, num_classes: int, remedy: str) -> None:
+def check_label_size(num_nodes: int, num_classes: int, *remedy: str | Option) -> None:
     """Refuses a dense label matrix before it is allocated."""
     if num_nodes * num_classes > MAX_CELLS:
         raise InputError(
             f"{num_nodes:,} nodes by {num_classes:,} classes is over the limit of "
-            f"{MAX_CELLS:,} labels: {remedy}"
+            f"{MAX_CELLS:,} labels: ",
+            *remedy,
         )

@@ -13,8 +13,9 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.io.files import InputError, check_label_size, read_text
-from torch_geometric_hmn.io.node_tables import Nodes, node_names
+from torch_geometric_hmn.io.joining import Nodes, node_names
 from torch_geometric_hmn.io.obo import Ontology, read_obo
+from torch_geometric_hmn.utils.options import Option
 from torch_geometric_hmn.utils.paths import PathLike
 
 EXPERIMENTAL = frozenset(
@@ -86,7 +87,9 @@ def read_gaf(
     """
     aspects = aspects.upper()
     if not aspects or set(aspects) - set("PFC"):
-        raise InputError(f"{aspects!r} names no aspects: use P, F or C, as in `aspects='PF'`")
+        raise InputError(
+            f"{aspects!r} names no aspects: use P, F or C, as in ", Option("aspects", "PF")
+        )
     wanted = None if evidence is None else _codes(evidence)
     excluded = _codes(exclude_evidence)
     names: list[str] = [] if nodes is None else node_names(nodes)
@@ -198,7 +201,7 @@ def _label_matrix(
             f"no GO term has {min_positives} or more annotated nodes: keep more evidence codes or "
             "aspects, or ask for fewer positives"
         )
-    check_label_size(num_nodes, len(kept), "drop rare terms, as with `min_positives=10`")
+    check_label_size(num_nodes, len(kept), "drop rare terms with ", Option("min_positives", 10))
     return torch.from_numpy(implied[:, kept].toarray()), [terms[i] for i in kept]
 
 

@@ -1,10 +1,7 @@
-"""Hypergraphs from a table of incidences, or from one hyperedge a line."""
+"""Hypergraphs from a table: a row per incidence, or a matrix with a row per node."""
 
-import csv
-import io
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -13,14 +10,19 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
-from torch_geometric_hmn.io import cells
-from torch_geometric_hmn.io.files import InputError, read_text
+from torch_geometric_hmn.io import cells, lists
+from torch_geometric_hmn.io.files import InputError
 from torch_geometric_hmn.io.header import Choice, Role
-from torch_geometric_hmn.io.sheet import Sheet, TableOptions
-from torch_geometric_hmn.utils.paths import PathLike
+from torch_geometric_hmn.io.precision import as_weights, read_weights
+from torch_geometric_hmn.io.sheet import Sheet, Table, TableOptions
+from torch_geometric_hmn.utils.options import Option
 
 NODE_HEADERS = ("node", "nodes", "node_id", "node_name", "vertex")
-WEIGHT_HEADERS = ("weight", "weights", "score", "count", "value", "strength", "frequency")
+WEIGHT_HEADERS = ("weight", "weights", "score", "count", "value", "strength", "frequency", "share")
+USUAL_NODES, USUAL_HYPEREDGES = (
+    tuple(name + end for name in names.split() for end in ("", "_id"))
+    for names in ("document doc author user member gene protein", "word term paper item group set")
+)
 _HYPEREDGE_HEADERS = (
     *("hyperedge", "hyperedges", "hyperedge_id", "hyperedge_name"),
     *("edge", "edges", "edge_id"),
@@ -29,28 +31,33 @@ _DIRECTIONS = {"tail": TAIL, "source": TAIL, "head": HEAD, "target": HEAD, "": 0
 
 
 def read_table(
-    table: Any,
+    table: Table,
     *,
     node: Choice = None,
     hyperedge: Choice = None,
     weight: Choice = None,
     direction: Choice = None,
     hyperedge_weight: Choice = None,
+    split: lists.Split = None,
     **options: Unpack[TableOptions],
 ) -> IncidenceData:
     """Reads a hypergraph from a table with a row per (node, hyperedge, weight, direction).
 
-    Columns are taken by name, or else by position. To choose one, pass its name or its position
-    from 0; to leave an optional one out, pass ``False``. Nodes and hyperedges are numbered in
-    order of first appearance, and keep their names in ``node_names`` and ``hyperedge_names``.
+    A column is found by a known header. To choose one, pass its name or its position from 0; to
+    leave an optional one out, pass ``False``. Position serves only if there is no header, or
+    just the two required columns are left. Nodes and hyperedges are numbered in order of first
+    appearance, and keep their names in ``node_names`` and ``hyperedge_names``.
 
     Args:
-        table: The path of a CSV or TSV file, gzipped or not, or a pandas data frame.
+        table: The path of a CSV, TSV, Excel or Parquet file, or a pandas data frame.
         node: The column of node names.
         hyperedge: The column of hyperedge names.
         weight: The optional column of the node's weight in the hyperedge (the EDVW).
         direction: The optional column that says ``tail`` or ``head``.
         hyperedge_weight: The optional column of the hyperedge's weight, equal in all its rows.
+        split: The text between the names in cells such as ``A;B;C``. They are a hyperedge's
+            members, unless a header or a choice says that the other column holds the nodes.
+            ``False`` takes each cell as one name.
         **options: See :class:`TableOptions`.
 
     Raises:
@@ -58,70 +65,106 @@ def read_table(
     """
     edvw_headers = ("incidence_weight", "edvw", *WEIGHT_HEADERS, "tfidf")
     roles = [
-        Role("node", NODE_HEADERS, node),
-        Role("hyperedge", _HYPEREDGE_HEADERS, hyperedge),
+        Role("node", (*NODE_HEADERS, "members"), node, usual=USUAL_NODES),
+        Role("hyperedge", _HYPEREDGE_HEADERS, hyperedge, usual=USUAL_HYPEREDGES),
         Role("weight", edvw_headers, weight, False, cells.looks_numeric),
         Role("direction", ("direction",), direction, False, _is_direction),
         Role("hyperedge_weight", ("hyperedge_weight", "edge_weight"), hyperedge_weight, False),
     ]
     sheet = Sheet(table, roles, **options)
+    _expand_lists(sheet, roles[0], roles[1], split)
     with ThreadPoolExecutor(min(2, torch.get_num_threads())) as pool:
         nodes, hyperedges = pool.map(sheet.names, ["node", "hyperedge"])
-    data = _named_data(*nodes, hyperedges[0], hyperedges[1].to_pylist())
+    if split is None:
+        lists.ask_about_lists(sheet, "name", *nodes, len(hyperedges[1]) == len(sheet))
+        lists.ask_about_lists(sheet, "name", *hyperedges, len(nodes[1]) == len(sheet))
+    data = named_data(*nodes, hyperedges[0], hyperedges[1].to_pylist())
     if "weight" in sheet:
-        data.incidence_weight = sheet.numbers("weight")
+        data.incidence_weight = read_weights(sheet, "weight")
     if "direction" in sheet and (incidence_role := _directions(sheet)).any():
         data.incidence_role = incidence_role
     if "hyperedge_weight" in sheet:
         data.hyperedge_weight = _hyperedge_weights(sheet, hyperedges[0], data.hyperedge_names)
+    sheet.report()
     return data
 
 
-def read_hyperedges(
-    path: PathLike, *, sep: str | None = None, encoding: str = "utf-8"
+def read_matrix(
+    table: Table, *, node: Choice = None, **options: Unpack[TableOptions]
 ) -> IncidenceData:
-    """Reads a file that lists the members of one hyperedge on each line, with no header.
+    """Reads an incidence matrix with a row per node and a column per hyperedge.
 
-    A hyperedge is named by its line, from 1. Empty lines and lines starting with ``#`` and a
-    blank are skipped. Numbers are names like any other, so it does not matter where they start.
+    A 0 or an empty cell is no incidence. The other numbers, unless all 1, are the EDVW.
 
     Args:
-        path: The file, gzipped or not.
-        sep: The character between members. By default the commonest of tab, comma and
-            semicolon, or blanks if there is none of them.
-        encoding: The file's encoding.
+        table: As in :func:`read_table`.
+        node: The column of node names, the first by default. ``False`` numbers the rows from 1.
+        **options: See :class:`TableOptions`.
     """
-    lines = io.StringIO(read_text(path, encoding), newline=None)
-    numbered = {n: line for n, line in enumerate(lines, 1) if not line.startswith("# ")}
-    if sep is None:
-        counts = {mark: sum(mark in line for line in numbered.values()) for mark in "\t;,"}
-        sep = max(counts, key=counts.__getitem__) if any(counts.values()) else " "
-    if len(sep) != 1:
-        raise InputError(f"{sep!r} cannot separate members: give one character, as in `sep=';'`")
-    members = []
-    for number, line in numbered.items():
-        if '"' not in line:
-            members.append(line.rstrip("\n").split(sep))
-            continue
-        try:
-            members += csv.reader([line.strip()], delimiter=sep, skipinitialspace=True, strict=True)
-        except csv.Error as error:
-            raise InputError(f"{path}, line {number}: {error}. Check its quotes") from None
-    flat = pa.chunked_array([pa.array(list(chain.from_iterable(members)), pa.string())])
-    filled = pc.invert(cells.is_blank(flat))
-    line_of = np.repeat(list(numbered), list(map(len, members)))[filled.to_numpy()]
-    if not len(line_of):
-        raise InputError(f"{path} is empty: list the members of one hyperedge on each line")
-    used, hyperedge_ids = np.unique(line_of, return_inverse=True)
-    return _named_data(*cells.to_ids(flat.filter(filled)), hyperedge_ids, list(map(str, used)))
+    role = Role("node", (*NODE_HEADERS, "id", "name"), node, node is not False, usual=USUAL_NODES)
+    sheet = Sheet(table, [role], **options)
+    rows = np.arange(len(sheet))
+    ids, names = sheet.names("node") if "node" in sheet else (rows, pa.array(rows + 1).cast("str"))
+    title = sheet.header[sheet.roles["node"]] if sheet.header and "node" in sheet else None
+    headed = node is not None or title == "" or (title and role.find([title], usual=True))
+    if not headed and all(map(cells.looks_numeric, names.to_pylist())):
+        raise InputError(
+            f"{sheet.source}: the first column may hold names or entries. Pass ",
+            *(Option("node", 0), " for names, or ", Option("node", False), " for entries"),
+        )
+    if len(names) < len(sheet):
+        row = int(np.argmax(ids != rows))
+        raise sheet.error(row, f"node {names[ids[row]].as_py()!r} has a row already: keep one")
+    columns = number_columns(sheet)
+    values = _entries(sheet, columns)
+    refuse_totals(sheet, values)
+    hyperedge, member = np.nonzero(values.T)
+    data = named_data(member, names, hyperedge, [sheet.title(i) for i in columns])
+    if ((weights := values[member, hyperedge]) != 1).any():
+        data.incidence_weight = as_weights(weights, lambda i, text: sheet.error(member[i], text))
+    sheet.report("hyperedges", columns)
+    return data
 
 
-def _named_data(
+def is_matrix(table: Table, **options: Unpack[TableOptions]) -> bool:
+    """Whether there are two or more columns after the first, and only numbers in them."""
+    try:
+        options["header"] = True
+        sheet = Sheet(table, [Role("node", (), 0)], **options)
+        return _entries(sheet, number_columns(sheet)).shape[1] > 1
+    except InputError:
+        return False
+
+
+def number_columns(sheet: Sheet) -> list[int]:
+    """The columns beside the names, without nameless padding and a nameless row counter."""
+    names, columns = sheet.roles.get("node", -1), []
+    for i, column in enumerate(sheet.columns):
+        titled = sheet.header and sheet.header[i]
+        if i != names and (titled or (i > names and not pc.all(cells.is_blank(column)).as_py())):
+            columns.append(i)
+    if not columns:
+        raise InputError(f"{sheet.source} has only names: add columns of numbers")
+    if len(set(titles := list(map(sheet.title, columns)))) < len(titles):
+        name = next(name for name in titles if titles.count(name) > 1)
+        raise InputError(f"{sheet.source} has two columns called {name!r}: rename one of them")
+    return columns
+
+
+def refuse_totals(sheet: Sheet, values: np.ndarray) -> None:
+    """A last row of totals would pass for a node."""
+    name = str(sheet.columns[sheet.roles.get("node", 0)][-1]).casefold()
+    if "total" in name and np.allclose(values[:-1].sum(0), values[-1], rtol=0.01):
+        raise sheet.error(len(sheet) - 1, "this row holds the totals of the others: remove it")
+
+
+def named_data(
     node_ids: np.ndarray,
     node_names: pa.Array,
     hyperedge_ids: np.ndarray,
     hyperedge_names: list[str],
 ) -> IncidenceData:
+    """A hypergraph from a node id and a hyperedge id per incidence, and the names of the ids."""
     return IncidenceData(
         hyperedge_index=torch.from_numpy(np.stack([node_ids, hyperedge_ids], dtype=np.int64)),
         num_nodes=len(node_names),
@@ -129,6 +172,27 @@ def _named_data(
         node_names=node_names.to_pylist(),
         hyperedge_names=hyperedge_names,
     )
+
+
+def _expand_lists(sheet: Sheet, node: Role, hyperedge: Role, split: lists.Split) -> None:
+    first, second = (sheet.roles[role.option] for role in (node, hyperedge))
+    stated = node.find([sheet.title(first)], usual=True) or hyperedge.find([sheet.title(second)])
+    if not stated and node.choice is None and hyperedge.choice is None:
+        listed = [lists.holds_lists(sheet, role, split) for role in ("node", "hyperedge")]
+        if listed == [False, True]:
+            sheet.roles.update(node=second, hyperedge=first)
+    for role in ("node", "hyperedge"):
+        lists.expand(sheet, role, split)
+
+
+def _entries(sheet: Sheet, columns: list[int]) -> np.ndarray:
+    """These columns as numbers, with 0 for an empty cell."""
+    for i in columns:
+        column = sheet.columns[i]
+        sheet.columns[i] = pc.if_else(
+            cells.is_blank(column), pa.scalar(0).cast(column.type), column
+        )
+    return sheet.numbers(columns)
 
 
 def _is_direction(cell: str) -> bool:
@@ -147,13 +211,14 @@ def _directions(sheet: Sheet) -> Tensor:
 
 
 def _hyperedge_weights(sheet: Sheet, ids: np.ndarray, names: list[str]) -> Tensor:
-    weights = sheet.numbers("hyperedge_weight")
+    weights = read_weights(sheet, "hyperedge_weight")
     if conflict := cells.first_conflict(ids, weights.numpy(), len(names)):
         row, earlier = conflict
         raise sheet.error(
             row,
             f"hyperedge {names[ids[row]]!r} has weight {weights[row]:g} here but "
-            f"{weights[earlier]:g} in {sheet.row(earlier)}: give it one weight, or pass "
-            f"`weight={sheet.title(sheet.roles['hyperedge_weight'])!r}` if it is the node's",
+            f"{weights[earlier]:g} in {sheet.row(earlier)}: give it one weight, or pass ",
+            Option("weight", sheet.title(sheet.roles["hyperedge_weight"])),
+            " if it is the node's",
         )
     return weights[cells.first_rows(ids, len(names))]

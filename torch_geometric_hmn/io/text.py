@@ -11,8 +11,10 @@ import scipy.sparse
 import torch
 
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.io.files import InputError
 from torch_geometric_hmn.io.optional import require
 from torch_geometric_hmn.transforms import StdHyperedgeWeight, TfidfEDVW
+from torch_geometric_hmn.utils.options import Option
 
 _BLANK_OUT = bytes(b if b > 127 or chr(b).isalpha() else 32 for b in bytes(range(256)).lower())
 
@@ -77,9 +79,10 @@ def from_texts(
         frequency = np.bincount(counts.indices, minlength=len(words))
         kept = np.flatnonzero((frequency >= min_df) & (frequency <= max_df * num_documents))
         if not len(kept):
-            raise ValueError(
+            raise InputError(
                 f"no word is in at least {min_df} and at most {max_df:.0%} of the "
-                f"{num_documents} texts: lower min_df or raise max_df"
+                f"{num_documents} texts: lower min_df or raise max_df, as with ",
+                Option("max_df", 1.0),
             )
         counts, words = counts[:, kept], [words[i] for i in kept]
     counts.sort_indices()

@@ -1,0 +1,83 @@
+"""Knows nameless hyperedges again by their members, wherever they stand in a file."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+import torch
+from torch import Tensor
+
+from torch_geometric_hmn.classifier import HyperMagClassifier
+from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.io.joining import node_names
+
+_KEY = "hyperedge_members"
+
+
+def remember_members(classifier: HyperMagClassifier, data: IncidenceData) -> None:
+    """Keeps a digest of each fitted hyperedge's members in the classifier's ``metadata``."""
+    members = _members(data.hyperedge_index, node_names(data), data.num_hyperedges)
+    classifier.metadata[_KEY] = list(map(_digest, members))
+
+
+def fitted_hyperedge_names(classifier: HyperMagClassifier) -> list[str] | None:
+    """The fitted data's ``hyperedge_names``; for texts, the vocabulary to read new ones with."""
+    return classifier._fitted.memory.hyperedge_names
+
+
+def match_by_members(classifier: HyperMagClassifier, data: IncidenceData) -> IncidenceData:
+    """Renumbers the hyperedges so that each fitted one has the id that it had in the fit.
+
+    A hyperedge is a fitted one if it has the same fitted nodes, whatever new nodes have joined
+    it. Without :func:`remember_members`, a model knows only the labelled members of its
+    hyperedges, and those that agree in these are paired off in order.
+
+    Args:
+        classifier: Fitted on data with ``node_names`` and without ``hyperedge_names``.
+        data: Data with ``node_names``.
+    """
+    memory = classifier._fitted.memory
+    names = memory.node_names or []
+    members = _members(data.hyperedge_index, node_names(data), data.num_hyperedges)
+    order = list(range(len(members)))
+    fitted_nodes = witnesses = set(names)
+    if (digests := classifier.metadata.get(_KEY)) is not None:
+        order.sort(key=lambda i: (len(members[i]), members[i]))  # the unchanged ones choose first
+    else:
+        labelled = [names[i] for i in memory.labels.nodes.tolist()]
+        digests = map(_digest, _members(memory.incidences, labelled, memory.num_hyperedges))
+        witnesses = set(labelled)
+    free = defaultdict(list)
+    for fitted_id, digest in reversed(list(enumerate(digests))):
+        free[digest].append(fitted_id)
+
+    ids, count = [0] * len(members), memory.num_hyperedges
+    for i in order:
+        same = free[_digest([name for name in members[i] if name in witnesses])]
+        if same and not fitted_nodes.isdisjoint(members[i]):
+            ids[i] = same.pop()
+        else:
+            ids[i], count = count, count + 1
+    return _renumbered(data, torch.tensor(ids, dtype=torch.long), count)
+
+
+def _members(index: Tensor, names: Sequence[str], count: int) -> list[list[str]]:
+    members: list[set[str]] = [set() for _ in range(count)]
+    for node, hyperedge in zip(*index.tolist()):
+        members[hyperedge].add(names[node])
+    return list(map(sorted, members))
+
+
+def _digest(members: Collection[str]) -> str:
+    return hashlib.blake2b("\n".join(members).encode(), digest_size=8).hexdigest()
+
+
+def _renumbered(data: IncidenceData, ids: Tensor, count: int) -> IncidenceData:
+    """A fitted hyperedge that the data lacks stays as an empty one, which operators ignore."""
+    data = IncidenceData.from_data(data)
+    data.pop("hyperedge_names", None)
+    (node, hyperedge), ids = data.hyperedge_index, ids.to(data.hyperedge_index.device)
+    if (weight := data.hyperedge_weight) is not None:
+        data.hyperedge_weight = weight.new_zeros(count).index_copy(0, ids, weight)
+    data.hyperedge_index, data.num_hyperedges = torch.stack([node, ids[hyperedge]]), count
+    return data
