@@ -72,7 +72,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             record.args = tuple(
                 as_flag(a, args) if isinstance(a, Option) else a for a in record.args
             )
-        note(printable(record.getMessage()))
+        message = printable(record.getMessage())
+        if record.levelno == logging.INFO:  # which column was taken for what is part of the result
+            print(f"{'columns':<17}{message}", flush=True)
+        else:
+            note(message)
         return False
 
     log = logging.getLogger("torch_geometric_hmn")

@@ -30,6 +30,10 @@ def is_blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.or_(pc.equal(pc.binary_length(column), 0), pc.utf8_is_space(column))
 
 
+def sample(column: pa.ChunkedArray) -> list[str]:
+    return ["" if cell is None else str(cell).strip() for cell in column[:30].to_pylist()]
+
+
 def tidy(names: pa.Array) -> pa.Array:
     """Makes names that look the same equal: no outer blanks, plain spaces, composed accents."""
     unusual = pc.invert(pc.string_is_ascii(names))

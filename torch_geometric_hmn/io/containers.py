@@ -4,6 +4,8 @@ import csv
 import io
 import warnings
 import zipfile
+from collections.abc import Iterable
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 LIST_MARK = "\x1f"  # joins the items of a cell that is a real list
+_HEAD_ROWS = 100
 _CELL_BYTES = 8  # what any cell counts for against the size limit
 
 
@@ -35,7 +38,7 @@ def open_table(
     if not contents.isascii() or encoding != "utf-8":
         contents = files.decode(contents, path, encoding).encode()
     refuse_other_kinds(path, contents[:200].decode(errors="ignore"), "a table")
-    return contents, sep
+    return contents, files.check_separator(sep)
 
 
 def _read_excel(contents: bytes, path: PathLike, sheet: str | None) -> bytes:
@@ -51,8 +54,8 @@ def _read_excel(contents: bytes, path: PathLike, sheet: str | None) -> bytes:
             book = openpyxl.load_workbook(io.BytesIO(contents), read_only=True, data_only=True)
             for page in book.worksheets:
                 page.reset_dimensions()  # many programs state them wrongly
-            used = [page.title for page in book.worksheets if any(map(any, page.values))]
-            for values in book[files.choose(used, sheet, path)].values:
+            tables = [page.title for page in book.worksheets if _has_table(page.values)]
+            for values in book[files.choose(tables, sheet, path)].values:
                 rows.append(["" if value is None else str(value) for value in values])
                 width, size = max(width, len(values)), size + sum(map(len, rows[-1]))
                 if size + _CELL_BYTES * width * len(rows) > files.MAX_BYTES:
@@ -64,6 +67,11 @@ def _read_excel(contents: bytes, path: PathLike, sheet: str | None) -> bytes:
     text = io.StringIO()
     csv.writer(text, delimiter="\t").writerows(row + [""] * (width - len(row)) for row in rows)
     return text.getvalue().encode()
+
+
+def _has_table(rows: Iterable[tuple[object, ...]]) -> bool:
+    """Whether a sheet has two columns, as one of notes has not."""
+    return any(len(row) - row.count(None) > 1 for row in islice(rows, _HEAD_ROWS))
 
 
 def _read_parquet(contents: bytes, path: PathLike) -> "DataFrame":

@@ -11,7 +11,7 @@ from torch_geometric_hmn.io.files import InputError
 from torch_geometric_hmn.io.header import Choice, Role
 from torch_geometric_hmn.io.precision import read_weights
 from torch_geometric_hmn.io.sheet import Sheet, Table, TableOptions
-from torch_geometric_hmn.io.spelling import check_spelling
+from torch_geometric_hmn.io.spelling import check_spelling, warn_of_slips
 from torch_geometric_hmn.io.table import WEIGHT_HEADERS
 from torch_geometric_hmn.utils.options import Option
 
@@ -71,6 +71,7 @@ def read_edges(
     if split is None:
         row_per_source = np.bincount(ids[: len(sheet)]).max() == 1
         lists.ask_about_lists(sheet, "name", ids, names, row_per_source)
+    warn_of_slips(names, sheet.source)
     ends = np.sort(ids.reshape(2, -1).astype(np.int64), axis=0)
     data = Data(num_nodes=len(names), node_names=names.to_pylist())
     keys = ends[0] * len(names) + ends[1]

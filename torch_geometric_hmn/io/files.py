@@ -49,6 +49,10 @@ class LayoutError(InputError):
     """The rows or columns are not those of the expected table, so it may be another format."""
 
 
+class SingleColumnError(LayoutError):
+    """Nothing separates the cells."""
+
+
 def too_large(path: PathLike, limit: int) -> InputError:
     return InputError(f"{path} is over the limit of {limit >> 20:,} MiB unpacked: split it")
 
@@ -87,15 +91,16 @@ def _read_within(stream: IO[bytes] | gzip.GzipFile, path: PathLike, limit: int) 
 
 
 def _members(archive: zipfile.ZipFile) -> list[str]:
-    """The files of a ZIP, without the hidden ones that macOS adds."""
-    return [name for name in archive.namelist() if name[-1:] != "/" and Path(name).name[:1] != "."]
+    """The files of a ZIP, without notes on them and the hidden ones that macOS adds."""
+    aside = re.compile(r"(?i)(^|/)(\.[^/]*|(readme|licen[cs]e)(\.txt|\.md)?|)$")
+    return [name for name in archive.namelist() if not aside.search(name)]
 
 
 def choose(names: Sequence[str], sheet: str | None, path: PathLike) -> str:
     """The only sheet of a workbook or file of a ZIP, or else the chosen one."""
     chosen = [name for name in names if sheet in (None, name, name.rpartition("/")[2])]
     if len(chosen) != 1:
-        listing = ", ".join(map(repr, names[:12])) or "nothing"
+        listing = ", ".join(map(repr, names[:12])) or "no table"
         raise InputError(
             f"{path} holds {listing}: save one alone, or choose a table with ", Option("sheet")
         )
@@ -115,6 +120,12 @@ def suffix_of(path: PathLike) -> str:
 def read_text(path: PathLike, encoding: str = "utf-8", limit: int = MAX_BYTES) -> str:
     """The text of a file. A byte-order mark, if there is one, overrules ``encoding``."""
     return decode(read_bytes(path, limit), path, encoding)
+
+
+def check_separator(sep: str | None) -> str | None:
+    if sep is not None and not re.fullmatch(r'(?!["\r\n])[\0-\x7f]', sep or ""):
+        raise InputError(f"{sep!r} cannot separate cells: give one character to ", Option("sep"))
+    return sep
 
 
 def refuse_binary(contents: bytes, path: PathLike) -> None:

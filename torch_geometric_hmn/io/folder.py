@@ -34,7 +34,7 @@ def read_folder(
     for name in sorted(name for name in found if not any(p[0] == "." for p in name.parts)):
         file, suffix = folder / name, files.suffix_of(folder / name)
         if suffix in _TABLES:
-            logging.getLogger("torch_geometric_hmn").info("%s: a table, so no document", file)
+            logging.getLogger("torch_geometric_hmn").warning("%s is a table, so no document", file)
             continue
         if suffix not in _TEXTS:
             raise InputError(

@@ -9,8 +9,13 @@ from typing import Any
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io import benson, kinds
-from torch_geometric_hmn.io.delimited import SingleColumnError
-from torch_geometric_hmn.io.files import InputError, LayoutError, read_text, suffix_of
+from torch_geometric_hmn.io.files import (
+    InputError,
+    LayoutError,
+    SingleColumnError,
+    read_text,
+    suffix_of,
+)
 from torch_geometric_hmn.io.folder import read_folder
 from torch_geometric_hmn.io.header import key
 from torch_geometric_hmn.io.hif import read_hif

@@ -68,14 +68,12 @@ class JoinedSheet(Sheet):
         if unknown == "error" and len(strays):
             name = names[ids[strays[0]]].as_py()
             close = closest(name, self.nodes.to_pylist())
-            some_join = (node_of >= 0).any()
             raise self.error(
                 strays[0],
                 f"there is no node {name!r:.60}"
                 + (f" (the closest is {close!r})" if close else "")
                 + (f", one of {len(strays):,} such rows" if len(strays) > 1 else "")
-                + ": correct the name, or "
-                + ("pass " if some_join else "choose the column of nodes with "),
-                Option("unknown", "ignore") if some_join else Option("node"),
+                + ": correct the name, or pass ",
+                Option("unknown", "ignore"),
             )
         return node_of[ids], []

@@ -17,9 +17,7 @@ LABEL_HEADERS = ("label", "labels", "class", "y", "target", "term_id", "term", "
 _MANY_CLASSES = 20
 
 
-def refuse_false_classes(
-    sheet: Sheet, role: str, ids: np.ndarray, values: list[str], several: bool
-) -> None:
+def refuse_false_classes(sheet: Sheet, ids: np.ndarray, values: list[str], several: bool) -> None:
     """Raises for measurements, for a class per node, and for -1 standing for no class."""
     present = set(values) - {""}
     fractions = [value for value in values if re.search(r"[.,]\d*[1-9]", value)]
@@ -35,7 +33,7 @@ def refuse_false_classes(
         return
     raise sheet.error(
         int(np.argmax(ids == values.index(value))),
-        f"the {role} {value!r:.60} {problem}, or pass ",
+        f"{value!r:.60} {problem}, or pass ",
         *(Option("exact", True), " to take each as a class"),
     )
 

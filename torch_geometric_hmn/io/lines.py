@@ -11,10 +11,11 @@ import pyarrow as pa
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io import cells
-from torch_geometric_hmn.io.delimited import COMMENT, check_separator
-from torch_geometric_hmn.io.files import InputError, LayoutError, read_text
+from torch_geometric_hmn.io.delimited import COMMENT
+from torch_geometric_hmn.io.files import InputError, LayoutError, check_separator, read_text
 from torch_geometric_hmn.io.kinds import evident_format, refuse_other_kinds
 from torch_geometric_hmn.io.precision import as_weights
+from torch_geometric_hmn.io.spelling import warn_of_slips
 from torch_geometric_hmn.io.table import named_data
 from torch_geometric_hmn.utils.options import Option
 from torch_geometric_hmn.utils.paths import PathLike
@@ -101,7 +102,9 @@ def _incidences(
     if not filled.any():
         raise InputError(f"{path} is empty: list the members of one hyperedge on each line")
     owner = np.repeat(np.arange(len(members)), list(map(len, members)))
-    return *cells.to_ids(flat.filter(filled)), owner[filled]
+    ids, names = cells.to_ids(flat.filter(filled))
+    warn_of_slips(names, path)
+    return ids, names, owner[filled]
 
 
 def read_gmt(path: PathLike, *, encoding: str = "utf-8") -> IncidenceData:

@@ -18,7 +18,7 @@ Split: TypeAlias = str | Literal[False] | None
 def holds_lists(sheet: Sheet, role: str, split: Split) -> bool:
     """Whether the column has real lists, as a data frame can, or cells to be split."""
     column = sheet.columns[sheet.roles[role]]
-    if column.type != pa.string() or not (split or sheet.typed):
+    if column.type != pa.string() or (sheet.text and not split):
         return False
     return any(
         pc.any(pc.match_substring(column, m)).as_py() for m in {split or LIST_MARK, LIST_MARK}

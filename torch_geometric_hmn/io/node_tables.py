@@ -11,8 +11,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.io import benson, cells, lists
-from torch_geometric_hmn.io.delimited import SingleColumnError
-from torch_geometric_hmn.io.files import InputError, check_label_size
+from torch_geometric_hmn.io.files import InputError, SingleColumnError, check_label_size
 from torch_geometric_hmn.io.header import Choice, Role, key
 from torch_geometric_hmn.io.joining import JoinedSheet, Nodes, node_names
 from torch_geometric_hmn.io.label_checks import (
@@ -201,7 +200,7 @@ def _read_pairs(
     ids, encoded = sheet.names(role, blank=True)
     values = encoded.to_pylist()
     if not exact:
-        refuse_false_classes(sheet, role, ids, values, several)
+        refuse_false_classes(sheet, ids, values, several)
         check_spelling(sheet, role, ids, values)
         if split is None:
             lists.ask_about_lists(

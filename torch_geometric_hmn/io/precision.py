@@ -11,19 +11,20 @@ from torch_geometric_hmn.io.sheet import Sheet
 _TOLERATED = 1e-3  # rounding error, as a share of a feature's range
 
 
-def _narrowed(values: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
+def _narrowed(values: np.ndarray) -> tuple[Tensor, Tensor, np.ndarray]:
     """The values, the same in the default type, and which are out of that type's range."""
     exact = torch.from_numpy(np.require(values, np.float64, "WC"))
     narrow = exact.to(torch.get_default_dtype())
-    size, limits = narrow.abs(), torch.finfo(narrow.dtype)
-    return exact, narrow, ~(size <= limits.max) | ((size < limits.tiny) & (exact != 0))
+    top, tiny = torch.finfo(narrow.dtype).max, torch.finfo(narrow.dtype).tiny
+    within = (-top <= values) & (values <= top)
+    return exact, narrow, ~within | ((-tiny < values) & (values < tiny) & (values != 0))
 
 
 def as_weights(values: np.ndarray, blame: Callable[[int, str], Exception]) -> Tensor:
     """Refuses a weight that would become 0 or infinite."""
     _, narrow, lost = _narrowed(values)
     if lost.any():
-        position = int(lost.byte().argmax())
+        position = int(lost.argmax())
         raise blame(
             position,
             f"the weight {values[position]:g} is not a finite {narrow.itemsize * 8}-bit number, or "

@@ -1,10 +1,13 @@
 """Finds slips in typed names."""
 
 import difflib
+import logging
 import re
 import unicodedata
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from torch_geometric_hmn.io.sheet import Sheet
 from torch_geometric_hmn.utils.options import Option
@@ -21,6 +24,19 @@ def spelling(word: str) -> str:
 def closest(name: str, names: list[str]) -> str | None:
     """The most similar of the names, if any is similar."""
     return next(iter(difflib.get_close_matches(name[:200], names[:_MAX_NAMES_SEARCHED], 1)), None)
+
+
+def warn_of_slips(names: pa.Array, source: object) -> None:
+    """Names such as ``cut1`` and ``CUT1`` can be two things, so they are kept apart, and shown."""
+    plain = names if pc.all(pc.string_is_ascii(names)).as_py() else pc.utf8_normalize(names, "NFKC")
+    plain = pc.ascii_rtrim(pc.utf8_lower(plain), ".")
+    if not plain.equals(names) and len(pc.unique(plain)) < len(names):
+        ids = pc.dictionary_encode(plain).indices.to_numpy()
+        twins = names.filter(ids == np.argmax(np.bincount(ids))).to_pylist()
+        logging.getLogger("torch_geometric_hmn").warning(
+            "%s: %.40r and %.40r are two names. If they are one, spell it one way.",
+            *(source, *twins[:2]),
+        )
 
 
 def check_spelling(sheet: Sheet, role: str, ids: np.ndarray, words: list[str]) -> None:

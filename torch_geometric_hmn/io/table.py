@@ -1,5 +1,6 @@
 """Hypergraphs from a table: a row per incidence, or a matrix with a row per node."""
 
+import logging
 from concurrent.futures import ThreadPoolExecutor
 from typing import Unpack
 
@@ -15,6 +16,7 @@ from torch_geometric_hmn.io.files import InputError
 from torch_geometric_hmn.io.header import Choice, Role
 from torch_geometric_hmn.io.precision import as_weights, read_weights
 from torch_geometric_hmn.io.sheet import Sheet, Table, TableOptions
+from torch_geometric_hmn.io.spelling import warn_of_slips
 from torch_geometric_hmn.utils.options import Option
 
 NODE_HEADERS = ("node", "nodes", "node_id", "node_name", "vertex")
@@ -78,6 +80,8 @@ def read_table(
     if split is None:
         lists.ask_about_lists(sheet, "name", *nodes, len(hyperedges[1]) == len(sheet))
         lists.ask_about_lists(sheet, "name", *hyperedges, len(nodes[1]) == len(sheet))
+    warn_of_slips(nodes[1], sheet.source)
+    warn_of_slips(hyperedges[1], sheet.source)
     data = named_data(*nodes, hyperedges[0], hyperedges[1].to_pylist())
     if "weight" in sheet:
         data.incidence_weight = read_weights(sheet, "weight")
@@ -101,17 +105,19 @@ def read_matrix(
         node: The column of node names, the first by default. ``False`` numbers the rows from 1.
         **options: See :class:`TableOptions`.
     """
-    role = Role("node", (*NODE_HEADERS, "id", "name"), node, node is not False, usual=USUAL_NODES)
+    usual = (*NODE_HEADERS, "id", "name", *USUAL_NODES)  # any may also be a hyperedge's name
+    role = Role("node", (), node, node is not False, _is_text, usual)
     sheet = Sheet(table, [role], **options)
     rows = np.arange(len(sheet))
     ids, names = sheet.names("node") if "node" in sheet else (rows, pa.array(rows + 1).cast("str"))
-    title = sheet.header[sheet.roles["node"]] if sheet.header and "node" in sheet else None
-    headed = node is not None or title == "" or (title and role.find([title], usual=True))
-    if not headed and all(map(cells.looks_numeric, names.to_pylist())):
-        raise InputError(
-            f"{sheet.source}: the first column may hold names or entries. Pass ",
-            *(Option("node", 0), " for names, or ", Option("node", False), " for entries"),
-        )
+    if node is None:
+        column = sheet.roles["node"]
+        title = sheet.header[column] if sheet.header else "?"
+        headed = not title or bool(role.find([title], usual=True))
+        first = not any((sheet.header or [])[:column]) and (headed or _is_text(names[0].as_py()))
+        if not (first or (headed and column == len(sheet.columns) - 1)):
+            problem = f"{sheet.source}: no column is known to hold the nodes' names. Pass "
+            raise InputError(problem, Option("node"), ", or ", Option("node", False), " for none")
     if len(names) < len(sheet):
         row = int(np.argmax(ids != rows))
         raise sheet.error(row, f"node {names[ids[row]].as_py()!r} has a row already: keep one")
@@ -131,18 +137,25 @@ def is_matrix(table: Table, **options: Unpack[TableOptions]) -> bool:
     try:
         options["header"] = True
         sheet = Sheet(table, [Role("node", (), 0)], **options)
-        return _entries(sheet, number_columns(sheet)).shape[1] > 1
+        return _entries(sheet, list(range(1, len(sheet.columns)))).shape[1] > 1
     except InputError:
         return False
 
 
 def number_columns(sheet: Sheet) -> list[int]:
-    """The columns beside the names, without nameless padding and a nameless row counter."""
+    """The columns beside the names, without notes, padding and a nameless row counter."""
     names, columns = sheet.roles.get("node", -1), []
     for i, column in enumerate(sheet.columns):
         titled = sheet.header and sheet.header[i]
         if i != names and (titled or (i > names and not pc.all(cells.is_blank(column)).as_py())):
             columns.append(i)
+    notes = [i for i in columns if _holds_only_text(sheet.columns[i])]
+    if 0 < len(notes) <= len(columns) / 2:
+        columns = [i for i in columns if i not in notes]
+        logging.getLogger("torch_geometric_hmn").warning(
+            "%s: left out, as they hold no number: %.200s",
+            *(sheet.source, ", ".join(repr(sheet.title(i)) for i in notes)),
+        )
     if not columns:
         raise InputError(f"{sheet.source} has only names: add columns of numbers")
     if len(set(titles := list(map(sheet.title, columns)))) < len(titles):
@@ -193,6 +206,16 @@ def _entries(sheet: Sheet, columns: list[int]) -> np.ndarray:
             cells.is_blank(column), pa.scalar(0).cast(column.type), column
         )
     return sheet.numbers(columns)
+
+
+def _is_text(cell: str) -> bool:
+    return cell.lower() not in ("", "true", "false", "na", "nan") and not cells.looks_numeric(cell)
+
+
+def _holds_only_text(column: pa.ChunkedArray) -> bool:
+    if not any(map(_is_text, cells.sample(column))):
+        return False
+    return not pc.any(pc.match_substring_regex(column.cast("str"), r"^\W*\d[\d\W]*$")).as_py()
 
 
 def _is_direction(cell: str) -> bool:
