@@ -135,7 +135,7 @@ def test_demo(capsys):
         ("info negative.csv", "node 'b' has a negative weight in 'f'"),
         ("info negative.csv --node-column 7", "--node-column 7"),
         ("info teams.txt", "row 2: expected 3 cells.*--format lines"),
-        ("info .", "Is a directory"),
+        ("info . --format table", "Is a directory"),
         ("info words.csv --device tpu", "device 'tpu' is not available"),
         ("info year.csv", "Pass --weight-column year to use it, or --weight-column none"),
         ("info words.csv --eigenmap words.csv", "would overwrite the input"),

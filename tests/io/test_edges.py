@@ -54,3 +54,32 @@ def test_a_misspelled_kind_is_not_a_new_kind(save):
     with pytest.raises(InputError, match="row 2.*spelled 'binds' in row 1"):
         read_edges(path)
     assert read_edges(path, exact=True).kind_names == ["binds", "Binds"]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "stringId_A stringId_B preferredName_A preferredName_B ncbiTaxonId score",
+        "#node1 node2 node1_string_id node2_string_id coexpression combined_score",
+    ],
+)
+def test_strings_tables_have_no_kind(save, header):
+    text = f"{header}\na b ACT1 MYO2 4932 0.5\nb c MYO2 SHE3 4932 0.25\n".replace(" ", "\t")
+    expected = [("a", "b", 0.5), ("b", "a", 0.5), ("b", "c", 0.25), ("c", "b", 0.25)]
+    assert edges(read_edges(save(text))) == expected
+
+
+def test_biogrid(real_data):
+    path = real_data / "formats" / "biogrid.tab3.txt"
+    frame = pd.read_csv(path, sep="\t").filter(like="Official Symbol")
+    data = read_edges(path)
+    assert data.num_nodes == 99 and "edge_weight" not in data and "edge_type" not in data
+    found = {frozenset(data.node_names[i] for i in pair) for pair in data.edge_index.T}
+    assert found == set(map(frozenset, frame.to_numpy()))
+
+
+def test_a_list_of_neighbours(save):
+    path = save("source,target\na,b;c\nb,c\n")
+    with pytest.raises(InputError, match="row 2.*may be a list"):
+        read_edges(path)
+    assert read_edges(path, split=";").num_edges == 6

@@ -28,7 +28,7 @@ def test_labels_are_joined_by_name(save, text):
     "text, message",
     [
         ("node,label\n7,a\n\nJose,b\n", "row 4: there is no node 'Jose'.*closest is 'José'"),
-        ("ghost,a\n7,a\n", "row 1: there is no node 'ghost'"),
+        ("ghost,a\nNA,a\n", "row 1: there is no node 'ghost'"),
         ("node,label\n7,a\nNA,a\n7,b\n", "row 4: node '7' has the label 'b' here but 'a' in row 2"),
         ("node,label\n7,Sport\nNA,sport\n", "row 3.*spelled 'Sport' in row 2"),
         ("node,label\n7,\n", "no label for any node"),
@@ -102,9 +102,9 @@ def test_a_series_is_indexed_by_node():
 @pytest.mark.parametrize(
     "text, several, message",
     [
-        ("node,a,b\n7,1,0\nNA,0,1\n", False, "a 0/1 column per class"),
-        ("node,a,b\n7,1,1\nNA,0,1\n", True, "a 0/1 column per class"),
-        ("node,label\n7,a\nNA,a;b\n", True, "row 3: 'a;b' may be several classes"),
+        ("node,a,b\n7,1,0\nNA,0,1\n", False, "no column is known to be the label"),
+        ("node,a,b\n7,1,1\nNA,0,1\n", True, "no column is known to be the label"),
+        ("node,label\n7,a\nNA,a;b\n", True, "row 3: the label 'a;b' may be a list"),
         ("node,label\n7,0\nNA,1\n007,2\nJosé,-1\n", False, "row 5: '-1' may mean"),
     ],
 )
@@ -116,13 +116,66 @@ def test_other_ways_to_write_labels_give_no_false_classes(save, text, several, m
 
 def test_signs_are_classes(save):
     path = save("node,mood,sure\n7,-1,1\nNA,0,1\n007,1,0\n")
-    assert read_labels(path, NODES).class_names == ["-1", "0", "1"]
+    assert read_labels(path, NODES, label="mood").class_names == ["-1", "0", "1"]
 
 
 def test_lists_and_float_ids_in_a_frame():
     frame = pd.DataFrame({"node": [12345678901234.0, 7.0], "label": [["a", "b"], ["b"]]})
     nodes = ["7", "12345678901234"]
-    with pytest.raises(InputError, match=r"holds lists.*explode\('label'\)"):
-        read_labels(frame, nodes, multi_label=True)
-    labels = read_labels(frame.explode("label"), nodes, multi_label=True)
-    assert labels.y.tolist() == [[False, True], [True, True]]
+    for table in (frame, frame.explode("label")):
+        labels = read_labels(table, nodes, multi_label=True)
+        assert labels.y.tolist() == [[False, True], [True, True]]
+
+
+@pytest.mark.parametrize("mark", [";", "|", ", "])
+def test_lists_of_labels_are_split_on_request(save, mark):
+    path = save(f"node\tlabel\n7\tGO:1{mark}GO:2\nNA\tGO:2{mark}GO:3\n007\t\n")
+    for several in (False, True):
+        with pytest.raises(InputError, match="row 2.*may be a list") as caught:
+            read_labels(path, NODES, multi_label=several)
+    labels = read_labels(path, NODES, multi_label=True, split=caught.value.options[0].value)
+    assert labels.class_names == ["GO:1", "GO:2", "GO:3"]
+    assert labels.y.int().tolist() == [[0, 1, 1], [0, 0, 0], [1, 1, 0], [0, 0, 0]]
+    assert len(read_labels(path, NODES, split=False).class_names) == 2
+
+
+@pytest.mark.parametrize("value", [lambda i: f"{1.37 * i:.2f}", lambda i: 1900 + i, "P{}".format])
+def test_measurements_and_ids_are_no_classes(value):
+    nodes = [f"n{i}" for i in range(141)]
+    frame = pd.DataFrame({"node": nodes, "label": list(map(value, range(141)))})
+    with pytest.raises(InputError, match="exact=True"):
+        read_labels(frame, nodes)
+    assert len(read_labels(frame, nodes, exact=True).class_names) == 141
+
+
+def test_strings_annotations(save):
+    text = "#node\tidentifier\tcategory\tterm ID\tterm description\n" + "".join(
+        f"{gene}\t4932.Y{gene}\tGO Process\t{term}\tGrowth, slow\n"
+        for gene, term in [("ACT1", "GO:1"), ("ACT1", "GO:2"), ("MYO2", "GO:2")]
+    )
+    labels = read_labels(save(text), ["MYO2", "ACT1"], multi_label=True)
+    assert (labels.class_names, labels.y.int().tolist()) == (["GO:1", "GO:2"], [[0, 1], [1, 1]])
+
+
+@pytest.mark.parametrize(
+    "values", [(1700000001, 1700000002), (1e-60, 1.0), (48.8583701, 48.8583702), (2**24, 2**24 + 1)]
+)
+def test_features_are_kept_apart(save, values):
+    x = read_features(save("node,f\na,{}\nb,{}\n".format(*values)), ["a", "b"]).x
+    assert x.view(-1).tolist() == list(values)
+
+
+def test_ordinary_features_have_the_default_type_and_notes_are_left_out(save, caplog):
+    features = read_features(save("node,f,note,g\na,0.1,ok,83240525\nb,7,,5\n"), ["a", "b"])
+    assert (features.x.dtype, features.feature_names) == (torch.float32, ["f", "g"])
+    assert "'note'" in caplog.text
+
+
+def test_a_feature_that_is_the_label_is_refused_in_either_order(save):
+    path = save("node,f,class\n0,5,1\n1,6,1\n2,7,2\n3,8,2\n")
+    with_x, with_y = (IncidenceData.from_sets([[0, 1, 2, 3]]) for _ in range(2))
+    with_x.x, with_x.feature_names, _ = read_features(path, with_x)
+    with_y.y = read_labels(path, with_y).y
+    for read, data in ((read_labels, with_x), (read_features, with_y)):
+        with pytest.raises(InputError, match="column 'class' gives away the label"):
+            read(path, data)

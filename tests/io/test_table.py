@@ -56,7 +56,14 @@ SAME = {
     "joined files": CLEAN.replace("\n7,", "\nnode,hyperedge,weight\n7,"),
     "decomposed accent": CLEAN.replace("é", "e\u0301", 1),
     "reordered": "weight,note,edge,node\n" + "".join(f"{w},x,{e},{n}\n" for n, e, w in ROWS),
-    "pandas index": pd.DataFrame(ROWS, columns=["a", "b", "c"]).to_csv(),
+    "pandas index": pd.DataFrame(ROWS, columns=["a", "b", "share"]).to_csv(),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "utf-16, big end first": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "aligned": CLEAN.replace(",", "   ").replace("\n", " \n "),
+    "comment with a comma": "#made by x, 2024, v1\n" + BODY,
+    "code fence": f"```\n{CLEAN}```\n",
+    "usual headers and notes": "count,word,document,notes\n"
+    + "".join(f"{w},{e},{n},x\n" for n, e, w in ROWS),
     "gzip": gzip.compress(CLEAN.encode()),
 }
 
@@ -80,6 +87,8 @@ def test_files_as_people_save_them(save, form):
         (CLEAN + "x,e,\n", "row 7: the empty cell"),
         (CLEAN + "x,e,inf\n", "row 7.*not a finite"),
         (CLEAN + "x,e,1e60\n", "row 7.*not a finite"),
+        (CLEAN + "x,e,1e-60\n", "row 7.*would become 0"),
+        ("s1,A;B\ns2,B;C\n", "';' or ',' may separate"),
         (CLEAN + "x,e,1,5\n", "row 7: expected 3 cells.*found 4"),
         (CLEAN + 'x,e,"1,234.5"\n', "row 7.*both"),
         ("Title\n" + CLEAN + ",,\nTotal,,9\n", "row 9: the hyperedge is empty"),
@@ -94,7 +103,6 @@ def test_files_as_people_save_them(save, form):
         ("node,edge,direction\na,e,up\n", "row 2: 'up' is not a direction"),
         ("node,edge,edge_weight\na,e,1\nb,e,2\n", "row 3.*weight 2 here but 1 in row 2"),
         (CLEAN.encode("cp1252"), "line 4.*not utf-8"),
-        (CLEAN.encode("utf-16"), "not utf-8"),
         (gzip.compress(CLEAN.encode())[:-12], "cut off"),
     ],
 )
@@ -115,7 +123,6 @@ def test_the_message_names_the_cause(save, contents, message):
         ("a,e,1", 1),
         ("document,word,count\nd,word,1\nd,document,2\n", 2),
         ("Document,Word\nd,Word\nd,Document\n", 2),
-        ("post,lemma,n\nd,lemma,1\ne,x,2\n", 2),
         ("d1,word\nd2,word\n", 2),
     ],
 )

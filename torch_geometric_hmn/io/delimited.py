@@ -37,11 +37,15 @@ class DelimitedText:
         width = Counter(map(len, reversed(rows.values()))).most_common(1)[0][0]
         wide = [n for n, row in head.items() if len(row) == width and "".join(row[1:]).strip()]
         named = (n for n in wide if header is not False and is_named(head[n], head.values(), roles))
-        self.start = next(named, next((n for n in wide if n in rows and n < max(rows)), min(rows)))
+        plain = (n for n in wide if n in rows or (self.sep == "\t" and head[n][0][1:2].isalpha()))
+        self.start = next(named, next((n for n in plain if n < max(rows)), min(rows)))
         top = [cell.strip() for cell in head[self.start]]
         self.width, columns = len(top), self._split(len(top))
-        if header is None:
-            header = is_header(columns, roles, known)
+        self.headed, above = 0, rows.get(self.start - 1, [])
+        short = len(roles) == 1 < len(above) == width - 1 and above[0] not in known
+        if short and header is not False and not is_header(columns, roles, known):
+            return ["", *above], columns  # R writes no header above the names of rows
+        header = is_header(columns, roles, known) if header is None else header
         for line, row in ((n, row) for n, row in rows.items() if n < self.start):
             if header and len(row) == width and all(row[:2]) and recurs(row, columns, known):
                 raise self._error(line, row, "looks like data: put the header in the first row")
@@ -50,8 +54,8 @@ class DelimitedText:
         if header is None:
             answers = Option("header", True), " or ", Option("header", False)
             raise self._error(self.start, top, "may be a header or data. Pass ", *answers)
-        self.headed = header
-        return top if header else None, [column[int(header) :] for column in columns]
+        self.headed = int(header)
+        return top if header else None, [column[self.headed :] for column in columns]
 
     def __getitem__(self, row: int) -> int:
         """The line on which a row of data starts. Slow, and meant for messages."""

@@ -75,6 +75,12 @@ def read_bytes(path: PathLike, limit: int = MAX_BYTES, sheet: str | None = None)
         archive = zipfile.ZipFile(io.BytesIO(contents))
         if "xl/workbook.xml" in archive.namelist():
             return contents
+        if re.search(
+            r"\.npy |/data\.pkl |mimetype |_Types]\.xml ", " ".join([*archive.namelist(), ""])
+        ):
+            raise InputError(
+                f"{path} is a {location.suffix} file, which is not read: save it as CSV"
+            )
         return _read_within(archive.open(choose(_members(archive), sheet, path)), path, limit)
     except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is cut off or damaged ({error}): copy it again") from error

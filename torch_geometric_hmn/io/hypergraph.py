@@ -118,6 +118,11 @@ def _with_other_formats(
         advice += [". If rows are nodes and columns hyperedges, pass ", Option("format", "matrix")]
     if text and _may_be_lines(text, bool(advice)):
         advice += [". If a line has only one hyperedge's members, pass ", Option("format", "lines")]
+    if text.count("\t") > 2 * text.count("\n") and not error.options:
+        advice += [
+            ". If a line has a name, a description and members, pass ",
+            Option("format", "gmt"),
+        ]
     return InputError(*error.parts, *advice)
 
 
@@ -126,5 +131,5 @@ def _may_be_lines(text: str, numeric: bool) -> bool:
     rows = [re.split(r"[\t;,| ]+", line.strip()) for line in text[:10_000].strip().splitlines()]
     if numeric and any(len(set(row)) < len(row) or not row[-1].isdigit() for row in rows):
         return False
-    headers = (*NODE_HEADERS, *USUAL_NODES, *USUAL_HYPEREDGES, *WEIGHT_HEADERS)
+    headers = (*NODE_HEADERS, *USUAL_NODES, *USUAL_HYPEREDGES, *WEIGHT_HEADERS, "id", "name")
     return set(map(key, headers)).isdisjoint(map(key, rows[0]))

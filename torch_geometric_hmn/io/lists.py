@@ -39,22 +39,23 @@ def expand(sheet: Sheet, role: str, split: Split) -> None:
 
 
 def ask_about_lists(
-    sheet: Sheet, role: str, ids: np.ndarray, names: pa.Array, row_per_key: bool
+    sheet: Sheet, role: str, ids: np.ndarray, names: pa.Array, row_per_key: bool, marks: str = ";|,"
 ) -> None:
     """Raises if the names may be lists.
 
     The signs are a part that is also a whole name; or, where the other column has each name once
-    (``row_per_key``), any semicolon or bar, and a part between commas that recurs.
+    (``row_per_key``), any semicolon or bar, and a part between commas or blanks that recurs.
     """
-    marked = names.filter(pc.match_substring_regex(names, "[;|,]"))
-    for mark in ";|,":
-        listed = marked.filter(pc.match_substring(marked, mark))
+    marked = names.filter(pc.match_substring_regex(names, f"[{marks}]"))
+    for mark in marks if row_per_key else ";|":
+        # Two words are more often one name than a list.
+        listed = marked.filter(pc.greater(pc.count_substring(marked, mark), int(mark == " ")))
         if not len(listed):
             continue
         parts = pc.utf8_trim_whitespace(pc.split_pattern(listed, mark).flatten())
         whole = pc.any(pc.is_in(parts, names)).as_py()
         recurs = whole or len(pc.unique(parts)) < len(parts)
-        if (row_per_key and recurs) if mark == "," else (row_per_key or whole):
+        if recurs if mark in ", " else (row_per_key or whole):
             position = int(np.argmax(ids == pc.index(names, listed[0]).as_py())) % len(sheet)
             raise sheet.error(
                 position,

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.io import cells, lists
-from torch_geometric_hmn.io.files import InputError
+from torch_geometric_hmn.io.files import InputError, LayoutError
 from torch_geometric_hmn.io.header import Choice, Role
 from torch_geometric_hmn.io.precision import as_weights, read_weights
 from torch_geometric_hmn.io.sheet import Sheet, Table, TableOptions
@@ -78,13 +78,17 @@ def read_table(
     with ThreadPoolExecutor(min(2, torch.get_num_threads())) as pool:
         nodes, hyperedges = pool.map(sheet.names, ["node", "hyperedge"])
     if split is None:
-        lists.ask_about_lists(sheet, "name", *nodes, len(hyperedges[1]) == len(sheet))
-        lists.ask_about_lists(sheet, "name", *hyperedges, len(nodes[1]) == len(sheet))
+        lists.ask_about_lists(sheet, "name", *nodes, len(hyperedges[1]) == len(sheet), ";|, ")
+        lists.ask_about_lists(sheet, "name", *hyperedges, len(nodes[1]) == len(sheet), ";|, ")
     warn_of_slips(nodes[1], sheet.source)
     warn_of_slips(hyperedges[1], sheet.source)
     data = named_data(*nodes, hyperedges[0], hyperedges[1].to_pylist())
     if "weight" in sheet:
         data.incidence_weight = read_weights(sheet, "weight")
+        stated = hyperedge is not None or roles[1].find(sheet.header or [])
+        if not (stated or data.incidence_weight.all()) and {"0", "1"} >= {*data.hyperedge_names}:
+            problem = f"{sheet.source}: the hyperedges would be called 0 and 1. If they are, pass "
+            raise LayoutError(problem, Option("hyperedge", sheet.roles["hyperedge"]))
     if "direction" in sheet and (incidence_role := _directions(sheet)).any():
         data.incidence_role = incidence_role
     if "hyperedge_weight" in sheet:
