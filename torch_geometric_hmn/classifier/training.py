@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
-from torch_geometric_hmn.classifier.features import Features
+from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.classifier.graph import Graph
 from torch_geometric_hmn.classifier.labels import Fold, all_held_out
+from torch_geometric_hmn.classifier.scaling import Rows
 
 EPOCHS_PER_CHECK = 5
 _MIN_EPOCHS, _PATIENCE, _EPOCHS_WITHOUT_VALIDATION = 30, 25, 100
@@ -18,7 +19,7 @@ _LEAST_GAIN = 0.003  # as a share of the loss
 
 
 def train(
-    network: Module, x: Features, graph: Graph, folds: list[Fold], max_epochs: int
+    network: Module, x: Rows, graph: Graph, folds: list[Fold], max_epochs: int, draws: Draws
 ) -> Iterator[tuple[int, dict[str, float]]]:
     """Yields the epoch and its figures at each check, and leaves the best weights in place."""
     held_out, offset = all_held_out(folds), folds[0].train.prior_logits()
@@ -29,13 +30,12 @@ def train(
         for name, parameter in network.named_parameters()
     ]
     optimizer = torch.optim.Adam(groups, lr=0.02, fused=True)
-    average = copy.deepcopy(network).eval().requires_grad_(False)
-    best, best_loss, last_gain = network.state_dict(), math.inf, 0
+    average = copy.deepcopy(network).requires_grad_(False)
+    best, best_loss, last_gain = network, math.inf, 0
     last = max_epochs if len(held_out) else min(max_epochs, _EPOCHS_WITHOUT_VALIDATION)
-    network.train()
     for epoch in range(1, last + 1):
         optimizer.zero_grad()
-        logits = (network(x, graph) + offset).unbind(1)
+        logits = (network(x, graph, draws) + offset).unbind(1)
         losses = [
             fold.train.loss(z.index_select(0, fold.train.nodes)) for fold, z in zip(folds, logits)
         ]
@@ -54,13 +54,14 @@ def train(
             if current < best_loss * (1 - _LEAST_GAIN):
                 last_gain = epoch
             if current < best_loss or epoch <= _MIN_EPOCHS:
-                best, best_loss = copy.deepcopy(average.state_dict()), current
+                best, best_loss = copy.deepcopy(average), current
         yield epoch, figures
         if len(held_out) and epoch >= max(last_gain, _MIN_EPOCHS // 2) + _PATIENCE:
             break
     optimizer.zero_grad()
-    network.load_state_dict(best)
-    network.eval()
+    with torch.no_grad():
+        for weight, kept in zip(network.parameters(), best.parameters()):
+            weight.copy_(kept)
 
 
 def held_out_rows(scores: Tensor, folds: list[Fold]) -> Tensor:
