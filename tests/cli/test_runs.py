@@ -12,7 +12,7 @@ from torch_geometric_hmn.io.hypergraph import READERS
 
 QUICK = " --max-epochs 5 --no-pictures"
 _rng = random.Random(0)
-LINES = [" ".join(f"n{2 * i + k % 2}" for i in _rng.sample(range(30), 6)) for k in range(40)]
+LINES = [" ".join(f"n{2 * i + k % 2}" for i in _rng.sample(range(15), 6)) for k in range(40)]
 
 
 def hmn(command):

@@ -98,6 +98,7 @@ def test_tables_joined_to_nodes(save):
         ("id,author,paper\n1,ann,p\n2,bob,p\n", "no column is known to be the node"),
         ("record,author,paper\n101,ann,p1\n102,bob,p1\n103,bob,p2\n", "known to be the node"),
         ("author,paper,zip\nann,p1,90210\nbob,p1,10001\n", "'zip' may or may not be the weight"),
+        ("node,paper,zip\nann,p1,90210\n", "'zip' may or may not be the weight"),
         ("a,b,c\nann,p,1\nbob,q,2\n", "no column is known to be the node"),
         ("paper,author\np,ann\np,bob\n", "no column is known to be the node"),
         ("node,edge,side\na,e,tail\n", "'side' may or may not be the direction"),

@@ -198,7 +198,7 @@ def test_every_table_in_every_container(tmp_path, name):
         return tmp_path / name
 
     nodes = ["007", "José"]
-    data = read_hypergraph(saved(node=nodes, edge=[5, 5], weight=[0.5, 2]), encoding="cp1252")
+    data = read_hypergraph(saved(node=nodes, edge=[5, 5], weight=[0.5, 2]))
     assert (members(data), data.incidence_weight.tolist()) == ({"5": nodes}, [0.5, 2])
     assert members(io.read_matrix(saved(gene=nodes, s=[0, 1]))) == {"s": ["José"]}
     assert io.read_edges(saved(source=nodes, target=["x", "x"])).node_names == [*nodes, "x"]
@@ -312,3 +312,56 @@ def test_columns_and_slips_are_logged_and_errors_can_be_pickled(save, caplog):
     assert "'ann' and 'Ann' are two names" in caplog.text
     error = pickle.loads(pickle.dumps(InputError("pass ", Option("sep", ";"))))
     assert (str(error), error.options) == ("pass `sep=';'`", [Option("sep", ";")])
+
+
+@pytest.mark.parametrize("text", ["gene,s1\ng1,1\ng2,0\ng3,1\n", "g1,1,1\ng2,0,1\ng3,1,1\n"])
+def test_a_narrow_matrix_is_asked_about(save, text):
+    assert asked(read_hypergraph, save(text)) == [
+        Option("hyperedge", 1),
+        Option("format", "matrix"),
+    ]
+    assert next(iter(members(read_hypergraph(save(text), "matrix")).values())) == ["g1", "g3"]
+
+
+@pytest.mark.parametrize(
+    "text, tried, advised",
+    [
+        ("userId,movieId,rating,time\n1,31,2.5,12\n1,10,3,13\n1,11,3,14\n", "table", []),
+        ("1 0 1 0\n0 1 1 0\n1 1 0 1\n", "lines", ["matrix"]),
+        ("s1\tfirst set\tA\tB\ns2\tGO:2\tB\tC\tD\n", "table", ["gmt"]),
+        ("s1\tfirst set\tA\tB\ns2\tGO:2\tB\tC\tD\n", "lines", ["gmt"]),
+        ("node,edge\na,e\n".encode("utf-16-le"), "table", []),
+        ("node,edge\na,e\n".encode("utf-32"), "table", []),
+    ],
+)
+def test_no_format_is_advised_that_would_misread(save, text, tried, advised):
+    options = asked(read_hypergraph, save(text), tried)
+    assert [option.value for option in options if option.name == "format"] == advised
+
+
+@pytest.mark.parametrize("written", [list, tuple, json.dumps, "/".join])
+def test_lists_as_programs_write_them(save, written):
+    sets = {"p": ["a b", "O'Neil"], "q": ["O'Neil", "c"], "r": ["c"]}
+    frame = pd.DataFrame({"paper": list(sets), "authors": list(map(written, sets.values()))})
+    path = save(frame.to_csv(index=False))
+    split = asked(io.read_table, path, header=True)[0].value
+    assert members(io.read_table(path, header=True, split=split)) == sets
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "| node | edge |\n|:---|---|\n| a | 1 |\n| b | 1 |\n",
+        '"node" "edge"\n"1" "a" 1\n"2" "b" 1\n',
+        "node,edge\na,1\n# c,1\nb,1\n# the end, at last\n",
+        "sep=;\na;1\nb;1\n",
+        "set,genes,note\n1,a,x\n1,b,y\n",
+    ],
+)
+def test_tables_from_markdown_r_and_editors(save, text):
+    assert members(io.read_table(save(text))) == {"1": ["a", "b"]}
+
+
+def test_a_first_row_like_a_comment_is_not_lost(save):
+    with pytest.raises(InputError, match="row 1.*looks like data"):
+        io.read_table(save("#1 fan,p1\nbob,p1\ncy,p2\nbob,p2\n"))

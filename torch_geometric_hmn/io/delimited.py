@@ -14,7 +14,7 @@ from torch_geometric_hmn.io.files import InputError, LayoutError, SingleColumnEr
 from torch_geometric_hmn.io.header import Role, is_header, is_named, recurs
 from torch_geometric_hmn.utils.options import Option
 
-COMMENT = re.compile(r"[#%]([^,;\t|]* |#|$)|```")  # but `#node` may be a header, `#fun` a name
+COMMENT = re.compile(r"[#%]([^,;\t|]* |#|$)|```|sep=.?$")  # but `#node` may be a header
 _HEAD_ROWS = 100
 
 
@@ -42,14 +42,16 @@ class DelimitedText:
         top = [cell.strip() for cell in head[self.start]]
         self.width, columns = len(top), self._split(len(top))
         self.headed, above = 0, rows.get(self.start - 1, [])
-        short = len(roles) == 1 < len(above) == width - 1 and above[0] not in known
+        short = 1 < len(above) == width - 1 and above[0] not in known
+        short = short and (len(roles) == 1 or is_named(above, [], roles))
         if short and header is not False and not is_header(columns, roles, known):
             return ["", *above], columns  # R writes no header above the names of rows
         header = is_header(columns, roles, known) if header is None else header
-        for line, row in ((n, row) for n, row in rows.items() if n < self.start):
-            if header and len(row) == width and all(row[:2]) and recurs(row, columns, known):
-                raise self._error(line, row, "looks like data: put the header in the first row")
-            if not header and row[0][:1] != "#" and row[0].strip() not in known:
+        for line, row in ((n, row) for n, row in head.items() if n < self.start):
+            alike = len(row) == width and all(row[:2]) and not row[0].startswith("# ")
+            if alike and recurs(row, columns, known):
+                raise self._error(line, row, "looks like data: put a header in the first row")
+            if not header and line in rows and row[0][:1] != "#" and row[0].strip() not in known:
                 raise self._error(line, row, f"does not match the {width} cells below: correct it")
         if header is None:
             answers = Option("header", True), " or ", Option("header", False)

@@ -16,7 +16,10 @@ from torch_geometric_hmn.io.table import WEIGHT_HEADERS
 from torch_geometric_hmn.utils.options import Option
 
 # After the first three come the headers of STRING's and BioGRID's downloads.
-_ENDS = ("node", "protein", "gene", "stringId", "Official Symbol Interactor", "Official Symbol")
+_ENDS = (
+    *("node", "protein", "gene", "stringId"),
+    *("Official Symbol Interactor", "Official Symbol", "ID Interactor"),
+)
 _SOURCE_HEADERS = ("source", "src", "from", *(end + n for end in _ENDS for n in "1a"))
 _TARGET_HEADERS = ("target", "dst", "to", *(end + n for end in _ENDS for n in "2b"))
 _KIND_HEADERS = ("kind", "edge_kind", "edge_type", "type", "relation", "interaction")

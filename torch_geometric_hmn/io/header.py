@@ -57,7 +57,7 @@ def is_named(row: Sequence[str], others: Iterable[Sequence[str]], roles: Sequenc
 def recurs(row: Sequence[str], columns: list[pa.ChunkedArray], known: Collection[str]) -> bool:
     """Whether the row starts with a known node, or shares one of its two names with another."""
     row = tidy(pa.array(row[:2])).to_pylist()
-    rest = [pc.utf8_trim_whitespace(column[1:]) for column in columns[:2]]
+    rest = [pc.utf8_trim_whitespace(column) for column in columns[:2]]
     other = pc.invert(pc.and_(*map(pc.equal, rest, row)))  # a repeated header is no other row
     names = pa.array([name for name in row if name and not looks_numeric(name)], "str")
     return row[0] in known or any(pc.any(pc.and_(pc.is_in(c, names), other)).as_py() for c in rest)
@@ -81,7 +81,7 @@ def is_header(
     named = [role for role in roles if role.required and role.find(top, True)]
     if number:
         return None if word or len(named) > 1 else False
-    if recurs(top, columns, known):
+    if recurs(top, [column[1:] for column in columns[:2]], known):
         return None if word or named else False
     return word or not top[0] or any(known or role.find(top) for role in named) or None
 
@@ -107,27 +107,31 @@ def assign(
     used = (i for i, cells in enumerate(starts) if any(cells) or any(header[i : i + 1]))
     free = [i for i in used if i not in found.values()]
     missing = [role for role in wanted if role.required and role.option not in found]
-    if header and len(roles) > 1 and len(free) > len(missing) and free[0] == 0:
-        # The row counter that pandas or R wrote is no column of the user's.
-        free = free[key(header[0]) in ("", "unnamed:0") and all(map(str.isdigit, starts[0])) :]
-    sure = not header or len(free) == len(missing) or len(roles) == 1
-    pair = [i for role in missing for i in free[:2] if role.find(header[i : i + 1], True)]
-    if len(roles) > 1 and len(pair) == len(missing) and sorted(pair) == free[: len(pair)]:
-        sure, free = pair != [1, 0], pair + free[2:]  # in `paper,author`, order and words disagree
-    for role in [*missing, *(r for r in wanted if not r.required and r.option not in found)]:
-        free = [i for i in free if role.required or i > found[roles[1].option]]
-        fit = [i for i in free if role.fits and any(map(role.fits, starts[i]))]
-        shown = bool(header) and len(fit) == 1  # as the column that holds known nodes
-        if role.required and not (shown or (sure and free)):
-            asked = [
-                x for r in missing if r.option not in found for x in (" and ", Option(r.option))
-            ]
+    by_position, swapped = not header or len(roles) == 1, False
+    if not by_position:
+        counter = key(header[0]) in ("", "unnamed:0") and all(map(str.isdigit, starts[0]))
+        if counter and len(free) > len(missing):  # as pandas and R write it
+            free = [i for i in free if i]
+        usual = [i for role in missing for i in free[:2] if role.find([header[i]], True)]
+        swapped = usual == [1, 0]  # in `paper,author`, order and words disagree
+        if len(usual) == len(missing) and sorted(usual) == free[: len(usual)] and not swapped:
+            free[: len(usual)], by_position = usual, True
+    for done, role in enumerate(missing):
+        fit = [i for i in free if header and role.fits and any(map(role.fits, starts[i]))]
+        no_spare = len(free) == len(missing) - done and not swapped
+        if len(fit) != 1 and not (free and (by_position or no_spare)):
+            asked = [part for rest in missing[done:] for part in (" and ", Option(rest.option))]
             problem = f"{source}: no column is known to be the {role.option} ({listing}). Pass "
             raise LayoutError(problem, *asked[1:])
-        if role.required or (fit and not header):
-            found[role.option] = fit[0] if shown or not role.required else free[0]
-            free.remove(found[role.option])
-            sure |= len(free) == sum(other.option not in found for other in missing)
+        found[role.option] = fit[0] if len(fit) == 1 else free[0]
+        free.remove(found[role.option])
+
+    for role in [role for role in wanted if role.option not in found]:
+        free = [i for i in free if i > found[roles[1].option]]
+        fit = [i for i in free if role.fits and any(map(role.fits, starts[i]))]
+        if fit and not header:
+            found[role.option] = fit[0]
+            free.remove(fit[0])
         elif fit and role.option != "kind":  # any text could be a kind, so text is no sign of one
             use, leave = Option(role.option, header[fit[0]]), Option(role.option, False)
             problem = f"{source}: column {use.value!r} may or may not be the {role.option}. Pass "

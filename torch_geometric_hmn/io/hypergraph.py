@@ -114,11 +114,11 @@ def _with_other_formats(
         return error
     advice: list[str | Option] = []
     dialect = {name: options[name] for name in options.keys() & TableOptions.__annotations__}
-    if is_matrix(path, **dialect):
+    if numeric := is_matrix(path, **dialect):
         advice += [". If rows are nodes and columns hyperedges, pass ", Option("format", "matrix")]
-    if text and _may_be_lines(text, bool(advice)):
+    if text and _may_be_lines(text, numeric):
         advice += [". If a line has only one hyperedge's members, pass ", Option("format", "lines")]
-    if text.count("\t") > 2 * text.count("\n") and not error.options:
+    if text.count("\t") > 2 * text.count("\n") and not (error.options or numeric):
         advice += [
             ". If a line has a name, a description and members, pass ",
             Option("format", "gmt"),

@@ -1,6 +1,7 @@
 """Knows a kind of file by its suffix or its first lines, so that no reader garbles another's."""
 
 import re
+from collections import Counter
 
 from torch_geometric_hmn.io.files import InputError, LayoutError, suffix_of
 from torch_geometric_hmn.utils.paths import PathLike
@@ -14,12 +15,13 @@ FORMAT_OF_SUFFIX = {
     ".mtx": "mtx",
 }
 _UNREAD_SUFFIXES = (
-    ".arff .dot .gaf .gexf .gml .gmx .gpad .graphml .htm .html .jsonl .ndjson .net .obo .owl "
-    ".rtf .sbml .sif .xml .yaml .yml"
+    ".arff .cnf .dimacs .dot .gaf .gexf .gml .gmx .gpad .graph .graphml .hg .htm .html .jsonl "
+    ".ndjson .net .obo .owl .patoh .rtf .sbml .sif .xml .yaml .yml"
 )
 _UNREAD_STARTS = {
     "XML or HTML": r"(?i)\s*<(\?xml|!doctype|html)",
     "JSON": r'\s*(\{\s*"|\[\s*[\[{])',
+    "UTF-32, or UTF-16 with no byte-order mark": r"\0?(.\0){3}",
     "a GAF file": r"!gaf-version",
     "an OBO file": r"format-version:",
 }
@@ -38,14 +40,27 @@ def refuse_other_kinds(path: PathLike, head: str, wanted: str) -> None:
 
 
 def evident_format(text: str) -> str | None:
-    """The format that lines of uneven length are in, if their content shows it."""
+    """The format that these lines are in, if their content shows it."""
     if text.startswith("%%MatrixMarket"):
         return "mtx"
     lines = [line for line in text.splitlines() if line.strip() and line[0] != "%"]
-    if lines and all(re.match(r"[^\t]+\t(|na|NA|https?:[^\t]*)\t", line) for line in lines[:100]):
+    if lines and _are_gene_sets(lines[:100]):
         return "gmt"
+    if len(lines) > 1 and all(re.fullmatch(r"\s*[01]([\t;, ]+[01]){2,}\s*", x) for x in lines):
+        return "matrix"
     if lines and (counts := re.fullmatch(r"\s*(\d{1,9})\s+(\d{1,9})(\s+[01]{1,2})?\s*", lines[0])):
         node_weights = int(counts[2]) * (int(counts[3] or 0) >= 10)
         if len(lines) == 1 + int(counts[1]) + node_weights:
             return "hmetis"
     return None
+
+
+def _are_gene_sets(lines: list[str]) -> bool:
+    """Whether each line has a name and a description before its members."""
+    if all(re.match(r"[^\t]+\t(|na|NA|https?:[^\t]*)\t", line) for line in lines):
+        return True
+    rows = [line.rstrip().split("\t") for line in lines]
+    members = [member for row in rows for member in row[2:]]
+    uneven = 3 * max(Counter(map(len, rows)).values()) <= 2 * len(rows)
+    apart = set(members).isdisjoint(cell for row in rows for cell in row[:2])
+    return uneven and apart and min(map(len, rows)) > 2 and len(set(members)) < len(members)

@@ -13,6 +13,7 @@ from torch_geometric_hmn.utils.options import Option
 
 # The text between the names in a cell; False if each cell is one name; None to ask if in doubt.
 Split: TypeAlias = str | Literal[False] | None
+_PRINTED = r"""^[\[({](['"].*['"],?|[\d, ]*)[\])}]$"""  # as pandas and JSON write a list
 
 
 def holds_lists(sheet: Sheet, role: str, split: Split) -> bool:
@@ -30,6 +31,9 @@ def expand(sheet: Sheet, role: str, split: Split) -> None:
     if not holds_lists(sheet, role, split):
         return
     column = sheet.columns[sheet.roles[role]].combine_chunks()
+    if pc.any(printed := pc.match_substring_regex(column, _PRINTED)).as_py():
+        bare = pc.replace_substring_regex(column, r"""^.['"]?|['"]?.$|['"]?(,) ?['"]?""", r"\1")
+        column = pc.if_else(printed, bare, column)
     lists = pc.split_pattern(pc.replace_substring(column, split or LIST_MARK, LIST_MARK), LIST_MARK)
     names, rows = lists.flatten(), pc.list_parent_indices(lists).to_numpy()
     filled = ~cells.is_blank(names).to_numpy(zero_copy_only=False)
@@ -44,18 +48,18 @@ def ask_about_lists(
     """Raises if the names may be lists.
 
     The signs are a part that is also a whole name; or, where the other column has each name once
-    (``row_per_key``), any semicolon or bar, and a part between commas or blanks that recurs.
+    (``row_per_key``), brackets, any semicolon or bar, and a part between other marks that recurs.
     """
     marked = names.filter(pc.match_substring_regex(names, f"[{marks}]"))
     for mark in marks if row_per_key else ";|":
-        # Two words are more often one name than a list.
-        listed = marked.filter(pc.greater(pc.count_substring(marked, mark), int(mark == " ")))
-        if not len(listed):
-            continue
+        listed = marked.filter(pc.match_substring(marked, mark))
+        if not len(listed) or (mark == " " and pc.max(pc.count_substring(listed, " ")).as_py() < 2):
+            continue  # two words are more often one name than a list
         parts = pc.utf8_trim_whitespace(pc.split_pattern(listed, mark).flatten())
         whole = pc.any(pc.is_in(parts, names)).as_py()
         recurs = whole or len(pc.unique(parts)) < len(parts)
-        if recurs if mark in ", " else (row_per_key or whole):
+        printed = mark == "," and pc.any(pc.match_substring_regex(listed, _PRINTED)).as_py()
+        if (row_per_key or whole) if mark in ";|" else (recurs or printed):
             position = int(np.argmax(ids == pc.index(names, listed[0]).as_py())) % len(sheet)
             raise sheet.error(
                 position,

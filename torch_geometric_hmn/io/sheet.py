@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import reduce
 from typing import TYPE_CHECKING, TypeAlias, TypedDict
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from pandas import DataFrame, Series
 
 Table: TypeAlias = "str | os.PathLike[str] | DataFrame | Series"
-_SAMPLE_ROWS = 30
 
 
 class TableOptions(TypedDict, total=False):
@@ -74,6 +74,12 @@ class Sheet:
         self._drop(map(cells.is_blank, self.columns))
         if self.text and self.header:  # files that were joined end to end repeat it
             self._drop(map(pc.equal, self.columns, self.header))
+        if self.text and len(self):  # comments, and the rule of a table in Markdown
+            self._drop(iter([pc.starts_with(self.columns[0], "# ")]))
+            if len(self) and all(
+                re.fullmatch(r"[ :]*(---+[ :]*)?", str(c[0])) for c in self.columns
+            ):
+                self.take(np.arange(1, len(self)))
         if not self.columns or not len(self):
             raise InputError(f"{self.source} has no rows of data: add some below the header")
         filled = (

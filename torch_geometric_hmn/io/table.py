@@ -67,7 +67,7 @@ def read_table(
     """
     edvw_headers = ("incidence_weight", "edvw", *WEIGHT_HEADERS, "tfidf")
     roles = [
-        Role("node", (*NODE_HEADERS, "members"), node, usual=USUAL_NODES),
+        Role("node", (*NODE_HEADERS, "members", "genes"), node, usual=USUAL_NODES),
         Role("hyperedge", _HYPEREDGE_HEADERS, hyperedge, usual=USUAL_HYPEREDGES),
         Role("weight", edvw_headers, weight, False, cells.looks_numeric),
         Role("direction", ("direction",), direction, False, _is_direction),
@@ -78,17 +78,16 @@ def read_table(
     with ThreadPoolExecutor(min(2, torch.get_num_threads())) as pool:
         nodes, hyperedges = pool.map(sheet.names, ["node", "hyperedge"])
     if split is None:
-        lists.ask_about_lists(sheet, "name", *nodes, len(hyperedges[1]) == len(sheet), ";|, ")
-        lists.ask_about_lists(sheet, "name", *hyperedges, len(nodes[1]) == len(sheet), ";|, ")
+        lists.ask_about_lists(sheet, "name", *nodes, len(hyperedges[1]) == len(sheet), ";|,/ ")
+        lists.ask_about_lists(sheet, "name", *hyperedges, len(nodes[1]) == len(sheet), ";|,/ ")
     warn_of_slips(nodes[1], sheet.source)
     warn_of_slips(hyperedges[1], sheet.source)
     data = named_data(*nodes, hyperedges[0], hyperedges[1].to_pylist())
     if "weight" in sheet:
         data.incidence_weight = read_weights(sheet, "weight")
-        stated = hyperedge is not None or roles[1].find(sheet.header or [])
-        if not (stated or data.incidence_weight.all()) and {"0", "1"} >= {*data.hyperedge_names}:
-            problem = f"{sheet.source}: the hyperedges would be called 0 and 1. If they are, pass "
-            raise LayoutError(problem, Option("hyperedge", sheet.roles["hyperedge"]))
+    if hyperedge is None and not roles[1].find(sheet.header or []) and _is_narrow_matrix(data):
+        problem = f"{sheet.source}: the hyperedges would be called 0 and 1. If they are, pass "
+        raise LayoutError(problem, Option("hyperedge", sheet.roles["hyperedge"]))
     if "direction" in sheet and (incidence_role := _directions(sheet)).any():
         data.incidence_role = incidence_role
     if "hyperedge_weight" in sheet:
@@ -137,11 +136,13 @@ def read_matrix(
 
 
 def is_matrix(table: Table, **options: Unpack[TableOptions]) -> bool:
-    """Whether there are two or more columns after the first, and only numbers in them."""
+    """Whether the first column is as :func:`read_matrix` needs it, and the others are numbers."""
     try:
         options["header"] = True
         sheet = Sheet(table, [Role("node", (), 0)], **options)
-        return _entries(sheet, list(range(1, len(sheet.columns)))).shape[1] > 1
+        values = _entries(sheet, list(range(1, len(sheet.columns))))
+        binary = np.isin(values, (0, 1)).all()  # then the rows may have no names
+        return bool(binary) or (values.shape[1] > 1 and len(sheet.names("node")[1]) == len(sheet))
     except InputError:
         return False
 
@@ -189,6 +190,14 @@ def named_data(
         node_names=node_names.to_pylist(),
         hyperedge_names=hyperedge_names,
     )
+
+
+def _is_narrow_matrix(data: IncidenceData) -> bool:
+    """Whether the hyperedges' names may be the entries of a 0/1 matrix."""
+    if data.num_hyperedges > 2 or not {"0", "1"}.issuperset(data.hyperedge_names):
+        return False
+    has_zero = data.incidence_weight is not None and not data.incidence_weight.all()
+    return has_zero or (data.num_hyperedges == 2 < data.num_nodes == data.num_incidences)
 
 
 def _expand_lists(sheet: Sheet, node: Role, hyperedge: Role, split: lists.Split) -> None:
