@@ -179,3 +179,18 @@ def test_a_feature_that_is_the_label_is_refused_in_either_order(save):
     for read, data in ((read_labels, with_x), (read_features, with_y)):
         with pytest.raises(InputError, match="column 'class' gives away the label"):
             read(path, data)
+
+
+def test_a_typeset_minus_is_read_and_merged_integers_are_refused(save):
+    x = read_features(save("node,f\na,\N{MINUS SIGN}1.5\nb,2\n"), ["a", "b"]).x
+    assert x.tolist() == [[-1.5], [2]]
+    with pytest.raises(InputError, match="row 2: column 't' has numbers too long"):
+        read_features(save(f"node,t\na,{17 * 10**17}\nb,{17 * 10**17 + 1}\n"), ["a", "b"])
+
+
+def test_a_column_with_no_known_node_is_asked_about(save):
+    path = save("id,name,label\n1,a,x\n2,b,y\n")
+    with pytest.raises(InputError) as caught:
+        read_labels(path, ["a", "b"])
+    assert [option.name for option in caught.value.options] == ["node"]
+    assert read_labels(path, ["a", "b"], node="name").class_names == ["x", "y"]

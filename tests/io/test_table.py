@@ -88,6 +88,7 @@ def test_files_as_people_save_them(save, form):
         (CLEAN + "x,e,inf\n", "row 7.*not a finite"),
         (CLEAN + "x,e,1e60\n", "row 7.*not a finite"),
         (CLEAN + "x,e,1e-60\n", "row 7.*would become 0"),
+        (CLEAN + "x,e,0\ny,e,1e-400\n", "row 8.*would become 0"),
         ("s1,A;B\ns2,B;C\n", "';' or ',' may separate"),
         (CLEAN + "x,e,1,5\n", "row 7: expected 3 cells.*found 4"),
         (CLEAN + 'x,e,"1,234.5"\n', "row 7.*both"),

@@ -32,6 +32,7 @@ from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io.archive import ArchiveError, read_archive, write_archive
 from torch_geometric_hmn.operators.magnetic import check_settings
 from torch_geometric_hmn.utils.masks import Selection
+from torch_geometric_hmn.utils.options import Option
 from torch_geometric_hmn.utils.paths import PathLike
 
 _log = logging.getLogger("torch_geometric_hmn")
@@ -272,7 +273,8 @@ class HyperMagClassifier:
             if tolerance > announced:
                 _log.warning(
                     f"The exact operator would store about {pairs:,} pairs of nodes, so the "
-                    f"bounded one is used, within {tolerance}. For exact, pass tolerance=0."
+                    f"bounded one is used, within {tolerance}. For exact, pass %s.",
+                    Option("tolerance", 0),
                 )
         return Graph.of(data, self.q, self._q_max, tolerance or 0.0), tolerance or 0.0
 

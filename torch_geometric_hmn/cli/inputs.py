@@ -62,7 +62,7 @@ def add_file_arguments(
         group.add_argument(f"--{other}-node-column", type=column, help=argparse.SUPPRESS)
         for name, settings in _FILE_FLAGS.items():
             if (other, name) != ("features", "split"):
-                group.add_argument(f"--{other}-{name}", **settings | {"help": argparse.SUPPRESS})
+                group.add_argument(f"--{other}-{name}", **settings).help = argparse.SUPPRESS
     return group
 
 

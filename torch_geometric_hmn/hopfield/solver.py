@@ -11,6 +11,7 @@ from torch_geometric_hmn.hopfield.settings import Settings
 from torch_geometric_hmn.hopfield.walk_features import walk_prior
 from torch_geometric_hmn.kernels import threads
 from torch_geometric_hmn.utils.devices import on_cpu
+from torch_geometric_hmn.utils.options import Option, OptionError
 
 # The plain form keeps, per thread, a few numbers for each node and category.
 MAX_PLAIN_POINTS = 2**26
@@ -50,9 +51,10 @@ class Solver:
     def __post_init__(self) -> None:
         num_nodes, num_categories = len(self.problem.category), len(self.problem.category_ids)
         if self.plain and num_nodes * num_categories > MAX_PLAIN_POINTS:
-            raise ValueError(
+            raise OptionError(
                 f"{num_nodes:,} nodes times {num_categories:,} categories is past the plain form's "
-                f"limit of {MAX_PLAIN_POINTS:,}. Merge categories, or use method='walks'."
+                f"limit of {MAX_PLAIN_POINTS:,}. Merge categories, or use ",
+                Option("method", "walks"),
             )
 
     def initial_parameters(self) -> Parameters:

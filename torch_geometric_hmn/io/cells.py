@@ -13,7 +13,7 @@ from torch_geometric_hmn.utils.options import Option
 
 _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
-_NUMBER_LIKE = re.compile(r"[+-]?[.,]?\d[\d.,\s]*([eE][+-]?\d+)?")
+_NUMBER_LIKE = re.compile(r"[+\N{MINUS SIGN}-]?[.,]?\d[\d.,\s]*([eE][+-]?\d+)?")
 
 # Builds the error for the cell at a position, given what is wrong with it.
 Blame = Callable[..., Exception]
@@ -92,7 +92,7 @@ def to_numbers(column: pa.ChunkedArray, decimal: str | None, blame: Blame) -> np
     for kind in (pa.float64(), pa.bool_()) if decimal != "," else ():
         with suppress(pa.ArrowInvalid):
             return column.cast(kind).cast(pa.float64()).to_numpy()
-    text = pc.utf8_trim_whitespace(column)
+    text = pc.replace_substring(pc.utf8_trim_whitespace(column), "\N{MINUS SIGN}", "-")
     commas, point = pc.match_substring(text, ","), first(pc.match_substring(text, "."))
     if decimal == "," or (decimal is None and first(commas) is not None):
         if point is not None:

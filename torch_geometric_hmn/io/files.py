@@ -49,6 +49,10 @@ class LayoutError(InputError):
     """The rows or columns are not those of the expected table, so it may be another format."""
 
 
+class ColumnError(LayoutError):
+    """The file plainly has columns, but does not show what one of them is."""
+
+
 class SingleColumnError(LayoutError):
     """Nothing separates the cells."""
 

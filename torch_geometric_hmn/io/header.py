@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from torch_geometric_hmn.io.cells import looks_numeric, sample, tidy
-from torch_geometric_hmn.io.files import InputError, LayoutError
+from torch_geometric_hmn.io.files import ColumnError, InputError, LayoutError
 from torch_geometric_hmn.utils.options import Option
 
 # A column's name or 0-based position; None to find it; False to do without it.
@@ -122,7 +122,7 @@ def assign(
         if len(fit) != 1 and not (free and (by_position or no_spare)):
             asked = [part for rest in missing[done:] for part in (" and ", Option(rest.option))]
             problem = f"{source}: no column is known to be the {role.option} ({listing}). Pass "
-            raise LayoutError(problem, *asked[1:])
+            raise (ColumnError if header else LayoutError)(problem, *asked[1:])
         found[role.option] = fit[0] if len(fit) == 1 else free[0]
         free.remove(found[role.option])
 
@@ -135,7 +135,7 @@ def assign(
         elif fit and role.option != "kind":  # any text could be a kind, so text is no sign of one
             use, leave = Option(role.option, header[fit[0]]), Option(role.option, False)
             problem = f"{source}: column {use.value!r} may or may not be the {role.option}. Pass "
-            raise LayoutError(problem, use, " to use it, or ", leave, " to leave it out")
+            raise ColumnError(problem, use, " to use it, or ", leave, " to leave it out")
     if free and not header and len(roles) > 1 and all(role.choice is None for role in roles):
         problem = f"{source} has no header to tell what column {free[0] + 1} is. Add one, or pass "
         raise LayoutError(problem, Option(roles[0].option), " and ", Option(roles[1].option))

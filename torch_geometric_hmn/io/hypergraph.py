@@ -10,6 +10,7 @@ from typing import Any
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io import benson, kinds
 from torch_geometric_hmn.io.files import (
+    ColumnError,
     InputError,
     LayoutError,
     SingleColumnError,
@@ -116,7 +117,7 @@ def _with_other_formats(
     dialect = {name: options[name] for name in options.keys() & TableOptions.__annotations__}
     if numeric := is_matrix(path, **dialect):
         advice += [". If rows are nodes and columns hyperedges, pass ", Option("format", "matrix")]
-    if text and _may_be_lines(text, numeric):
+    if text and not isinstance(error, ColumnError) and _may_be_lines(text, numeric):
         advice += [". If a line has only one hyperedge's members, pass ", Option("format", "lines")]
     if text.count("\t") > 2 * text.count("\n") and not (error.options or numeric):
         advice += [

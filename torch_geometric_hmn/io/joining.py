@@ -68,12 +68,13 @@ class JoinedSheet(Sheet):
         if unknown == "error" and len(strays):
             name = names[ids[strays[0]]].as_py()
             close = closest(name, self.nodes.to_pylist())
+            other_column = len(self.columns) > 2 and (node_of < 0).all()
             raise self.error(
                 strays[0],
                 f"there is no node {name!r:.60}"
                 + (f" (the closest is {close!r})" if close else "")
                 + (f", one of {len(strays):,} such rows" if len(strays) > 1 else "")
                 + ": correct the name, or pass ",
-                Option("unknown", "ignore"),
+                Option("node") if other_column else Option("unknown", "ignore"),
             )
         return node_of[ids], []

@@ -20,7 +20,7 @@ _MANY_CLASSES = 20
 def refuse_false_classes(sheet: Sheet, ids: np.ndarray, values: list[str], several: bool) -> None:
     """Raises for measurements, for a class per node, and for -1 standing for no class."""
     present = set(values) - {""}
-    fractions = [value for value in values if re.search(r"[.,]\d*[1-9]", value)]
+    fractions = [value for value in values if re.search(r"[.,]\d*[1-9]|[eE]-", value)]
     labelled = int(np.array(list(map(bool, values)))[ids].sum())
     if fractions and not several and all(map(cells.looks_numeric, present)):
         value, problem = fractions[0], "may be a measurement and no class: group the values"

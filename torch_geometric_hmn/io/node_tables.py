@@ -19,7 +19,7 @@ from torch_geometric_hmn.io.label_checks import (
     refuse_false_classes,
     refuse_label_leak,
 )
-from torch_geometric_hmn.io.precision import as_features
+from torch_geometric_hmn.io.precision import as_features, refuse_merged_integers
 from torch_geometric_hmn.io.sheet import Sheet, Table, TableOptions
 from torch_geometric_hmn.io.spelling import check_spelling
 from torch_geometric_hmn.io.table import number_columns, refuse_totals
@@ -156,6 +156,7 @@ def read_features(
     names += appended
     chosen = _feature_columns(sheet, columns)
     x = sheet.numbers(chosen)
+    refuse_merged_integers(sheet, chosen, x)
     if appended:
         refuse_totals(sheet, x)
     rows = np.flatnonzero(node_ids >= 0)

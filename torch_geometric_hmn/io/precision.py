@@ -3,9 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
+import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
+from torch_geometric_hmn.io import cells
 from torch_geometric_hmn.io.sheet import Sheet
 
 _TOLERATED = 1e-3  # rounding error, as a share of a feature's range
@@ -13,7 +15,7 @@ _TOLERATED = 1e-3  # rounding error, as a share of a feature's range
 
 def _narrowed(values: np.ndarray) -> tuple[Tensor, Tensor, np.ndarray]:
     """The values, the same in the default type, and which are out of that type's range."""
-    exact = torch.from_numpy(np.require(values, np.float64, "WC"))
+    exact = torch.from_numpy(np.require(values, np.float64, ["W", "C"]))
     narrow = exact.to(torch.get_default_dtype())
     top, tiny = torch.finfo(narrow.dtype).max, torch.finfo(narrow.dtype).tiny
     within = (-top <= values) & (values <= top)
@@ -34,7 +36,22 @@ def as_weights(values: np.ndarray, blame: Callable[[int, str], Exception]) -> Te
 
 
 def read_weights(sheet: Sheet, role: str) -> Tensor:
-    return as_weights(sheet.numbers([sheet.roles[role]])[:, 0], sheet.error)
+    values = sheet.numbers([sheet.roles[role]])[:, 0]
+    zeros = np.flatnonzero(values == 0)
+    written = sheet.columns[sheet.roles[role]].take(zeros).cast("str")
+    if (lost := cells.first(pc.match_substring_regex(written, "[1-9].*[eE]-"))) is not None:
+        raise sheet.error(zeros[lost], f"the weight {written[lost]} would become 0: rescale it")
+    return as_weights(values, sheet.error)
+
+
+def refuse_merged_integers(sheet: Sheet, columns: list[int], values: np.ndarray) -> None:
+    """Past 2^53, as with times in nanoseconds, even float64 takes two whole numbers for one."""
+    for i in np.flatnonzero(np.maximum(values.max(0), -values.min(0)) >= 2**53):
+        rows = np.flatnonzero(abs(values[:, i]) >= 2**53)
+        written = pc.unique(sheet.columns[columns[i]].take(rows))
+        if len(np.unique(values[rows, i])) < len(written):
+            problem = "has numbers too long to keep apart: subtract an offset, or round them"
+            raise sheet.error(rows[0], f"column {sheet.title(columns[i])!r} {problem}")
 
 
 def as_features(values: np.ndarray) -> Tensor:

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import reduce
-from typing import TYPE_CHECKING, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -66,6 +66,7 @@ class Sheet:
         if isinstance(table, str | os.PathLike):
             self.source, (table, sep) = os.fspath(table), open_table(table, sep, encoding, sheet)
         self.text = DelimitedText(table, self.source, sep) if isinstance(table, bytes) else None
+        self._row_names: Any
         found = (
             (*self.text.read(roles, known, header), self.text) if self.text else split_frame(table)
         )

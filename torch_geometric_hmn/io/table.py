@@ -12,7 +12,7 @@ from torch import Tensor
 
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.io import cells, lists
-from torch_geometric_hmn.io.files import InputError, LayoutError
+from torch_geometric_hmn.io.files import ColumnError, InputError
 from torch_geometric_hmn.io.header import Choice, Role
 from torch_geometric_hmn.io.precision import as_weights, read_weights
 from torch_geometric_hmn.io.sheet import Sheet, Table, TableOptions
@@ -86,8 +86,9 @@ def read_table(
     if "weight" in sheet:
         data.incidence_weight = read_weights(sheet, "weight")
     if hyperedge is None and not roles[1].find(sheet.header or []) and _is_narrow_matrix(data):
-        problem = f"{sheet.source}: the hyperedges would be called 0 and 1. If they are, pass "
-        raise LayoutError(problem, Option("hyperedge", sheet.roles["hyperedge"]))
+        called = " and ".join(data.hyperedge_names[:2])
+        problem = f"{sheet.source}: hyperedges would be called {called}. If they are, pass "
+        raise ColumnError(problem, Option("hyperedge", sheet.roles["hyperedge"]))
     if "direction" in sheet and (incidence_role := _directions(sheet)).any():
         data.incidence_role = incidence_role
     if "hyperedge_weight" in sheet:
@@ -193,11 +194,13 @@ def named_data(
 
 
 def _is_narrow_matrix(data: IncidenceData) -> bool:
-    """Whether the hyperedges' names may be the entries of a 0/1 matrix."""
-    if data.num_hyperedges > 2 or not {"0", "1"}.issuperset(data.hyperedge_names):
+    """Whether the hyperedges' names may be the entries of a matrix."""
+    names, row_per_node = data.hyperedge_names, data.num_nodes == data.num_incidences
+    binary = {"0", "1"}.issuperset(names[:3])
+    if not binary and not (row_per_node and "0" in names and all(map(cells.looks_numeric, names))):
         return False
     has_zero = data.incidence_weight is not None and not data.incidence_weight.all()
-    return has_zero or (data.num_hyperedges == 2 < data.num_nodes == data.num_incidences)
+    return has_zero or (binary and row_per_node and len(names) == 2 < data.num_nodes)
 
 
 def _expand_lists(sheet: Sheet, node: Role, hyperedge: Role, split: lists.Split) -> None:

@@ -97,6 +97,8 @@ def from_texts(
     )
     occurrences = data.incidence_weight
     data = StdHyperedgeWeight()(TfidfEDVW()(data))
+    if not data.hyperedge_weight.any():  # one document has no spread
+        data.hyperedge_weight = torch.ones_like(data.hyperedge_weight)
     if features:
         data.x = torch.sparse_coo_tensor(
             data.hyperedge_index,
