@@ -162,6 +162,7 @@ def test_the_advised_format_is_the_right_one(save, text, suffix, format, tried):
         (pickle.dumps([1]), "a.dat", "is a pickle"),
         (zipped(**{"a.npy": "", "b.npy": ""}), "a.npz", "is a .npz file"),
         ("<?xml version='1.0'?>\n<a b>", "a.txt", "is XML or HTML"),
+        ("!gaf-version: 2.2\nDB\tP1\n", "a.txt", "is a GAF file.*read_gaf"),
         ("1 pp 2\n2 pp 3\n", "a.sif", "is a .sif file"),
         (zipped(a="a,b")[:-9], "a.zip", "cut off"),
         (b"PAR1\x15\0\0", "a.parquet", "cut off"),

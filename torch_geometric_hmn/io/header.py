@@ -139,4 +139,4 @@ def assign(
     if free and not header and len(roles) > 1 and all(role.choice is None for role in roles):
         problem = f"{source} has no header to tell what column {free[0] + 1} is. Add one, or pass "
         raise LayoutError(problem, Option(roles[0].option), " and ", Option(roles[1].option))
-    return found
+    return {role.option: found[role.option] for role in roles if role.option in found}

@@ -36,7 +36,9 @@ def refuse_other_kinds(path: PathLike, head: str, wanted: str) -> None:
     kinds = [kind for kind, start in _UNREAD_STARTS.items() if re.match(start, head)]
     if kinds or suffix in _UNREAD_SUFFIXES.split():
         kind = kinds[0] if kinds else f"a {suffix} file"
-        raise InputError(f"{path} is {kind}, which is not read as {wanted}: save it as CSV")
+        for_go = kind in ("a GAF file", "an OBO file")
+        remedy = "it is for read_gaf, or hmn hopfield" if for_go else "save it as CSV"
+        raise InputError(f"{path} is {kind}, which is not read as {wanted}: {remedy}")
 
 
 def evident_format(text: str) -> str | None:
