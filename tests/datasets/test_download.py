@@ -18,7 +18,8 @@ from torch_geometric_hmn.datasets.download import RETRIES, download
 from torch_geometric_hmn.datasets.pickles import load_plain_pickle
 from torch_geometric_hmn.transforms import MagneticLaplacian
 
-FILES = {"groups": b"1,2\n2,3,4\n", "labels": b"1\n1\n2\n2\n2\n", "classes": b"1 red\n2 blue\n"}
+GROUPS, LABELS, CLASSES = "hyperedges-x.txt", "node-labels-x.txt", "label-names-x.txt"
+FILES = {GROUPS: b"1,2\n2,3,4\n", LABELS: b"1\n1\n2\n2\n2\n", CLASSES: b"1 red\n2 blue\n"}
 
 
 @pytest.fixture
@@ -57,33 +58,33 @@ def test_downloads_once(served, tmp_path):
         data = dataset(tmp_path)[0]
         assert data.hyperedge_index.tolist() == [[0, 1, 1, 2, 3], [0, 0, 1, 1, 1]]
         assert data.num_nodes == 5 and data.class_names == ["red", "blue"]
-    assert requests == ["/groups", "/labels", "/classes"]
+    assert requests == [f"/{name}" for name in FILES]
 
 
 def test_a_wrong_hash_leaves_nothing_and_a_retry_works(served, tmp_path):
     dataset, public, _ = served
-    (public / "labels").write_bytes(FILES["labels"][:-2])
+    (public / LABELS).write_bytes(FILES[LABELS][:-2])
     with pytest.raises(OSError, match="SHA-256 .* cut off or has changed"):
         dataset(tmp_path)
-    assert os.listdir(tmp_path / "served" / "raw") == ["groups"]
-    (public / "labels").write_bytes(FILES["labels"])
+    assert os.listdir(tmp_path / "served" / "raw") == [GROUPS]
+    (public / LABELS).write_bytes(FILES[LABELS])
     assert dataset(tmp_path).num_classes == 2
 
 
 def test_a_missing_file_says_where_to_put_it(served, tmp_path):
     dataset, public, _ = served
-    (public / "groups").unlink()
-    with pytest.raises(OSError, match="404.*put it at .*groups"):
+    (public / GROUPS).unlink()
+    with pytest.raises(OSError, match=f"404.*put it at .*{GROUPS}"):
         dataset(tmp_path)
 
 
 def test_raw_files_are_used_as_they_are(served, tmp_path):
     dataset, _, requests = served
     (raw := tmp_path / "mine").mkdir()
-    (raw / "groups").write_bytes(b"5,1\r\n")
+    (raw / GROUPS).write_bytes(b"5,1\r\n")
     assert dataset(tmp_path, raw_dir=raw)[0].hyperedge_index.tolist() == [[4, 0], [0, 0]]
-    assert "/groups" not in requests
-    (raw / "groups").write_bytes(b"3\n")
+    assert f"/{GROUPS}" not in requests
+    (raw / GROUPS).write_bytes(b"3\n")
     assert dataset(tmp_path, raw_dir=raw, force_reload=True)[0].num_incidences == 1
 
 
@@ -194,7 +195,7 @@ def test_a_transform_that_reads_a_file_is_applied_anew(served, tmp_path):
 def test_another_raw_folder_is_never_stale(served, tmp_path):
     for name, groups, count in (("a", b"1,2,3\n", 3), ("b", b"1\n", 1)):
         (raw := tmp_path / name).mkdir()
-        (raw / "groups").write_bytes(groups)
+        (raw / GROUPS).write_bytes(groups)
         assert served[0](tmp_path, raw_dir=raw)[0].num_incidences == count
 
 

@@ -217,3 +217,12 @@ def test_numbered_names(save, odd_name):
     data = read_table(save("".join(f"{node},{edge}\n" for node, edge in expected)))
     assert rows(data) == expected
     assert data.node_names == list(dict.fromkeys(node for node, _ in expected))
+
+
+def test_a_point_between_semicolons_may_mark_thousands(save):
+    text = "node;edge;count\na;e;2\nb;e;1.500\n"
+    with pytest.raises(InputError, match="row 3.*thousands separator"):
+        read_table(save(text))
+    assert read_table(save(text), decimal=".").incidence_weight.tolist() == [2, 1.5]
+    for plain in (text.replace(";", ","), text.replace("2", "2.0")):
+        assert read_table(save(plain)).incidence_weight.tolist() == [2, 1.5]

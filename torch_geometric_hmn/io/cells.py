@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from torch_geometric_hmn.utils.options import Option
 
 _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
-_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+_THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _NUMBER_LIKE = re.compile(r"[+\N{MINUS SIGN}-]?[.,]?\d[\d.,\s]*([eE][+-]?\d+)?")
 
 # Builds the error for the cell at a position, given what is wrong with it.
@@ -107,6 +107,17 @@ def to_numbers(column: pa.ChunkedArray, decimal: str | None, blame: Blame) -> np
     if (position := first(pc.invert(pc.match_substring_regex(text, f"^{_NUMBER}$")))) is not None:
         raise blame(position, "is not a plain number: correct or remove it")
     return text.cast(pa.float64()).to_numpy()
+
+
+def ask_about_points(column: pa.ChunkedArray, blame: Blame) -> None:
+    """Where semicolons separate the cells, 1.200 is as often 1200 as it is 1.2."""
+    for part in (column[:100], column):
+        pointed = pc.match_substring(part, ".")
+        if not pc.match_substring_regex(part, _THOUSANDS).equals(pointed):
+            return
+    if (position := first(pointed)) is not None:
+        problem = "may have a decimal point or a thousands separator: remove separators, or pass "
+        raise blame(position, problem, Option("decimal", "."))
 
 
 def first(flags: pa.Array | pa.ChunkedArray) -> int | None:

@@ -140,7 +140,10 @@ class Sheet:
             shown = "the empty cell" if value in ("", None) else f"{value!r:.40}"
             return self.error(row, f"{shown} in column {self.title(column)!r} {problem}", *more)
 
-        values = cells.to_numbers(self._joined(columns, pa.float64()), self.decimal, blame)
+        joined = self._joined(columns, pa.float64())
+        values = cells.to_numbers(joined, self.decimal, blame)
+        if self.text and self.text.sep == ";" and self.decimal is None:
+            cells.ask_about_points(joined, blame)
         if not (finite := np.isfinite(values)).all():
             raise blame(int(finite.argmin()), "is not a finite number: correct or remove it")
         return values.reshape(len(columns), -1).T
