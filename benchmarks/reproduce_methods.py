@@ -15,7 +15,7 @@ from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.kernels.dense import linear
 from torch_geometric_hmn.nn import HGNN, ChargeMatrix, HyperMagNet
-from torch_geometric_hmn.nn.linear import FeatureLinear, as_features
+from torch_geometric_hmn.nn.linear import FeatureLinear
 from torch_geometric_hmn.operators import HGNNOperator, MagneticOperator, spectral_clustering
 from torch_geometric_hmn.transforms import CliqueExpansion
 
@@ -93,7 +93,7 @@ class DenseGCNLayer(torch.nn.Module):
         self.bias = torch.nn.Parameter(torch.zeros(out_channels))
 
     def forward(self, x: Tensor, adjacency: Tensor | None = None) -> Tensor:
-        out = self.lin(as_features(x)).squeeze(1)
+        out = self.lin(x)
         return (out if adjacency is None else linear(adjacency, out.t())) + self.bias
 
 

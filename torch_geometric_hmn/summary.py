@@ -11,7 +11,7 @@ from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.kernels.overlaps import look_up
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.operators import Walk, components, stationary_distribution
-from torch_geometric_hmn.operators.pair_search import bytes_needed
+from torch_geometric_hmn.operators.pair_search import PairSearch, bytes_needed
 
 TELEPORT = 0.15
 
@@ -69,8 +69,8 @@ def summarize(data: Data, q: float = 0.25, *, max_steps: int = 200_000, seed: in
 
 
 def _measure(walk: Walk, data: IncidenceData, q: float, max_steps: int, seed: int) -> Summary:
-    members = walk.memberships
-    pattern, degrees = members.pattern, members.pattern.ptr.diff().long()
+    search, pattern = walk.search(), walk.layout.pattern
+    degrees = pattern.ptr.diff().long()
     if not pattern.num_entries:
         raise ValueError("the hypergraph has no incidences: put some nodes in a hyperedge")
     component = components(walk.operator())
@@ -81,19 +81,24 @@ def _measure(walk: Walk, data: IncidenceData, q: float, max_steps: int, seed: in
         teleport, pi = TELEPORT, stationary_distribution(walk, TELEPORT)
     pi = pi * sizes[component]
 
-    entries = walk.exact_cost()[0]
+    entries = search.partners.estimate()
     if sampled := entries > max_steps:
-        steps, share = _draw_steps(walk, max_steps, seed)
-        there, back = look_up(pattern, walk.leave, walk.land, steps)
+        steps, share = _draw_steps(search, max_steps, seed)
+        forward, backward = look_up(pattern, search.a, search.b, steps)
     else:
-        steps, there, back = all_pairs(members, walk.leave, walk.land)
-        share = there
-    u, v, there, back, share = (x[share > 0] for x in (steps.row, steps.col, there, back, share))
-    unmatched = (pi[u] - pi[v] * back / there).clamp(min=0)
-    phase = (2 * math.pi * q * (there - back)).abs()
+        steps, forward, backward = search.all_pairs()
+        share = forward
+    u, v, forward, backward, share = (
+        x[share > 0] for x in (steps.row, steps.col, forward, backward, share)
+    )
+    unmatched = (pi[u] - pi[v] * backward / forward).clamp(min=0)
+    phase = (2 * math.pi * q * (forward - backward)).abs()
     device = data.hyperedge_index.device
+    labels = walk.layout.labels
     return Summary(
-        pattern.col.bincount(minlength=pattern.num_cols).to(device),
+        (pattern.col if labels is None else labels[pattern.col])
+        .bincount(minlength=data.num_hyperedges)
+        .to(device),
         degrees.to(device),
         sizes[sizes > 0].sort(descending=True).values.to(device),
         float((share * unmatched).sum() / (share * pi[u]).sum()),
@@ -105,15 +110,15 @@ def _measure(walk: Walk, data: IncidenceData, q: float, max_steps: int, seed: in
     )
 
 
-def _draw_steps(walk: Walk, count: int, seed: int) -> tuple[Pattern, Tensor]:
+def _draw_steps(search: PairSearch, count: int, seed: int) -> tuple[Pattern, Tensor]:
     """Steps of the walk from uniformly drawn nodes, and how often each was drawn."""
-    pattern, num_nodes = walk.memberships.pattern, walk.num_nodes
+    pattern, num_nodes = search.layout.pattern, search.layout.num_nodes
     draws = torch.rand(2, count, dtype=torch.float64, generator=torch.Generator().manual_seed(seed))
     # A's rows each sum to 1, so one draw along all its entries picks a node and a hyperedge.
-    total = walk.leave.cumsum(0)
+    total = search.a.cumsum(0)
     first = torch.searchsorted(total, draws[0] * total[-1], right=True)
     by_hyperedge, order = pattern.transposed
-    total = torch.cat([total.new_zeros(1), walk.land[order].cumsum(0)])
+    total = torch.cat([total.new_zeros(1), search.b[order].cumsum(0)])
     start, stop = total[by_hyperedge.ptr[:-1]], total[by_hyperedge.ptr[1:]]
     hyperedge = pattern.col[first]
     second = torch.searchsorted(total, start[hyperedge].lerp(stop[hyperedge], draws[1]), right=True)

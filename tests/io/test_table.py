@@ -56,7 +56,14 @@ SAME = {
     "joined files": CLEAN.replace("\n7,", "\nnode,hyperedge,weight\n7,"),
     "decomposed accent": CLEAN.replace("é", "e\u0301", 1),
     "reordered": "weight,note,edge,node\n" + "".join(f"{w},x,{e},{n}\n" for n, e, w in ROWS),
-    "pandas index": pd.DataFrame(ROWS, columns=["a", "b", "c"]).to_csv(),
+    "pandas index": pd.DataFrame(ROWS, columns=["a", "b", "share"]).to_csv(),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "utf-16, big end first": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "aligned": CLEAN.replace(",", "   ").replace("\n", " \n "),
+    "comment with a comma": "#made by x, 2024, v1\n" + BODY,
+    "code fence": f"```\n{CLEAN}```\n",
+    "usual headers and notes": "count,word,document,notes\n"
+    + "".join(f"{w},{e},{n},x\n" for n, e, w in ROWS),
     "gzip": gzip.compress(CLEAN.encode()),
 }
 
@@ -80,6 +87,9 @@ def test_files_as_people_save_them(save, form):
         (CLEAN + "x,e,\n", "row 7: the empty cell"),
         (CLEAN + "x,e,inf\n", "row 7.*not a finite"),
         (CLEAN + "x,e,1e60\n", "row 7.*not a finite"),
+        (CLEAN + "x,e,1e-60\n", "row 7.*would become 0"),
+        (CLEAN + "x,e,0\ny,e,1e-400\n", "row 8.*would become 0"),
+        ("s1,A;B\ns2,B;C\n", "';' or ',' may separate"),
         (CLEAN + "x,e,1,5\n", "row 7: expected 3 cells.*found 4"),
         (CLEAN + 'x,e,"1,234.5"\n', "row 7.*both"),
         ("Title\n" + CLEAN + ",,\nTotal,,9\n", "row 9: the hyperedge is empty"),
@@ -94,7 +104,6 @@ def test_files_as_people_save_them(save, form):
         ("node,edge,direction\na,e,up\n", "row 2: 'up' is not a direction"),
         ("node,edge,edge_weight\na,e,1\nb,e,2\n", "row 3.*weight 2 here but 1 in row 2"),
         (CLEAN.encode("cp1252"), "line 4.*not utf-8"),
-        (CLEAN.encode("utf-16"), "not utf-8"),
         (gzip.compress(CLEAN.encode())[:-12], "cut off"),
     ],
 )
@@ -115,7 +124,6 @@ def test_the_message_names_the_cause(save, contents, message):
         ("a,e,1", 1),
         ("document,word,count\nd,word,1\nd,document,2\n", 2),
         ("Document,Word\nd,Word\nd,Document\n", 2),
-        ("post,lemma,n\nd,lemma,1\ne,x,2\n", 2),
         ("d1,word\nd2,word\n", 2),
     ],
 )
@@ -209,3 +217,12 @@ def test_numbered_names(save, odd_name):
     data = read_table(save("".join(f"{node},{edge}\n" for node, edge in expected)))
     assert rows(data) == expected
     assert data.node_names == list(dict.fromkeys(node for node, _ in expected))
+
+
+def test_a_point_between_semicolons_may_mark_thousands(save):
+    text = "node;edge;count\na;e;2\nb;e;1.500\n"
+    with pytest.raises(InputError, match="row 3.*thousands separator"):
+        read_table(save(text))
+    assert read_table(save(text), decimal=".").incidence_weight.tolist() == [2, 1.5]
+    for plain in (text.replace(";", ","), text.replace("2", "2.0")):
+        assert read_table(save(plain)).incidence_weight.tolist() == [2, 1.5]

@@ -5,8 +5,9 @@ import torch
 from reference import assert_same_with_gradients
 from torch.testing import assert_close
 
-from torch_geometric_hmn.kernels import arrays, buffers, dense, features
-from torch_geometric_hmn.kernels.sparse import Matrix, Pattern
+from torch_geometric_hmn.kernels import arrays, buffers, dense, elementwise
+from torch_geometric_hmn.kernels.pattern import Pattern
+from torch_geometric_hmn.kernels.sparse import Matrix
 from torch_geometric_hmn.nn.activation import relu_dropout
 
 
@@ -82,8 +83,8 @@ def test_large_linear_map(rows):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 def test_transposed(shape, dtype):
     x = torch.randn(shape, dtype=dtype, requires_grad=True)
-    assert features.transposed(x).is_contiguous()
-    assert_same_with_gradients(features.transposed(x), x.mT, [x])
+    assert elementwise.transposed(x).is_contiguous()
+    assert_same_with_gradients(elementwise.transposed(x), x.mT, [x])
 
 
 @pytest.mark.parametrize("parts", [1, 2])

@@ -7,7 +7,7 @@ the phase is, and the memory that the exact operator would need.
 import argparse
 from typing import TYPE_CHECKING
 
-from torch_geometric_hmn.cli.common import at_least, check_outputs, note, path
+from torch_geometric_hmn.cli.common import at_least, note, path
 from torch_geometric_hmn.cli.inputs import add_hypergraph_arguments, kind, read_hypergraph, such_as
 
 if TYPE_CHECKING:
@@ -25,10 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    check_outputs([args.eigenmap], [args.hypergraph])
+    from torch_geometric_hmn.io.results import check_single_output
     from torch_geometric_hmn.summary import summarize
     from torch_geometric_hmn.utils.memory import bytes_available
 
+    if args.eigenmap:
+        check_single_output(args.eigenmap, [args.hypergraph])
     data = read_hypergraph(args).to(args.device)
     _show("kind", kind(data))
     _show("nodes", f"{data.num_nodes:,}{such_as(data, 'node')}")
@@ -45,7 +47,7 @@ def run(args: argparse.Namespace) -> None:
     about = "about " * found.sampled
     distance = f"{about}{found.irreversibility:.3g} (0: reversible, 1: no step can be retraced)"
     if found.teleport:
-        distance += f"; not strongly connected, so with teleport {found.teleport}"
+        distance += f"; parts of the walk are cut off or nearly so; with teleport {found.teleport}"
     _show(
         "irreversibility",
         "0 (reversible)" if found.irreversibility < _REVERSIBLE_BELOW else distance,

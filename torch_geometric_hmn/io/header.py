@@ -1,117 +1,142 @@
-"""Finds the column of each role."""
+"""Tells a header from data, and finds each role's column. Without evidence, it asks."""
 
-from collections.abc import Callable, Sequence
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from torch_geometric_hmn.io.files import InputError
-from torch_geometric_hmn.io.headings import is_aside, key, names_row_counter
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from torch_geometric_hmn.io.cells import looks_numeric, sample, tidy
+from torch_geometric_hmn.io.files import ColumnError, InputError, LayoutError
+from torch_geometric_hmn.utils.options import Option
 
 # A column's name or 0-based position; None to find it; False to do without it.
 Choice = str | int | None
 
 
+def key(name: str) -> str:
+    """A header without its letter case, blanks and joining marks."""
+    return re.sub(r"[\s_\-#\ufeff]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
 @dataclass(frozen=True)
 class Role:
-    """A column that a reader looks for.
+    """A column that a reader looks for."""
 
-    Attributes:
-        option: The reader's argument that chooses it.
-        names: The headers that mean it, best first.
-        choice: What the caller passed for ``option``.
-        required: Whether the table must have it.
-        fits: For an optional column that may be taken by position, whether a cell could be its.
-    """
-
-    option: str
-    names: tuple[str, ...]
+    option: str  # the reader's argument that chooses it
+    names: tuple[str, ...]  # the headers that mean it, best first
     choice: Choice = None
     required: bool = True
-    fits: Callable[[str], bool] | None = None
+    fits: Callable[[str], bool] | None = None  # whether a cell could be its
+    usual: tuple[str, ...] = ()  # headers that mean it only beside another role's
+    unless: str | None = None  # a header of a download that has nothing for it
 
-    def find(self, keys: Sequence[str]) -> list[int]:
+    def find(self, header: Sequence[str], usual: bool = False) -> list[int]:
         """The columns with this role's best name."""
-        for name in [self.choice] if isinstance(self.choice, str) else self.names:
-            if (wanted := key(name)) in keys:
-                return [position for position, found in enumerate(keys) if found == wanted]
+        keys, names = list(map(key, header)), self.names + self.usual * usual
+        for name in map(key, [self.choice] if isinstance(self.choice, str) else names):
+            if name in keys:
+                return [position for position, found in enumerate(keys) if found == name]
         return []
 
 
-def names_roles(cells: Sequence[str], roles: Sequence[Role]) -> bool:
-    """Whether the cells name every required column."""
-    keys = [key(cell) for cell in cells]
-    return sum(map(bool, keys)) > 1 and all(role.find(keys) for role in roles if role.required)
+def _shape(cell: str) -> str:
+    return "0" if looks_numeric(cell) else re.sub(r"\d+", "0", cell.strip())
+
+
+def is_named(row: Sequence[str], others: Iterable[Sequence[str]], roles: Sequence[Role]) -> bool:
+    """Whether the row names every required column, and is no ``node1,node2`` among its like."""
+    if not (named := [role.find(row, True) for role in roles if role.required]) or not all(named):
+        return False
+    others = (other for other in others if list(map(key, other)) != list(map(key, row)))
+    return list(map(_shape, row)) not in (list(map(_shape, other)) for other in others)
+
+
+def recurs(row: Sequence[str], columns: list[pa.ChunkedArray], known: Collection[str]) -> bool:
+    """Whether the row starts with a known node, or shares one of its two names with another."""
+    row = tidy(pa.array(row[:2])).to_pylist()
+    rest = [pc.utf8_trim_whitespace(column) for column in columns[:2]]
+    other = pc.invert(pc.and_(*map(pc.equal, rest, row)))  # a repeated header is no other row
+    names = pa.array([name for name in row if name and not looks_numeric(name)], "str")
+    return row[0] in known or any(pc.any(pc.and_(pc.is_in(c, names), other)).as_py() for c in rest)
+
+
+def is_header(
+    columns: list[pa.ChunkedArray], roles: Sequence[Role], known: Collection[str]
+) -> bool | None:
+    """Whether the first row is a header; None if there is no evidence, or some for both."""
+    top, *rows = zip(*map(sample, columns))
+    if any(isinstance(role.choice, str) for role in roles) or is_named(top, rows, roles):
+        return True
+    word = number = False
+    for position, (first, *rest) in enumerate(zip(top, *rows)):
+        below = {_shape(cell) for cell in rest or [first] if cell}
+        if len(below) == 1 and "0" in (shape := below.pop()):
+            if _shape(first) == shape:  # but a number may head a column of a matrix
+                number |= len(roles) > 1 or not position
+            elif key(first) not in ("", "na", "n/a", "nan", "null"):
+                word |= shape == "0" or ("0" not in _shape(first) and len(set(rest)) > 1)
+    named = [role for role in roles if role.required and role.find(top, True)]
+    if number:
+        return None if word or len(named) > 1 else False
+    if recurs(top, [column[1:] for column in columns[:2]], known):
+        return None if word or named else False
+    return word or not top[0] or any(known or role.find(top) for role in named) or None
 
 
 def assign(
-    header: list[str] | None, sample: list[list[str]], roles: Sequence[Role], source: str
+    header: list[str], starts: list[list[str]], roles: Sequence[Role], source: str
 ) -> dict[str, int]:
-    """Gives each role its column: as chosen, or else by name, or else by position."""
-    keys = [key(name) for name in header or ()]
+    """Gives each role its column: as chosen, by name, by its cells, or where sure by position."""
     listing = f"its columns are {', '.join(map(repr, header[:12]))}" if header else "no header"
+    wanted = [role for role in roles if role.required or role.choice is not False]
+    wanted = [role for role in wanted if role.choice is not None or role.unless not in header]
     found: dict[str, int] = {}
-    wanted = [role for role in roles if role.choice is not False or role.required]
     for role in sorted(wanted, key=lambda role: role.choice is None):
-        if isinstance(role.choice, int):
-            matches = [role.choice] if 0 <= role.choice < len(sample) else []
-        else:
-            matches = [i for i in role.find(keys) if i not in found.values()]
-        if len(matches) > 1 and header:
-            raise InputError(
-                f"{source} has two columns called {header[matches[0]]!r}: rename one of them"
-            )
-        if role.choice is not None and (not matches or matches[0] in found.values()):
-            raise InputError(
-                f"{source} has no free column for `{role.option}={role.choice!r}` "
-                f"({listing}): choose another"
-            )
-        if matches:
-            found[role.option] = matches[0]
+        named = [role.choice] if isinstance(role.choice, int) else role.find(header)
+        matches = [i for i in named if 0 <= i < len(starts) and i not in found.values()]
+        if len(matches) > 1:
+            raise InputError(f"{source} has two columns called {header[matches[0]]!r}: rename one")
+        if role.choice is not None and (not matches or role.choice is False):
+            chosen = Option(role.option, role.choice)
+            raise InputError(f"{source} has no free column for ", chosen, f" ({listing})")
+        found.update(zip([role.option], matches))
 
+    used = (i for i, cells in enumerate(starts) if any(cells) or any(header[i : i + 1]))
+    free = [i for i in used if i not in found.values()]
     missing = [role for role in wanted if role.required and role.option not in found]
-    all_named = not missing and header is not None
-    in_use = [any(cells) or bool(header and header[i]) for i, cells in enumerate(sample)]
-    free = [i for i in range(len(sample)) if in_use[i] and i not in found.values()]
-    if missing and len(roles) > 1 and header and len(free) > len(missing) and free[0] == 0:
-        if not header[0] and _counts_rows(sample[0]):
-            free = free[1:]  # the index that pandas or R wrote
-        elif names_row_counter(header[0]) and _counts_up(sample[0]):
-            raise _unsure(source, header[0], missing[0], listing)
-    for role in missing:
-        if not free:
-            raise InputError(
-                f"{source} has no {role.option} column ({listing}): add one, or choose it with "
-                f"`{role.option}=NAME`"
-            )
-        found[role.option] = taken = free.pop(0)
-        # Position means little beside a column found by name, or where no role comes after.
-        weak = role is not roles[0] and (role is roles[-1] or len(missing) == 1)
-        if header and free and weak and is_aside(header[taken]):
-            raise _unsure(source, header[taken], role, listing)
+    by_position, swapped = not header or len(roles) == 1, False
+    if not by_position:
+        counter = key(header[0]) in ("", "unnamed:0") and all(map(str.isdigit, starts[0]))
+        if counter and len(free) > len(missing):  # as pandas and R write it
+            free = [i for i in free if i]
+        usual = [i for role in missing for i in free[:2] if role.find([header[i]], True)]
+        swapped = usual == [1, 0]  # in `paper,author`, order and words disagree
+        if len(usual) == len(missing) and sorted(usual) == free[: len(usual)] and not swapped:
+            free[: len(usual)], by_position = usual, True
+    for done, role in enumerate(missing):
+        fit = [i for i in free if header and role.fits and any(map(role.fits, starts[i]))]
+        no_spare = len(free) == len(missing) - done and not swapped
+        if len(fit) != 1 and not (free and (by_position or no_spare)):
+            asked = [part for rest in missing[done:] for part in (" and ", Option(rest.option))]
+            problem = f"{source}: no column is known to be the {role.option} ({listing}). Pass "
+            raise (ColumnError if header else LayoutError)(problem, *asked[1:])
+        found[role.option] = fit[0] if len(fit) == 1 else free[0]
+        free.remove(found[role.option])
 
-    last_required = max(found[role.option] for role in wanted if role.required)
-    for column in (i for i in free if i > last_required):
-        waiting = (role for role in wanted if role.option not in found)
-        fitting = [role for role in waiting if role.fits and any(map(role.fits, sample[column]))]
-        if not fitting:
-            break
-        if header and (all_named or is_aside(header[column])):
-            raise _unsure(source, header[column], fitting[0], listing)
-        found[fitting[0].option] = column
-    return found
-
-
-def _unsure(source: str, name: str, role: Role, listing: str) -> InputError:
-    instead = f"choose another ({listing})"
-    return InputError(
-        f"{source}: column {name!r} may or may not be the {role.option}. "
-        f"Pass `{role.option}={name!r}` to use it, or "
-        + (instead if role.required else f"`{role.option}=False` to leave it out")
-    )
-
-
-def _counts_rows(cells: list[str]) -> bool:
-    return all(cell.isdigit() for cell in cells) and len(set(cells)) == len(cells)
-
-
-def _counts_up(cells: list[str]) -> bool:
-    return any(cells == [str(start + i) for i in range(len(cells))] for start in (0, 1))
+    for role in [role for role in wanted if role.option not in found]:
+        free = [i for i in free if i > found[roles[1].option]]
+        fit = [i for i in free if role.fits and any(map(role.fits, starts[i]))]
+        if fit and not header:
+            found[role.option] = fit[0]
+            free.remove(fit[0])
+        elif fit and role.option != "kind":  # any text could be a kind, so text is no sign of one
+            use, leave = Option(role.option, header[fit[0]]), Option(role.option, False)
+            problem = f"{source}: column {use.value!r} may or may not be the {role.option}. Pass "
+            raise ColumnError(problem, use, " to use it, or ", leave, " to leave it out")
+    if free and not header and len(roles) > 1 and all(role.choice is None for role in roles):
+        problem = f"{source} has no header to tell what column {free[0] + 1} is. Add one, or pass "
+        raise LayoutError(problem, Option(roles[0].option), " and ", Option(roles[1].option))
+    return {role.option: found[role.option] for role in roles if role.option in found}

@@ -51,9 +51,9 @@ def stationary_distribution(walk: Walk, teleport: float = 0.0) -> Tensor:
     if not 0 <= teleport <= 1:
         raise ValueError(f"'teleport' is {teleport}. Use a probability, such as 0.15.")
     host = HostWalk.of(walk)
-    component = _labels(host.land.T.tocsr(), are_hyperedges=True)
-    if teleport == 0 and _lands_evenly(host):
-        visits = (host.land != 0) @ host.hyperedge_weight  # it is reversible: pi is the degree
+    component = _labels(host.pick_node.T.tocsr(), are_hyperedges=True)
+    if teleport == 0 and _picks_evenly(host):
+        visits = (host.pick_node != 0) @ host.hyperedge_weight  # it is reversible: pi is the degree
     else:
         visits = _visits(host, component, teleport)
     totals = np.bincount(component, visits)[component]
@@ -62,22 +62,22 @@ def stationary_distribution(walk: Walk, teleport: float = 0.0) -> Tensor:
     return torch.from_numpy(share).to(dtype).to(device)
 
 
-def _lands_evenly(walk: HostWalk) -> bool:
-    hyperedge = walk.land.indices
-    evenness = walk.land.data * np.bincount(hyperedge)[hyperedge]
+def _picks_evenly(walk: HostWalk) -> bool:
+    hyperedge = walk.pick_node.indices
+    evenness = walk.pick_node.data * np.bincount(hyperedge)[hyperedge]
     return not walk.is_directed and np.allclose(evenness, 1, rtol=1e-14, atol=0)
 
 
 def _visits(walk: HostWalk, component: np.ndarray, teleport: float) -> np.ndarray:
     """Per node, a weight that is proportional to ``pi`` within its component."""
-    leave, land = walk.leave, walk.land
-    num_nodes, is_member = len(component), np.diff(leave.indptr) > 0
+    pick_hyperedge, pick_node = walk.pick_hyperedge, walk.pick_node
+    num_nodes, is_member = len(component), np.diff(pick_hyperedge.indptr) > 0
     # One step of the walk is two of this chain on nodes and hyperedges, which stays sparse.
-    blocks = [[None, (1 - teleport) * leave], [land.T, None]]
+    blocks = [[None, (1 - teleport) * pick_hyperedge], [pick_node.T, None]]
     if teleport:  # a jump passes through one more state, its component's
         shape = num_nodes, component.max(initial=0) + 1
         jumps = csr_array((is_member.astype(float), (np.arange(num_nodes), component)), shape)
-        chance = np.where(leave.sum(axis=1) > 0, teleport, 1.0)
+        chance = np.where(pick_hyperedge.sum(axis=1) > 0, teleport, 1.0)
         blocks = [[*blocks[0], diags_array(chance) @ jumps], [*blocks[1], None]]
         blocks.append([jumps.T, None, None])
     chain = block_array(blocks, format="csr")

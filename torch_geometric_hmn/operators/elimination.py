@@ -26,7 +26,7 @@ class Plan(NamedTuple):
 
 def plan_elimination(matrix: csr_array, effort: int = 1) -> Plan | None:
     """A plan for a square matrix, or ``None`` if it would fill in too much for the effort."""
-    from torch_geometric_hmn.kernels.elimination_loops import fill_pattern
+    from torch_geometric_hmn.kernels.loops.elimination_loops import fill_pattern
 
     links = csr_array((np.ones(matrix.nnz), matrix.indices, matrix.indptr), shape=matrix.shape)
     links = links + links.T

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array, hstack, vstack
 from torch import Tensor
 
 from torch_geometric_hmn.kernels.arrays import array
-from torch_geometric_hmn.kernels.sparse import Pattern
+from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.operators.base import Operator
 from torch_geometric_hmn.operators.walk import Walk
 
@@ -27,7 +27,7 @@ class HostOperator:
         count, hops, stored = operator.num_nodes, operator.hops, operator.stored
         spread, gather, entries = map(csr_array, [(count, 0), (0, count), (count, count)])
         if hops is not None:
-            left, right = hops.spread, hops.gather
+            left, right = hops.spread.as_matrix(), hops.gather.as_matrix()
             spread, gather = _csr(left.pattern, left.real), _csr(right.pattern, right.real)
             if left.imag is not None and right.imag is not None:  # the product's real part
                 spread = hstack([spread, -_csr(left.pattern, left.imag)], format="csr")
@@ -71,28 +71,27 @@ class HostOperator:
 class HostWalk(NamedTuple):
     """A and the transpose of B, both ``[N, M]`` with an entry, perhaps 0, per membership."""
 
-    leave: csr_array
-    land: csr_array
+    pick_hyperedge: csr_array
+    pick_node: csr_array
     hyperedge_weight: np.ndarray
     is_directed: bool
 
     @staticmethod
     def of(walk: Walk) -> "HostWalk":
-        members = walk.memberships
-        pattern, weight = members.pattern, members.hyperedge_weight
+        layout, weight = walk.layout, walk.hyperedge_weight
         return HostWalk(
-            _csr(pattern, walk.leave),
-            _csr(pattern, walk.land),
-            np.ones(pattern.num_cols) if weight is None else array(weight).astype(float),
-            members.is_tail is not None,
+            _csr(layout.pattern, layout.merge(walk.pick_hyperedge)),
+            _csr(layout.pattern, layout.merge(walk.pick_node)),
+            np.ones(layout.num_edges) if weight is None else array(weight).astype(float),
+            walk.is_head is not None,
         )
 
 
 def placement(source: Operator | Walk) -> tuple[torch.device, torch.dtype]:
     """The device and the real type in which results go back."""
     if isinstance(source, Walk):
-        return source.leave.device, source.memberships.dtype
-    return source.first_factor.real.device, source.first_factor.real.dtype
+        return source.pick_node.device, source.dtype
+    return source.first_hop.weight.device, source.first_hop.weight.dtype
 
 
 def _csr(pattern: Pattern, real: Tensor, imag: Tensor | None = None) -> csr_array:

@@ -38,7 +38,7 @@ def stationary_weights(chain: csr_array, group: np.ndarray) -> np.ndarray:
 
 def _by_elimination(chain: csr_array, group: np.ndarray) -> np.ndarray | None:
     """For walks that mix slowly because of narrow cuts, which keep the fill low."""
-    from torch_geometric_hmn.kernels.elimination_loops import reduce_states
+    from torch_geometric_hmn.kernels.loops.elimination_loops import reduce_states
 
     if (plan := plan_elimination(chain)) is None:
         return None

@@ -13,6 +13,7 @@ from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.kernels.segments import max_by, sum_by, take
 from torch_geometric_hmn.operators.layout import Layout
 from torch_geometric_hmn.utils.memory import bytes_available
+from torch_geometric_hmn.utils.options import Option, OptionError
 
 # At the peak of building an operator and taking one training step with a learned Q.
 _NUMBERS_PER_ENTRY = 20
@@ -30,7 +31,7 @@ class Entries(NamedTuple):
     backward: Tensor
 
 
-class OperatorTooLargeError(MemoryError, ValueError):
+class OperatorTooLargeError(OptionError, MemoryError):
     """An operator would not fit in memory. Raised before anything large is allocated."""
 
 
@@ -60,14 +61,19 @@ def _refuse_if_too_large(partners: Partners, dtype: torch.dtype, cap: int | None
     if count <= most or (count := min(count, partners.estimate())) <= most:
         return
     available = bytes_available(partners.member.device)
-    kind, remedy = "exact", "Pass tolerance=0.01 for the bounded operator, which is linear in size"
-    if cap is not None:
-        kind, remedy = "bounded", "Raise the tolerance"
+    kind = "exact" if cap is None else "bounded"
+    bounded = (
+        "Pass ",
+        Option("tolerance", 0.01),
+        " for the bounded operator, which is linear in size",
+    )
+    remedy = bounded if cap is None else ("Raise ", Option("tolerance"))
     raise OperatorTooLargeError(
         f"The {kind} operator would store about {count:,} pairs of nodes and need about "
         f"{bytes_needed(count, dtype) / 2**30:,.1f} GiB, but {available / 2**30:,.1f} GiB are "
-        f"free (and the limit is {_MAX_ENTRIES:,} pairs). {remedy}, or drop the largest "
-        "hyperedges, or train on batches from HypergraphNeighborLoader."
+        f"free (and the limit is {_MAX_ENTRIES:,} pairs). ",
+        *remedy,
+        ", or drop the largest hyperedges, or train on batches from HypergraphNeighborLoader.",
     )
 
 

@@ -13,7 +13,7 @@ from torch_geometric_hmn.operators.base import Operator
 from torch_geometric_hmn.operators.connectivity import component_labels
 from torch_geometric_hmn.operators.eigensolver import extreme_eigenpairs
 from torch_geometric_hmn.operators.host import HostOperator, placement
-from torch_geometric_hmn.operators.pairs import OperatorTooLargeError
+from torch_geometric_hmn.operators.pair_search import OperatorTooLargeError
 from torch_geometric_hmn.utils.memory import bytes_available
 
 # Components up to this size are solved densely, in stacks of about so many entries.
