@@ -25,6 +25,14 @@ _SETS = {
     "walmart": (datasets.WalmartTrips, "walmart-trips", {}),
 }
 NAMES = tuple(_SETS)
+_SETS |= {
+    "fly": (datasets.FlyLarva, "fly-larva", {}),
+    "chameleon": (datasets.Chameleon, "wikipedia", {}),
+    "chameleon-filtered": (datasets.ChameleonFiltered, "wikipedia", {}),
+    "squirrel-filtered": (datasets.SquirrelFiltered, "wikipedia", {}),
+    "email-enron": (datasets.EmailEnron, "email", {}),
+    "email-eu": (datasets.EmailEU, "email", {}),
+}
 
 
 def load(name: str, data_dir: str | Path | None = None, **options: object) -> IncidenceData:

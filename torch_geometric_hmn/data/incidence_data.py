@@ -4,17 +4,18 @@ import copy
 import threading
 import warnings
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, Self
 
 import torch
 from torch import Tensor
-from torch_geometric.data import Batch, Data
+from torch_geometric.data import Batch, Data, HeteroData
 from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr
 from torch_geometric.data.hypergraph_data import HyperGraphData
+from torch_geometric.typing import EdgeType
 
-from torch_geometric_hmn.data import stored_laplacian, subsets
+from torch_geometric_hmn.data import building, stored_laplacian, subsets
 from torch_geometric_hmn.data.storage import (
     STRUCTURE_KEYS,
     IncidenceStorage,
@@ -23,7 +24,7 @@ from torch_geometric_hmn.data.storage import (
     unnested,
 )
 from torch_geometric_hmn.operators import Incidence, MagneticOperator
-from torch_geometric_hmn.operators.checks import check_hypergraph, matrix_entries, storage_dtype
+from torch_geometric_hmn.operators.checks import check_hypergraph, storage_dtype
 
 _MUST_AGREE_IN_A_BATCH = (*STRUCTURE_KEYS, "laplacian_index", "laplacian_correction_index")
 _HYPEREDGE_COUNTS = ("num_hyperedges", "hyperedge_attr", "hyperedge_names")
@@ -85,37 +86,50 @@ class IncidenceData(Data):
     @classmethod
     def from_sets(cls, hyperedges: Iterable[Iterable[int]], **kwargs: Any) -> Self:
         """Builds from each hyperedge's node ids, or from its ``{node id: EDVW}`` mapping."""
-        groups: list[Any] = [
-            sorted(group) if isinstance(group, set | frozenset) else group for group in hyperedges
-        ]
-        groups = [group if isinstance(group, Mapping) else list(group) for group in groups]
-        members = [node for group in groups for node in group]
-        try:
-            nodes = torch.tensor(members, dtype=None if members else torch.long)
-        except (TypeError, ValueError) as error:
-            raise ValueError(
-                "from_sets takes integer node ids. For names, use io.read_table on a data frame."
-            ) from error
-        if any(isinstance(group, Mapping) for group in groups):
-            weights = [g[node] if isinstance(g, Mapping) else 1 for g in groups for node in g]
-            kwargs["incidence_weight"] = torch.tensor(weights, dtype=torch.get_default_dtype())
-        sizes = torch.tensor([len(group) for group in groups], dtype=torch.long)
-        index = torch.stack([nodes, torch.repeat_interleave(sizes)])
-        kwargs.setdefault("num_hyperedges", len(groups))
-        return cls(hyperedge_index=index, **kwargs)._completed()
+        return cls(**building.of_sets(hyperedges) | kwargs)._completed()
 
     @classmethod
-    def from_matrix(cls, matrix: Any, **kwargs: Any) -> Self:
+    def from_pairs(
+        cls, hyperedges: Iterable[tuple[Iterable[int], Iterable[int]]], **kwargs: Any
+    ) -> Self:
+        """Builds from each hyperedge's ``(tails, heads)``, both as in :meth:`from_sets`."""
+        return cls(**building.of_pairs(hyperedges) | kwargs)._completed()
+
+    @classmethod
+    def from_matrix(cls, matrix: Any, *, signed: bool = False, **kwargs: Any) -> Self:
         """Builds from an ``[N, M]`` incidence matrix whose entries, unless all 1, are the EDVW.
 
         Takes a dense or sparse tensor, a ``SparseTensor``, a NumPy array or a SciPy matrix.
+        If ``signed``, negative entries are tails and positive ones heads, as in stoichiometry.
         """
-        index, weight, (num_nodes, num_hyperedges) = matrix_entries(matrix)
-        by_hyperedge = index[1].argsort(stable=True)
-        if weight is not None and (weight.requires_grad or not bool((weight == 1).all())):
-            kwargs["incidence_weight"] = weight[by_hyperedge]
-        kwargs.update(num_nodes=num_nodes, num_hyperedges=num_hyperedges)
-        return cls(hyperedge_index=index[:, by_hyperedge], **kwargs)._completed()
+        return cls(**kwargs | building.of_matrix(matrix, signed))._completed()
+
+    @classmethod
+    def from_hetero(
+        cls,
+        data: HeteroData,
+        node_type: str,
+        *,
+        tails: EdgeType | None = None,
+        heads: EdgeType | None = None,
+    ) -> Self:
+        """Builds from a bipartite graph, whose other node type becomes the hyperedges.
+
+        Edges from ``node_type`` are tails and edges back to it are heads, unless ``tails`` and
+        ``heads`` name the two edge types. One edge type, or two that mirror each other, give an
+        undirected hypergraph. ``edge_weight`` becomes the EDVW. The other type's ``x`` becomes
+        ``hyperedge_attr``, and its ``y`` and so on ``hyperedge_y``.
+        """
+        return cls(**building.of_hetero(data, node_type, tails, heads))._completed()
+
+    def join_hyperedges(self, other: Data) -> "IncidenceData":
+        """These hyperedges followed by those of ``other``, which has the same nodes.
+
+        Missing weights are 1, and missing names are the hyperedges' former ids. If only one of
+        the two is directed, each member in the other becomes both a tail and a head, which keeps
+        its walk. Where both have an attribute of the nodes, this one's is kept.
+        """
+        return IncidenceData(**building.joined(self, self.from_data(other)))._completed()
 
     @classmethod
     def from_data(cls, data: Data) -> "IncidenceData":

@@ -9,14 +9,19 @@ from torch_geometric_hmn.datasets.citations import (
     CoraCocitation,
 )
 from torch_geometric_hmn.datasets.direction import direction_task
+from torch_geometric_hmn.datasets.emails import EmailEnron, EmailEU
+from torch_geometric_hmn.datasets.fly import FlyLarva
 from torch_geometric_hmn.datasets.groups import CongressBills, HouseCommittees, WalmartTrips
 from torch_geometric_hmn.datasets.hopfield import hebbian_network, separable_points, species_network
 from torch_geometric_hmn.datasets.newsgroups import Newsgroups
 from torch_geometric_hmn.datasets.shapes import NTU2012, read_hgnn_mat
 from torch_geometric_hmn.datasets.splits import noisy_label_features, random_split
+from torch_geometric_hmn.datasets.wikipedia import Chameleon, ChameleonFiltered, SquirrelFiltered
 from torch_geometric_hmn.datasets.yeast import YeastSTRING
 
 __all__ = [
+    "Chameleon",
+    "ChameleonFiltered",
     "Citeseer",
     "CongressBills",
     "CoraAuthor",
@@ -24,10 +29,14 @@ __all__ = [
     "CoraCoauthorship",
     "CoraCocitation",
     "DownloadedDataset",
+    "EmailEU",
+    "EmailEnron",
+    "FlyLarva",
     "HouseCommittees",
     "NTU2012",
     "Newsgroups",
     "Source",
+    "SquirrelFiltered",
     "WalmartTrips",
     "YeastSTRING",
     "direction_task",

@@ -4,10 +4,13 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.utils.devices import on_cpu
+from torch_geometric_hmn.utils.groups import Groups, group_ids
 
 
 @on_cpu
-def random_split(num_nodes: int, shares: tuple[float, ...], seed: int = 0) -> tuple[Tensor, ...]:
+def random_split(
+    num_nodes: int, shares: tuple[float, ...], seed: int = 0, *, groups: Groups | None = None
+) -> tuple[Tensor, ...]:
     """Deals the nodes out at random into one mask per share.
 
     Args:
@@ -15,7 +18,12 @@ def random_split(num_nodes: int, shares: tuple[float, ...], seed: int = 0) -> tu
         shares: Shares that add up to 1: ``(0.8, 0.2)`` in the HyperMagNet paper, and
             ``(0.5, 0.25, 0.25)`` in most others.
         seed: The same seed gives the same split. The global generator is left alone.
+        groups: A group id or name per node. Whole groups are then dealt out, and the shares are
+            shares of the groups.
     """
+    if groups is not None:
+        group = group_ids(groups, num_nodes)
+        return tuple(mask[group] for mask in random_split(len(group.unique()), shares, seed))
     if not shares or min(shares) < 0 or not abs(sum(shares) - 1) < 1e-6:
         raise ValueError(f"The shares are {shares}. Give fractions that add up to 1.")
     rank = torch.randperm(num_nodes, generator=torch.Generator().manual_seed(seed))

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse
 import torch
 
-from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.operators.checks import check_hypergraph
 from torch_geometric_hmn.transforms.base import HypergraphBuilder
 from torch_geometric_hmn.transforms.host_matrices import product_size, scipy_matrix
@@ -17,18 +17,30 @@ class NeighborhoodHypergraph(HypergraphBuilder):
     If there is an ``edge_weight``, the EDVW are the entries of :math:`(A + I)^{k}`, where a
     node's own self-loop takes the place of its 1 in :math:`I`. The graph stays in the data.
 
+    If ``directed``, hyperedge :math:`e` leads from node :math:`e`, its only tail, to the nodes
+    that its edges point to. The heads' EDVW are ``edge_weight``, or over several hops the entries
+    of :math:`A (A + I)^{k - 1}`. With one hop, the hypergraph's walk is the graph's.
+
     Args:
         num_hops: The radius :math:`k` of the neighbourhoods.
         include_center: Whether node :math:`e` is a member of hyperedge :math:`e`.
         max_incidences: Refuse a graph that may need more incidences than this.
+        directed: Keep the edges' direction.
     """
 
     def __init__(
-        self, num_hops: int = 1, include_center: bool = True, max_incidences: int = 200_000_000
+        self,
+        num_hops: int = 1,
+        include_center: bool = True,
+        max_incidences: int = 200_000_000,
+        *,
+        directed: bool = False,
     ) -> None:
         if num_hops < 1:
             raise ValueError(f"'num_hops' is {num_hops}. Give at least 1.")
-        self.num_hops = num_hops
+        if directed and not include_center:
+            raise ValueError("A directed hyperedge's tail is its center. Drop 'include_center'.")
+        self.num_hops, self.directed = num_hops, directed
         self.include_center = include_center
         self.max_incidences = max_incidences
 
@@ -46,9 +58,11 @@ class NeighborhoodHypergraph(HypergraphBuilder):
             ) from None
         source, target = data.edge_index
         weight = torch.ones(len(source), dtype=torch.bool) if given is None else given.double()
-        step = scipy_matrix(target, source, weight, (count, count))
-        step = step + scipy.sparse.diags_array(step.diagonal() == 0, dtype=step.dtype, format="csr")
-        reach = step
+        center, member = (source, target) if self.directed else (target, source)
+        edges = scipy_matrix(center, member, weight, (count, count))
+        loops = scipy.sparse.diags_array(edges.diagonal() == 0, dtype=edges.dtype, format="csr")
+        step = edges + loops
+        reach = edges if self.directed else step
         for _ in range(self.num_hops - 1):
             if (size := product_size(reach, step)) > self.max_incidences:
                 raise ValueError(
@@ -59,10 +73,15 @@ class NeighborhoodHypergraph(HypergraphBuilder):
         reach.sort_indices()
         entries = reach.tocoo()
         kept = slice(None) if self.include_center else entries.row != entries.col
-        index = np.stack([entries.col[kept], entries.row[kept]])
+        index, edvw = np.stack([entries.col[kept], entries.row[kept]]), entries.data[kept]
+        if self.directed:
+            role = np.repeat(np.array([TAIL, HEAD], np.int8), [count, len(edvw)])
+            data.incidence_role = torch.from_numpy(role).to(device)
+            index = np.concatenate([np.tile(np.arange(count), (2, 1)), index], axis=1)
+            edvw = np.concatenate([np.ones(count), edvw])
         data.hyperedge_index = torch.from_numpy(index).to(device, torch.long)
         data.num_hyperedges = count
         if given is not None:
             dtype = given.dtype if given.is_floating_point() else data.dtype
-            data.incidence_weight = torch.from_numpy(entries.data[kept]).to(device, dtype)
+            data.incidence_weight = torch.from_numpy(edvw).to(device, dtype)
         return data
