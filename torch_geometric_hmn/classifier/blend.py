@@ -14,6 +14,7 @@ from torch_geometric_hmn.classifier.graph import Graph
 from torch_geometric_hmn.classifier.labels import Fold, Labels, all_held_out
 from torch_geometric_hmn.classifier.networks import Networks
 from torch_geometric_hmn.classifier.scaling import Rows, select_rows
+from torch_geometric_hmn.classifier.trust import fit_trust
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,14 @@ class Blend:
         examples: Likewise.
         alone: The weights for data without any of the labelled nodes.
         with_labels: The weights for data with them.
+        trust: The blend's share in the probabilities. The prior has the rest.
     """
 
     bayes: NaiveBayes
     examples: Examples
     alone: dict[str, float]
     with_labels: dict[str, float]
+    trust: float
 
     @staticmethod
     @torch.no_grad()
@@ -47,10 +50,13 @@ class Blend:
             free.append(sources | dict(evidence.from_features(select_rows(x, rows), *experts)))
             nearby = _from_labels(graph, fold.train, labels, own)
             bound.append(free[-1] | {name: s[rows] for name, s in nearby})
+            if graph.streams is not None:
+                bound[-1].update(graph.streams.evidence(fold.train, draws, rows))
         held_out, without, full = all_held_out(folds), _joined(free), _joined(bound)
         weights = fit_blend(without, held_out), fit_blend(full, held_out)
-        blend = Blend(NaiveBayes.fit(x, labels), Examples.fit(x, labels, draws), *weights)
-        return blend, cross_validated_logits(full, held_out)
+        logits = cross_validated_logits(full, held_out)
+        experts = NaiveBayes.fit(x, labels), Examples.fit(x, labels, draws)
+        return Blend(*experts, *weights, fit_trust(logits, held_out, labels.prior())), logits
 
     @torch.no_grad()
     def logits(
@@ -64,6 +70,8 @@ class Blend:
             yield from evidence.from_features(x, self.bayes, self.examples)
             if len(known):
                 yield from _from_labels(graph, known, labels, scores)
+            if len(known) and graph.streams is not None:
+                yield from graph.streams.evidence(known, Draws(0, known.nodes.device))
 
         return blended(sources(), self.with_labels if len(known) else self.alone)
 

@@ -54,14 +54,17 @@ def fit_blend(evidence: dict[str, Tensor], labels: Labels) -> dict[str, float]:
 
 
 def blended(evidence: Iterable[tuple[str, Tensor]], weights: dict[str, float]) -> Tensor:
-    """The logits. Each source is added as it comes, so only one is held at a time."""
-    return reduce(torch.add, (weights[name] * scores for name, scores in evidence))
+    """The logits. Each source is added as it comes, so only one is held at a time.
+
+    A model from an earlier release has no weight for the sources that came later.
+    """
+    return reduce(torch.add, (weights[name] * s for name, s in evidence if name in weights))
 
 
 def cross_validated_logits(evidence: dict[str, Tensor], labels: Labels) -> Tensor:
     """Each node's logits from a blend that was fitted without it."""
     logits = torch.empty_like(labels.targets)
-    part = torch.arange(len(labels), device=logits.device) % 4
+    part = labels.group_ids() % 4
     for held in (part == k for k in range(4)):
         weights = fit_blend({name: s[~held] for name, s in evidence.items()}, labels[~held])
         logits[held] = blended(((name, s[held]) for name, s in evidence.items()), weights)

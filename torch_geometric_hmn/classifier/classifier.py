@@ -31,6 +31,7 @@ from torch_geometric_hmn.classifier.training import train
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io.archive import ArchiveError, read_archive, write_archive
 from torch_geometric_hmn.operators.magnetic import check_settings
+from torch_geometric_hmn.utils.groups import Groups
 from torch_geometric_hmn.utils.masks import Selection
 from torch_geometric_hmn.utils.options import Option
 from torch_geometric_hmn.utils.paths import PathLike
@@ -43,15 +44,17 @@ class HyperMagClassifier:
 
     It trains a :class:`HyperMagConv` network and a smoothing network on each of five folds of the
     labels. On the nodes that each fold holds out, it learns how to blend them with naive Bayes,
-    kernel ridge regression, nearest neighbours and the labels nearby.
+    kernel ridge regression, nearest neighbours and the labels nearby. If the hypergraph is
+    directed, the network takes the step phase, and what lies up and down stream is weighed apart.
+    Probabilities fall towards the classes' shares as far as the held-out nodes leave doubt.
 
     Args:
         seed: The same seed gives the same model. The global generator is left alone,
             so fits may run in several threads.
-        q: The charge. 0 leaves out the phase.
+        q: The charge. 0 leaves out the phase, and the evidence from up and down stream.
         learn_q: Learn one charge for the whole hypergraph, starting from ``q``.
         tolerance: The error allowed in the Laplacian. By default it is exact where that is cheap,
-            and otherwise within 0.01, which is logged.
+            and otherwise within 0.01, which is logged. The step phase is always exact.
         max_epochs: Where training stops if the validation loss is still falling.
         device: Where to compute. By default, where the data is. Results come back to the data.
         progress: Show progress bars. By default, only on a terminal or in a notebook.
@@ -88,13 +91,15 @@ class HyperMagClassifier:
         self.metadata: dict[str, Any] = {}
         self._state: Fitted | None = None
 
-    def fit(self, data: Data, mask: Selection | None = None) -> Self:
+    def fit(self, data: Data, mask: Selection | None = None, groups: Groups | None = None) -> Self:
         """Learns from the labels under ``mask``. No other label is read.
 
         Args:
             data: A hypergraph with ``y``: class ids ``[N]``, or a 0/1 matrix ``[N, C]`` for
                 several labels per node. ``x`` may be dense, sparse or missing.
             mask: A boolean mask or the ids of the labelled nodes; ``data.train_mask`` by default.
+            groups: An id or a name per node, ``[N]``. Nodes of one group, such as twins or the
+                messages of one thread, are held out together, so that validation is not flattered.
         """
         mask = getattr(data, "train_mask", None) if mask is None else mask
         if mask is None:
@@ -105,13 +110,15 @@ class HyperMagClassifier:
         no_autocast = torch.autocast(device.type, enabled=False)
         with torch.inference_mode(False), torch.enable_grad(), no_autocast:
             data = _prepared(data, device)
-            labels, classes, num_classes = masked_labels(data, mask)
+            labels, classes, num_classes = masked_labels(data, mask, groups)
             scaling = Scaling.fit(data)
             x, folds = scaling.apply(data), make_folds(labels, draws)
             charge = None if self._q_max is None else (self.q, self._q_max)
             networks = Networks(x.size(1), len(classes), len(folds), charge)
             check_memory(networks, x, device)
-            graph, tolerance = self._graph(data, announced=0.0)
+            has_direction = data.incidence_role is not None and (self.q or self.learn_q)
+            phase = "step" if has_direction else "pair"
+            graph, tolerance = self._graph(data, phase, announced=0.0)
             networks.initialise(draws)
             history = self._train(networks, x, graph, folds, draws)
             blend, logits = Blend.fit(networks, x, graph, labels, folds, draws)
@@ -126,6 +133,7 @@ class HyperMagClassifier:
             num_classes=num_classes,
             class_names=names_of(data, "class_names"),
             feature_names=names_of(data, "feature_names"),
+            phase=phase,
             tolerance=tolerance,
             history=history,
             validation_mask=validation_mask.index_fill_(0, held_out, True),
@@ -157,7 +165,8 @@ class HyperMagClassifier:
                     "labelled nodes or named hyperedges. Add the new nodes to the fitted "
                     "hypergraph, keeping its ids or names."
                 )
-        x, (graph, _) = state.scaling.apply(data, hyperedge_ids), self._graph(data, state.tolerance)
+        x = state.scaling.apply(data, hyperedge_ids)
+        graph, _ = self._graph(data, state.phase, state.tolerance)
         with torch.autocast(state.classes.device.type, enabled=False):
             logits = state.blend.logits(state.networks, x, graph, state.memory.labels, known)
         return self._probabilities(logits).to(home)
@@ -226,6 +235,34 @@ class HyperMagClassifier:
         return self._fitted.tolerance
 
     @property
+    def fitted_phase(self) -> str:
+        """``"step"`` if the fit used direction, and otherwise ``"pair"``."""
+        return self._fitted.phase
+
+    @property
+    def trust(self) -> float:
+        """The evidence's share in each probability, from 0 to 1. The prior has the rest."""
+        return self._fitted.blend.trust
+
+    @property
+    def label_counts(self) -> Tensor:
+        """How many labelled nodes each class had, ``[C]``, on the CPU."""
+        counts = self._fitted.memory.labels.targets.sum(0, keepdim=True)
+        return self._all_classes(counts)[0].long().cpu()
+
+    @property
+    def num_folds(self) -> int:
+        """The number of folds, each with its own networks."""
+        return self._fitted.networks.smoothing.members
+
+    @property
+    def validation_groups(self) -> Tensor | None:
+        """If fitted with ``groups``, a group id per node of ``validation_mask``, on the CPU."""
+        labels = self._fitted.memory.labels
+        groups = labels[self._fitted.validation_mask[labels.nodes]].groups
+        return None if groups is None else groups.cpu()
+
+    @property
     def history(self) -> dict[str, list[float]]:
         """Losses and accuracy at the epochs in ``history["epoch"]``, until each network stopped."""
         return self._fitted.history
@@ -258,16 +295,20 @@ class HyperMagClassifier:
         return self._state
 
     def _probabilities(self, logits: Tensor) -> Tensor:
+        proba, prior = probabilities(logits, self.multi_label), self._fitted.memory.labels.prior()
+        return self._all_classes(proba.lerp_(prior, 1 - self.trust))
+
+    def _all_classes(self, values: Tensor) -> Tensor:
         """With a column of zeros for each class that had no labelled node."""
-        proba = logits.new_zeros(len(logits), self._fitted.num_classes)
-        return proba.index_copy_(1, self._fitted.classes, probabilities(logits, self.multi_label))
+        out = values.new_zeros(len(values), self._fitted.num_classes)
+        return out.index_copy_(1, self._fitted.classes, values)
 
     @property
     def _q_max(self) -> float | None:
         return max(2 * abs(self.q), 0.5) if self.learn_q else None
 
-    def _graph(self, data: IncidenceData, announced: float) -> tuple[Graph, float]:
-        tolerance = self.tolerance
+    def _graph(self, data: IncidenceData, phase: str, announced: float) -> tuple[Graph, float]:
+        tolerance = 0.0 if phase == "step" else self.tolerance
         if tolerance is None and (self.q or self.learn_q):
             tolerance, pairs = automatic_tolerance(data)
             if tolerance > announced:
@@ -276,7 +317,7 @@ class HyperMagClassifier:
                     f"bounded one is used, within {tolerance}. For exact, pass %s.",
                     Option("tolerance", 0),
                 )
-        return Graph.of(data, self.q, self._q_max, tolerance or 0.0), tolerance or 0.0
+        return Graph.of(data, self.q, self._q_max, tolerance or 0.0, phase), tolerance or 0.0
 
     def _train(
         self, networks: Networks, x: Rows, graph: Graph, folds: list[Fold], draws: Draws

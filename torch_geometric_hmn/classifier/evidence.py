@@ -5,18 +5,20 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.classifier.experts import Examples, NaiveBayes
+from torch_geometric_hmn.classifier.experts import SCORES, Examples, NaiveBayes
 from torch_geometric_hmn.classifier.graph import Graph
 from torch_geometric_hmn.classifier.labels import Labels, probabilities
 from torch_geometric_hmn.classifier.scaling import Rows
 
 Evidence = Iterator[tuple[str, Tensor]]
 
+_SPREADING_HOPS, _RESTART = 12, 0.1
+
 
 def from_features(x: Rows, bayes: NaiveBayes, examples: Examples) -> Evidence:
     """What a node's own features say."""
     yield from zip(("bayes_sharp", "bayes_smooth"), bayes.scores(x))
-    yield from zip(("ridge", "nearest_1", "nearest_5", "nearest_30"), examples.scores(x))
+    yield from zip(SCORES, examples.scores(x))
 
 
 def from_labels(graph: Graph, known: Labels, prior: Tensor, logits: Tensor) -> Evidence:
@@ -39,3 +41,16 @@ def from_labels(graph: Graph, known: Labels, prior: Tensor, logits: Tensor) -> E
         yield f"label_odds_{hops}", ((shares + 0.02) / (prior + 0.02)).log()
         if hops != 2:
             yield f"beliefs_{hops}", beliefs
+    yield "spreading", _spread(graph, known, prior)
+
+
+def _spread(graph: Graph, known: Labels, prior: Tensor) -> Tensor:
+    """Label spreading, which reaches far: the log of each class's share over its prior."""
+    labels = prior.new_zeros(graph.incidence.size(0), len(prior) + 1)
+    labels[known.nodes] = torch.nn.functional.pad(known.targets, (0, 1), value=1.0)
+    values = labels
+    for _ in range(_SPREADING_HOPS):
+        values = graph.hop(values).lerp_(labels, _RESTART)
+    votes, voters = values.split(len(prior), dim=1)
+    shares = (votes + 1e-20 * prior) / (voters + 1e-20)
+    return ((shares + 0.02) / (prior + 0.02)).log()

@@ -15,6 +15,7 @@ from torch_geometric_hmn.kernels.sparse import Matrix
 _MAX_EXAMPLES = 3000
 _NEIGHBOURS = (1, 5, 30)
 _ROWS_AT_ONCE = 2048
+SCORES = ("ridge", *(f"nearest_{k}" for k in _NEIGHBOURS))
 
 
 @dataclass(frozen=True)

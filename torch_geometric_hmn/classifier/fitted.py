@@ -22,6 +22,7 @@ class Fitted:
     num_classes: int
     class_names: list[str] | None
     feature_names: list[str] | None
+    phase: str
     tolerance: float
     history: dict[str, list[float]]
     validation_mask: Tensor

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from torch_geometric_hmn.classifier.streams import Streams
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.kernels.sparse import Matrix
 from torch_geometric_hmn.operators import Incidence, MagneticOperator, Walk
@@ -23,23 +24,33 @@ def automatic_tolerance(data: IncidenceData) -> tuple[float, int]:
 
 @dataclass(frozen=True)
 class Graph:
-    """The magnetic operator, the same without its phase for smoothing, and the 0/1 incidences."""
+    """The magnetic operator, the same without its phase for smoothing, and the 0/1 incidences.
+
+    With the step phase it also has the streams.
+    """
 
     magnetic: MagneticOperator
     plain: MagneticOperator
     incidence: Matrix
     isolated: Tensor | None
+    streams: Streams | None
 
     @staticmethod
     @torch.no_grad()
-    def of(data: IncidenceData, q: float, q_max: float | None, tolerance: float) -> "Graph":
+    def of(
+        data: IncidenceData, q: float, q_max: float | None, tolerance: float, phase: str
+    ) -> "Graph":
         checked = Incidence(**data.structure(), dtype=torch.float32)
         plain = MagneticOperator.from_incidence(checked, q=0.0)
-        magnetic = MagneticOperator.from_incidence(checked, q=q, q_max=q_max, tolerance=tolerance)
+        magnetic = MagneticOperator.from_incidence(
+            checked, q=q, q_max=q_max, tolerance=tolerance, phase=phase
+        )
         pattern = checked.counted.pattern
         incidence = Matrix(pattern, torch.ones_like(pattern.col, dtype=torch.float32))
         isolated = pattern.ptr.diff().unsqueeze(1) == 0
-        return Graph(magnetic, plain, incidence, isolated.float() if bool(isolated.any()) else None)
+        kept = isolated.float() if bool(isolated.any()) else None
+        streams = Streams.of(checked) if phase == "step" else None
+        return Graph(magnetic, plain, incidence, kept, streams)
 
     def hop(self, values: Tensor) -> Tensor:
         """One step of smoothing of ``[N, channels]``. An isolated node keeps its values."""

@@ -1,7 +1,7 @@
 """The labels that a fit may read, and their split into folds."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
@@ -9,6 +9,8 @@ from torch import Tensor
 
 from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.kernels.segments import sum_by
+from torch_geometric_hmn.utils.groups import Groups, group_ids
 from torch_geometric_hmn.utils.masks import Selection, selected_ids
 
 MAX_SCORES = 200_000_000  # nodes times classes
@@ -24,17 +26,34 @@ class Labels:
         nodes: ``[L]`` node ids.
         targets: ``[L, C]``, one-hot unless ``multi_label``.
         multi_label: Whether a node may have any number of classes.
+        groups: ``[L]`` ids, if related nodes must be held out together.
     """
 
     nodes: Tensor
     targets: Tensor
     multi_label: bool
+    groups: Tensor | None = None
 
     def __len__(self) -> int:
         return len(self.nodes)
 
     def __getitem__(self, rows: Tensor) -> "Labels":
-        return replace(self, nodes=self.nodes[rows], targets=self.targets[rows])
+        groups = None if self.groups is None else self.groups[rows]
+        return Labels(self.nodes[rows], self.targets[rows], self.multi_label, groups)
+
+    def group_ids(self) -> Tensor:
+        """Consecutive from 0. Without groups, each node is its own."""
+        if self.groups is None:
+            return torch.arange(len(self), device=self.nodes.device)
+        return self.groups.unique(return_inverse=True)[1]
+
+    @property
+    def num_groups(self) -> int:
+        return len(self if self.groups is None else self.groups.unique())
+
+    def parts(self, count: int, draws: Draws) -> Tensor:
+        """A random part from 0 to ``count - 1`` per node, the same throughout a group."""
+        return draws.order(self.num_groups)[self.group_ids()] % count
 
     def prior(self) -> Tensor:
         """Each class's share, kept away from 0 and 1."""
@@ -63,7 +82,9 @@ def probabilities(logits: Tensor, multi_label: bool) -> Tensor:
     return logits.sigmoid() if multi_label else logits.softmax(-1)
 
 
-def masked_labels(data: IncidenceData, mask: Selection) -> tuple[Labels, Tensor, int]:
+def masked_labels(
+    data: IncidenceData, mask: Selection, groups: Groups | None
+) -> tuple[Labels, Tensor, int]:
     """The labels under ``mask``, the class id of each column, and the number of classes.
 
     Nothing outside the mask is looked at, not even to count the classes.
@@ -102,7 +123,8 @@ def masked_labels(data: IncidenceData, mask: Selection) -> tuple[Labels, Tensor,
             f"The mask holds {len(classes)} class with a labelled node, which leaves nothing to "
             "tell apart. Label nodes of more classes."
         )
-    return Labels(nodes, targets.float(), multi_label), classes, num_classes
+    group = None if groups is None else group_ids(groups, data.num_nodes, nodes).to(y.device)
+    return Labels(nodes, targets.float(), multi_label, group), classes, num_classes
 
 
 def check_size(num_nodes: int, num_classes: int) -> None:
@@ -122,24 +144,33 @@ class Fold:
 
 
 def make_folds(labels: Labels, draws: Draws) -> list[Fold]:
-    """Up to five stratified folds, and fewer when they already hold out enough nodes."""
+    """Up to five stratified folds of whole groups, and fewer when they hold out enough nodes."""
     labels = labels[draws.order(len(labels))]
-    counts = labels.targets.sum(0)
-    rarity, rarest = torch.where(labels.targets > 0, counts, math.inf).min(1)
-    order = torch.where(rarity.isfinite(), rarest, -1).argsort(stable=True)
-    # A class's only example could not be recognised if held out, so it always trains.
-    order = order[rarity[order] > 1] if not labels.multi_label else order
+    group, count = labels.group_ids(), labels.num_groups
+    present = sum_by(labels.targets, group, count) > 0
+    spread = present.sum(0).float()  # how many groups have each class
+    # A class's only group could not be recognised if held out, so it is never scored.
+    scored = spread > (0 if labels.multi_label else 1)
+    rarity, rarest = torch.where(present & scored, spread, math.inf).min(1)
+    order = torch.arange(count) if labels.groups is None else draws.order(count)
+    order = order.to(group.device)
+    order = order[torch.where(rarity.isfinite(), rarest, -1)[order].argsort(stable=True)]
+    is_scored = labels.targets[:, ~scored].sum(1) == 0
+    order = order if labels.multi_label else order[rarity[order].isfinite()]
     if len(order) < 2:
         return [Fold(labels, labels[order[:0]])]
-    parts = max(min(_FOLDS, len(order)), len(order) // _ENOUGH_HELD_OUT)
-    used = min(parts, math.ceil(_ENOUGH_HELD_OUT / math.ceil(len(order) / parts)))
-    fold = torch.full_like(labels.nodes, -1)
+    size = int(is_scored.sum())
+    parts = min(max(_FOLDS, size // _ENOUGH_HELD_OUT), len(order))
+    used = min(parts, math.ceil(_ENOUGH_HELD_OUT / math.ceil(size / parts)))
+    fold = group.new_full((count,), -1)
     fold[order] = torch.arange(len(order), device=order.device) % parts
-    return [Fold(labels[fold != k], labels[fold == k]) for k in range(used)]
+    fold = fold[group]
+    return [Fold(labels[fold != k], labels[(fold == k) & is_scored]) for k in range(used)]
 
 
 def all_held_out(folds: list[Fold]) -> Labels:
     """The held-out nodes of every fold, fold after fold."""
     parts = [fold.held_out for fold in folds]
     nodes, targets = torch.cat([p.nodes for p in parts]), torch.cat([p.targets for p in parts])
-    return replace(parts[0], nodes=nodes, targets=targets)
+    groups = [p.groups for p in parts if p.groups is not None]
+    return Labels(nodes, targets, parts[0].multi_label, torch.cat(groups) if groups else None)

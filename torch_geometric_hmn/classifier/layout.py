@@ -22,6 +22,7 @@ FIELDS: dict[str, tuple[type, ...]] = {
     "feature_source": (str,),
     "features_are_counts": (bool,),
     "multi_label": (bool,),
+    "grouped": (bool,),
     "num_features": (int,),
     "num_hyperedges": (int,),
     "num_classes": (int,),
@@ -29,6 +30,8 @@ FIELDS: dict[str, tuple[type, ...]] = {
     "hyperedge_names": _NAMES,
     "feature_names": _NAMES,
     "class_names": _NAMES,
+    "phase": (str,),
+    "trust": (int, float),
     "fitted_tolerance": (int, float),
     "learned_charge": (dict, NoneType),
     "ridge_rate": (int, float),
@@ -45,6 +48,15 @@ _SOURCES_ALONE = {
 _SOURCES_FROM_LABELS = {
     *("hyperedges_sharp", "hyperedges_smooth", "beliefs_1", "beliefs_3"),
     *(f"{name}_{hops}" for name in ("labels", "label_odds") for hops in (1, 2, 3)),
+}
+_SOURCES_SINCE_VERSION_2 = {"spreading"}
+_SOURCES_BY_PHASE = {
+    "pair": set(),
+    "step": {
+        f"{view}_{score}"
+        for view in ("successors", "predecessors", "degrees", "flow")
+        for score in ("ridge", "nearest_1", "nearest_5", "nearest_30")
+    },
 }
 
 # Each tensor's types and the names of its dimensions. Dimensions of one name have one size.
@@ -73,6 +85,7 @@ _SPARSE = {
     "examples.columns": (_INDEX, "entries"),
     "examples.values": (_FLOAT, "entries"),
 }
+_GROUPED = {"labels.groups": ((torch.int64,), "labels")}
 _BY_SOURCE = {"dense": _DENSE, "sparse": _SPARSE, "incidence": _SPARSE}
 
 
@@ -86,8 +99,10 @@ def check_layout(fields: Fields, tensors: Tensors) -> None:
     _require(fields["settings"].keys() == set(SETTINGS), "settings")
     alone = _SOURCES_ALONE | ({"constant"} if fields["multi_label"] else set())
     _require(fields["weights_alone"].keys() == alone, "weights_alone")
-    with_labels = alone | _SOURCES_FROM_LABELS
-    _require(fields["weights_with_labels"].keys() == with_labels, "weights_with_labels")
+    with_labels = alone | _SOURCES_FROM_LABELS | _SOURCES_BY_PHASE[fields["phase"]]
+    given = fields["weights_with_labels"].keys() - _SOURCES_SINCE_VERSION_2
+    _require(given == with_labels, "weights_with_labels")
+    _require(0 <= fields["trust"] <= 1, "trust")
 
     is_dense = fields["feature_source"] == "dense"
     sizes = {
@@ -96,7 +111,8 @@ def check_layout(fields: Fields, tensors: Tensors) -> None:
         "held_out": int(tensors["validation.mask"].sum()),
         "row_starts": len(tensors["examples.targets"]) + 1,
     } | ({"features": fields["num_features"]} if is_dense else {})
-    for name, (dtypes, dims) in (_ALWAYS | _BY_SOURCE[fields["feature_source"]]).items():
+    expected = _ALWAYS | _BY_SOURCE[fields["feature_source"]]
+    for name, (dtypes, dims) in (expected | (_GROUPED if fields["grouped"] else {})).items():
         tensor = tensors[name]
         shape = [sizes.setdefault(dim, size) for dim, size in zip(dims.split(), tensor.shape)]
         fits = list(tensor.shape) == shape and tensor.dim() == len(dims.split())

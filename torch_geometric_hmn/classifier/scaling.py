@@ -80,9 +80,21 @@ class Scaling:
         kept = known[slot] == column
         row, slot, values = row[kept], slot[kept], values[kept].double()
         values = (_damped(values) if self.are_counts else values) * self.scale[slot]
-        values = values * sum_by(values.square(), row, num_nodes).rsqrt()[row]
-        pattern, order = Pattern.sorted(row.int(), slot.int(), (num_nodes, len(known)))
-        return Matrix(pattern, values.float()[order])
+        return unit_rows((row, slot, values), (num_nodes, len(known)))
+
+
+def unit_rows(entries: Entries, shape: tuple[int, int]) -> Matrix:
+    """The matrix of these non-zero entries, each row scaled to length 1."""
+    row, column, values = *entries[:2], entries[2].double()
+    values = values * sum_by(values.square(), row, shape[0]).rsqrt()[row]
+    pattern, order = Pattern.sorted(row.int(), column.int(), shape)
+    return Matrix(pattern, values.float()[order])
+
+
+def standardised(x: Tensor) -> Tensor:
+    """Columns of order 1 at mean 0 and deviation 1. Rounding noise stays near 0."""
+    deviation, center = torch.std_mean(x, dim=0, correction=0)
+    return ((x - center) / deviation.clamp(min=1e-2)).clamp_(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
 
 
 def checked_features(data: IncidenceData) -> Tensor:

@@ -102,7 +102,9 @@ def _relations(
     data: HeteroData, node_type: str, tails: EdgeType | None, heads: EdgeType | None
 ) -> list[EdgeType]:
     """The edge type of the members, or that of the tails and that of the heads."""
-    touching = [kind for kind in data.edge_types if (kind[0] == node_type) != (kind[2] == node_type)]
+    touching = [
+        kind for kind in data.edge_types if (kind[0] == node_type) != (kind[2] == node_type)
+    ]
     if tails is not None or heads is not None:
         if tails not in touching or heads not in touching or {*tails[::2]} != {*heads[::2]}:
             raise ValueError(
@@ -158,7 +160,9 @@ def joined(first: "IncidenceData", second: "IncidenceData") -> Attributes:
             found[key] = _joined_weights(values, counts[key])
         elif key == "hyperedge_names":
             sized = zip(values, counts["hyperedge_weight"])
-            found[key] = [name for v, n in sized for name in (map(str, range(n)) if v is None else v)]
+            found[key] = [
+                name for v, n in sized for name in (map(str, range(n)) if v is None else v)
+            ]
         elif any(value is None for value in values):
             raise ValueError(f"Only one hypergraph has '{key}'. Set it on both, or delete it.")
         elif isinstance(values[0], Tensor):

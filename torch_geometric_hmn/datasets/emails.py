@@ -4,7 +4,9 @@ from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.datasets.base import DownloadedDataset, Source
 from torch_geometric_hmn.datasets.pickles import load_plain_pickle
 
-_URL = "https://raw.githubusercontent.com/kswoo97/hyprec/dcba5a1438df8db23fd3a512465658463ce35ac6/data"
+_URL = (
+    "https://raw.githubusercontent.com/kswoo97/hyprec/dcba5a1438df8db23fd3a512465658463ce35ac6/data"
+)
 
 
 def _sources(name: str, **hashes: str) -> dict[str, Source]:

@@ -1,0 +1,27 @@
+"""How far the held-out nodes bear the blend out, and so how far it may depart from the prior."""
+
+import torch
+from torch import Tensor
+
+from torch_geometric_hmn.classifier.labels import Labels, probabilities
+
+_STEPS = 200
+_MAX_VALUES = 100_000
+
+
+def fit_trust(logits: Tensor, held_out: Labels, prior: Tensor) -> float:
+    """The share ``t`` in ``t * blend + (1 - t) * prior``.
+
+    It is the posterior mean from a uniform start: a half without held-out nodes, and near 1 only
+    if many of them favour the blend. A group of nodes counts as one observation.
+    """
+    blend, targets = probabilities(logits.double(), held_out.multi_label), held_out.targets
+    if held_out.multi_label:
+        chances = [torch.where(targets > 0, p, 1 - p).flatten() for p in (blend, prior)]
+    else:
+        chances = [(p * targets).sum(1) for p in (blend, prior)]
+    stride = 1 + len(chances[0]) // _MAX_VALUES
+    gain = (chances[0] / chances[1] - 1)[::stride]
+    share = (torch.arange(_STEPS, dtype=gain.dtype, device=gain.device) + 0.5) / _STEPS
+    fit = torch.stack([(t * gain).log1p().sum() for t in share])
+    return float((fit * held_out.num_groups / max(len(held_out), 1)).softmax(0) @ share)
