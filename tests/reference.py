@@ -88,6 +88,12 @@ def laplacian(graph, q=0.25, normalization="sym", mask=1):
     return torch.eye(len(p)) - scale[:, None] * h * scale
 
 
+def step_laplacian(graph, q=0.25, mask=1):
+    n = transition(graph, mask) * _inverse(transition(graph).sum(0), 0.5)
+    turn = torch.exp(1j * math.pi * torch.as_tensor(q, dtype=torch.float64))
+    return torch.eye(len(n)) - (turn * n + turn.conj() * n.T) / 2
+
+
 def hgnn(graph, normalization="sym", mask=1):
     _, r, w = _matrices(graph, roles=False)
     core = (r * mask * w * _inverse(r.sum(0))) @ (r * mask).T

@@ -5,7 +5,7 @@ import torch
 from reference import assert_same_with_gradients
 from torch.testing import assert_close
 
-from torch_geometric_hmn.kernels import arrays, buffers, dense, elementwise
+from torch_geometric_hmn.kernels import arrays, buffers, dense, elementwise, segments
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.kernels.sparse import Matrix
 from torch_geometric_hmn.nn.activation import relu_dropout
@@ -112,7 +112,7 @@ def test_dropout_draws_are_independent_and_repeatable():
 
 def test_gather_and_grouping(backend):
     keys, values = torch.randint(50, (100_000,), dtype=torch.int32), torch.randn(50)
-    assert_close(arrays.take(values, keys), values[keys])
+    assert_close(segments.take(values, keys), values[keys])
     ptr, order = arrays.group(keys, 52)
     assert_close(order.long(), keys.argsort(stable=True))
     assert_close(arrays.row_ids(ptr, len(keys)), keys.sort().values)

@@ -13,7 +13,7 @@ from reference import (
 from torch.testing import assert_close
 
 from torch_geometric_hmn.nn import ChargeMatrix, HyperMagConv, HyperMagNet, LearnableCharge
-from torch_geometric_hmn.operators import MagneticOperator
+from torch_geometric_hmn.operators import Incidence, MagneticOperator
 
 
 @pytest.mark.parametrize("initial", [0.0, 0.25])
@@ -45,9 +45,7 @@ def test_bound_holds_at_the_largest_learned_scalar():
     graph = random_hypergraph(0, 100, 20, 500)
     conv = HyperMagConv(1, 1, LearnableCharge(0.01, q_max=0.8), tolerance=0.02).double()
     torch.nn.init.constant_(conv.q.offset, 100)
-    operator = conv.resolve(
-        torch.ones(100, 1).double(), graph.pop("hyperedge_index"), **layer_arguments(graph)
-    )
+    operator = conv.operator(Incidence(**graph))
     exact = reference.laplacian(random_hypergraph(0, 100, 20, 500), 0.8)
     assert 0 < torch.linalg.matrix_norm(torch.eye(100) - operator.to_dense() - exact, 2) <= 0.02
 

@@ -195,7 +195,9 @@ def test_cache_notices_every_change(make):
 
 def test_cache_builds_once(monkeypatch):
     calls, build = [], HGNNOperator.from_incidence
-    monkeypatch.setattr(HGNNOperator, "from_incidence", lambda **kw: calls.append(1) or build(**kw))
+    monkeypatch.setattr(
+        HGNNOperator, "from_incidence", lambda *a, **k: calls.append(1) or build(*a, **k)
+    )
     model, x = HGNN(3, 4, 2, 2, cached=True), torch.randn(5, 3)
     for _ in range(3):
         model(x, WORKED["hyperedge_index"].clone())

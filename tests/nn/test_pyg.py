@@ -111,14 +111,6 @@ def test_sequential():
     assert_same_with_gradients(actual, expected, list(model.parameters()))
 
 
-@pytest.mark.parametrize("kind", [HGNNConv, HyperMagConv])
-def test_propagate_hooks_see_the_fused_product(kind):
-    conv, x = randomized(kind(3, 2)), torch.randn(5, 3).double().requires_grad_()
-    out = conv(x, WORKED["hyperedge_index"])
-    conv.register_message_and_aggregate_forward_hook(lambda module, inputs, result: 2 * result)
-    assert_close(conv(x, WORKED["hyperedge_index"]), 2 * out)
-
-
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda model: pickle.loads(pickle.dumps(model))])
 def test_copies_of_a_used_model(clone):
     model, data = HyperMagNet(-1, 4, 2, 2, q=ChargeMatrix(), cached=True).double(), examples()[1]

@@ -77,10 +77,10 @@ def test_repeats_without_edvw_are_one_membership(directed):
 def test_hgnn_is_stored_when_that_is_cheaper(normalization, num_nodes, is_dense):
     graph = random_hypergraph(0, num_nodes, 3000, 16000)
     operator = HGNNOperator.from_incidence(**graph, normalization=normalization)
-    assert operator.hops is None and (operator.stored.dense is not None) == is_dense
+    assert (operator.product.matrix.dense is not None) == is_dense
     x = torch.randn(num_nodes, 3, dtype=torch.float64, requires_grad=True)
     assert_same_with_gradients(operator @ x, reference.hgnn(graph, normalization) @ x, [x])
-    assert HGNNOperator.from_incidence(**graph, reuse=False).stored is None
+    assert HGNNOperator.from_incidence(**graph, reuse=False).product is None
 
 
 def test_dense_storage_is_exact():
@@ -184,7 +184,7 @@ def test_no_incidences(tolerance):
         ({"incidence_weight": torch.full((7,), math.nan)}, "nan at position 0"),
         ({"incidence_weight": torch.ones(6)}, r"one value per incidence.*\[7\]"),
         ({"hyperedge_weight": torch.ones(2)}, "hyperedge 2 at position 5"),
-        ({"hyperedge_weight": torch.zeros(3)}, "Every hyperedge would be ignored"),
+        ({"hyperedge_weight": torch.ones(7)}, "one per incidence.*incidence_weight="),
         ({"num_nodes": 3}, "node 3 at position 4"),
         ({"num_nodes": 10**12}, "past the limit"),
         ({"hyperedge_index": -WORKED["hyperedge_index"]}, "node -1 at position 1"),

@@ -16,12 +16,11 @@ from torch_geometric_hmn.operators import (
     eigenpairs,
     eigensolver,
     largest_eigenvalue,
-    magnetic_laplacian,
     spectral_clustering,
     stationary_distribution,
 )
 from torch_geometric_hmn.summary import summarize
-from torch_geometric_hmn.transforms import KNNHypergraph, MagneticEigenmap
+from torch_geometric_hmn.transforms import KNNHypergraph, MagneticEigenmap, MagneticLaplacian
 
 GRAPHS = {
     "one node": from_sets([[0]]),
@@ -114,9 +113,7 @@ def test_eigenpairs_of_the_other_operators():
     assert bounded.num_stored
     assert_lowest(bounded, torch.eye(800) - bounded.to_dense(), [7])
     hub = uniform(star(100, 3), [1, 2])
-    unnormalised = MagneticOperator.from_laplacian(
-        *magnetic_laplacian(**hub, normalization=None), 301
-    )
+    unnormalised = MagneticLaplacian(normalization=None)(IncidenceData(**hub)).operator()
     assert_lowest(unnormalised, reference.laplacian(hub, normalization=None), [7])
 
 

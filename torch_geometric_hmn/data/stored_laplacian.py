@@ -10,13 +10,15 @@ from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.operators import Incidence, MagneticOperator, Walk
 
 SOURCE_KEYS = "laplacian_source_index", "laplacian_source_values"
+SETTING_KEYS = "laplacian_q", "laplacian_tolerance", "laplacian_phase"
 
 
-def record_source(data: Any, q: float, tolerance: float) -> None:
+def record_source(data: Any, q: float, tolerance: float, phase: str) -> None:
     """With these, :func:`operator` notices later edits and a layer notices other settings."""
     data.update(dict(zip(SOURCE_KEYS, (data.hyperedge_index.clone(), _source_values(data)))))
     # Strings, since collating and casting would round numbers.
     data.laplacian_q, data.laplacian_tolerance = repr(float(q)), repr(float(tolerance))
+    data.laplacian_phase = phase
 
 
 def stored_charge(data: Any) -> float | None:
@@ -24,9 +26,17 @@ def stored_charge(data: Any) -> float | None:
     return _setting(data, "laplacian_q")
 
 
+def stored_phase(data: Any) -> str | None:
+    """The phase of the stored Laplacian, if there is one."""
+    if "laplacian_phase" not in data:
+        return "pair" if "laplacian_q" in data else None
+    phase = data.laplacian_phase
+    return phase if isinstance(phase, str) else phase[0]  # the two phases cannot be batched
+
+
 def operator(data: Any) -> MagneticOperator:
     is_exact = "laplacian_index" in data
-    if not is_exact and "laplacian_correction_index" not in data:
+    if not is_exact and stored_phase(data) != "step" and "laplacian_correction_index" not in data:
         raise ValueError("No Laplacian is stored. Apply the MagneticLaplacian transform first.")
     incidence = data.incidence()
     if _was_edited(data, incidence):
@@ -34,6 +44,12 @@ def operator(data: Any) -> MagneticOperator:
             "The hypergraph or its weights were edited after the Laplacian was stored. "
             "Apply MagneticLaplacian again."
         )
+    if stored_phase(data) == "step":
+        if (q := stored_charge(data)) is None or math.isnan(q):
+            raise ValueError(
+                "The step phase takes one charge for a whole batch. Store all at one q."
+            )
+        return MagneticOperator.from_incidence(incidence, q=q, phase="step", reuse=False)
     stem = "laplacian" if is_exact else "laplacian_correction"
     return MagneticOperator.from_stored(
         data[f"{stem}_index"],

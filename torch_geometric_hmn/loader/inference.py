@@ -16,7 +16,7 @@ from torch_geometric.data import Data
 from torch_geometric.nn import MessagePassing
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.data.stored_laplacian import stored_charge
+from torch_geometric_hmn.data.stored_laplacian import stored_charge, stored_phase
 from torch_geometric_hmn.kernels import buffers
 from torch_geometric_hmn.loader.node_rows import NodeRows
 from torch_geometric_hmn.nn import HypergraphLayer, HyperMagConv
@@ -75,7 +75,7 @@ def layerwise_inference(
         for step in steps:
             step = step.cpu().eval() if isinstance(step, Module) else step
             if _layers(step):
-                _use_stored_charge(step, data)
+                _use_stored_settings(step, data)
                 x = _call(step, _as_tensor(x), data, incidence)
             else:
                 x = _by_blocks(step, NodeRows(x), data.num_nodes, batch_size, folder)
@@ -87,11 +87,14 @@ def _layers(step: Any) -> list[Any]:
     return [module for module in modules if isinstance(module, MessagePassing)]
 
 
-def _use_stored_charge(step: Module, data: IncidenceData) -> None:
-    if (q := stored_charge(data)) is None:
-        return
+def _use_stored_settings(step: Module, data: IncidenceData) -> None:
+    q, phase = stored_charge(data), stored_phase(data)
     for layer in _layers(step):
-        if isinstance(layer, HyperMagConv) and not isinstance(layer.q, Charge):
+        if q is None or not isinstance(layer, HyperMagConv):
+            continue
+        check_setting("phase", layer.given_phase, phase)
+        layer.phase = phase
+        if not isinstance(layer.q, Charge):
             check_setting("q", layer.q if np.isnan(q) else layer.given_q, q)
             layer.q = q
 

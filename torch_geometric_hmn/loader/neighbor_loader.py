@@ -10,7 +10,7 @@ from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.storage import length, named_level, unnested
-from torch_geometric_hmn.data.stored_laplacian import stored_charge
+from torch_geometric_hmn.data.stored_laplacian import stored_charge, stored_phase
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.loader.node_rows import NodeRows
@@ -31,14 +31,10 @@ class SampledBatch(Data):
     hyperedge_weight = incidence_weight = incidence_role = None
 
     @property
-    def q(self) -> float | None:
-        """The charge at which the whole hypergraph stored its Laplacian, if it did."""
-        return stored_charge(self)
-
-    @property
     def hyperedge_index(self) -> SampledPairs:
         ptr, col, *values = self.pairs
-        return SampledPairs(Pattern(ptr, col, self.num_nodes), *values, self.num_hops, self.q)  # type: ignore[call-arg]
+        settings = self.num_hops, stored_charge(self), stored_phase(self)
+        return SampledPairs(Pattern(ptr, col, self.num_nodes), *values, *settings)  # type: ignore[call-arg]
 
     def operator(self) -> SampledPairs:
         """The same as ``hyperedge_index``."""
@@ -140,7 +136,10 @@ class _Collate:
                 raise ValueError(f"Sampled batches carry no gradient to '{key}'. Detach it.")
         incidence = data.incidence().to("cpu")
         self.sampler = SubgraphSampler(incidence) if subgraph else PathSampler(incidence)
-        self.transform, self.generator, self.charge = transform, generator, stored_charge(data)
+        self.transform, self.generator = transform, generator
+        self.settings = {
+            key: data[key] for key in ("laplacian_q", "laplacian_phase") if key in data
+        }
         self.rows = {key: ("node", _rows(data, key)) for key in data.node_attrs()}
         for key, value in data.items() if subgraph else ():
             level = named_level(key)
@@ -160,10 +159,9 @@ class _Collate:
             counts = [count for count, _ in self.fan_outs]
             nodes, pairs = self.sampler.sample(self.seeds[input_id], counts, generator)
             # Plain tensors, so that the batch moves between devices and processes as any other.
-            values = pairs.hgnn_weight, pairs.hgnn_scale, pairs.magnitude, pairs.flux
+            values = pairs.hgnn_weight, pairs.magnitude, pairs.forward, pairs.backward, pairs.scales
             tensors, ids = [pairs.pattern.ptr, pairs.pattern.col, *values], {"node": nodes}
-            batch: Data = SampledBatch(pairs=tensors, num_hops=pairs.num_hops)
-            batch.laplacian_q = None if self.charge is None else repr(self.charge)
+            batch: Data = SampledBatch(pairs=tensors, num_hops=pairs.num_hops, **self.settings)
         else:
             first = np.sort(np.unique(array(self.seeds[input_id]), return_index=True)[1])
             input_id = input_id[first]

@@ -16,6 +16,7 @@ from torch_geometric_hmn.operators import Incidence, OperatorTooLargeError, Walk
 from torch_geometric_hmn.operators.hgnn import hgnn_degree, hgnn_factors
 from torch_geometric_hmn.operators.pair_search import bytes_needed, most_entries
 from torch_geometric_hmn.operators.sampled import SampledPairs
+from torch_geometric_hmn.operators.step import step_scale
 
 
 class PathSampler:
@@ -36,9 +37,11 @@ class PathSampler:
         )
         a, b = merge(walk.pick_hyperedge), merge(walk.pick_node)
         self.pattern, self.picks = pattern, (a.to(dtype), b.to(dtype))
-        self.hgnn_scale = hgnn_degree(undirected).sqrt().to(dtype)
+        degree = walk.symmetric_degree()
+        scales = hgnn_degree(undirected).sqrt(), degree.sqrt(), step_scale(walk)
+        self.scales = torch.stack(scales, dim=1).to(dtype)
 
-        scale = take(inverse_power(2 * walk.symmetric_degree(), 0.5), node)
+        scale = take(inverse_power(2 * degree, 0.5), node)
         a, b, g = a * scale, b * scale, merge(hgnn_factors(undirected, "sym")[0])
         totals = [take(sum_by(part, hyperedge, num_edges), hyperedge) for part in (a, b, g)]
         others = [(total - part).clamp(min=0) for total, part in zip(totals, (a, b, g))]
@@ -84,10 +87,8 @@ class PathSampler:
         named = Pattern(ptr, take(ids.int(), col), num_nodes)
         forward, backward = look_up(self.pattern, *self.picks, named, ids)
         magnitude, hgnn_weight = (part.contiguous() for part in weights.T)
-        pattern, scale = Pattern(ptr, col, len(ids)), self.hgnn_scale[ids]
-        return ids, SampledPairs(
-            pattern, hgnn_weight, scale, magnitude, forward - backward, len(hops)
-        )
+        values = hgnn_weight, magnitude, forward, backward, self.scales[ids]
+        return ids, SampledPairs(Pattern(ptr, col, len(ids)), *values, len(hops))
 
     def _draw(
         self, nodes: np.ndarray, fan_out: int, generator: torch.Generator | None

@@ -71,7 +71,8 @@ class LearnableCharge(Charge):
         return self.q_max * torch.tanh(start + self.offset / self.q_max)
 
     def forward(self, operator: MagneticOperator) -> MagneticOperator:
-        operator.phase_pairs()
+        if operator.phase == "pair":
+            operator.phase_pairs()
         operator.require_charges_up_to(self.q_max)
         return operator.with_charge(self.value)
 
@@ -99,6 +100,7 @@ class ChargeMatrix(Charge):
         return self.initial + self.offset
 
     def forward(self, operator: MagneticOperator) -> MagneticOperator:
+        self.check_phase(operator.phase)
         pairs = operator.phase_pairs()
         remedy = "For new nodes, batches or other hypergraphs use a fixed q or LearnableCharge."
         if not pairs.symmetric:
@@ -111,6 +113,14 @@ class ChargeMatrix(Charge):
                 remedy += " With a tolerance the pairs also depend on the weights: keep them fixed."
             raise ValueError(f"This ChargeMatrix belongs to another hypergraph. {remedy}")
         return operator.with_charge(self.value)
+
+    @staticmethod
+    def check_phase(phase: str | None) -> None:
+        if phase == "step":
+            raise ValueError(
+                "The step phase has no pairs for a ChargeMatrix to live on. "
+                "Use a fixed q or LearnableCharge, or phase='pair'."
+            )
 
     def _resize(self, num_pairs: int) -> None:
         with torch.inference_mode(False), torch.no_grad():

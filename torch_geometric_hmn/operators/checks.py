@@ -91,10 +91,13 @@ def check_agrees(own_nodes: int, own_edges: int | None, kind: str, **given: Any)
             raise ValueError(f"The {kind} already holds the hypergraph. Leave out '{name}'.")
         if value is None or counts[name] is None or modes.is_traced() or value == counts[name]:
             continue
-        what = "nodes, but 'x' or num_nodes" if name == "num_nodes" else "hyperedges, but num_edges"
+        what = (
+            f"nodes, but 'x' has {value} rows"
+            if name == "num_nodes"
+            else f"hyperedges, not {value}"
+        )
         raise ValueError(
-            f"The {kind} has {counts[name]} {what} has {value}. "
-            f"Build it for this hypergraph, with {name}."
+            f"The {kind} has {counts[name]} {what}. Build it for this hypergraph, with {name}."
         )
 
 

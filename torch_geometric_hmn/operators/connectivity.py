@@ -20,8 +20,14 @@ def components(operator: Operator) -> Tensor:
 
 def component_labels(operator: HostOperator) -> np.ndarray:
     # Stored entries beside hops only correct pairs that the hops join.
-    has_hops = operator.gather.nnz > 0
-    return _labels(operator.gather if has_hops else operator.stored, are_hyperedges=has_hops)
+    if not operator.gather.nnz:
+        return _labels(operator.stored, are_hyperedges=False)
+    links = operator.gather
+    if np.iscomplexobj(operator.spread.data):  # the step phase lists tails and heads apart
+        sides = links, operator.spread.T.tocsr()
+        tails, heads = (csr_array((np.ones(s.nnz), s.indices, s.indptr), s.shape) for s in sides)
+        links = tails + heads
+    return _labels(links, are_hyperedges=True)
 
 
 def _labels(links: csr_array, are_hyperedges: bool) -> np.ndarray:

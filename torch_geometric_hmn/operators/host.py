@@ -11,12 +11,13 @@ from torch import Tensor
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.operators.base import Operator
+from torch_geometric_hmn.operators.magnetic import StepOperator
 from torch_geometric_hmn.operators.walk import Walk
 
 
 @dataclass(frozen=True, eq=False)
 class HostOperator:
-    """The matrix ``spread @ gather + stored``. The hops are real, and either term may be empty."""
+    """The matrix ``spread @ gather + stored``. Either term may be empty."""
 
     spread: csr_array
     gather: csr_array
@@ -32,6 +33,11 @@ class HostOperator:
             if left.imag is not None and right.imag is not None:  # the product's real part
                 spread = hstack([spread, -_csr(left.pattern, left.imag)], format="csr")
                 gather = vstack([gather, _csr(right.pattern, right.imag)], format="csr")
+        if isinstance(operator, StepOperator):
+            angle = np.exp(1j * np.pi * float(operator.q or 0))
+            both = [angle * spread, angle.conj() * gather.T], [gather, spread.T]
+            spread, gather = hstack(both[0], format="csr"), vstack(both[1], format="csr")
+            entries = entries.astype(complex)
         if stored is not None:
             entries = _csr(stored.pattern, stored.real, stored.imag)
         return HostOperator(spread, gather, entries)
@@ -43,11 +49,14 @@ class HostOperator:
     @property
     def most_entries(self) -> float:
         """A bound on the size of :meth:`entries`."""
-        return self.stored.nnz + np.square(np.diff(self.gather.indptr), dtype=float).sum()
+        senders = np.diff(self.gather.indptr).astype(float)
+        return self.stored.nnz + senders[self.spread.indices].sum()
 
     def __matmul__(self, x: np.ndarray) -> np.ndarray:
         out = self.stored @ x
-        if self.gather.nnz:
+        if np.iscomplexobj(self.spread.data):
+            out += self.spread @ (self.gather @ x)
+        elif self.gather.nnz:
             out.real += self.spread @ (self.gather @ x.real)
             if np.iscomplexobj(x):  # apart, or SciPy would copy the hops into complex numbers
                 out.imag += self.spread @ (self.gather @ x.imag)

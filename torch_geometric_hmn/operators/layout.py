@@ -26,7 +26,7 @@ class Layout:
         hyperedge: ``[I]``.
         num_nodes: N.
         num_edges: M.
-        used: Per incidence, whether its hyperedge counts; None if all do.
+        used: Per incidence, whether it counts; None if all do.
         labels: The user's id of each hyperedge, if they were renumbered.
     """
 
@@ -90,6 +90,10 @@ class Layout:
         keys, order = (self.node.long() * self.num_edges + self.hyperedge).sort()
         rank = (keys != torch.cat([keys[:1], keys[:-1]])).long().cumsum(0)
         return rank.scatter(0, order, rank)
+
+    def where(self, mask: Tensor) -> "Layout":
+        """The layout in which only these incidences count."""
+        return replace(self, used=mask if self.used is None else self.used & mask)
 
     def node_sums(self, values: Tensor) -> Tensor:
         return sum_by(values, self.node, self.num_nodes)

@@ -12,11 +12,18 @@ from torch_geometric_hmn.kernels.modes import builder
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.kernels.segments import inverse_power
 from torch_geometric_hmn.kernels.sparse import Matrix, dense_cost
-from torch_geometric_hmn.operators.base import Hops, Operator
+from torch_geometric_hmn.operators.base import Hops, Operator, Send
 from torch_geometric_hmn.operators.checks import IndexLike
 from torch_geometric_hmn.operators.incidence import Incidence
 from torch_geometric_hmn.operators.layout import Hop
 from torch_geometric_hmn.operators.pairs import Pairs
+from torch_geometric_hmn.operators.step import (
+    StepPairs,
+    step_hops,
+    step_matrix,
+    step_product,
+    step_scale,
+)
 from torch_geometric_hmn.operators.walk import Walk
 
 DEFAULT_Q = 0.25
@@ -24,7 +31,16 @@ DEFAULT_Q = 0.25
 _FEW_PAIRS = 8
 
 
-def check_settings(q: float, tolerance: float, normalization: str | None = "sym") -> None:
+def check_settings(
+    q: float, tolerance: float, normalization: str | None = "sym", phase: str = "pair"
+) -> None:
+    if phase not in ("pair", "step"):
+        raise ValueError(f"'phase' is {phase!r}. Use 'pair' or 'step'.")
+    if phase == "step" and (tolerance or normalization is None):
+        raise ValueError(
+            "The step phase is exact and linear in size, and has its own normalisation. "
+            "Leave out 'tolerance' and 'normalization', or use phase='pair'."
+        )
     if not isinstance(q, Real) or not math.isfinite(q):
         raise ValueError(
             f"'q' is {q!r}. Use a finite number, or learn it with LearnableCharge or ChargeMatrix."
@@ -52,6 +68,13 @@ class MagneticOperator(Operator):
     is applied exactly by two hops, and only pairs whose phase exceeds the tolerance are stored:
     the error in spectral norm is at most the tolerance, at a cost linear in the incidences.
 
+    That is the paper's *pair* phase. The *step* phase turns every step of the walk alike. It is
+    exact, linear in the incidences, and does not fade on large hyperedges:
+
+    .. math::
+        \mathbf{H} = \left(e^{i \pi q} \mathbf{N} + e^{-i \pi q} \mathbf{N}^\top\right) / 2,
+        \qquad \mathbf{N} = \mathbf{P} \operatorname{diag}(\mathbf{P}^\top \mathbf{1})^{-1/2}
+
     Build it with :meth:`from_incidence`; ``operator @ x`` is ``H @ x``.
 
     Args:
@@ -60,14 +83,16 @@ class MagneticOperator(Operator):
         q: The charge. It is NaN for a batch stored at several, and None if unknown.
         q_max: The largest ``|q|`` at which the error bound holds.
         tolerance: That bound; NaN or None like ``q``.
+        phase: ``"pair"`` or ``"step"``.
         charged_by: The learned charge whose value of this forward pass ``q`` is, if any.
     """
 
     walk: Walk | None
-    pairs: Pairs | None
+    pairs: Pairs | StepPairs | None
     q: float | Tensor | None
     q_max: float
     tolerance: float | None
+    phase: str = "pair"
     charged_by: object = None
 
     @staticmethod
@@ -79,6 +104,8 @@ class MagneticOperator(Operator):
         q: float = DEFAULT_Q,
         tolerance: float = 0.0,
         q_max: float | None = None,
+        phase: str = "pair",
+        reuse: bool = True,
         **structure: Any,
     ) -> "MagneticOperator":
         """Builds the operator.
@@ -89,13 +116,21 @@ class MagneticOperator(Operator):
             q: The charge. At 0 there is no phase, and no pair is stored.
             tolerance: The largest error allowed, in spectral norm; 0 is exact.
             q_max: The largest ``|q|`` that :meth:`with_charge` will be given, if above ``|q|``.
+            phase: ``"pair"`` or ``"step"``.
+            reuse: Whether it will be applied many times. The step phase is then multiplied out,
+                if one matrix is quicker to apply than its hops.
             **structure: The other arguments of :class:`Incidence`.
 
         Raises:
             OperatorTooLargeError: If it would not fit in memory.
         """
-        check_settings(q, tolerance)
+        check_settings(q, tolerance, phase=phase)
         walk = Walk.from_incidence(hyperedge_index, hyperedge_weight, **structure)
+        if phase == "step":
+            product = step_matrix(walk, q) if reuse and q_max is None else None
+            return StepOperator(
+                step_hops(walk), None, walk, None, float(q), math.inf, 0.0, phase, product=product
+            )
         scale = inverse_power(walk.symmetric_degree(), 0.5)
         q, limit = float(q), float(max(abs(q), q_max or 0.0))
         if limit == 0:
@@ -139,7 +174,7 @@ class MagneticOperator(Operator):
         stored = self.phase_pairs().matrix(q, correction=self.hops is not None)
         return replace(self, stored=stored, q=q, product=None, charged_by=None)
 
-    def phase_pairs(self) -> Pairs:
+    def phase_pairs(self) -> Any:
         """The pairs that carry a phase."""
         if self.pairs is None:
             raise ValueError(
@@ -174,7 +209,7 @@ class MagneticOperator(Operator):
         walk = self._source()
         hops = None if self.hops is None else self.hops.scaled(mask)
         if self.pairs is None or self.q is None:
-            return replace(self, hops=hops, walk=None)
+            return replace(self, hops=hops, walk=None, product=None)
         scale = inverse_power(walk.symmetric_degree(), 0.5)
         a, b = walk.pick_hyperedge * mask, walk.pick_node * mask
         entries = (
@@ -184,8 +219,37 @@ class MagneticOperator(Operator):
         return replace(self, hops=hops, walk=None, pairs=pairs).with_charge(self.q)
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class StepOperator(MagneticOperator):
+    """The step phase, whose ``hops`` make ``N / 2``. The charge is applied node by node."""
+
+    @property
+    def is_complex(self) -> bool:
+        return isinstance(self.q, Tensor) or self.q != 0
+
+    def multiply(
+        self,
+        x: Tensor,
+        base: Tensor | None = None,
+        bias: Tensor | None = None,
+        *,
+        out_parts: int = 1,
+        scale: float = 1.0,
+        send: Send | None = None,
+    ) -> Tensor:
+        if send is None and self.product is not None:
+            return self.product.multiply(x, base, bias, out_parts, scale)
+        assert self.hops is not None and self.q is not None
+        return step_product(
+            self.hops, self.q, send or Hop.multiply, x, base, bias, out_parts, scale
+        )
+
+    def with_charge(self, q: float | Tensor) -> "StepOperator":
+        return replace(self, q=q, product=None, charged_by=None)
+
+
 def _bounded_pairs(walk: Walk, scale: Tensor, least: float, q: float) -> tuple[Pairs, Hop | None]:
-    """The pairs whose flux exceeds ``least``, and the bounded operator in one, if that is quicker."""
+    """The pairs whose flux exceeds ``least``, and the whole operator if that is quicker."""
     search = walk.search()
     if not search.has_fewer_pairs_than(_FEW_PAIRS * search.cost_of_hops):
         return Pairs.of(search.asymmetric_pairs(least), scale, walk.dtype), None
@@ -213,6 +277,7 @@ def magnetic_laplacian(
     *,
     q: float = DEFAULT_Q,
     normalization: str | None = "sym",
+    phase: str = "pair",
     **structure: Any,
 ) -> tuple[Tensor, Tensor]:
     """The exact magnetic Laplacian as a sorted ``[2, E]`` index and complex values.
@@ -220,12 +285,17 @@ def magnetic_laplacian(
     Takes the arguments of :meth:`MagneticOperator.from_incidence`; ``normalization=None`` gives
     ``Ds - Ps * exp(i Theta)``. Every diagonal entry is listed.
     """
-    check_settings(q, 0.0, normalization)
+    check_settings(q, 0.0, normalization, phase)
     walk = Walk.from_incidence(hyperedge_index, hyperedge_weight, **structure)
     degree = walk.symmetric_degree()
     ones = torch.ones_like(degree)
     scale, diagonal = (inverse_power(degree, 0.5), ones) if normalization else (ones, degree)
-    pairs = Pairs.of(walk.search().all_pairs(), scale, walk.dtype)
+    entries = walk.search().all_pairs()
+    pairs = (
+        StepPairs.of(entries, step_scale(walk))
+        if phase == "step"
+        else Pairs.of(entries, scale, walk.dtype)
+    )
     row, col = pairs.pattern.row, pairs.pattern.col
     weight = -torch.complex(*pairs.values(q, correction=False))
     listed = (row == col).nonzero().view(-1)

@@ -1,7 +1,7 @@
 """A sampled part of a hypergraph's operators, normalised as the whole."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -12,7 +12,9 @@ from torch_geometric_hmn.kernels.segments import inverse_power
 from torch_geometric_hmn.kernels.sparse import Matrix
 from torch_geometric_hmn.operators.hgnn import HGNNOperator, check_normalization
 from torch_geometric_hmn.operators.magnetic import MagneticOperator
+from torch_geometric_hmn.operators.pair_search import Entries
 from torch_geometric_hmn.operators.pairs import Pairs
+from torch_geometric_hmn.operators.step import StepPairs
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,20 +24,25 @@ class SampledPairs:
     Args:
         pattern: The sampled pairs, a row per receiving node.
         hgnn_weight: Unbiased estimates of the symmetric HGNN operator's entries.
-        hgnn_scale: The square root of each node's degree in that operator.
         magnitude: Unbiased estimates of S.
-        flux: The exact ``P - P.T``.
+        forward: The exact P.
+        backward: The exact ``P.T``.
+        scales: Per node: the roots of its degrees in HGNN and in the symmetrised walk, and the
+            step phase's scale.
         num_hops: How many layers the sample serves.
         q: The charge that the hypergraph's Laplacian was stored at, if it has one.
+        phase: Its phase, likewise.
     """
 
     pattern: Pattern
     hgnn_weight: Tensor
-    hgnn_scale: Tensor
     magnitude: Tensor
-    flux: Tensor
+    forward: Tensor
+    backward: Tensor
+    scales: Tensor
     num_hops: int
     q: float | None = None
+    phase: str | None = None
 
     @property
     def num_nodes(self) -> int:
@@ -49,7 +56,7 @@ class SampledPairs:
             )
 
     def counted(self, x: Any, out: Tensor) -> Tensor:
-        """Returns a layer's output, unless autograd shows too many layers on this batch behind it."""
+        """Returns a layer's output, unless autograd shows that too many layers led to it."""
         if out.grad_fn is None or torch.compiler.is_compiling():
             return out
         key, depth, seen = ("layers", self.pattern.ptr.data_ptr()), 0, set()
@@ -68,11 +75,19 @@ class SampledPairs:
 
     def hgnn(self, normalization: str) -> HGNNOperator:
         check_normalization(normalization)
-        pattern, weight, scale = self.pattern, self.hgnn_weight, self.hgnn_scale
+        pattern, weight, scale = self.pattern, self.hgnn_weight, self.scales[:, 0]
         if normalization == "rw":
             weight = weight * scale[pattern.col] * inverse_power(scale)[pattern.row]
         return HGNNOperator(None, Matrix(pattern, weight), normalization)
 
-    def magnetic(self, q: float) -> MagneticOperator:
-        pairs = Pairs(self.pattern, self.magnitude, self.flux, symmetric=False)
-        return MagneticOperator(None, pairs.matrix(q, False), None, pairs, q, math.inf, None)
+    def magnetic(self, q: float, phase: str = "pair") -> MagneticOperator:
+        pattern, forward, backward = self.pattern, self.forward, self.backward
+        pairs: Any = Pairs(pattern, self.magnitude, forward - backward, symmetric=False)
+        if phase == "step":
+            root = self.scales[:, 1]
+            # How many times its true value each sampled entry counts.
+            times = 2 * self.magnitude * root[pattern.row] * root[pattern.col]
+            times = times * inverse_power(forward + backward)
+            entries = Entries(pattern, times * forward, times * backward)
+            pairs = replace(StepPairs.of(entries, self.scales[:, 2]), symmetric=False)
+        return MagneticOperator(None, pairs.matrix(q, False), None, pairs, q, math.inf, None, phase)

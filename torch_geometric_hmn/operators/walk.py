@@ -62,9 +62,12 @@ class Walk:
 
     def symmetric_degree(self) -> Tensor:
         """The row sums of ``(P + P.T) / 2``, without forming P."""
-        layout = self.layout
-        arrivals = self.pick_node * layout.at_hyperedges(layout.hyperedge_sums(self.pick_hyperedge))
-        return layout.node_sums(self.pick_hyperedge + arrivals) / 2
+        return self.layout.node_sums(self.pick_hyperedge + self.arrivals()) / 2
+
+    def arrivals(self) -> Tensor:
+        """Per incidence, its part of its node's column sum in P."""
+        entering = self.layout.hyperedge_sums(self.pick_hyperedge)
+        return self.pick_node * self.layout.at_hyperedges(entering)
 
     def operator(self) -> Operator:
         """P as two hops: ``walk.operator() @ x`` is ``P @ x`` at a cost linear in I."""

@@ -49,6 +49,9 @@ class HyperMagConv(HypergraphLayer):
         tolerance: The largest error allowed in :math:`\mathbf{L}`, in spectral norm. 0 is exact
             and quadratic in the size of a hyperedge; anything above is linear. If left out it
             is 0, or that of a prebuilt operator.
+        phase: ``"pair"`` is the paper's. ``"step"`` turns every step of the walk alike: it is
+            exact and linear, and does not fade on large hyperedges. If left out it is
+            ``"pair"``, or that of a prebuilt operator.
         lambda_max: :math:`\lambda_{\max}`. ``operators.largest_eigenvalue`` gives the true one.
         output: ``"real"``, or ``"complex"``, which takes real or complex ``x``.
         cached: Whether to keep the operator until the hypergraph or its weights change.
@@ -68,6 +71,8 @@ class HyperMagConv(HypergraphLayer):
 
     q = Setting(DEFAULT_Q)
     tolerance = Setting(0.0)
+    phase = Setting("pair")
+    given_phase: str | None
     given_q: float | Charge | None
     given_tolerance: float | None
 
@@ -78,6 +83,7 @@ class HyperMagConv(HypergraphLayer):
         q: float | Charge | None = None,
         *,
         tolerance: float | None = None,
+        phase: str | None = None,
         lambda_max: float = 2.0,
         output: str = "real",
         cached: bool = False,
@@ -87,7 +93,11 @@ class HyperMagConv(HypergraphLayer):
         dropout: float = 0.0,
         **kwargs: Any,
     ) -> None:
-        check_settings(DEFAULT_Q if q is None else initial_charge(q), tolerance or 0.0)
+        check_settings(
+            DEFAULT_Q if q is None else initial_charge(q), tolerance or 0.0, phase=phase or "pair"
+        )
+        if isinstance(q, ChargeMatrix):
+            q.check_phase(phase)
         check_probability(dropout)
         if isinstance(q, ChargeMatrix) and tolerance and q.initial == 0:
             raise ValueError(
@@ -104,13 +114,10 @@ class HyperMagConv(HypergraphLayer):
             )
         super().__init__(cached=cached, **kwargs)
         self.in_channels, self.out_channels, self.output = in_channels, out_channels, output
-        self.given_q = None
+        self.given_q, self.phase = None, phase
         self.q, self.tolerance, self.lambda_max = q, tolerance, float(lambda_max)
-        self.use_attention, self.negative_slope, self.dropout = (
-            use_attention,
-            negative_slope,
-            dropout,
-        )
+        self.use_attention = use_attention
+        self.negative_slope, self.dropout = negative_slope, dropout
         self.bias = torch.nn.Parameter(torch.zeros(out_channels)) if bias else None
         self.lin_self = FeatureLinear(in_channels, out_channels)
         self.lin_neigh = FeatureLinear(in_channels, out_channels * (2 if output == "real" else 1))
@@ -164,25 +171,25 @@ class HyperMagConv(HypergraphLayer):
 
     def operator(self, graph: Incidence | Operator | SampledPairs) -> MagneticOperator:
         """The operator that the layer applies on a hypergraph, at its present charge."""
-        q, tolerance = self.q, self.tolerance
-        is_learned = isinstance(q, Charge)
+        q, tolerance, phase = self.q, self.tolerance, self.phase
+        is_learned, start = isinstance(q, Charge), initial_charge(q)
+        fixed = None if is_learned else self.given_q
         if isinstance(graph, Incidence):
             q_max = q.q_max if is_learned and tolerance else None
             # An exact operator serves any charge, but at q = 0 it must be told to list its pairs.
             if not tolerance and (is_learned or (q == 0 and self.is_watched)):
                 q_max = 1.0
-            build, start = MagneticOperator.from_incidence, initial_charge(q)
-            operator = graph.derived(build, q=start, tolerance=tolerance, q_max=q_max)
+            settings = {"q": start, "tolerance": tolerance, "q_max": q_max, "phase": phase}
+            operator = graph.derived(MagneticOperator.from_incidence, reuse=self.cached, **settings)
         elif isinstance(graph, SampledPairs):
-            check_setting("q", None if is_learned else self.given_q, graph.q)
-            operator = graph.magnetic(
-                initial_charge(q) if is_learned or graph.q is None else graph.q
-            )
+            mixed = not is_learned and graph.q is not None and math.isnan(graph.q)
+            check_setting("q", start if mixed else fixed, graph.q)
+            check_setting("phase", self.given_phase, graph.phase)
+            start = start if is_learned or graph.q is None else graph.q
+            operator = graph.magnetic(start, graph.phase or phase)
         else:
-            fixed = None if is_learned else self.given_q
-            operator = prebuilt(
-                self, graph, MagneticOperator, q=fixed, tolerance=self.given_tolerance
-            )
+            settings = {"q": fixed, "tolerance": self.given_tolerance, "phase": self.given_phase}
+            operator = prebuilt(self, graph, MagneticOperator, **settings)
         return q(operator) if is_learned and operator.charged_by is not q else operator
 
     def _in_parts(self, x: NodeFeatures, unwound: bool) -> NodeFeatures:
@@ -248,6 +255,7 @@ class HyperMagConv(HypergraphLayer):
     def __repr__(self) -> str:
         return (
             f"{type(self).__name__}({self.in_channels}, {self.out_channels}, q={self.q}, "
-            f"tolerance={self.tolerance}, lambda_max={self.lambda_max}, output={self.output!r}"
+            f"tolerance={self.tolerance}, phase={self.phase!r}, "
+            f"lambda_max={self.lambda_max}, output={self.output!r}"
             f"{', use_attention=True' if self.use_attention else ''}{self.describe_aggr()})"
         )

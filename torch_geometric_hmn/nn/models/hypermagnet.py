@@ -30,8 +30,8 @@ class HyperMagNet(LayerStack):
         q: The charge that the layers share: a number, a :class:`LearnableCharge` or a
             :class:`ChargeMatrix`. If left out it is 0.25, or that of a prebuilt operator.
         dropout: The probability of dropping a hidden feature in training.
-        **kwargs: For each :class:`HyperMagConv`, such as ``tolerance``, ``cached``,
-            ``lambda_max`` and ``use_attention``.
+        **kwargs: For each :class:`HyperMagConv`, such as ``phase``, ``tolerance``,
+            ``cached``, ``lambda_max`` and ``use_attention``.
 
     Example:
         >>> x, index = torch.randn(4, 8), torch.tensor([[0, 1, 2, 2, 3], [0, 0, 0, 1, 1]])

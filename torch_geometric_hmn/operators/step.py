@@ -1,0 +1,123 @@
+"""The step phase: each step of the walk is turned by the same angle."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from torch_geometric_hmn.kernels import modes
+from torch_geometric_hmn.kernels.messages import shifted
+from torch_geometric_hmn.kernels.pattern import Pattern
+from torch_geometric_hmn.kernels.segments import inverse_power, take
+from torch_geometric_hmn.kernels.sparse import Matrix
+from torch_geometric_hmn.operators.base import Hops, Send
+from torch_geometric_hmn.operators.layout import Hop
+from torch_geometric_hmn.operators.pair_search import Entries
+from torch_geometric_hmn.operators.walk import Walk
+
+
+def step_scale(walk: Walk) -> Tensor:
+    """``diag(P^T 1)^-1/2``, so that ``N = P @ diag(step_scale)`` has a norm of at most 1."""
+    return inverse_power(walk.layout.node_sums(walk.arrivals()), 0.5)
+
+
+def step_hops(walk: Walk) -> Hops:
+    """``N / 2``. Tails and heads each have a pattern of their own, so no hop reads a zero."""
+    tails = heads = walk.layout
+    if walk.is_head is not None:
+        tails, heads = walk.layout.where(~walk.is_head), walk.layout.where(walk.is_head)
+    right = walk.pick_node * walk.layout.at_nodes(step_scale(walk) / 2)
+    gather = heads.hop(right.to(walk.dtype)).reversed()
+    return Hops(gather, tails.hop(walk.pick_hyperedge.to(walk.dtype)), symmetric=True)
+
+
+def step_matrix(walk: Walk, q: float) -> Hop | None:
+    """The operator multiplied out, if that is quicker to apply. Only the CPU looks for it."""
+    weights = walk.pick_hyperedge, walk.pick_node
+    if modes.is_plain() or not weights[0].is_cpu or any(map(modes.carries_derivatives, weights)):
+        return None
+    search = walk.search()
+    # With roles, the four hops together read each membership twice, and otherwise four times.
+    cost = search.cost_of_hops * (0.75 if walk.is_head is not None else 1.5)
+    if not search.has_fewer_pairs_than(cost):
+        return None
+    return Hop.along(StepPairs.of(search.all_pairs(), step_scale(walk)).matrix(q))
+
+
+def turn(q: float | Tensor) -> tuple[float, float] | tuple[Tensor, Tensor]:
+    """The cosine and the sine of a step's angle."""
+    if not isinstance(q, Tensor):
+        return math.cos(math.pi * q), math.sin(math.pi * q)
+    if q.dim():
+        raise ValueError(f"'q' has shape {list(q.shape)}, but the step phase takes one charge.")
+    return (math.pi * q).cos(), (math.pi * q).sin()
+
+
+def step_product(
+    hops: Hops,
+    q: float | Tensor,
+    send: Send,
+    x: Tensor,
+    base: Tensor | None,
+    bias: Tensor | None,
+    out_parts: int,
+    scale: float,
+) -> Tensor:
+    """``Operator.multiply`` for ``exp(i pi q) N / 2`` plus its adjoint, from :func:`step_hops`."""
+    (cos, sin), gather, spread = turn(q), hops.gather, hops.spread
+
+    def down(rows: Tensor, base: Tensor | None = None, bias: Tensor | None = None) -> Tensor:
+        return send(spread, send(gather, rows, None, None, 1, 1.0), base, bias, 1, scale)
+
+    def up(rows: Tensor, base: Tensor | None = None) -> Tensor:
+        gathered = send(spread.reversed(), rows, None, None, 1, 1.0)
+        return send(gather.reversed(), gathered, base, None, 1, scale)
+
+    if out_parts == 1:  # turned first, each direction carries one real part
+        real, *imag = (x,) if x.dim() == 2 else x.unbind(1)
+        even, own = cos * real, base if base is None or x.dim() == 2 else base.squeeze(1)
+        odd = sin * imag[0] if imag else None
+        out = up(
+            even if odd is None else even + odd,
+            down(even if odd is None else even - odd, own, bias),
+        )
+        return out if x.dim() == 2 else out.unsqueeze(1)
+    forward, backward = down(x.flatten(1)), up(x.flatten(1))
+    even, odd = cos * (forward + backward), sin * (forward - backward)
+    if x.size(1) == 2:
+        (a, b), (c, d) = even.chunk(2, 1), odd.chunk(2, 1)
+        even, odd = a - d, b + c
+    return shifted(torch.stack([even, odd], 1), base, bias, 2, 1.0)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StepPairs:
+    """The step phase's operator, entry by entry.
+
+    Args:
+        pattern: The pairs.
+        even: ``(N + N.T) / 2`` at those places.
+        odd: ``(N - N.T) / 2`` at those places.
+        symmetric: False for a sample, whose pairs go one way.
+    """
+
+    pattern: Pattern
+    even: Tensor
+    odd: Tensor
+    symmetric: bool = True
+
+    @staticmethod
+    def of(entries: Entries, scale: Tensor) -> "StepPairs":
+        """From entries of P, and :func:`step_scale`."""
+        pattern, scale = entries.pattern, (scale / 2).to(entries.forward.dtype)
+        forward = entries.forward * take(scale, pattern.col)
+        backward = entries.backward * take(scale, pattern.row)
+        return StepPairs(pattern, forward + backward, forward - backward)
+
+    def values(self, q: float | Tensor, correction: bool = False) -> tuple[Tensor, Tensor]:
+        cos, sin = turn(q)
+        return cos * self.even, sin * self.odd
+
+    def matrix(self, q: float | Tensor, correction: bool = False) -> Matrix:
+        return Matrix(self.pattern, *self.values(q), self.symmetric).by_density()
