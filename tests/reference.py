@@ -48,7 +48,7 @@ def _inverse(values, power=1.0):
     return torch.where(values > 0, (values + (values == 0)) ** -power, 0)
 
 
-def _matrices(graph, roles):
+def matrices(graph, roles):
     """Tails Y, head weights R and w, with ignored hyperedges zeroed."""
     node, edge = graph["hyperedge_index"]
     w = graph.get("hyperedge_weight")
@@ -71,7 +71,7 @@ def _matrices(graph, roles):
 
 
 def transition(graph, mask=1):
-    y, r, w = _matrices(graph, roles=True)
+    y, r, w = matrices(graph, roles=True)
     a = _inverse(y @ w)[:, None] * y * w
     b = _inverse(r.sum(0)) * r
     return (a * mask) @ (b * mask).T
@@ -95,7 +95,7 @@ def step_laplacian(graph, q=0.25, mask=1):
 
 
 def hgnn(graph, normalization="sym", mask=1):
-    _, r, w = _matrices(graph, roles=False)
+    _, r, w = matrices(graph, roles=False)
     core = (r * mask * w * _inverse(r.sum(0))) @ (r * mask).T
     if normalization == "rw":
         return _inverse(r @ w)[:, None] * core

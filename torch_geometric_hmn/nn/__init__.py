@@ -15,7 +15,8 @@ from torch_geometric_hmn.nn.conv import (
     HyperMagConv,
     UniGINConv,
 )
-from torch_geometric_hmn.nn.linear import FeatureLinear
+from torch_geometric_hmn.nn.conv.inputs import Hypergraph
+from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, as_features, as_output
 from torch_geometric_hmn.nn.models import HGNN, HopfieldMultiCategory, HyperMagNet
 
 __all__ = [
@@ -33,6 +34,10 @@ __all__ = [
     "HyperMagConv",
     "HyperMagNet",
     "LearnableCharge",
+    "Hypergraph",
+    "NodeFeatures",
+    "as_features",
+    "as_output",
     "complex_dropout",
     "complex_relu",
 ]

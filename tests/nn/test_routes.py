@@ -1,0 +1,170 @@
+"""Overrides, hooks and aggregations take effect, and the two routes agree."""
+
+import contextlib
+import copy
+
+import pytest
+import reference
+import torch
+from layers import LAYERS, every_layer
+from reference import (
+    WORKED,
+    assert_same_with_gradients,
+    layer_arguments,
+    random_hypergraph,
+    randomized,
+)
+from torch.testing import assert_close
+from torch_geometric.explain.algorithm.utils import set_masks
+
+from torch_geometric_hmn.nn import HGNN, HGNNConv, HyperMagConv, HyperMagNet
+
+INDEX = WORKED["hyperedge_index"]
+
+
+@every_layer
+@pytest.mark.parametrize("directed", [False, True])
+def test_routes_agree_in_values_and_gradients(name, directed, device):
+    graph = layer_arguments(random_hypergraph(3, directed=directed))
+    graph = {key: value.to(device) for key, value in graph.items()}
+    layer, x = randomized(LAYERS[name]()).to(device), torch.randn(12, 3).double().to(device)
+    inputs = [v.requires_grad_() for v in (x, graph["hyperedge_weight"], graph["incidence_weight"])]
+    inputs += [parameter for parameter in layer.parameters() if parameter.requires_grad]
+    fused, calls = layer(x, **graph), []
+    handle = layer.conv.register_message_forward_hook(lambda *_: calls.append(1))
+    assert_same_with_gradients(layer(x, **graph), fused, inputs)
+    assert calls
+    handle.remove()
+    layer.conv.fuse = False
+    assert_close(layer(x, **graph), fused)
+    layer.conv.fuse = True
+    layer.conv.register_message_and_aggregate_forward_hook(lambda *_: calls.clear())
+    assert_same_with_gradients(layer(x, **graph), fused, inputs)
+    assert not calls
+
+
+@every_layer
+def test_a_batch_of_features(name):
+    graph, layer = layer_arguments(random_hypergraph(1)), randomized(LAYERS[name]())
+    x = torch.randn(4, 12, 3, dtype=torch.float64, requires_grad=True)
+    expected = torch.stack([layer(item, **graph) for item in x])
+    assert_same_with_gradients(layer(x, **graph), expected, [x])
+
+
+@contextlib.contextmanager
+def explaining(conv):
+    set_masks(conv, torch.ones(7).double(), INDEX, apply_sigmoid=False)
+    yield
+
+
+class DoubledMessage(HGNNConv):
+    def message(self, x_j, weight):
+        return 2 * super().message(x_j, weight)
+
+
+class DoubledAggregate(HGNNConv):
+    def aggregate(self, inputs, index, ptr=None, dim_size=None):
+        return 2 * super().aggregate(inputs, index, ptr, dim_size)
+
+
+class DoubledUpdate(HGNNConv):
+    def update(self, inputs):
+        return 2 * inputs
+
+
+class DoubledFusion(HGNNConv):
+    def message_and_aggregate(self, edge_index, x, hop, scale):
+        return 2 * super().message_and_aggregate(edge_index, x, hop, scale)
+
+
+@pytest.mark.parametrize("kind", [DoubledMessage, DoubledAggregate, DoubledUpdate, DoubledFusion])
+@pytest.mark.parametrize(
+    "mode", [lambda _: torch.enable_grad(), lambda _: torch.no_grad(), explaining]
+)
+@pytest.mark.parametrize("channels", [(2, 9), (9, 2)])
+def test_overrides_act_on_both_hops(kind, mode, channels):
+    conv, x = randomized(kind(*channels, cached=True)), torch.randn(5, channels[0]).double()
+    with mode(conv):
+        out = conv(x, **layer_arguments(WORKED))
+    assert_close(out, 4 * reference.hgnn(WORKED) @ conv.lin(x) + conv.bias)
+
+
+@pytest.mark.parametrize("hook", ["message", "aggregate", "message_and_aggregate", "propagate"])
+def test_hooks_act_on_the_magnetic_hop(hook):
+    conv, x = randomized(HyperMagConv(3, 2)), torch.randn(5, 3).double()
+    own, before = conv.lin_self(x) + conv.bias, conv(x, **layer_arguments(WORKED))
+    getattr(conv, f"register_{hook}_forward_hook")(lambda module, inputs, result: 2 * result)
+    assert_close(conv(x, **layer_arguments(WORKED)) - own, 2 * (before - own))
+
+
+def largest(weights, is_entry, x):
+    messages = (weights[:, :, None] * x).masked_fill(~is_entry[:, :, None], -torch.inf)
+    return messages.amax(1).nan_to_num(neginf=0)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_max_pooling_sees_each_membership_once(seed):
+    graph = random_hypergraph(seed)
+    _, r, w = reference.matrices(graph, roles=False)
+    node, hyperedge = graph["hyperedge_index"]
+    is_member = torch.zeros_like(r, dtype=torch.bool).index_put(
+        (node, hyperedge), torch.tensor(True)
+    )
+    is_member &= w > 0
+    conv, x = (
+        randomized(HGNNConv(3, 4, aggr="max", normalization="rw")),
+        torch.randn(12, 3).double(),
+    )
+    up = largest((r / r.sum(0)).nan_to_num().T, is_member.T, conv.lin(x))
+    down = largest((r * w / (r @ w)[:, None]).nan_to_num(), is_member, up)
+    assert_close(conv(x, **layer_arguments(graph)), down + conv.bias)
+
+
+@pytest.mark.parametrize("q", [0.0, 0.25])
+def test_max_pooling_over_the_magnetic_pairs(q):
+    conv, x = randomized(HyperMagConv(3, 4, q, aggr="max")), torch.randn(5, 3).double()
+    rescaled = reference.laplacian(WORKED, q) - torch.eye(5)
+    first, second = conv.lin_neigh(x).chunk(2, 1)
+    messages = rescaled.real[:, :, None] * first - rescaled.imag[:, :, None] * second
+    pooled = messages.masked_fill((rescaled == 0)[:, :, None], -torch.inf).amax(1)
+    assert_close(conv(x, **layer_arguments(WORKED)), pooled + conv.lin_self(x) + conv.bias)
+
+
+def test_a_message_may_ask_for_its_target():
+    class Differences(HGNNConv):
+        def message(self, x_i, x_j, weight):
+            return weight * (x_j - x_i)
+
+    conv, x = randomized(Differences(3, 2, normalization="rw")), torch.randn(5, 3).double()
+    # A hyperedge is its members' mean, so the first hop gives 0 and the second -h.
+    assert_close(conv(x, INDEX), conv.bias - conv.lin(x))
+
+
+def test_requests_without_a_meaning_raise():
+    x = torch.randn(5, 3)
+    with pytest.raises(ValueError, match="no meaning for the bounded"):
+        HyperMagConv(3, 2, tolerance=0.01, aggr="max")(x, INDEX)
+    with pytest.raises(ValueError, match="message_and_aggregate alone"):
+        DoubledFusion(3, 2, fuse=False)(x, INDEX)
+    with pytest.raises(ValueError, match="several aggregations"):
+        HGNNConv(3, 2, aggr=["max", "min"])(x, INDEX)
+    with pytest.raises(ValueError, match="leave out 'flow'"):
+        HGNNConv(3, 2, flow="target_to_source")
+
+
+@pytest.mark.parametrize("kind", [HGNN, HyperMagNet])
+def test_models_call_their_layers(kind):
+    model, x, seen = kind(3, 4, 2, 2), torch.randn(5, 3), []
+    expected, stock = model(x, INDEX), type(model.convs[1])
+
+    class Watched(stock):
+        def forward(self, x, hyperedge_index):
+            seen.append(x.dtype)
+            return super().forward(x, hyperedge_index)
+
+    model.convs[1].__class__ = Watched
+    assert_close(model(x, INDEX), expected)
+    assert seen == [torch.float32 if kind is HGNN else torch.complex64]
+    pooled = kind(3, 4, 2, 2, aggr="max")
+    pooled.load_state_dict(copy.deepcopy(model.state_dict()))
+    assert not torch.allclose(pooled(x, INDEX), expected)
