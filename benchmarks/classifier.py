@@ -41,7 +41,8 @@ FIELD = {
 
 
 def classify(data, mask, seed, **settings):
-    return HyperMagClassifier(seed, progress=False, **settings).fit(data, mask).predict(data)
+    model = HyperMagClassifier(seed, progress=False, **settings)
+    return model.fit(data, mask, data.get("group")).predict(data)
 
 
 DEFAULT, WITH_VALIDATION, NO_PHASE = "default call", "with the validation labels", "q = 0"

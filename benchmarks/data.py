@@ -25,6 +25,7 @@ _SETS = {
     "walmart": (datasets.WalmartTrips, "walmart-trips", {}),
 }
 NAMES = tuple(_SETS)
+DIRECTED = ("fly", "chameleon", "chameleon-filtered", "squirrel-filtered")
 _SETS |= {
     "fly": (datasets.FlyLarva, "fly-larva", {}),
     "chameleon": (datasets.Chameleon, "wikipedia", {}),

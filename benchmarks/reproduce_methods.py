@@ -16,7 +16,7 @@ from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.kernels.dense import linear
 from torch_geometric_hmn.nn import HGNN, ChargeMatrix, HyperMagNet
 from torch_geometric_hmn.nn.linear import FeatureLinear
-from torch_geometric_hmn.operators import HGNNOperator, MagneticOperator, spectral_clustering
+from torch_geometric_hmn.operators import HGNNOperator, MagneticOperator, eigenpairs
 from torch_geometric_hmn.transforms import CliqueExpansion
 
 # The paper states neither dropout nor epochs. These are Kipf and Welling's, whose settings it
@@ -128,6 +128,16 @@ def mlp(data, mask, epochs) -> Tensor:
     return train(TwoLayers(DenseGCNLayer, data), (features(data),), data.y, mask, epochs)
 
 
+def plain_clustering(operator, count: int) -> Tensor:
+    """The textbook method: k-means on the lowest ``count`` eigenvectors, rows at unit length."""
+    from sklearn.cluster import KMeans
+
+    vectors = eigenpairs(operator, count)[1]
+    points = F.normalize(torch.view_as_real(vectors).flatten(1), dim=1).cpu().numpy()
+    labels = KMeans(count, n_init=10, random_state=0).fit_predict(points)
+    return torch.from_numpy(labels).to(vectors.device, torch.long)
+
+
 def spectral(data, mask, epochs=None) -> Tensor:
     """Clusters of the clique expansion, each given the commonest class of its training nodes.
 
@@ -137,7 +147,7 @@ def spectral(data, mask, epochs=None) -> Tensor:
     if "clusterings" not in data:  # they do not depend on the split
         operator = HGNNOperator.from_incidence(**without_edvw(data).structure())
         sizes = [count * times for times in (1, 4, 16, 64) if 3 * count * times <= data.num_nodes]
-        data.clusterings = [spectral_clustering(operator, size) for size in sizes or [count]]
+        data.clusterings = [plain_clustering(operator, size) for size in sizes or [count]]
     results = []
     for cluster in data.clusterings:
         votes = y.new_zeros(int(cluster.max()) + 1, count).index_add_(0, cluster[mask], y)

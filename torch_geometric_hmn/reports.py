@@ -1,15 +1,24 @@
-"""A fitted classifier's predictions and validation figures, as tables with names."""
+"""Predictions, validation figures and clusters, as tables with names."""
 
-from typing import TYPE_CHECKING
+import textwrap
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.classifier import HyperMagClassifier
+from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io.joining import node_names
+from torch_geometric_hmn.operators import HGNNOperator, MagneticOperator, Walk, cluster_nodes, pagerank
+from torch_geometric_hmn.utils.groups import Groups, group_ids
+from torch_geometric_hmn.utils.masks import Selection, selected_ids
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+_DOUBTFUL_BELOW = 0.85
 
 
 def prediction_table(
@@ -49,11 +58,14 @@ def validation_table(classifier: HyperMagClassifier, data: Data) -> "DataFrame":
         classifier: A fitted classifier.
         data: The data that it was fitted on.
     """
+    y = data.y.cpu()[classifier.validation_mask]
+    return _class_table(classifier, classifier.validation_proba.numpy(), y.numpy())
+
+
+def _class_table(classifier: HyperMagClassifier, proba: np.ndarray, y: np.ndarray) -> "DataFrame":
     import pandas as pd
     from sklearn.metrics import average_precision_score
 
-    proba = classifier.validation_proba.numpy()
-    y = data.y.cpu()[classifier.validation_mask].numpy()
     ids = np.arange(proba.shape[1])
     if classifier.multi_label:
         actual, called = y > 0, proba > 0.5
@@ -74,6 +86,142 @@ def validation_table(classifier: HyperMagClassifier, data: Data) -> "DataFrame":
     )
     table.loc[nodes == 0, "precision":] = np.nan
     return table
+
+
+class Accuracy(NamedTuple):
+    """A share of right predictions, with the ends of its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Evaluation(NamedTuple):
+    """How a classifier did on labelled nodes that it was not trained on. Print it for a summary.
+
+    Attributes:
+        method: Which nodes were scored, in a sentence.
+        accuracy: ``None`` if no node was scored, or if a node may have several labels.
+        table: As :func:`validation_table` gives it.
+        unscored: The classes that had training labels, but no scored node.
+        trust: The classifier's.
+    """
+
+    method: str
+    accuracy: Accuracy | None
+    table: "DataFrame"
+    unscored: list[str]
+    trust: float
+
+    def __str__(self) -> str:
+        lines, nodes = [self.method], self.table.nodes
+        if self.accuracy is not None:
+            value, low, high = self.accuracy
+            largest = nodes.max() / nodes.sum()
+            lines.append(f"accuracy {value:.1%} (always guessing the largest class: {largest:.1%})")
+            lines.append(f"95% interval {low:.1%} to {high:.1%}")
+        if nodes.sum():
+            lines.append(
+                f"mean F {self.table.F.mean():.3f}, mean AUPRC {self.table.AUPRC.mean():.3f}"
+            )
+        if self.unscored:
+            names = ", ".join(map(repr, self.unscored))
+            lines.append(f"Not validated, so the figures say nothing of these classes: {names}")
+        if self.trust < _DOUBTFUL_BELOW:
+            lines.append(
+                f"Validation shows little, so probabilities are moved {1 - self.trust:.0%} of the "
+                "way to the classes' shares among the labels."
+            )
+        return "\n".join(textwrap.fill(line, 100, break_on_hyphens=False) for line in lines)
+
+
+def validation_report(classifier: HyperMagClassifier, data: Data) -> Evaluation:
+    """The fit's own cross-validation, on the ``data`` that it was fitted on.
+
+    The interval is Wilson's, with each group counted as one observation. It allows for the classes
+    that could not be validated being all wrong or all right, by their share of the labels.
+    """
+    groups, y = classifier.validation_groups, data.y.cpu()[classifier.validation_mask]
+    unit = "node" if groups is None else "group"
+    method = (
+        f"Validation on {len(y):,} labelled nodes, held out in {classifier.num_folds} "
+        f"fold{'s' * (classifier.num_folds > 1)} "
+    )
+    if not len(y):
+        method = (
+            f"No validation: label at least two {unit}s of a class, so that one can be held out."
+        )
+    elif groups is None:
+        method += "at random. Related nodes, such as twins, flatter it unless given as groups."
+    else:
+        method += f"that keep each of {len(groups.unique()):,} groups whole."
+    return _evaluation(classifier, method, classifier.validation_proba, y, groups)
+
+
+def holdout_report(
+    classifier: HyperMagClassifier, data: Data, mask: Selection, groups: Groups | None = None
+) -> Evaluation:
+    """Like :func:`validation_report`, for test nodes: those of ``mask``, which the fit never saw."""
+    nodes = selected_ids(mask, data.num_nodes, "mask")
+    y = data.y.cpu()[nodes]
+    if not len(y) or bool((y < 0).any()):
+        raise ValueError("The test mask must select labelled nodes, and only those.")
+    group = None if groups is None else group_ids(groups, data.num_nodes, nodes)
+    proba = classifier.predict_proba(data).cpu()[nodes]
+    method = f"Test on {len(y):,} labelled nodes that took no part in the fit."
+    return _evaluation(classifier, method, proba, y, group)._replace(trust=1.0)
+
+
+def _evaluation(
+    classifier: HyperMagClassifier, method: str, proba: Tensor, y: Tensor, groups: Tensor | None
+) -> Evaluation:
+    table, labelled = _class_table(classifier, proba.numpy(), y.numpy()), classifier.label_counts
+    unscored = (labelled.numpy() > 0) & (table.nodes == 0).to_numpy()
+    accuracy = None
+    if len(y) and not classifier.multi_label:
+        value = float((proba.argmax(1) == y.view(-1)).double().mean())
+        low, high = _wilson(value, _observations(groups) if groups is not None else len(y))
+        unknown = float(labelled[torch.from_numpy(unscored)].sum() / labelled.sum())
+        accuracy = Accuracy(value, low * (1 - unknown), high * (1 - unknown) + unknown)
+    return Evaluation(method, accuracy, table, list(table["class"][unscored]), classifier.trust)
+
+
+def _observations(groups: Tensor) -> float:
+    """Kish's effective sample size, if the nodes of a group are right or wrong together."""
+    return len(groups) ** 2 / float(groups.unique(return_counts=True)[1].square().sum())
+
+
+def _wilson(share: float, count: float) -> tuple[float, float]:
+    extra = 1.96**2 / count
+    reach = (extra * share * (1 - share) + extra**2 / 4) ** 0.5
+    return (share + extra / 2 - reach) / (1 + extra), (share + extra / 2 + reach) / (1 + extra)
+
+
+def cluster_table(
+    data: Data, num_clusters: int, *, operator: str = "hgnn", seed: int = 0
+) -> "DataFrame":
+    """A row per node: ``node``, ``cluster``, the coordinates ``x`` and ``y``, and ``pagerank``.
+
+    Args:
+        data: The hypergraph.
+        num_clusters: How many.
+        operator: ``"hgnn"`` for HGNN's with the EDVW, or ``"walk"`` for the walk's without a phase.
+        seed: The same seed gives the same clusters.
+    """
+    import pandas as pd
+
+    if operator not in ("hgnn", "walk"):
+        raise ValueError(f"'operator' is {operator!r}. Use 'hgnn' or 'walk'.")
+    incidence = IncidenceData.from_data(data).incidence()
+    ties = (
+        HGNNOperator.from_incidence(incidence, reuse=False)
+        if operator == "hgnn"
+        else MagneticOperator.from_incidence(incidence, q=0.0)
+    )
+    cluster, coordinates = cluster_nodes(ties, num_clusters, seed=seed)
+    columns = cluster, *coordinates.t(), pagerank(Walk.from_incidence(incidence))
+    named = zip(("cluster", "x", "y", "pagerank"), (c.numpy(force=True) for c in columns))
+    return pd.DataFrame({"node": node_names(data), **dict(named)})
 
 
 def _class_names(classifier: HyperMagClassifier, count: int) -> list[str]:

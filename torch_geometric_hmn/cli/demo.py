@@ -1,8 +1,10 @@
-"""Train HyperMagNet on handwritten digits, with no download.
+"""Train HyperMagNet on a task without direction and on one with it, with no download.
 
-Each of scikit-learn's 1,797 digits is a node, and its ten nearest neighbours
-are a hyperedge. HGNN and PyG's HypergraphConv get the same split, size and
-training, and each model is tested at its best epoch on the validation nodes.
+First, each of scikit-learn's 1,797 digits is a node, and its ten nearest
+neighbours are a hyperedge. Second, generated hyperedges lead from 20 nodes to 20
+others, and a node's class is the feature that rises most along them. The models
+get the same split, size and training, and are tested at their best epoch on the
+validation nodes.
 """
 
 import argparse
@@ -20,15 +22,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from torch_geometric_hmn.cli import digits
 
-    data = digits.load(args.seed).to(args.device)
-    print(
-        f"Digits: {data.num_nodes:,} nodes and {data.num_hyperedges:,} hyperedges; "
-        f"{data.train_mask.sum():,} nodes to train, {data.val_mask.sum():,} to validate, "
-        f"{data.test_mask.sum():,} to test",
-        flush=True,
-    )
-    rows = [
-        (name, f"{digits.test_accuracy(name, data, args.epochs, args.seed):.1%}")
-        for name in digits.MODELS
-    ]
-    print(format_table(("model", "test accuracy"), rows))
+    for task in digits.TASKS:
+        data = digits.with_split(task.load(args.seed), args.seed).to(args.device)
+        print(
+            f"{task.title}: {data.num_nodes:,} nodes and {data.num_hyperedges:,} hyperedges; "
+            f"{data.train_mask.sum():,} nodes to train, {data.val_mask.sum():,} to validate, "
+            f"{data.test_mask.sum():,} to test",
+            flush=True,
+        )
+        rows = []
+        for name in task.models:
+            accuracy, seconds = digits.train(task, name, data, args.epochs, args.seed)
+            rows.append((name, f"{accuracy:.1%}", f"{seconds:.2f}"))
+        print(format_table(("model", "test accuracy", "seconds"), rows), end="\n\n", flush=True)

@@ -17,6 +17,8 @@ from torch_geometric_hmn.cli.common import at_least, can_plot, format_table, not
 if TYPE_CHECKING:
     from torch_geometric_hmn.classifier import HyperMagClassifier
     from torch_geometric_hmn.data import IncidenceData
+    from torch_geometric_hmn.io.node_tables import Labels
+    from torch_geometric_hmn.reports import Evaluation
 
 EXAMPLE = "hmn fit words.csv labels.csv --out results"
 _TABLES = ("model.hmn", "predictions.csv", "report.txt")
@@ -27,7 +29,7 @@ _LINES_SHOWN = 30
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     reading = inputs.add_hypergraph_arguments(
-        parser, ("label",), ("labels", "features")
+        parser, ("label", "group"), ("labels", "features", "groups", "test")
     ).add_argument
     reading(
         "--unknown", choices=("error", "ignore"), default="error", help="labels of unknown nodes"
@@ -36,6 +38,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("labels", type=path, help="a table of node and label, for some of the nodes")
     add("--features", type=path, metavar="FILE", help="a table of node and numbers (optional)")
+    add(
+        "--groups",
+        type=path,
+        metavar="FILE",
+        help="a table of node and group: related nodes are held out together",
+    )
+    add(
+        "--test", type=path, metavar="FILE", help="labels of other nodes, to score and not to learn"
+    )
     add("--out", type=path, metavar="DIR", default="results", help="default: results")
     add("--multi-label", action="store_true", help="a node may have several rows in labels")
     add("--no-pictures", action="store_true", help="write only the model and the tables")
@@ -55,22 +66,34 @@ def run(args: argparse.Namespace) -> None:
     from torch_geometric_hmn.io import results_folder
 
     outputs = _TABLES if args.no_pictures else _TABLES + _PICTURES
-    sources = paths(args.hypergraph, args.labels, args.features)
+    sources = paths(args.hypergraph, args.labels, args.features, args.groups, args.test)
     with results_folder(args.out, outputs, sources) as folder:
         pictures = _fit(_read(args), args, folder)
     note(f"Wrote {', '.join([*_TABLES, *pictures])} to {args.out}")
 
 
 def _read(args: argparse.Namespace) -> "IncidenceData":
-    from torch_geometric_hmn.io import read_labels
+    from torch_geometric_hmn.io import add_test_labels, read_groups
 
     data = inputs.read_hypergraph(args)
     if args.features:
         inputs.add_features(data, args)
-    with inputs.other_file(args, "labels") as options:
-        options |= inputs.given(args, "label_column", "multi_label", "unknown", "exact")
-        data.y, data.train_mask, data.class_names = read_labels(args.labels, data, **options)
+    data.y, data.train_mask, data.class_names = _read_labels(args, "labels", data)
+    if args.groups:
+        with inputs.other_file(args, "groups") as options:
+            options |= inputs.given(args, "group_column", "unknown")
+            data.group = read_groups(args.groups, data, **options)
+    if args.test:
+        add_test_labels(data, _read_labels(args, "test", data))
     return data
+
+
+def _read_labels(args: argparse.Namespace, file: str, data: "IncidenceData") -> "Labels":
+    from torch_geometric_hmn.io import read_labels
+
+    with inputs.other_file(args, file) as options:
+        options |= inputs.given(args, "label_column", "multi_label", "unknown", "exact")
+        return read_labels(getattr(args, file), data, **options)
 
 
 def _fit(data: "IncidenceData", args: argparse.Namespace, folder: Path) -> list[str]:
@@ -78,7 +101,7 @@ def _fit(data: "IncidenceData", args: argparse.Namespace, folder: Path) -> list[
     from torch_geometric_hmn.classifier import HyperMagClassifier
     from torch_geometric_hmn.io import write_csv
     from torch_geometric_hmn.matching import remember_members
-    from torch_geometric_hmn.reports import prediction_table
+    from torch_geometric_hmn.reports import holdout_report, prediction_table, validation_report
     from torch_geometric_hmn.utils.paths import atomic_write
 
     heading = (
@@ -89,47 +112,44 @@ def _fit(data: "IncidenceData", args: argparse.Namespace, folder: Path) -> list[
 
     note("Training")
     settings = {name: getattr(args, name) for name in ("q", "learn_q", "tolerance", "max_epochs")}
-    classifier = HyperMagClassifier(args.seed, device=args.device, **settings).fit(data)
+    classifier = HyperMagClassifier(args.seed, device=args.device, **settings)
+    classifier.fit(data, groups=data.get("group"))
     classifier.metadata.update(read_with=inputs.reading_flags(args), kind=inputs.kind(data))
     if args.format in inputs.NAMELESS:
         remember_members(classifier, data)
     classifier.save(folder / "model.hmn")
     write_csv(prediction_table(classifier, data, known=True), folder / "predictions.csv")
-    report = _report(classifier, data)
+    evaluations = [validation_report(classifier, data)]
+    if args.test:
+        evaluations.append(holdout_report(classifier, data, data.test_mask, data.get("group")))
+    reports = list(map(_report, evaluations))
     with atomic_write(folder / "report.txt") as file:
-        file.write(f"{heading}\n\n{report}\n".encode())
-    lines = report.split("\n")
-    shown = lines if len(lines) <= _LINES_SHOWN else [*lines[:_LINES_SHOWN], "... see report.txt"]
-    print("", *shown, "", sep="\n", flush=True)
+        file.write("\n\n".join([heading, *reports]).encode() + b"\n")
+    for lines in (report.split("\n") for report in reports):
+        shown = (
+            lines if len(lines) <= _LINES_SHOWN else [*lines[:_LINES_SHOWN], "... see report.txt"]
+        )
+        print("", *shown, sep="\n")
+    print(flush=True)
     return _draw(classifier, data, args, folder) if not args.no_pictures and can_plot() else []
 
 
-def _report(classifier: "HyperMagClassifier", data: "IncidenceData") -> str:
-    from torch_geometric_hmn.reports import validation_table
-
-    count = int(classifier.validation_mask.sum())
-    if not count:
-        return "No validation: label at least two nodes of a class, so that one can be held out."
-    table = validation_table(classifier, data)
-    lines = [f"Validation on {count:,} labelled nodes, each held out in turn"]
-    if not classifier.multi_label:
-        accuracy = (table.recall * table.nodes).sum() / count
-        lines.append(
-            f"accuracy {accuracy:.1%} (always guessing the largest class: "
-            f"{table.nodes.max() / count:.1%})"
-        )
-    lines.append(f"mean F {table.F.mean():.3f}, mean AUPRC {table.AUPRC.mean():.3f}\n")
+def _report(evaluation: "Evaluation") -> str:
+    table = evaluation.table
+    if not table.nodes.sum():
+        return str(evaluation)
     rows = [
         [name, f"{nodes:,}", *(f"{figure:.3f}" if nodes else "-" for figure in figures)]
         for name, nodes, *figures in table.itertuples(index=False)
     ]
-    return "\n".join([*lines, format_table(list(table), rows)])
+    return f"{evaluation}\n\n{format_table(list(table), rows)}"
 
 
 def _draw(
     classifier: "HyperMagClassifier", data: "IncidenceData", args: argparse.Namespace, folder: Path
 ) -> list[str]:
     from torch_geometric_hmn import plots
+    from torch_geometric_hmn.classifier.graph import automatic_tolerance
 
     note("Drawing")
     training, confusion, curves, eigenmap = _PICTURES
@@ -141,8 +161,9 @@ def _draw(
     if len(y):
         figures[curves] = plots.precision_recall(y, proba, names)
     if data.num_nodes <= _MAX_EIGENMAP_NODES:
+        tolerance = automatic_tolerance(data)[0] if args.tolerance is None else args.tolerance
         figures[eigenmap] = plots.magnetic_eigenmap(
-            data, data.y if single else None, names, q=args.q, tolerance=classifier.fitted_tolerance
+            data, data.y if single else None, names, q=args.q, tolerance=tolerance
         )
     else:
         note("No eigenmap for so many nodes, as it is slow: hmn info --eigenmap draws it.")

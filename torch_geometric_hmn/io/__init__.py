@@ -6,6 +6,7 @@ from torch_geometric_hmn.io.edges import read_edges
 from torch_geometric_hmn.io.files import InputError
 from torch_geometric_hmn.io.gaf import Annotations, read_gaf
 from torch_geometric_hmn.io.hif import from_hif_dict, read_hif, to_hif_dict, write_hif
+from torch_geometric_hmn.io.holdout import add_test_labels
 from torch_geometric_hmn.io.hypergraph import read_hypergraph
 from torch_geometric_hmn.io.lines import read_hyperedges
 from torch_geometric_hmn.io.node_tables import (
@@ -14,6 +15,7 @@ from torch_geometric_hmn.io.node_tables import (
     Labels,
     read_categories,
     read_features,
+    read_groups,
     read_labels,
 )
 from torch_geometric_hmn.io.obo import Ontology, read_obo
@@ -40,6 +42,7 @@ __all__ = [
     "Labels",
     "Ontology",
     "TableOptions",
+    "add_test_labels",
     "from_dhg",
     "from_hif_dict",
     "from_hypernetx",
@@ -50,6 +53,7 @@ __all__ = [
     "read_edges",
     "read_features",
     "read_gaf",
+    "read_groups",
     "read_hif",
     "read_hyperedges",
     "read_hypergraph",

@@ -26,6 +26,7 @@ from torch_geometric_hmn.io.table import number_columns, refuse_totals
 from torch_geometric_hmn.utils.options import Option
 
 _CATEGORY_HEADERS = ("category", "species", "taxon", "organism", "group")
+_GROUP_HEADERS = ("group", "groups", "group_id", "pair", "family", "subject")
 
 
 class Labels(NamedTuple):
@@ -125,6 +126,25 @@ def read_categories(
     result = torch.full((len(names),), -1).index_put_((node_ids,), ids)
     _check_complete(result.numpy() < 0, names, "category", sheet.source)
     return Categories(result, categories)
+
+
+def read_groups(
+    table: Table,
+    nodes: Nodes,
+    *,
+    node: Choice = None,
+    group: Choice = None,
+    unknown: Literal["error", "ignore"] = "error",
+    **options: Unpack[TableOptions],
+) -> Tensor:
+    """Reads a table of related nodes as a group id per node. A node with no row is on its own.
+
+    The arguments are those of :func:`read_labels`, with ``group`` for ``label``.
+    """
+    names = node_names(nodes)
+    sheet = _open_pairs(table, names, node, Role("group", _GROUP_HEADERS, group), options)
+    node_ids, ids, groups = _read_pairs(sheet, "group", False, unknown, True, False)
+    return (len(groups) + torch.arange(len(names))).index_put_((node_ids,), ids)
 
 
 def read_features(

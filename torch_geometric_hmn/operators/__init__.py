@@ -1,7 +1,8 @@
 """The checked hypergraph, its walk, the magnetic and HGNN operators, and their spectra."""
 
 from torch_geometric_hmn.operators.base import Operator
-from torch_geometric_hmn.operators.connectivity import components, stationary_distribution
+from torch_geometric_hmn.operators.clustering import Clustering, cluster_nodes, spectral_clustering
+from torch_geometric_hmn.operators.connectivity import components, pagerank, stationary_distribution
 from torch_geometric_hmn.operators.hgnn import HGNNOperator
 from torch_geometric_hmn.operators.incidence import Incidence, Side
 from torch_geometric_hmn.operators.layout import Hop
@@ -11,11 +12,11 @@ from torch_geometric_hmn.operators.spectra import (
     FourierBasis,
     eigenpairs,
     largest_eigenvalue,
-    spectral_clustering,
 )
 from torch_geometric_hmn.operators.walk import Walk
 
 __all__ = [
+    "Clustering",
     "FourierBasis",
     "HGNNOperator",
     "Hop",
@@ -25,10 +26,12 @@ __all__ = [
     "OperatorTooLargeError",
     "Side",
     "Walk",
+    "cluster_nodes",
     "components",
     "eigenpairs",
     "largest_eigenvalue",
     "magnetic_laplacian",
+    "pagerank",
     "spectral_clustering",
     "stationary_distribution",
 ]

@@ -68,6 +68,21 @@ def stationary_distribution(walk: Walk, teleport: float = 0.0) -> Tensor:
     return torch.from_numpy(share).to(dtype).to(device)
 
 
+def pagerank(walk: Walk, teleport: float = 0.15) -> Tensor:
+    """Like :func:`stationary_distribution`, but a jump may land on any node, so the sum is 1."""
+    if not 0 < teleport <= 1:
+        raise ValueError(f"'teleport' is {teleport}. Use a probability above 0, such as 0.15.")
+    host = HostWalk.of(walk)
+    component = _labels(host.pick_node.T.tocsr(), are_hyperedges=True)
+    share = stationary_distribution(walk, teleport).numpy(force=True).astype(float)
+    share[np.diff(host.pick_node.indptr) == 0] = 1
+    # Jumps bring each component a part by its size, which stays there until the next jump.
+    jumping = share * np.where(host.pick_hyperedge.sum(axis=1) > 0, teleport, 1.0)
+    rank = share * (np.bincount(component) / np.bincount(component, jumping))[component]
+    device, dtype = placement(walk)
+    return torch.from_numpy(rank / rank.sum()).to(dtype).to(device)
+
+
 def _picks_evenly(walk: HostWalk) -> bool:
     hyperedge = walk.pick_node.indices
     evenness = walk.pick_node.data * np.bincount(hyperedge)[hyperedge]

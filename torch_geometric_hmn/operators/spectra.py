@@ -26,7 +26,7 @@ Block = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 def largest_eigenvalue(operator: Operator) -> float:
     """The true ``lambda_max`` of L: at most 2 if normalised, and often near 1.1."""
-    tops = [float(values.max()) for _, values, _ in _solve(operator, 1, largest=True)]
+    tops = [float(values.max()) for _, values, _ in _solve(hermitian_on_host(operator), 1, largest=True)]
     return max(tops, default=0.0)
 
 
@@ -45,7 +45,22 @@ def eigenpairs(operator: Operator, k: int | None = None) -> tuple[Tensor, Tensor
     """
     if k is not None and k < 1:
         raise ValueError(f"'k' is {k}. Ask for at least one eigenvector.")
-    num_nodes, (device, dtype) = operator.num_nodes, placement(operator)
+    device, dtype = placement(operator)
+    values, vectors = lowest_eigenpairs(hermitian_on_host(operator), k)
+    return (
+        torch.from_numpy(values).to(dtype).to(device),
+        torch.from_numpy(vectors).to(dtype.to_complex()).to(device),
+    )
+
+
+def hermitian_on_host(operator: Operator) -> HostOperator:
+    if not operator.is_hermitian:
+        raise ValueError("This operator is not Hermitian. Use normalization='sym'.")
+    return HostOperator.of(operator)
+
+
+def lowest_eigenpairs(operator: HostOperator, k: int | None) -> tuple[np.ndarray, np.ndarray]:
+    num_nodes = operator.num_nodes
     k = num_nodes if k is None else min(k, num_nodes)
     needed, available = num_nodes * k * _BYTES_PER_DENSE_ENTRY, bytes_available()
     if needed > available:
@@ -66,17 +81,11 @@ def eigenpairs(operator: Operator, k: int | None = None) -> tuple[Tensor, Tensor
         # Rounding first keeps equal entries from being told apart by noise.
         peaks = vectors[abs(vectors).round(5).argmax(0), np.arange(k)]
         vectors *= peaks.conj() / abs(peaks)
-    return (
-        torch.from_numpy(values[chosen]).to(dtype).to(device),
-        torch.from_numpy(vectors).to(dtype.to_complex()).to(device),
-    )
+    return values[chosen], vectors
 
 
-def _solve(operator: Operator, k: int, largest: bool) -> Iterator[Block]:
+def _solve(whole: HostOperator, k: int, largest: bool) -> Iterator[Block]:
     """Nodes, eigenvalues and eigenvectors of equally sized components, stacked."""
-    if not operator.is_hermitian:
-        raise ValueError("This operator is not Hermitian. Use normalization='sym'.")
-    whole = HostOperator.of(operator)
     label = component_labels(whole)
     sizes = np.bincount(label)
     by_component, first = label.argsort(kind="stable"), sizes.cumsum() - sizes
@@ -142,18 +151,3 @@ class FourierBasis:
         """``x`` convolved with the signal ``kernel``, ``[N]``: their transforms multiply."""
         response = self.transform(kernel)
         return self.inverse(response.view(-1, *[1] * (x.dim() - 1)) * self.transform(x))
-
-
-def spectral_clustering(operator: Operator, num_clusters: int, *, seed: int = 0) -> Tensor:
-    """A cluster per node: k-means on the lowest eigenvectors, each node's row at unit length.
-
-    With more components than clusters, the clusters are components; cluster each on its own.
-    """
-    from sklearn.cluster import KMeans
-
-    if not 1 <= num_clusters <= operator.num_nodes:
-        raise ValueError(f"'num_clusters' is {num_clusters}. Use 1 to {operator.num_nodes}.")
-    vectors = eigenpairs(operator, num_clusters)[1]
-    points = torch.nn.functional.normalize(torch.view_as_real(vectors).flatten(1), dim=1)
-    labels = KMeans(num_clusters, n_init=10, random_state=seed).fit_predict(points.cpu().numpy())
-    return torch.from_numpy(labels).to(vectors.device, torch.long)

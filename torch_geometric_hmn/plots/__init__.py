@@ -5,11 +5,13 @@ from torch_geometric_hmn.plots.classification import (
     precision_recall,
     training_curves,
 )
+from torch_geometric_hmn.plots.clusters import cluster_map
 from torch_geometric_hmn.plots.eigenmap import magnetic_eigenmap
 from torch_geometric_hmn.plots.figure import save_figure
 from torch_geometric_hmn.plots.projection import hopfield_projection
 
 __all__ = [
+    "cluster_map",
     "confusion_matrix",
     "hopfield_projection",
     "magnetic_eigenmap",
