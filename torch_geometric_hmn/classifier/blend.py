@@ -14,7 +14,7 @@ from torch_geometric_hmn.classifier.graph import Graph
 from torch_geometric_hmn.classifier.labels import Fold, Labels, all_held_out
 from torch_geometric_hmn.classifier.networks import Networks
 from torch_geometric_hmn.classifier.scaling import Rows, select_rows
-from torch_geometric_hmn.classifier.trust import fit_trust
+from torch_geometric_hmn.classifier.trust import fallback, fit_trust
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Blend:
         weights = fit_blend(without, held_out), fit_blend(full, held_out)
         logits = cross_validated_logits(full, held_out)
         experts = NaiveBayes.fit(x, labels), Examples.fit(x, labels, draws)
-        return Blend(*experts, *weights, fit_trust(logits, held_out, labels.prior())), logits
+        return Blend(*experts, *weights, fit_trust(logits, held_out, fallback(labels))), logits
 
     @torch.no_grad()
     def logits(

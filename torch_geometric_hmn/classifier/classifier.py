@@ -28,6 +28,7 @@ from torch_geometric_hmn.classifier.model_file import from_layout, to_layout
 from torch_geometric_hmn.classifier.networks import Networks, check_memory
 from torch_geometric_hmn.classifier.scaling import Rows, Scaling, checked_features
 from torch_geometric_hmn.classifier.training import train
+from torch_geometric_hmn.classifier.trust import fallback
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io.archive import ArchiveError, read_archive, write_archive
 from torch_geometric_hmn.operators.magnetic import check_settings
@@ -295,7 +296,7 @@ class HyperMagClassifier:
         return self._state
 
     def _probabilities(self, logits: Tensor) -> Tensor:
-        proba, prior = probabilities(logits, self.multi_label), self._fitted.memory.labels.prior()
+        proba, prior = probabilities(logits, self.multi_label), fallback(self._fitted.memory.labels)
         return self._all_classes(proba.lerp_(prior, 1 - self.trust))
 
     def _all_classes(self, values: Tensor) -> Tensor:

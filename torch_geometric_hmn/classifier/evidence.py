@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.classifier.experts import SCORES, Examples, NaiveBayes
+from torch_geometric_hmn.classifier.experts import Examples, NaiveBayes
 from torch_geometric_hmn.classifier.graph import Graph
 from torch_geometric_hmn.classifier.labels import Labels, probabilities
 from torch_geometric_hmn.classifier.scaling import Rows
@@ -18,7 +18,7 @@ _SPREADING_HOPS, _RESTART = 12, 0.1
 def from_features(x: Rows, bayes: NaiveBayes, examples: Examples) -> Evidence:
     """What a node's own features say."""
     yield from zip(("bayes_sharp", "bayes_smooth"), bayes.scores(x))
-    yield from zip(SCORES, examples.scores(x))
+    yield from zip(("ridge", "nearest_1", "nearest_5", "nearest_30"), examples.scores(x))
 
 
 def from_labels(graph: Graph, known: Labels, prior: Tensor, logits: Tensor) -> Evidence:

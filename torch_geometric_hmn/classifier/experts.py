@@ -15,7 +15,6 @@ from torch_geometric_hmn.kernels.sparse import Matrix
 _MAX_EXAMPLES = 3000
 _NEIGHBOURS = (1, 5, 30)
 _ROWS_AT_ONCE = 2048
-SCORES = ("ridge", *(f"nearest_{k}" for k in _NEIGHBOURS))
 
 
 @dataclass(frozen=True)
@@ -85,15 +84,15 @@ class Examples:
         coefficients = torch.cholesky_solve(targets, torch.linalg.cholesky(kernel))
         return Examples(x, targets, coefficients.contiguous(), rate)
 
-    def scores(self, x: Rows) -> list[Tensor]:
-        """The ridge's scores, then the votes of 1, 5 and 30 neighbours, each ``[N, C]``."""
+    def scores(self, x: Rows, neighbours: tuple[int, ...] = _NEIGHBOURS) -> list[Tensor]:
+        """The ridge's scores, then the votes of so many neighbours, each ``[N, C]``."""
         blocks = []
         for rows in torch.arange(x.size(0), device=self.targets.device).split(_ROWS_AT_ONCE):
             distances = _squared_distances(select_rows(x, rows), self.x)
-            count = min(max(_NEIGHBOURS), len(self.targets))
+            count = min(max(neighbours, default=0), len(self.targets))
             nearest = distances.topk(count, largest=False).indices
             votes = [
-                torch.nn.functional.embedding_bag(nearest[:, :k], self.targets) for k in _NEIGHBOURS
+                torch.nn.functional.embedding_bag(nearest[:, :k], self.targets) for k in neighbours
             ]
             blocks.append([distances.mul_(-self.rate).exp_() @ self.coefficients, *votes])
         return [torch.cat(parts) for parts in zip(*blocks)]

@@ -50,14 +50,7 @@ _SOURCES_FROM_LABELS = {
     *(f"{name}_{hops}" for name in ("labels", "label_odds") for hops in (1, 2, 3)),
 }
 _SOURCES_SINCE_VERSION_2 = {"spreading"}
-_SOURCES_BY_PHASE = {
-    "pair": set(),
-    "step": {
-        f"{view}_{score}"
-        for view in ("successors", "predecessors", "degrees", "flow")
-        for score in ("ridge", "nearest_1", "nearest_5", "nearest_30")
-    },
-}
+_SOURCES_BY_PHASE = {"pair": set(), "step": {"successors", "predecessors", "degrees", "flow"}}
 
 # Each tensor's types and the names of its dimensions. Dimensions of one name have one size.
 _FLOAT, _REAL, _INDEX = (torch.float32,), (torch.float32, torch.float64), (torch.int32, torch.int64)

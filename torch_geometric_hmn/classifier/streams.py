@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from torch_geometric_hmn.classifier.draws import Draws
-from torch_geometric_hmn.classifier.experts import SCORES, Examples
+from torch_geometric_hmn.classifier.experts import Examples
 from torch_geometric_hmn.classifier.labels import Labels
 from torch_geometric_hmn.classifier.scaling import Rows, select_rows, standardised, unit_rows
 from torch_geometric_hmn.kernels.segments import inverse_power
@@ -16,7 +16,8 @@ from torch_geometric_hmn.kernels.sparse import Matrix
 from torch_geometric_hmn.operators import Incidence, Walk
 
 _PARTS = 10
-_DEGREE_WEIGHT = 0.25  # of one deviation of a degree, beside the root of a class's share
+# Beside the root of a class's share two steps away. One step reaches few labels, so it is noisier.
+_NEAR_WEIGHT, _DEGREE_WEIGHT = 0.5, 0.2
 # A hyperedge with more tails than this, and more heads too, has too many pairs to list.
 _NARROW = 8
 
@@ -66,10 +67,9 @@ class Streams:
             "flow": self.flow(known, draws),
         }
         for view, x in views.items():
-            scores = Examples.fit(x, known, draws).scores(
-                x if nodes is None else select_rows(x, nodes)
-            )
-            yield from zip((f"{view}_{name}" for name in SCORES), scores)
+            rows = x if nodes is None else select_rows(x, nodes)
+            ridge, *_ = Examples.fit(x, known, draws).scores(rows, neighbours=())
+            yield view, ridge
 
     def flow(self, known: Labels, draws: Draws) -> Tensor:
         """Which classes each node feeds and is fed by, beside its degrees.
@@ -81,7 +81,8 @@ class Streams:
         for k in part.unique():
             nodes = known.nodes[part == k]
             shares[nodes] = self.shares(known[part != k], nodes)
-        return torch.cat([shares.sqrt_(), _DEGREE_WEIGHT * self.degrees], dim=1)
+        shares.sqrt_()[:, : 2 * known.targets.size(1)] *= _NEAR_WEIGHT
+        return torch.cat([shares, _DEGREE_WEIGHT * self.degrees], dim=1)
 
     def shares(self, known: Labels, nodes: Tensor | slice = slice(None)) -> Tensor:
         """``[nodes, 6 C]``: each class's share of the labels one and two steps away, either way."""

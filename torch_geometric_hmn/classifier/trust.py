@@ -5,15 +5,26 @@ from torch import Tensor
 
 from torch_geometric_hmn.classifier.labels import Labels, probabilities
 
-_STEPS = 200
+_STEPS = 400
 _MAX_VALUES = 100_000
+
+
+def fallback(labels: Labels) -> Tensor:
+    """The prior, evened out as far as chance could explain its differences (James and Stein)."""
+    prior = labels.prior()
+    if labels.multi_label:
+        return prior
+    even = prior.mean()
+    chi_square = len(labels) * (prior - even).square().sum() / even
+    return prior.lerp(even, (len(prior) - 1) / chi_square.clamp(min=len(prior) - 1))
 
 
 def fit_trust(logits: Tensor, held_out: Labels, prior: Tensor) -> float:
     """The share ``t`` in ``t * blend + (1 - t) * prior``.
 
-    It is the posterior mean from a uniform start: a half without held-out nodes, and near 1 only
-    if many of them favour the blend. A group of nodes counts as one observation.
+    It is the posterior mean, from a start that leans to doubt, since the held-out nodes also stopped
+    the networks. So it is a third without such nodes, and near 1 only if many favour the blend.
+    A group of nodes counts as one observation.
     """
     blend, targets = probabilities(logits.double(), held_out.multi_label), held_out.targets
     if held_out.multi_label:
@@ -22,6 +33,6 @@ def fit_trust(logits: Tensor, held_out: Labels, prior: Tensor) -> float:
         chances = [(p * targets).sum(1) for p in (blend, prior)]
     stride = 1 + len(chances[0]) // _MAX_VALUES
     gain = (chances[0] / chances[1] - 1)[::stride]
-    share = (torch.arange(_STEPS, dtype=gain.dtype, device=gain.device) + 0.5) / _STEPS
+    share = ((torch.arange(_STEPS, dtype=gain.dtype, device=gain.device) + 0.5) / _STEPS) ** 2
     fit = torch.stack([(t * gain).log1p().sum() for t in share])
     return float((fit * held_out.num_groups / max(len(held_out), 1)).softmax(0) @ share)
