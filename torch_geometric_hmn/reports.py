@@ -11,7 +11,13 @@ from torch_geometric.data import Data
 from torch_geometric_hmn.classifier import HyperMagClassifier
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io.joining import node_names
-from torch_geometric_hmn.operators import HGNNOperator, MagneticOperator, Walk, cluster_nodes, pagerank
+from torch_geometric_hmn.operators import (
+    HGNNOperator,
+    MagneticOperator,
+    Walk,
+    cluster_nodes,
+    pagerank,
+)
 from torch_geometric_hmn.utils.groups import Groups, group_ids
 from torch_geometric_hmn.utils.masks import Selection, selected_ids
 

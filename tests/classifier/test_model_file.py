@@ -15,7 +15,7 @@ FORMAT = {"kind": "HyperMagClassifier", "version": 2}
 # Users' files hold these names. A change needs a new version and a migration.
 FIELDS = """settings metadata feature_source features_are_counts multi_label num_features
 num_hyperedges num_classes node_names hyperedge_names feature_names class_names fitted_tolerance
-learned_charge ridge_rate weights_alone weights_with_labels history"""
+grouped phase trust learned_charge ridge_rate weights_alone weights_with_labels history"""
 TENSORS = """classes features.scale labels.nodes labels.targets labels.incidences bayes.weight
 bayes.bias examples.targets examples.coefficients validation.mask validation.logits
 smoothing.hidden.weight smoothing.hidden.bias smoothing.output.weight smoothing.output.bias
@@ -56,6 +56,7 @@ def test_migration_loses_nothing(path, tmp_path):
     def contents(tensors):
         return sorted((str(t.dtype), t.shape, t.numpy().tobytes()) for t in tensors)
 
+    assert [new.settings.pop(key) for key in ("grouped", "phase", "trust")] == [False, "pair", 1]
     if charge := new.settings.pop("learned_charge"):
         name = old.settings["mapping"]["networks"]["mapping"]["magnetic.charge._extra_state"]
         held = old.tensors.pop(name["tensor"])[:2].view(torch.float64).tolist()
@@ -87,7 +88,7 @@ def assert_refused(path, tensors, fields, version=2):
         HyperMagClassifier.load(path)
 
 
-@pytest.mark.parametrize("name", ["0.2.0/dense.hmn", "0.2.0/featureless.hmn", "0.1.0/words.hmn"])
+@pytest.mark.parametrize("name", ["0.2.0/directed.hmn", "0.2.0/featureless.hmn", "0.1.0/words.hmn"])
 def test_any_missing_or_misshapen_part_is_refused(name, tmp_path):
     tensors, fields, version = read_archive(STORED / name, **FORMAT)
     for key, tensor in tensors.items():

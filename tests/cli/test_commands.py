@@ -123,9 +123,13 @@ def test_info(capsys):
 
 def test_demo(capsys):
     assert main(["demo", "--epochs", "25"]) == 0
-    found = dict(re.findall(r"^(.+?) +([\d.]+)%$", capsys.readouterr().out, re.MULTILINE))
-    assert list(found) == ["HyperMagNet", "HGNN", "PyG HypergraphConv"]
-    assert min(map(float, found.values())) > 80
+    digits, flow = (
+        {name: float(value) for name, value in re.findall(r"(.+?) +([\d.]+)% +[\d.]+", part)}
+        for part in capsys.readouterr().out.split("Flow")
+    )
+    assert "PyG HypergraphConv" in digits and min(digits.values()) > 80
+    assert flow["HyperMagNet, step phase"] > 70
+    assert max(flow["HyperMagNet, no phase"], flow["HGNN"], flow["features only"]) < 45
 
 
 @pytest.mark.parametrize(
@@ -177,3 +181,38 @@ def test_help_has_an_example_and_needs_no_torch(command):
     result = subprocess.run(run, capture_output=True, text=True, check=True)
     assert f"example:\n  hmn {command}" in result.stdout and "--device" in result.stdout
     assert not re.search(r"\| +(torch|numpy)$", result.stderr, re.MULTILINE)
+
+
+def test_groups_and_a_test_file(capsys):
+    Path("groups.csv").write_text(
+        "node,group\n" + "".join(f"{i:03},g{i // 2}\n" for i in range(20))
+    )
+    rows = [f"{i:03},{TOPICS[i % 3]}\n" for i in range(31, 60, 3)] + ["059,a new class\n"]
+    Path("test.csv").write_text("node,label\n" + "".join(rows))
+    fit = ["fit", "words.csv", "labels.csv", *QUICK]
+    assert main([*fit, "--out=plain"]) == main([*fit, "--out=tested", "--test=test.csv"]) == 0
+    plain, tested = (table(f"{name}/predictions.csv") for name in ("plain", "tested"))
+    assert plain.probability.equals(tested.probability) and tested.known["059"] == "a new class"
+    assert main([*fit, "--groups=groups.csv", "--test=test.csv"]) == 0
+    report = Path("results/report.txt").read_text()
+    assert "keep each of 20 groups whole" in report and "95% interval" in report
+    assert re.search("Test on 11 labelled nodes.*\naccuracy 90.9%", report)
+    assert main([*fit, "--test=labels.csv"]) == 1
+    assert "has a training label and a test label" in capsys.readouterr().err
+    Path("groups.csv").write_text("node,group\n000,a\n031,a\n")
+    assert main([*fit, "--groups=groups.csv", "--test=test.csv"]) == 0
+    assert "share a group with training nodes" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("operator", ["hgnn", "walk"])
+def test_cluster(capsys, operator, device):
+    pytest.importorskip("matplotlib")
+    assert main(["cluster", "words.csv", "-k3", "--operator", operator, f"--device={device}"]) == 0
+    found = table("clusters/clusters.csv")
+    assert list(found) == ["cluster", "x", "y", "pagerank"]
+    assert len(set(zip(found.cluster, found.index.astype(int) % 3))) == found.cluster.nunique() == 3
+    assert found.pagerank.sum() == pytest.approx(1, abs=1e-4)
+    assert found.pagerank.idxmax() in capsys.readouterr().out
+    assert Path("clusters/clusters.png").read_bytes().startswith(b"\x89PNG")
+    assert main(["cluster", "words.csv", "-k61"]) == 1
+    assert "only 60 nodes" in capsys.readouterr().err

@@ -1,6 +1,7 @@
 import csv
 import io
 import tarfile
+import zipfile
 
 import numpy as np
 import pytest
@@ -24,6 +25,12 @@ from torch_geometric_hmn import datasets
         (datasets.CongressBills, "congress-bills", (1718, 84_799, 0, 2)),
         (datasets.WalmartTrips, "walmart-trips", (88_860, 69_906, 0, 11)),
         (datasets.Newsgroups, "20newsgroups", (2241, 10_134, 10_134, 4)),
+        (datasets.FlyLarva, "fly-larva", (2952, 2952, 0, 17)),
+        (datasets.Chameleon, "wikipedia", (2277, 2277, 2325, 5)),
+        (datasets.ChameleonFiltered, "wikipedia", (890, 890, 2325, 5)),
+        (datasets.SquirrelFiltered, "wikipedia", (2223, 2223, 2089, 5)),
+        (datasets.EmailEnron, "email", (110, 1484, 0, 0)),
+        (datasets.EmailEU, "email", (986, 35_772, 0, 0)),
     ],
 )
 def test_real_sets_have_their_published_sizes_and_sources(
@@ -31,12 +38,27 @@ def test_real_sets_have_their_published_sizes_and_sources(
 ):
     loaded = dataset(tmp_path, raw_dir=real_data / folder)
     data = loaded[0]
-    assert (data.num_nodes, data.num_hyperedges, data.num_features, loaded.num_classes) == sizes
+    num_classes = 0 if data.y is None else loaded.num_classes
+    assert (data.num_nodes, data.num_hyperedges, data.num_features, num_classes) == sizes
     assert data.validate()
     if (listing := real_data / "sources.tsv").exists():
         rows = csv.DictReader(listing.read_text().splitlines(), delimiter="\t")
         listed = {row["file"]: (row["url"], row["sha256"]) for row in rows}
         assert all(listed[f"{folder}/{name}"] == source for name, source in dataset.sources.items())
+
+
+def test_the_fly_leads_from_row_to_column_and_groups_its_twins(tmp_path):
+    with zipfile.ZipFile(tmp_path / "Supplementary-Data-S1.zip", "w") as archive:
+        synapses = ",7,5,9,4\n7,0,2,0,0\n5,0,0,0,0\n9,3,0,0,1\n4,0,0,0,0\n"
+        archive.writestr("Supplementary-Data-S1/all-all_connectivity_matrix.csv", synapses)
+        twins = "left_id,right_id,celltype\nno pair,5,b\n9,7,a\n8,no pair,c\n"
+        archive.writestr("Supplementary-Data-S1/annotations.csv", twins)
+    data = datasets.FlyLarva(tmp_path, raw_dir=tmp_path)[0]
+    assert (data.y.tolist(), data.group.tolist()) == ([0, 1, 0, -1], [0, 1, 0, 2])
+    assert (data.node_names, data.class_names) == (list("7594"), ["a", "b"])
+    heads = data.incidence_role == 1
+    assert data.hyperedge_index[:, heads].tolist() == [[1, 0, 3], [0, 2, 2]]
+    assert data.incidence_weight[heads].tolist() == [2, 3, 1]
 
 
 @pytest.fixture

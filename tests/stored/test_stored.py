@@ -84,12 +84,14 @@ def test_hif():
     assert_as_released(torch.tensor(sorted(zip(*columns))), "directed.hif.json")
 
 
-@pytest.mark.parametrize("kind", ["dense", "featureless"])
+@pytest.mark.parametrize("kind", ["dense", "featureless", "directed"])
 def test_classifier_of_format_2(kind, given):
     data = IncidenceData(given["x"], given["index"], given["w"], given["edvw"])
     data.num_nodes = len(data.x)
     if kind == "featureless":
         del data.x
+    elif kind == "directed":
+        data.incidence_role = given["role"]
     model = HyperMagClassifier.load(SECOND / f"{kind}.hmn")
     assert_as_released(model.predict_proba(data), f"{kind}.hmn", SECOND)
     assert_as_released(model.validation_proba, f"{kind}.hmn validation", SECOND)
