@@ -39,7 +39,9 @@ def _our_hgnn(
 
 def hgnn(data: IncidenceData, channels: int, cached: bool = True) -> Contender:
     conv = HGNNConv(channels, channels, cached=cached)
-    return Contender(conv, lambda x: conv(x, data.hyperedge_index))
+    index = data.hyperedge_index
+    # Layers share what they build from one tensor, so the uncached one gets a new tensor each time.
+    return Contender(conv, lambda x: conv(x, index if cached else index.clone()))
 
 
 def pyg(data: IncidenceData, channels: int) -> Contender:
@@ -48,16 +50,22 @@ def pyg(data: IncidenceData, channels: int) -> Contender:
     return Contender(conv, lambda x: conv(x, data.hyperedge_index, num_edges=count), twin)
 
 
-def dhg_layer(data: IncidenceData, channels: int, name: str) -> Contender:
+def dhg_hypergraph(data: IncidenceData) -> Any:
     import dhg
 
     members: list[list[int]] = [[] for _ in range(data.num_hyperedges)]
     for node, hyperedge in data.hyperedge_index.T.tolist():
         members[hyperedge].append(node)
     # DHG merges equal hyperedges; summing their weights keeps the operator the same.
-    graph = dhg.Hypergraph(
+    return dhg.Hypergraph(
         data.num_nodes, list(filter(None, members)), merge_op="sum", device=data.y.device
     )
+
+
+def dhg_layer(data: IncidenceData, channels: int, name: str) -> Contender:
+    import dhg
+
+    graph = dhg_hypergraph(data)
     conv = getattr(dhg.nn, name)(channels, channels, is_last=True)
     torch.nn.init.zeros_(conv.theta.bias)  # DHG adds it before propagating
     twin = _our_hgnn(data, conv.theta.weight, "sym" if name == "HGNNConv" else "rw")

@@ -16,6 +16,7 @@ from torch_geometric.data import Data
 from benchmarks.measure import table
 from torch_geometric_hmn import plots
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.nn import HyperMagConv
 from torch_geometric_hmn.operators import MagneticOperator, eigenpairs
 from torch_geometric_hmn.summary import summarize
 from torch_geometric_hmn.transforms import KNNHypergraph
@@ -51,12 +52,18 @@ def copies(num_points: int) -> Run:
     return partial(KNNHypergraph(), Data(x=torch.randint(2, (num_points, 3)).float()))
 
 
+def unused_ids(largest: int) -> Run:
+    index, conv = torch.tensor([[0, 1], [largest, largest]]), HyperMagConv(4, 4)
+    return lambda: conv(torch.ones(2, 4), index.clone())
+
+
 # name: (what to time at a size, the smaller size)
 CASES = {
     "`summarize`, hyperedges of 5 with log-normal EDVW: incidences": (heavy_tails, 3750),
     "`eigenpairs(k=3)`: components of 300 nodes": (many_components, 10),
     "`magnetic_eigenmap` of a chain: nodes": (chain, 1500),
     "`KNNHypergraph` on 3 binary features: points": (copies, 10_000),
+    "`HyperMagConv` on two incidences: their hyperedge id": (unused_ids, 2_000_000),
 }
 
 

@@ -31,6 +31,12 @@ def best_time(run: Callable[[], object], budget: float = 1.0) -> float:
     return min(times)
 
 
+def in_turns(runs: Sequence[Callable[[], object]], budget: float = 3.0) -> list[float]:
+    """:func:`best_time` of each. They take turns, so that the machine's drift hits all alike."""
+    turns = [[best_time(run, budget / 3 / len(runs)) for run in runs] for _ in range(3)]
+    return [min(times) for times in zip(*turns)]
+
+
 def _status(field: str) -> int:
     lines = Path("/proc/self/status").read_text().splitlines()
     return 1024 * next(int(line.split()[1]) for line in lines if line.startswith(field))

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch_geometric.data import Batch
 from tqdm import tqdm
 
 from benchmarks import contenders, generated
@@ -24,7 +23,6 @@ from torch_geometric_hmn.operators import HGNNOperator, MagneticOperator
 SETS = ("cora-author", "G1", "walmart", "congress", "20news")
 LAYERS = {**REAL, **COMPLEX}
 PEERS = ("PyG HypergraphConv", "DHG HGNNConv", "DHG HGNNPConv")
-FRESH = ("HGNNConv, uncached", "PyG HypergraphConv")
 NETWORKS = {"literal dense": None, "exact": 0.0, "tolerance 0.01": 0.01}
 CHARGES = ("fixed q", "learned Q")
 OPERATORS = {"HGNN": None, "magnetic, exact": 0.0, "magnetic, tolerance 0.01": 0.01}
@@ -49,22 +47,6 @@ def time_layer(args: Any, name: str, dataset: str) -> dict[str, Any]:
     peak = watch_memory(args.device)
     seconds = best_time(lambda: forward_and_backward(contender, x, grad), budget=2)
     return {"ms": 1e3 * seconds, "MiB": peak() / 2**20, "error": disagreement(contender, x)}
-
-
-def time_fresh_batches(args: Any, name: str) -> dict[str, Any]:
-    """Each batch is seen once, so nothing can be cached."""
-    torch.manual_seed(0)
-    pool = [generated.random_hypergraph(n, args.channels) for n in range(10, 50) for _ in range(5)]
-    draws = [torch.randperm(len(pool))[:64].tolist() for _ in range(400)]
-    batches = [Batch.from_data_list([pool[i] for i in draw]).to(args.device) for draw in draws]
-    conv = LAYERS[name](batches[0], args.channels).module.to(args.device)
-
-    def run_fifty() -> None:
-        for _ in range(min(50, len(batches))):
-            batch = batches.pop()
-            conv(batch.x.requires_grad_(), batch.hyperedge_index).square().sum().backward()
-
-    return {"ms": 1e3 * min(best_time(run_fifty, budget=0) for _ in range(4)) / 50}
 
 
 def check_magnet(args: Any) -> dict[str, Any]:
@@ -109,7 +91,6 @@ def jobs(sets: list[str]) -> dict[str, tuple[Any, ...]]:
     return {
         "check|MagNetConv": (check_magnet,),
         **{f"layer|{name}|{s}": (time_layer, name, s) for s in sets for name in LAYERS},
-        **{f"fresh|{name}": (time_fresh_batches, name) for name in FRESH},
         **{f"step|{name}|{q}": (time_network, name, q) for q in CHARGES for name in NETWORKS},
         **{f"build|{name}|{s}": (time_build, name, s) for s in sets for name in OPERATORS},
     }
@@ -162,7 +143,6 @@ def report(results: dict[str, Any], sets: list[str]) -> str:
         table(["ratio", *sets], ratios),
         table(["ms", *sets], measured("ms", "layer", LAYERS)),
         table(["MiB", *sets], measured("MiB", "layer", LAYERS)),
-        table(["fresh batch of 64", "ms"], [[name, get("ms", "fresh", name)] for name in FRESH]),
         table(["G1 step", *(f"{q}, {u}" for u in ("ms", "speed-up") for q in CHARGES)], steps),
         table(["build, ms", *sets], measured("ms", "build", OPERATORS)),
         table(["build, in training steps", *sets], measured("steps", "build", OPERATORS)),

@@ -1,3 +1,7 @@
+import os
+import threading
+import time
+
 import numpy as np
 import pytest
 import torch
@@ -25,3 +29,12 @@ def test_every_row_is_visited_once(three_threads, steps):
 def test_an_error_reaches_the_caller(three_threads):
     with pytest.raises(ZeroDivisionError):
         threads.run(lambda item: 1 / item, range(-5, 5))
+
+
+def test_without_openmp_one_pool_serves_every_call(monkeypatch):
+    monkeypatch.setattr(threads, "_openmp_team", lambda: None)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    workers = set()
+    for _ in range(40):
+        threads.run(lambda _: time.sleep(1e-3) or workers.add(threading.current_thread()), range(4))
+    assert 1 < len(workers) <= 1 + max(os.cpu_count(), 3)

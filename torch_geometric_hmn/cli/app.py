@@ -18,7 +18,7 @@ from torch_geometric_hmn import __version__
 from torch_geometric_hmn.cli.common import as_flag, check_device, note, printable
 from torch_geometric_hmn.utils.options import Option, OptionError
 
-COMMANDS = ("demo", "info", "fit", "predict", "hopfield")
+COMMANDS = ("demo", "info", "fit", "predict", "hopfield", "benchmark")
 
 
 class _Parser(argparse.ArgumentParser):

@@ -67,10 +67,14 @@ def add_file_arguments(
 
 
 def add_hypergraph_arguments(
-    parser: argparse.ArgumentParser, columns: tuple[str, ...] = (), others: tuple[str, ...] = ()
+    parser: argparse.ArgumentParser,
+    columns: tuple[str, ...] = (),
+    others: tuple[str, ...] = (),
+    optional: bool = False,
 ) -> Any:
     parser.add_argument(
         "hypergraph",
+        nargs="?" if optional else None,
         type=path,
         help="a table of node, hyperedge and optionally weight and direction; or see --format",
     )
@@ -134,6 +138,19 @@ def read_hypergraph(args: argparse.Namespace, **more: Any) -> "IncidenceData":
         del data.hyperedge_names  # a line number would match an unrelated line of another file
     for key in ("node_records", "hyperedge_records", "incidence_records", "node_weight"):
         data.pop(key, None)  # no command uses them, and they slow every copy
+    return data
+
+
+def read_labelled(args: argparse.Namespace) -> "IncidenceData":
+    """The hypergraph with its features and labels."""
+    from torch_geometric_hmn.io import read_labels
+
+    data = read_hypergraph(args)
+    if args.features:
+        add_features(data, args)
+    with other_file(args, "labels") as options:
+        options |= given(args, "label_column", "multi_label", "unknown", "exact")
+        data.y, data.train_mask, data.class_names = read_labels(args.labels, data, **options)
     return data
 
 

@@ -236,8 +236,8 @@ class IncidenceData(Data):
                 if key in subsets.NODE_ID_KEYS
                 else super().__inc__(key, value, *args, **kwargs)
             )
-        if not args:  # InMemoryDataset asks whether the shift is 0, to hand out the joined tensor
-            return 1
+        if not args:  # not collating
+            return _shift(self.num_nodes, self.num_hyperedges).as_subclass(_TrueIfAll)
         reference, first_keys = getattr(_collation, "pending", (lambda: None, set()))
         batch = reference()
         if batch is not None and key not in batch and first_keys != self._batch_keys():
@@ -249,6 +249,13 @@ class IncidenceData(Data):
             )
         store = self._store
         return _shift(store.num_nodes, store.num_hyperedges)
+
+
+class _TrueIfAll(Tensor):
+    """``InMemoryDataset`` asks ``if shift == 0``, which a tensor of two numbers would refuse."""
+
+    def __bool__(self) -> bool:
+        return bool(self.all().item())
 
 
 @lru_cache(maxsize=4096)

@@ -29,7 +29,7 @@ def is_plain() -> bool:
 
 def can_fuse(tensor: Tensor) -> bool:
     """Whether the sparse kernels serve this tensor. Apple's GPUs and XLA have no CSR product."""
-    return (tensor.is_cpu or not (tensor.is_mps or tensor.is_xla)) and not is_plain()
+    return (tensor.is_cpu or not (tensor.is_mps or tensor.device.type == "xla")) and not is_plain()
 
 
 def widest_float(like: Tensor) -> torch.dtype:

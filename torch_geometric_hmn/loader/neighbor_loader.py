@@ -53,6 +53,8 @@ class HypergraphNeighborLoader(torch.utils.data.DataLoader[int]):
     - With ``subgraph=True`` it is an ``IncidenceData``: a real part of the hypergraph, with its
       ``hyperedge_*`` and ``incidence_*`` attributes, for any layer. ``hyperedge_id`` and
       ``incidence_id`` say where they come from. Layers normalise it by its own degrees.
+      Two kinds of layer reach twice as far, and so need two counts each: ``HyperMagConv`` with
+      attention, and ``HGNNConv`` with ``attention_mode="edge"`` and ``hyperedge_attr="mean"``.
 
     Args:
         data: The hypergraph. Node attributes may be ``numpy.memmap`` arrays.

@@ -73,7 +73,7 @@ def _unseen(ids: np.ndarray, seen: np.ndarray) -> np.ndarray:
 def _draw(
     ptr: Tensor, order: Tensor, groups: np.ndarray, count: int, random: np.random.Generator
 ) -> np.ndarray:
-    """Up to ``count`` distinct incidences of each group, all equally likely, at a cost of that many.
+    """Up to ``count`` distinct incidences of each group, all equally likely.
 
     A group is cut into ``count`` equal runs from a random start, and each run gives one.
     """

@@ -172,10 +172,14 @@ def _as_channels(x: Tensor) -> Tensor:
 def moved(value: Any, target: torch.device | str | torch.dtype, done: Any = None) -> Any:
     """A tensor, or dataclasses of tensors, on a device or in a precision. Sharing is kept."""
     done = {} if done is None else done
+    if "narrows" not in done:  # to a device without float64
+        done["narrows"] = (
+            not isinstance(target, torch.dtype)
+            and torch.empty(0, dtype=torch.float32, device=target).is_mps
+        )
+    narrows = done["narrows"]
     if id(value) not in done:
         result = value
-        # Apple's GPUs have no float64.
-        narrows = not isinstance(target, torch.dtype) and torch.device(target).type == "mps"
         if isinstance(value, Tensor):
             keeps = isinstance(target, torch.dtype) and not value.is_floating_point()
             result = value.float() if narrows and value.dtype == torch.float64 else value

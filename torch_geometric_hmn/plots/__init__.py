@@ -5,6 +5,7 @@ from torch_geometric_hmn.plots.classification import (
     precision_recall,
     training_curves,
 )
+from torch_geometric_hmn.plots.comparison import layer_comparison
 from torch_geometric_hmn.plots.eigenmap import magnetic_eigenmap
 from torch_geometric_hmn.plots.figure import save_figure
 from torch_geometric_hmn.plots.projection import hopfield_projection
@@ -12,6 +13,7 @@ from torch_geometric_hmn.plots.projection import hopfield_projection
 __all__ = [
     "confusion_matrix",
     "hopfield_projection",
+    "layer_comparison",
     "magnetic_eigenmap",
     "precision_recall",
     "save_figure",

@@ -85,7 +85,7 @@ class AllSetTransformerConv(HypergraphLayer):
         hyperedge_weight: Tensor | None = None,
         **structure: Any,
     ) -> Tensor:
-        """Runs the layer. ``structure`` is ``incidence_weight``, ``incidence_role`` and ``num_edges``."""
+        """Runs the layer. The arguments are those of :meth:`HypergraphLayer.incidence`."""
         features = as_features(x)
         incidence = self.incidence(features, hyperedge_index, hyperedge_weight, **structure)
         incidence = incidence.compact().undirected()

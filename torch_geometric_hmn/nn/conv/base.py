@@ -37,13 +37,16 @@ class HypergraphLayer(MessagePassing):
         >>> class Average(HypergraphLayer):
         ...     def forward(self, x, hyperedge_index):
         ...         incidence = self.incidence(x, hyperedge_index)
-        ...         up = incidence.hop("hyperedge", incidence.normalized(incidence.edvw, "hyperedge"))
-        ...         return self.send(incidence.hop("node"), self.send(up, x))
+        ...         mean = incidence.normalized(incidence.edvw, "hyperedge")
+        ...         e = self.send(incidence.hop("hyperedge", mean), x)
+        ...         return self.send(incidence.hop("node"), e)
         >>> Average()(torch.tensor([[1.0], [3.0]]), torch.tensor([[0, 1], [0, 0]])).view(-1)
         tensor([2., 2.])
     """
 
     SUPPORTS_FUSED_EDGE_INDEX = True
+    fuse: bool
+    _explain: bool | None
 
     def __init__(self, *, cached: bool = False, fuse: bool = True, **kwargs: Any) -> None:
         super().__init__(**{"aggr": "sum", "node_dim": 0, **kwargs})
@@ -138,7 +141,7 @@ class HypergraphLayer(MessagePassing):
             return operator.multiply(x, base, bias, out_parts=out_parts, scale=scale)
         if not self._sums and not operator.is_one_sum:
             raise ValueError(
-                f"aggr={self.aggr!r} has no meaning for the bounded operator, which is a sum of two "
+                f"aggr={self.aggr!r} has no meaning for the bounded operator, a sum of two "
                 "terms, or for sampled pairs, which estimate a sum. Use aggr='sum', or "
                 "tolerance=0 and HypergraphNeighborLoader(..., subgraph=True)."
             )
@@ -276,8 +279,9 @@ class HypergraphLayer(MessagePassing):
             self._explain = explain
         if nodes is not None and total.shape[1:] != rows.shape[1:]:
             raise ValueError(
-                f"The hop turned rows of shape {list(rows.shape[1:])} into {list(total.shape[1:])}. "
-                "Keep their shape; to combine several aggregations, pass aggr_kwargs={'mode': 'mean'}."
+                f"The hop turned rows of shape {list(rows.shape[1:])} into "
+                f"{list(total.shape[1:])}. Keep their shape; to combine several aggregations, "
+                "pass aggr_kwargs={'mode': 'mean'}."
             )
         if hop.imag is None:
             total = total.flatten(1) if x.dim() == 2 else total.reshape(total.size(0), *x.shape[1:])

@@ -61,6 +61,7 @@ class HGNNConv(HypergraphLayer):
     """
 
     normalization = Setting("sym")
+    att: Any
     given_normalization: str | None
 
     def __init__(

@@ -60,7 +60,7 @@ class HNHNConv(HypergraphLayer):
         hyperedge_weight: Tensor | None = None,
         **structure: Any,
     ) -> Tensor:
-        """Runs the layer. ``structure`` is ``incidence_weight``, ``incidence_role`` and ``num_edges``."""
+        """Runs the layer. The arguments are those of :meth:`HypergraphLayer.incidence`."""
         features = as_features(x)
         incidence = self.incidence(features, hyperedge_index, hyperedge_weight, **structure)
         up, down = incidence.compact().undirected().derived(hops, alpha=self.alpha, beta=self.beta)

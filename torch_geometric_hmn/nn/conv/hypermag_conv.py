@@ -72,6 +72,7 @@ class HyperMagConv(HypergraphLayer):
     q = Setting(DEFAULT_Q)
     tolerance = Setting(0.0)
     phase = Setting("pair")
+    att: Any
     given_phase: str | None
     given_q: float | Charge | None
     given_tolerance: float | None

@@ -61,7 +61,7 @@ class UniGINConv(HypergraphLayer):
         hyperedge_weight: Tensor | None = None,
         **structure: Any,
     ) -> Tensor:
-        """Runs the layer. ``structure`` is ``incidence_weight``, ``incidence_role`` and ``num_edges``."""
+        """Runs the layer. The arguments are those of :meth:`HypergraphLayer.incidence`."""
         features = as_features(x)
         incidence = self.incidence(features, hyperedge_index, hyperedge_weight, **structure)
         up, down = incidence.compact().undirected().derived(hops)
@@ -70,8 +70,8 @@ class UniGINConv(HypergraphLayer):
 
     def __repr__(self) -> str:
         return (
-            f"{type(self).__name__}({self.in_channels}, {self.out_channels}, eps={self.initial_eps}, "
-            f"train_eps={self.eps.requires_grad}{self.describe_aggr()})"
+            f"{type(self).__name__}({self.in_channels}, {self.out_channels}, "
+            f"eps={self.initial_eps}, train_eps={self.eps.requires_grad}{self.describe_aggr()})"
         )
 
 

@@ -78,8 +78,7 @@ class LayerStack(torch.nn.Module):
     def reset_parameters(self) -> None:
         """Draws new weights and empties the cache."""
         for module in (*self.convs, *self.norms, *self.children()):
-            if hasattr(module, "reset_parameters"):
-                module.reset_parameters()
+            getattr(module, "reset_parameters", lambda: None)()
 
     def forward(
         self,

@@ -1,0 +1,142 @@
+"""Inputs whose meaning is unclear, or whose parts disagree."""
+
+import pytest
+import reference
+import scipy.sparse
+import torch
+from reference import WORKED, randomized
+from torch.testing import assert_close
+from torch_geometric.data import Batch, InMemoryDataset
+
+from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
+from torch_geometric_hmn.nn import HGNN, HGNNConv, HyperMagConv, HyperMagNet
+from torch_geometric_hmn.operators import HGNNOperator, MagneticOperator
+from torch_geometric_hmn.transforms import MagneticLaplacian
+
+INDEX, EDVW, X = WORKED["hyperedge_index"], WORKED["incidence_weight"].float(), torch.eye(5)
+
+
+def cycle():
+    role = torch.tensor([TAIL, HEAD] * 3)
+    return IncidenceData.from_sets([[0, 1], [1, 2], [2, 0]], incidence_role=role, x=torch.eye(3))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: HGNNConv(5, 2)(X, INDEX, EDVW),
+        lambda: HyperMagConv(5, 2)(X, INDEX, EDVW.clone().requires_grad_()),
+        lambda: HGNN(5, 2, 2, 2, cached=True)(X, INDEX, EDVW),
+        lambda: MagneticOperator.from_incidence(INDEX, EDVW),
+        lambda: IncidenceData(X, INDEX, EDVW).incidence(),
+        lambda: MagneticLaplacian()(IncidenceData(X, INDEX, EDVW)),
+    ],
+)
+def test_edvw_in_the_place_of_hyperedge_weights(call):
+    with pytest.raises(ValueError, match="incidence_weight=.*num_edges=7"):
+        call()
+
+
+def test_stating_the_count_settles_it():
+    conv = HGNNConv(5, 2)
+    assert_close(conv(X, INDEX, EDVW, num_edges=7), conv(X, INDEX, EDVW[:3]))
+    assert IncidenceData(X, INDEX, EDVW, num_hyperedges=7).incidence().num_edges == 7
+
+
+@pytest.mark.parametrize(
+    "kind, given, operator",
+    [
+        (HyperMagConv, {"q": 0.25}, {"q": 0.0}),
+        (HyperMagConv, {"tolerance": 0.0}, {"tolerance": 0.01}),
+        (HyperMagConv, {"tolerance": 0.01}, {"tolerance": 0.0}),
+        (HGNNConv, {"normalization": "sym"}, {"normalization": "rw"}),
+        (HGNNConv, {"normalization": "rw"}, {"normalization": "sym"}),
+    ],
+)
+def test_a_given_setting_must_agree_with_the_operator(kind, given, operator):
+    built = (HGNNOperator if kind is HGNNConv else MagneticOperator).from_incidence(
+        **WORKED, **operator
+    )
+    model = HGNN if kind is HGNNConv else HyperMagNet
+    for module in (kind(5, 2, **given), model(5, 2, 2, 2, **given)):
+        with pytest.raises(ValueError, match=f"layer has {next(iter(given))}="):
+            module(X, built)
+    silent, agreeing = kind(5, 2), kind(5, 2, **operator)
+    agreeing.load_state_dict(silent.state_dict())
+    assert_close(silent(X, built), agreeing(X, built))
+
+
+def test_a_batch_stored_at_two_charges():
+    items = [MagneticLaplacian(q)(cycle()) for q in (0.1, 0.25)]
+    batch, conv = Batch.from_data_list(items), HyperMagConv(3, 2)
+    assert_close(
+        conv(batch.x, batch.operator()), torch.cat([conv(d.x, d.operator()) for d in items])
+    )
+    with pytest.raises(ValueError, match="several values of q"):
+        HyperMagConv(3, 2, 0.25)(batch.x, batch.operator())
+
+
+@pytest.mark.parametrize("settings", [{}, {"tolerance": 0.01}, {"phase": "step"}])
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda data: data.incidence_role.neg_(),
+        lambda data: data.hyperedge_index[0].copy_(torch.tensor([0, 2, 2, 1, 1, 0])),
+    ],
+)
+def test_edits_that_keep_the_degrees_outdate_the_laplacian(settings, edit):
+    data = MagneticLaplacian(**settings)(cycle())
+    data.operator()
+    edit(data)
+    with pytest.raises(ValueError, match="edited after"):
+        data.operator()
+
+
+@pytest.mark.parametrize("tolerance", [0.0, 0.01])
+def test_likewise_in_data_that_recorded_only_its_degrees(tolerance):
+    data = MagneticLaplacian(tolerance=tolerance)(cycle())
+    for key in ("source_index", "source_values", "tolerance", "phase"):
+        del data[f"laplacian_{key}"]
+    data.laplacian_degree = torch.ones(3)
+    data.operator()
+    data.incidence_role.neg_()
+    with pytest.raises(ValueError, match="edited after"):
+        data.operator()
+
+
+@pytest.mark.parametrize("settings", [{}, {"tolerance": 0.01}, {"phase": "step"}])
+def test_an_item_without_a_head_is_the_same_alone_and_in_a_batch(settings):
+    item = IncidenceData.from_sets(
+        [[0, 1]], incidence_role=torch.tensor([TAIL] * 2), x=torch.randn(2, 3)
+    )
+    batch, conv = Batch.from_data_list([item, cycle()]), HyperMagConv(3, 2, **settings)
+    expected = conv(batch.x, batch.incidence())[:2]
+    assert_close(conv(item.x, item.incidence()), expected)
+    assert_close(conv(item.x, MagneticLaplacian(**settings)(item).operator()), expected)
+
+
+def test_a_data_set_hands_out_its_index():
+    dataset = InMemoryDataset()
+    dataset.data, dataset.slices = dataset.collate([cycle(), cycle()])
+    assert_close(
+        dataset.hyperedge_index, torch.cat([cycle().hyperedge_index + 3 * i for i in (0, 1)], 1)
+    )
+    assert_close(dataset[1].hyperedge_index, cycle().hyperedge_index)
+
+
+def test_attributes_that_hold_node_ids():
+    data = IncidenceData(X, INDEX, train_idx=torch.tensor([4, 0, 2]))
+    assert data.subgraph(torch.tensor([2, 3, 4])).train_idx.tolist() == [2, 0]
+    assert Batch.from_data_list([data, data]).train_idx.tolist() == [4, 0, 2, 9, 5, 7]
+    data.pair_index = torch.tensor([[0], [4]])
+    with pytest.raises(ValueError, match="'pair_index' may hold ids"):
+        data.subgraph(torch.tensor([2, 3, 4]))
+
+
+def test_a_scipy_incidence_goes_to_the_features(device):
+    matrix = scipy.sparse.coo_array((EDVW.double().numpy(), tuple(INDEX.numpy())))
+    conv, x = randomized(HGNNConv(5, 2)), X.double()
+    expected = reference.hgnn({**WORKED, "hyperedge_weight": None}) @ conv.lin(x) + conv.bias
+    assert_close(conv.to(device)(x.to(device), matrix).cpu(), expected)
+    with pytest.raises(ValueError, match="3 columns for 4 hyperedges"):
+        conv(x.to(device), matrix, num_edges=4)

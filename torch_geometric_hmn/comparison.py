@@ -1,0 +1,279 @@
+"""Compares this package's layers with PyG's baselines on one hypergraph."""
+
+import statistics
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import pandas as pd
+import psutil
+import torch
+from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+from torch import Tensor
+from torch_geometric.data import Data
+from torch_geometric.nn import GCNConv, HypergraphConv
+from tqdm import tqdm
+
+from torch_geometric_hmn import nn
+from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.datasets import random_split
+from torch_geometric_hmn.transforms import CliqueExpansion
+
+COLUMNS = "accuracy", "deviation", "ms per step", "MiB"
+_LEARNING_RATES = 0.01, 0.001
+_PATIENCE = 50
+_MIN_LABELS = 8
+
+
+class _TwoLayers(torch.nn.Module):
+    def __init__(self, make: Callable[[int, int], Any], sizes: Sequence[int], *args: Any) -> None:
+        super().__init__()
+        self.first, self.second, self.args = make(*sizes[:2]), make(*sizes[1:]), args
+
+    def forward(self, x: Tensor) -> Tensor:
+        hidden = torch.dropout(self.first(x, *self.args).relu(), 0.5, self.training)
+        return self.second(hidden, *self.args)
+
+
+class _WithReadOut(_TwoLayers):
+    """For a layer that ends in a norm, and so gives no logits."""
+
+    def __init__(self, make: Callable[[int, int], Any], sizes: Sequence[int], *args: Any) -> None:
+        super().__init__(make, (*sizes[:2], sizes[1]), *args)
+        self.lin = torch.nn.Linear(sizes[1], sizes[2])
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.lin(super().forward(x))
+
+
+class _Bound(torch.nn.Module):
+    def __init__(self, kind: Any, sizes: Sequence[int], incidence: Any, **options: Any) -> None:
+        super().__init__()
+        self.model = kind(*sizes[:2], 2, sizes[2], dropout=0.5, cached=True, **options)
+        self.incidence = incidence
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.model(x, self.incidence)
+
+
+def _ours(wrapper: Any, kind: Any, **options: Any) -> Any:
+    return lambda data: partial(wrapper, kind, incidence=data.incidence(), **options)
+
+
+def _layers(make: Any, wrapper: Any = _TwoLayers) -> Any:
+    def bind(data: IncidenceData) -> Any:
+        incidence = data.incidence()
+        return lambda sizes: wrapper(make, sizes, incidence)
+
+    return bind
+
+
+def _hypergraph_conv(data: IncidenceData) -> Any:
+    """At unit weights, since it applies no others rightly."""
+    arguments = (
+        data.hyperedge_index,
+        data.y.new_ones(data.num_hyperedges).float(),
+        None,
+        data.num_hyperedges,
+    )
+    return lambda sizes: _TwoLayers(HypergraphConv, sizes, *arguments)
+
+
+def _gcn(data: IncidenceData) -> Any:
+    graph, count = CliqueExpansion()(data), data.num_nodes
+    matrix = torch.sparse_coo_tensor(graph.edge_index.flip(0), graph.edge_weight, (count, count))
+    adjacency = matrix if data.x.is_mps else matrix.coalesce().to_sparse_csr()
+    return lambda sizes: _TwoLayers(partial(GCNConv, cached=True), sizes, adjacency)
+
+
+# name: from the data to a function that makes a network of (input, hidden, output) sizes
+MODELS: dict[str, Callable[[IncidenceData], Callable[[Sequence[int]], torch.nn.Module]]] = {
+    "HGNNConv": _ours(_Bound, nn.HGNN),
+    "HGNNConv, attention": _ours(_Bound, nn.HGNN, use_attention=True, heads=4),
+    "HyperMagConv, pair phase": _ours(_Bound, nn.HyperMagNet, tolerance=0.01),
+    "HyperMagConv, step phase": _ours(_Bound, nn.HyperMagNet, phase="step"),
+    "HNHNConv": _layers(nn.HNHNConv),
+    "UniGINConv": _layers(partial(nn.UniGINConv, train_eps=True)),
+    "AllSetTransformerConv": _layers(partial(nn.AllSetTransformerConv, heads=4), _WithReadOut),
+    "PyG HypergraphConv": _hypergraph_conv,
+    "PyG GCNConv, clique expansion": _gcn,
+    "MLP": lambda data: partial(_TwoLayers, partial(nn.FeatureLinear, bias=True)),
+}
+
+
+def compare_layers(
+    data: Data,
+    models: Sequence[str] | None = None,
+    *,
+    hidden_channels: int = 64,
+    epochs: int = 200,
+    splits: int = 3,
+    seed: int = 0,
+    device: torch.device | str = "cpu",
+    progress: bool = False,
+) -> pd.DataFrame:
+    """Trains a two-layer network of each kind, and measures its accuracy, time and memory.
+
+    Each split deals the labelled nodes into a half to train on, a quarter to validate on and a
+    quarter to test on. Validation picks the learning rate (0.01 or 0.001) and the epoch. Each
+    network runs in a process of its own, so that its peak memory can be measured.
+
+    Args:
+        data: The hypergraph, with a class per node in ``y``, or -1 where it is unknown. Without
+            ``x``, a node's features are its row of the incidence matrix.
+        models: Some names from ``MODELS``; all by default.
+        hidden_channels: The size of the hidden layer, a multiple of 4.
+        epochs: The most training steps for one fit.
+        splits: The number of random splits.
+        seed: Fixes the splits and the initial weights.
+        device: Where to train.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        A row per model: the mean test ``accuracy`` in percent, its standard ``deviation`` over the
+        splits, the median ``ms per step`` of training, and the peak ``MiB`` beyond the data. A
+        model that does not fit in memory has none of these, and says why under ``failure``.
+    """
+    names = list(MODELS if models is None else models)
+    if unknown := [name for name in names if name not in MODELS]:
+        raise ValueError(f"There is no model {unknown[0]!r}. Choose from: {'; '.join(MODELS)}.")
+    if min(epochs, splits, hidden_channels) < 1 or hidden_channels % 4:
+        raise ValueError("Use at least one epoch and split, and a multiple of 4 hidden channels.")
+    task, rows = _task(data), []
+    settings = hidden_channels, epochs, range(seed, seed + splits), torch.device(device)
+    for name in tqdm(names, disable=not progress, unit="model", leave=False):
+        with ProcessPoolExecutor(1) as pool:
+            try:
+                rows.append(
+                    pool.submit(_measure, name, task, torch.get_num_threads(), *settings).result()
+                )
+            except BrokenProcessPool:
+                rows.append({"failure": "its process was killed, probably for lack of memory"})
+    return pd.DataFrame(rows, pd.Index(names, name="model"), [*COLUMNS, "failure"])
+
+
+def _task(given: Data) -> IncidenceData:
+    data = IncidenceData.from_data(given).cpu()
+    data.validate()
+    y, x = data.y, data.x
+    is_class = isinstance(y, Tensor) and y.shape == (data.num_nodes,) and not y.is_floating_point()
+    if not is_class or int((y >= 0).sum()) < _MIN_LABELS:
+        raise ValueError(
+            f"The comparison needs one class per node, and at least {_MIN_LABELS} labelled nodes. "
+            "Give 'y' as integers, with -1 where the class is unknown."
+        )
+    structure = {**data.structure(), "num_edges": None, "num_hyperedges": data.num_hyperedges}
+    for key in ("hyperedge_weight", "incidence_weight"):
+        structure[key] = None if structure[key] is None else structure[key].detach().float()
+    if x is None:
+        incidence = data.incidence().compact().undirected()
+        values = incidence.normalized(incidence.edvw.square(), "node").sqrt().float()
+        x = torch.sparse_coo_tensor(
+            incidence.hyperedge_index, values, (len(y), incidence.num_edges)
+        )
+    x = torch.as_tensor(x).float()
+    return IncidenceData(
+        x if x.layout == torch.strided else x.to_sparse_coo().coalesce(), y=y.long(), **structure
+    )
+
+
+def _measure(
+    name: str,
+    data: IncidenceData,
+    threads: int,
+    hidden: int,
+    epochs: int,
+    seeds: range,
+    device: torch.device,
+) -> dict[str, Any]:
+    torch.set_num_threads(threads)
+    try:
+        data = data.to(device)
+        data.x = data.x.to_sparse_csr() if data.x.is_sparse else data.x
+        sizes = data.x.size(1), hidden, int(data.y.max()) + 1
+        # Compiles the loops and loads the libraries, which are no part of a network's cost.
+        few = data.subgraph(torch.arange(min(data.num_nodes, 200)))
+        MODELS[name](few)(sizes).to(device)(few.x).sum().backward()
+        with _peak_bytes(device) as peak:
+            make, times, accuracies = MODELS[name](data), [], []  # type: ignore[var-annotated]
+            for seed in seeds:
+                torch.manual_seed(seed)
+                fits = [
+                    _fit(make(sizes).to(device), data, rate, epochs, seed, times)
+                    for rate in _LEARNING_RATES
+                ]
+                accuracies.append(100 * max(fits, key=lambda fit: fit[0])[1])
+    except (MemoryError, RuntimeError, ValueError) as error:
+        if not any(
+            cause in str(error).lower() for cause in ("memory", "alloc", "max_edges", "gib")
+        ):
+            raise
+        return {"failure": "too large for memory"}
+    figures = (
+        statistics.mean(accuracies),
+        statistics.pstdev(accuracies),
+        1e3 * statistics.median(times),
+    )
+    return dict(zip(COLUMNS, (*figures, peak[0] / 2**20)))
+
+
+def _fit(
+    model: torch.nn.Module,
+    data: IncidenceData,
+    rate: float,
+    epochs: int,
+    seed: int,
+    times: list[float],
+) -> tuple[float, float]:
+    """The best validation accuracy, and the test accuracy at that epoch."""
+    labelled, y = (data.y >= 0).nonzero().view(-1), data.y
+    masks = random_split(len(labelled), (0.5, 0.25, 0.25), seed)
+    train, validation, test = (labelled[mask.to(y.device)] for mask in masks)
+    optimizer = torch.optim.Adam(model.parameters(), rate, weight_decay=5e-4)
+    best, best_epoch = (-1.0, 0.0), 0
+    for epoch in range(epochs):
+        start = time.perf_counter()
+        optimizer.zero_grad()
+        loss = torch.nn.functional.cross_entropy(model.train()(data.x)[train], y[train])
+        loss.backward()
+        optimizer.step()
+        loss.item()  # waits for the device
+        times.append(time.perf_counter() - start)
+        with torch.no_grad():
+            right = (model.eval()(data.x).argmax(1) == y).float()
+        if (accuracy := float(right[validation].mean())) > best[0]:
+            best, best_epoch = (accuracy, float(right[test].mean())), epoch
+        if epoch - best_epoch >= _PATIENCE:
+            break
+    return best
+
+
+@contextmanager
+def _peak_bytes(device: torch.device) -> Iterator[list[int]]:
+    """Afterwards the list holds the most bytes that were in use, beyond those at the start."""
+    process, done = psutil.Process(), threading.Event()
+    is_cuda = device.type == "cuda"
+    held = (
+        partial(torch.cuda.memory_allocated, device)
+        if is_cuda
+        else lambda: process.memory_info().rss
+    )
+    before, peak = held(), [0]
+
+    def watch() -> None:
+        while not done.wait(0.01):
+            peak[0] = max(peak[0], held() - before)
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield peak
+    finally:
+        done.set()
+        watcher.join()
+    peak[0] = max(
+        peak[0], (torch.cuda.max_memory_allocated(device) if is_cuda else held()) - before
+    )
