@@ -25,7 +25,8 @@ from torch_geometric_hmn.data.storage import (
 from torch_geometric_hmn.operators import Incidence, MagneticOperator
 from torch_geometric_hmn.operators.checks import check_hypergraph, matrix_entries, storage_dtype
 
-_MUST_AGREE_IN_A_BATCH = (*STRUCTURE_KEYS, "laplacian_index", "laplacian_correction_index")
+_MUST_AGREE_IN_A_BATCH = {*STRUCTURE_KEYS, "laplacian_index", "laplacian_correction_index"}
+_NEVER_SHIFTED = {"x", "y", "num_hyperedges", "hyperedge_attr", *STRUCTURE_KEYS[1:]}
 _HYPEREDGE_COUNTS = ("num_hyperedges", "hyperedge_attr", "hyperedge_names")
 _collation = threading.local()
 
@@ -223,31 +224,27 @@ class IncidenceData(Data):
     def stores_as(self, data: Any) -> Self:
         # PyG starts a batch here and takes its keys from the first item alone, so weights that
         # only later items have would vanish. __inc__ sees every item and compares.
-        _collation.pending = weakref.ref(self._store), data._batch_keys()
+        _collation.pending = weakref.ref(self._store), data._store._mapping.keys()
         return self
 
-    def _batch_keys(self) -> set[str]:
-        return self._store._mapping.keys() & _MUST_AGREE_IN_A_BATCH
-
-    def __inc__(self, key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
+    def __inc__(self, key: str, value: Any, store: Any = None, *args: Any, **kwargs: Any) -> Any:
+        if key in _NEVER_SHIFTED:
+            return 0
+        if key in subsets.NODE_ID_KEYS:
+            return self.num_nodes
         if key not in ("hyperedge_index", "laplacian_source_index"):
-            return (
-                self.num_nodes
-                if key in subsets.NODE_ID_KEYS
-                else super().__inc__(key, value, *args, **kwargs)
-            )
-        if not args:  # not collating
+            return super().__inc__(key, value, store, *args, **kwargs)
+        if store is None:  # not collating
             return _shift(self.num_nodes, self.num_hyperedges).as_subclass(_TrueIfAll)
-        reference, first_keys = getattr(_collation, "pending", (lambda: None, set()))
-        batch = reference()
-        if batch is not None and key not in batch and first_keys != self._batch_keys():
-            _collation.pending = (lambda: None, set())
-            odd = " and ".join(sorted(first_keys ^ self._batch_keys()))
-            raise ValueError(
-                f"Only some hypergraphs of this batch have {odd}. "
-                "Set it on all of them (missing weights are 1) or on none."
-            )
-        store = self._store
+        reference, first_keys = getattr(_collation, "pending", (None, None))
+        if reference is not None and first_keys != store._mapping.keys():
+            odd = sorted((first_keys ^ store._mapping.keys()) & _MUST_AGREE_IN_A_BATCH)
+            if odd and (batch := reference()) is not None and key not in batch:
+                _collation.pending = None, None
+                raise ValueError(
+                    f"Only some hypergraphs of this batch have {' and '.join(odd)}. "
+                    "Set it on all of them (missing weights are 1) or on none."
+                )
         return _shift(store.num_nodes, store.num_hyperedges)
 
 

@@ -58,9 +58,12 @@ class IncidenceStorage(GlobalStorage):
 
     def __getitem__(self, key: str) -> Any:
         # Lets hypergraphs that state their counts batch with ones that leave them implied.
-        if key in _COUNT_KEYS and key not in self._mapping:
-            return getattr(self, key)
-        return self._mapping[key]
+        try:
+            return self._mapping[key]
+        except KeyError:
+            if key in _COUNT_KEYS:
+                return getattr(self, key)
+            raise
 
     def __setitem__(self, key: str, value: Any) -> None:
         # PyG hands a hypergraph's count back from a batch as a tensor.
@@ -73,15 +76,19 @@ class IncidenceStorage(GlobalStorage):
         return key in self._mapping
 
     def _first_length(self, keys: Iterable[str]) -> int | None:
+        mapping = self._mapping
         for key in keys:
-            if key in self._mapping:
-                value = self._mapping[key]
+            if key in mapping:
+                if type(value := mapping[key]) is Tensor and (shape := value.shape):
+                    return shape[0]
                 return length(unnested(value) if key.endswith("_names") else value)
         return None
 
     def _ids_in_use(self, row: int) -> int:
         index = self._mapping.get("hyperedge_index")
-        return int(index[row].max()) + 1 if isinstance(index, Tensor) and index.numel() else 0
+        if not isinstance(index, Tensor) or not index.numel():
+            return 0
+        return int(index.amax(-1).tolist()[row] if index.dim() == 2 else index.max()) + 1
 
     @property
     def can_infer_num_nodes(self) -> bool:

@@ -80,6 +80,8 @@ def softmax_by(scores: Tensor, ids: Tensor, count: int, prior: Tensor | None = N
     """``prior * exp(scores)``, scaled to a sum of 1 for each id, or to 0 if its priors all are."""
     if prior is not None:
         scores = scores.masked_fill(prior == 0, -math.inf)
+    elif _suits_loops(scores, ids):
+        return _Softmax.apply(scores, ids, count)
     values = (scores - take(max_by(scores, ids, count), ids)).exp()
     values = values if prior is None else values * prior
     return values * take(inverse_power(sum_by(values, ids, count)), ids)
@@ -88,6 +90,32 @@ def softmax_by(scores: Tensor, ids: Tensor, count: int, prior: Tensor | None = N
 def inverse_power(values: Tensor, power: float = 1.0) -> Tensor:
     """``values ** -power``, with 0 and a finite gradient where ``values`` is 0."""
     return values.masked_fill(values == 0, math.inf).pow(-power)
+
+
+class _Softmax(torch.autograd.Function):
+    """Works in place, since fresh memory costs more than the arithmetic."""
+
+    @staticmethod
+    def forward(ctx: Any, scores: Tensor, ids: Tensor, count: int) -> Tensor:
+        out = take(-max_by(scores, ids, count), ids).add_(scores.detach()).exp_()
+        out.mul_(take(inverse_power(sum_by(out, ids, count)), ids))
+        ctx.save_for_backward(out)
+        ctx.save_for_forward(out)
+        ctx.ids, ctx.count = ids, count
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        return _Softmax.jvp(ctx, grad), None, None
+
+    @staticmethod
+    def jvp(ctx: Any, tangent: Tensor, *_: Any) -> Tensor:
+        (out,) = ctx.saved_tensors
+        change = out * tangent
+        means = take(sum_by(change, ctx.ids, ctx.count), ctx.ids)
+        return torch.addcmul(
+            change, out, means, value=-1, out=None if torch.is_grad_enabled() else change
+        )
 
 
 class _Take(torch.autograd.Function):

@@ -14,6 +14,9 @@ from torch_geometric_hmn.kernels.segments import inverse_power, sum_by, take
 from torch_geometric_hmn.kernels.sparse import Matrix, check_rows
 from torch_geometric_hmn.operators.checks import count_heads
 
+# What a multiplication costs in a sparse product, in those of a dense one.
+_SPARSE_COST = 4
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Layout:
@@ -158,6 +161,23 @@ class Hop:
             return self.as_matrix().size(1), self.as_matrix().size(0)
         nodes, hyperedges = self.layout.num_nodes, self.layout.num_edges
         return (hyperedges, nodes) if self.to_nodes else (nodes, hyperedges)
+
+    @property
+    def totals(self) -> Tensor:
+        """Each target's sum of weights."""
+        return self._sum_weights() if modes.carries_derivatives(self.weight) else self._fixed_totals
+
+    @lazy
+    def _fixed_totals(self) -> Tensor:
+        return self._sum_weights().detach()
+
+    def _sum_weights(self) -> Tensor:
+        return sum_by(self.weight, self.ends[1], self.size[1])
+
+    def is_cheaper_unmapped(self, in_channels: int, out_channels: int) -> bool:
+        """Whether a linear map costs less after this hop than before it."""
+        saved = (self.size[0] - self.size[1]) * in_channels * out_channels
+        return saved > _SPARSE_COST * len(self.weight) * abs(in_channels - out_channels)
 
     def check(self, x: Tensor) -> None:
         """Refuses features that are not dense and real, or that lack the weights' heads."""

@@ -98,7 +98,7 @@ def entry_gradients(
             for k in range(np.int64(ptr[row]) * heads, np.int64(ptr[row + 1]) * heads):
                 entry, number = np.uint64(k), np.uint64(k) // np.uint64(heads)
                 source, first = col[number], (k - np.int64(number) * heads) * channels
-                ahead = col[np.uint64(min(np.int64(number) + _PREFETCH_DISTANCE, last))]
+                ahead = col[np.uint64(np.minimum(np.int64(number) + _PREFETCH_DISTANCE, last))]
                 re_re, im_im, im_re, re_im = zero, zero, zero, zero
                 for c in range(first, first + channels, width):
                     prefetch(x, ahead, 0, c, zero)

@@ -47,4 +47,4 @@ def attention_scores(
     nodes = linear(x, of_node)
     hyperedges = hyperedges.unsqueeze(1) if hyperedges.dim() < nodes.dim() else hyperedges
     scores = incidence.lift(nodes, "node") + incidence.lift(hyperedges, "hyperedge")
-    return torch.nn.functional.leaky_relu(scores, negative_slope)
+    return torch.nn.functional.leaky_relu(scores, negative_slope, inplace=negative_slope >= 0)

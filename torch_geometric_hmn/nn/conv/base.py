@@ -15,7 +15,7 @@ from torch_geometric_hmn.kernels.messages import complex_product, shifted, with_
 from torch_geometric_hmn.kernels.sparse import check_rows
 from torch_geometric_hmn.nn.conv import explaining
 from torch_geometric_hmn.nn.conv.inputs import Hypergraph, read_hypergraph
-from torch_geometric_hmn.nn.linear import NodeFeatures
+from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, linear
 from torch_geometric_hmn.operators import Hop, Incidence, Operator
 
 
@@ -104,7 +104,16 @@ class HypergraphLayer(MessagePassing):
             explaining.show_inputs(self, x, graph)
         return graph
 
-    def send(self, hop: Hop, x: Tensor, target: Tensor | None = None, **kwargs: Any) -> Tensor:
+    def send(
+        self,
+        hop: Hop,
+        x: NodeFeatures,
+        target: Tensor | None = None,
+        *,
+        lin: FeatureLinear | None = None,
+        add: Tensor | None = None,
+        **kwargs: Any,
+    ) -> Tensor:
         """Makes one hop: each target aggregates the messages ``weight * x[source]``.
 
         Args:
@@ -112,18 +121,37 @@ class HypergraphLayer(MessagePassing):
             x: A row per source: ``[rows, C]``, or ``[rows, heads, C]``.
             target: A row per target, which :meth:`message` may ask for as ``x_i``. By default
                 that is the mean of the target's sources.
+            lin: If given, ``lin(x)`` is sent. Where that gives the same result for less work,
+                the map is applied after the hop.
+            add: Added to the result, within the same kernel.
             **kwargs: Whatever else :meth:`message`, ``aggregate`` or ``update`` asks for.
         """
-        hop.check(x)
+        if lin is not None and isinstance(x, Tensor) and self._maps_later(hop, x, lin):
+            out = linear(hop.multiply(x), lin.weight)
+            out = (
+                out
+                if lin.bias is None
+                else out.addr_(hop.totals.to(out.dtype), lin.bias.to(out.dtype))
+            )
+            return out if add is None else out + add
+        rows: Any = x if lin is None else lin(x)
+        hop.check(rows)
         if (mask := explaining.mask_of(self)) is not None:
             hop = hop.scaled(mask)
-        flat = x.flatten(1) if x.dim() > 1 else x.unsqueeze(1)
+        flat = rows.flatten(1) if rows.dim() > 1 else rows.unsqueeze(1)
+        base = None if add is None else _as_base(add, hop, rows)
         if self.is_watched:
-            out = self._propagate(hop, flat, None, None, 1, 1.0, target=target, extra=kwargs)
+            out = self._propagate(hop, flat, base, None, 1, 1.0, target=target, extra=kwargs)
         else:
-            out = hop.multiply(flat)
-        keeps_shape = x.dim() != 2 and out.size(1) == flat.size(1)
-        return out.reshape(out.size(0), *x.shape[1:]) if keeps_shape else out
+            out = hop.multiply(flat, base)
+        keeps_shape = rows.dim() != 2 and out.size(1) == flat.size(1)
+        return out.reshape(out.size(0), *rows.shape[1:]) if keeps_shape else out
+
+    def _maps_later(self, hop: Hop, x: Tensor, lin: FeatureLinear) -> bool:
+        is_stock = type(lin) is FeatureLinear and not (lin._forward_hooks or lin._forward_pre_hooks)
+        if not (is_stock and x.dim() == 2 and hop.weight.dim() == 1 and self.may_reorder(x)):
+            return False
+        return hop.is_cheaper_unmapped(x.size(1), lin.out_channels)
 
     def send_through(
         self,
@@ -289,6 +317,12 @@ class HypergraphLayer(MessagePassing):
 
     def _set_jittable_templates(self, raise_on_error: bool = False) -> None:
         """PyG would generate a ``propagate`` for one fixed list of arguments, for TorchScript."""
+
+
+def _as_base(add: Tensor, hop: Hop, x: Tensor) -> Tensor:
+    """The kernels do not broadcast, and do not check."""
+    full = add.expand(hop.size[1], *x.shape[1:])
+    return full.flatten(1) if full.dim() > 1 else full.unsqueeze(1)
 
 
 def _fits(nodes: Tensor | None, x: Tensor) -> bool:

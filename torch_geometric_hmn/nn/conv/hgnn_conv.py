@@ -16,9 +16,6 @@ from torch_geometric_hmn.operators import HGNNOperator, Incidence, Operator
 from torch_geometric_hmn.operators.hgnn import check_normalization
 from torch_geometric_hmn.operators.sampled import SampledPairs
 
-# What a multiplication costs in a sparse product, in those of a dense one.
-_SPARSE_COST = 4
-
 
 class HGNNConv(HypergraphLayer):
     r"""The layer from `"Hypergraph Neural Networks" <https://arxiv.org/abs/1809.09401>`_, with
@@ -164,7 +161,7 @@ class HGNNConv(HypergraphLayer):
             if (
                 hops is not None
                 and operator.product is None
-                and self._suits_hyperedges(x, operator)
+                and hops.gather.is_cheaper_unmapped(x.size(1), self.out_channels)
             ):
                 return hops.spread.multiply(self.lin(hops.gather.multiply(x)), None, bias)
             if self.is_narrow(x, self.out_channels):
@@ -175,13 +172,6 @@ class HGNNConv(HypergraphLayer):
             return self.send_through(operator, h, None, bias)
         out = self.send_through(operator, h.flatten(1)).unflatten(1, h.shape[1:])
         return out if bias is None else out + bias
-
-    def _suits_hyperedges(self, x: Tensor, operator: Operator) -> bool:
-        """Whether the linear map is cheapest between the hops, on fewer rows than the nodes."""
-        hop, in_channels = operator.first_hop, x.size(1)
-        saved = (hop.size[0] - hop.size[1]) * in_channels * self.out_channels
-        # One of the two hops then runs at the wider size.
-        return saved > _SPARSE_COST * len(hop.weight) * abs(in_channels - self.out_channels)
 
     def _attend(self, x: NodeFeatures, incidence: Incidence, attr: HyperedgeAttr) -> Tensor:
         h, per = self.lin(x), "hyperedge" if self.attention_mode == "node" else "node"

@@ -64,8 +64,8 @@ class HNHNConv(HypergraphLayer):
         features = as_features(x)
         incidence = self.incidence(features, hyperedge_index, hyperedge_weight, **structure)
         up, down = incidence.compact().undirected().derived(hops, alpha=self.alpha, beta=self.beta)
-        hyperedges = torch.relu(self.send(up, self.lin_node(features)))
-        return as_output(self.send(down, self.lin_hyperedge(hyperedges)))
+        hyperedges = torch.relu(self.send(up, features, lin=self.lin_node))
+        return as_output(self.send(down, hyperedges, lin=self.lin_hyperedge))
 
     def __repr__(self) -> str:
         return (

@@ -47,12 +47,14 @@ class UniGINConv(HypergraphLayer):
     ) -> None:
         super().__init__(**kwargs)
         self.in_channels, self.out_channels, self.initial_eps = in_channels, out_channels, eps
+        self.train_eps = train_eps
         self.lin = FeatureLinear(in_channels, out_channels, bias)
-        self.eps = torch.nn.Parameter(torch.tensor(float(eps)), requires_grad=train_eps)
+        self.eps: Any = torch.nn.Parameter(torch.tensor(float(eps))) if train_eps else eps
 
     def reset_parameters(self) -> None:
         super().reset_parameters()
-        torch.nn.init.constant_(self.eps, self.initial_eps)
+        if self.train_eps:
+            torch.nn.init.constant_(self.eps, self.initial_eps)
 
     def forward(
         self,
@@ -66,12 +68,13 @@ class UniGINConv(HypergraphLayer):
         incidence = self.incidence(features, hyperedge_index, hyperedge_weight, **structure)
         up, down = incidence.compact().undirected().derived(hops)
         h = self.lin(features)
-        return as_output(torch.addcmul(self.send(down, self.send(up, h), h), h, 1 + self.eps))
+        own = h if not self.train_eps and self.eps == 0 else (1 + self.eps) * h
+        return as_output(self.send(down, self.send(up, h), h, add=own))
 
     def __repr__(self) -> str:
         return (
             f"{type(self).__name__}({self.in_channels}, {self.out_channels}, "
-            f"eps={self.initial_eps}, train_eps={self.eps.requires_grad}{self.describe_aggr()})"
+            f"eps={self.initial_eps}, train_eps={self.train_eps}{self.describe_aggr()})"
         )
 
 
