@@ -211,6 +211,15 @@ class Hop:
             weight, factor = (part.reshape(part.size(0), -1) for part in (weight, factor))
         return self.layout.hop(weight * factor, None if self.imag is None else self.imag * factor)
 
+    def turned(self, cos: float | Tensor, sin: float | Tensor) -> "Hop":
+        """The hop with its real weights times ``cos + i sin``."""
+
+        def times(matrix: Matrix | None, sin: float | Tensor) -> Matrix | None:
+            return matrix and Matrix(matrix.pattern, cos * matrix.real, sin * matrix.real)
+
+        matrices = times(self.matrix, sin), times(self.adjoint, -sin)
+        return Hop(cos * self.weight, sin * self.weight, *matrices, self.layout, self.to_nodes)
+
     def without_repeats(self) -> tuple["Hop", Tensor | None]:
         """The hop with a membership's whole weight on each repeat, and a mask of one of each."""
         if self.layout is None or self.layout.is_simple:

@@ -23,6 +23,7 @@ from torch_geometric_hmn.operators.step import (
     step_matrix,
     step_product,
     step_scale,
+    turn,
 )
 from torch_geometric_hmn.operators.walk import Walk
 
@@ -221,7 +222,12 @@ class MagneticOperator(Operator):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StepOperator(MagneticOperator):
-    """The step phase, whose ``hops`` make ``N / 2``. The charge is applied node by node."""
+    """The step phase, whose ``hops`` make ``N / 2``."""
+
+    def __post_init__(self) -> None:
+        assert self.hops is not None and self.q is not None
+        both = (hop.turned(*turn(self.q)) for hop in (self.hops.gather, self.hops.spread))
+        self.__dict__["_turned"] = Hops(next(both), next(both), symmetric=False)
 
     @property
     def is_complex(self) -> bool:
@@ -239,10 +245,9 @@ class StepOperator(MagneticOperator):
     ) -> Tensor:
         if send is None and self.product is not None:
             return self.product.multiply(x, base, bias, out_parts, scale)
-        assert self.hops is not None and self.q is not None
-        return step_product(
-            self.hops, self.q, send or Hop.multiply, x, base, bias, out_parts, scale
-        )
+        assert self.hops is not None
+        both = self.hops, self._turned  # type: ignore[attr-defined]
+        return step_product(*both, send or Hop.multiply, x, base, bias, out_parts, scale)
 
     def with_charge(self, q: float | Tensor) -> "StepOperator":
         return replace(self, q=q, product=None, charged_by=None)

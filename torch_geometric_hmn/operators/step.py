@@ -3,11 +3,9 @@
 import math
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
 from torch_geometric_hmn.kernels import modes
-from torch_geometric_hmn.kernels.messages import shifted
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.kernels.segments import inverse_power, take
 from torch_geometric_hmn.kernels.sparse import Matrix
@@ -56,7 +54,7 @@ def turn(q: float | Tensor) -> tuple[float, float] | tuple[Tensor, Tensor]:
 
 def step_product(
     hops: Hops,
-    q: float | Tensor,
+    turned: Hops,
     send: Send,
     x: Tensor,
     base: Tensor | None,
@@ -64,31 +62,25 @@ def step_product(
     out_parts: int,
     scale: float,
 ) -> Tensor:
-    """``Operator.multiply`` for ``exp(i pi q) N / 2`` plus its adjoint, from :func:`step_hops`."""
-    (cos, sin), gather, spread = turn(q), hops.gather, hops.spread
+    """``Operator.multiply`` for ``exp(i pi q) N / 2`` plus its adjoint.
 
-    def down(rows: Tensor, base: Tensor | None = None, bias: Tensor | None = None) -> Tensor:
-        return send(spread, send(gather, rows, None, None, 1, 1.0), base, bias, 1, scale)
-
-    def up(rows: Tensor, base: Tensor | None = None) -> Tensor:
-        gathered = send(spread.reversed(), rows, None, None, 1, 1.0)
-        return send(gather.reversed(), gathered, base, None, 1, scale)
-
-    if out_parts == 1:  # turned first, each direction carries one real part
-        real, *imag = (x,) if x.dim() == 2 else x.unbind(1)
-        even, own = cos * real, base if base is None or x.dim() == 2 else base.squeeze(1)
-        odd = sin * imag[0] if imag else None
-        out = up(
-            even if odd is None else even + odd,
-            down(even if odd is None else even - odd, own, bias),
+    ``turned`` is :func:`step_hops` with each hop times ``exp(i pi q)``. Each direction takes one
+    turned hop: the first for a real result, so that only a real part travels on, and otherwise
+    the second, so that real input stays real for the first.
+    """
+    if x.dim() == 2:
+        base = None if base is None else base.unsqueeze(1)
+        return step_product(hops, turned, send, x.unsqueeze(1), base, bias, 1, scale).squeeze(1)
+    first, second = (turned, hops) if out_parts == 1 else (hops, turned)
+    parts, out = min(x.size(1), out_parts), base
+    down, up = (first.gather, second.spread), (first.spread.reversed(), second.gather.reversed())
+    for gather, spread in (down, up):
+        out, bias = (
+            send(spread, send(gather, x, None, None, parts, 1.0), out, bias, out_parts, scale),
+            None,
         )
-        return out if x.dim() == 2 else out.unsqueeze(1)
-    forward, backward = down(x.flatten(1)), up(x.flatten(1))
-    even, odd = cos * (forward + backward), sin * (forward - backward)
-    if x.size(1) == 2:
-        (a, b), (c, d) = even.chunk(2, 1), odd.chunk(2, 1)
-        even, odd = a - d, b + c
-    return shifted(torch.stack([even, odd], 1), base, bias, 2, 1.0)
+    assert out is not None
+    return out
 
 
 @dataclass(frozen=True, eq=False, repr=False)
