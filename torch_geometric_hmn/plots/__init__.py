@@ -6,6 +6,7 @@ from torch_geometric_hmn.plots.classification import (
     training_curves,
 )
 from torch_geometric_hmn.plots.clusters import cluster_map
+from torch_geometric_hmn.plots.comparison import layer_comparison
 from torch_geometric_hmn.plots.eigenmap import magnetic_eigenmap
 from torch_geometric_hmn.plots.figure import save_figure
 from torch_geometric_hmn.plots.projection import hopfield_projection
@@ -14,6 +15,7 @@ __all__ = [
     "cluster_map",
     "confusion_matrix",
     "hopfield_projection",
+    "layer_comparison",
     "magnetic_eigenmap",
     "precision_recall",
     "save_figure",

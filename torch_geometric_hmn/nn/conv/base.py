@@ -15,7 +15,7 @@ from torch_geometric_hmn.kernels.messages import complex_product, shifted, with_
 from torch_geometric_hmn.kernels.sparse import check_rows
 from torch_geometric_hmn.nn.conv import explaining
 from torch_geometric_hmn.nn.conv.inputs import Hypergraph, read_hypergraph
-from torch_geometric_hmn.nn.linear import NodeFeatures
+from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, linear
 from torch_geometric_hmn.operators import Hop, Incidence, Operator
 
 
@@ -37,13 +37,16 @@ class HypergraphLayer(MessagePassing):
         >>> class Average(HypergraphLayer):
         ...     def forward(self, x, hyperedge_index):
         ...         incidence = self.incidence(x, hyperedge_index)
-        ...         up = incidence.hop("hyperedge", incidence.normalized(incidence.edvw, "hyperedge"))
-        ...         return self.send(incidence.hop("node"), self.send(up, x))
+        ...         mean = incidence.normalized(incidence.edvw, "hyperedge")
+        ...         e = self.send(incidence.hop("hyperedge", mean), x)
+        ...         return self.send(incidence.hop("node"), e)
         >>> Average()(torch.tensor([[1.0], [3.0]]), torch.tensor([[0, 1], [0, 0]])).view(-1)
         tensor([2., 2.])
     """
 
     SUPPORTS_FUSED_EDGE_INDEX = True
+    fuse: bool
+    _explain: bool | None
 
     def __init__(self, *, cached: bool = False, fuse: bool = True, **kwargs: Any) -> None:
         super().__init__(**{"aggr": "sum", "node_dim": 0, **kwargs})
@@ -101,7 +104,16 @@ class HypergraphLayer(MessagePassing):
             explaining.show_inputs(self, x, graph)
         return graph
 
-    def send(self, hop: Hop, x: Tensor, target: Tensor | None = None, **kwargs: Any) -> Tensor:
+    def send(
+        self,
+        hop: Hop,
+        x: NodeFeatures,
+        target: Tensor | None = None,
+        *,
+        lin: FeatureLinear | None = None,
+        add: Tensor | None = None,
+        **kwargs: Any,
+    ) -> Tensor:
         """Makes one hop: each target aggregates the messages ``weight * x[source]``.
 
         Args:
@@ -109,18 +121,37 @@ class HypergraphLayer(MessagePassing):
             x: A row per source: ``[rows, C]``, or ``[rows, heads, C]``.
             target: A row per target, which :meth:`message` may ask for as ``x_i``. By default
                 that is the mean of the target's sources.
+            lin: If given, ``lin(x)`` is sent. Where that gives the same result for less work,
+                the map is applied after the hop.
+            add: Added to the result, within the same kernel.
             **kwargs: Whatever else :meth:`message`, ``aggregate`` or ``update`` asks for.
         """
-        hop.check(x)
+        if lin is not None and isinstance(x, Tensor) and self._maps_later(hop, x, lin):
+            out = linear(hop.multiply(x), lin.weight)
+            out = (
+                out
+                if lin.bias is None
+                else out.addr_(hop.totals.to(out.dtype), lin.bias.to(out.dtype))
+            )
+            return out if add is None else out + add
+        rows: Any = x if lin is None else lin(x)
+        hop.check(rows)
         if (mask := explaining.mask_of(self)) is not None:
             hop = hop.scaled(mask)
-        flat = x.flatten(1) if x.dim() > 1 else x.unsqueeze(1)
+        flat = rows.flatten(1) if rows.dim() > 1 else rows.unsqueeze(1)
+        base = None if add is None else _as_base(add, hop, rows)
         if self.is_watched:
-            out = self._propagate(hop, flat, None, None, 1, 1.0, target=target, extra=kwargs)
+            out = self._propagate(hop, flat, base, None, 1, 1.0, target=target, extra=kwargs)
         else:
-            out = hop.multiply(flat)
-        keeps_shape = x.dim() != 2 and out.size(1) == flat.size(1)
-        return out.reshape(out.size(0), *x.shape[1:]) if keeps_shape else out
+            out = hop.multiply(flat, base)
+        keeps_shape = rows.dim() != 2 and out.size(1) == flat.size(1)
+        return out.reshape(out.size(0), *rows.shape[1:]) if keeps_shape else out
+
+    def _maps_later(self, hop: Hop, x: Tensor, lin: FeatureLinear) -> bool:
+        is_stock = type(lin) is FeatureLinear and not (lin._forward_hooks or lin._forward_pre_hooks)
+        if not (is_stock and x.dim() == 2 and hop.weight.dim() == 1 and self.may_reorder(x)):
+            return False
+        return hop.is_cheaper_unmapped(x.size(1), lin.out_channels)
 
     def send_through(
         self,
@@ -138,7 +169,7 @@ class HypergraphLayer(MessagePassing):
             return operator.multiply(x, base, bias, out_parts=out_parts, scale=scale)
         if not self._sums and not operator.is_one_sum:
             raise ValueError(
-                f"aggr={self.aggr!r} has no meaning for the bounded operator, which is a sum of two "
+                f"aggr={self.aggr!r} has no meaning for the bounded operator, a sum of two "
                 "terms, or for sampled pairs, which estimate a sum. Use aggr='sum', or "
                 "tolerance=0 and HypergraphNeighborLoader(..., subgraph=True)."
             )
@@ -276,8 +307,9 @@ class HypergraphLayer(MessagePassing):
             self._explain = explain
         if nodes is not None and total.shape[1:] != rows.shape[1:]:
             raise ValueError(
-                f"The hop turned rows of shape {list(rows.shape[1:])} into {list(total.shape[1:])}. "
-                "Keep their shape; to combine several aggregations, pass aggr_kwargs={'mode': 'mean'}."
+                f"The hop turned rows of shape {list(rows.shape[1:])} into "
+                f"{list(total.shape[1:])}. Keep their shape; to combine several aggregations, "
+                "pass aggr_kwargs={'mode': 'mean'}."
             )
         if hop.imag is None:
             total = total.flatten(1) if x.dim() == 2 else total.reshape(total.size(0), *x.shape[1:])
@@ -285,6 +317,12 @@ class HypergraphLayer(MessagePassing):
 
     def _set_jittable_templates(self, raise_on_error: bool = False) -> None:
         """PyG would generate a ``propagate`` for one fixed list of arguments, for TorchScript."""
+
+
+def _as_base(add: Tensor, hop: Hop, x: Tensor) -> Tensor:
+    """The kernels do not broadcast, and do not check."""
+    full = add.expand(hop.size[1], *x.shape[1:])
+    return full.flatten(1) if full.dim() > 1 else full.unsqueeze(1)
 
 
 def _fits(nodes: Tensor | None, x: Tensor) -> bool:

@@ -60,12 +60,12 @@ class HNHNConv(HypergraphLayer):
         hyperedge_weight: Tensor | None = None,
         **structure: Any,
     ) -> Tensor:
-        """Runs the layer. ``structure`` is ``incidence_weight``, ``incidence_role`` and ``num_edges``."""
+        """Runs the layer. The arguments are those of :meth:`HypergraphLayer.incidence`."""
         features = as_features(x)
         incidence = self.incidence(features, hyperedge_index, hyperedge_weight, **structure)
         up, down = incidence.compact().undirected().derived(hops, alpha=self.alpha, beta=self.beta)
-        hyperedges = torch.relu(self.send(up, self.lin_node(features)))
-        return as_output(self.send(down, self.lin_hyperedge(hyperedges)))
+        hyperedges = torch.relu(self.send(up, features, lin=self.lin_node))
+        return as_output(self.send(down, hyperedges, lin=self.lin_hyperedge))
 
     def __repr__(self) -> str:
         return (
