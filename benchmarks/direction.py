@@ -28,7 +28,7 @@ from torch_geometric_hmn.nn import HyperMagConv, HyperMagNet
 from torch_geometric_hmn.operators import MagneticOperator
 
 GENERATED = "direction_task, 20 to 20"
-HIDDEN, LAYERS, EPOCHS, HIDDEN_LABELS = 64, 3, 200, 0.3
+HIDDEN, LAYERS, EPOCHS, HIDDEN_LABELS, DROPOUT = 64, 3, 300, 0.6, 0.3
 
 
 def split(args, name: str, number: int):
@@ -77,7 +77,7 @@ class LabelNetwork(torch.nn.Module):
 
     def forward(self, x, incidence):
         layers = [x := F.normalize(conv(x, incidence).relu()) for conv in self.convs]
-        return self.output(torch.stack(layers).amax(0))
+        return self.output(F.dropout(torch.stack(layers).amax(0), DROPOUT, self.training))
 
 
 def label_network(data, mask, seed, **phase):
@@ -92,7 +92,7 @@ def label_network(data, mask, seed, **phase):
         logits = model(x * ~hidden.unsqueeze(1), incidence)
         F.cross_entropy(logits[hidden], data.y[hidden]).backward()
         optimizer.step()
-    return model(x, incidence).argmax(1)
+    return model.eval()(x, incidence).argmax(1)
 
 
 def hypermagnet(data, mask, seed, **phase):

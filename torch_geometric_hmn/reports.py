@@ -167,7 +167,7 @@ def validation_report(classifier: HyperMagClassifier, data: Data) -> Evaluation:
 def holdout_report(
     classifier: HyperMagClassifier, data: Data, mask: Selection, groups: Groups | None = None
 ) -> Evaluation:
-    """Like :func:`validation_report`, for test nodes: those of ``mask``, which the fit never saw."""
+    """Like :func:`validation_report`, for the nodes of ``mask``, which the fit did not learn."""
     nodes = selected_ids(mask, data.num_nodes, "mask")
     y = data.y.cpu()[nodes]
     if not len(y) or bool((y < 0).any()):

@@ -22,7 +22,7 @@ def fallback(labels: Labels) -> Tensor:
 def fit_trust(logits: Tensor, held_out: Labels, prior: Tensor) -> float:
     """The share ``t`` in ``t * blend + (1 - t) * prior``.
 
-    It is the posterior mean, from a start that leans to doubt, since the held-out nodes also stopped
+    It is the posterior mean, from a start that leans to doubt, as the held-out nodes also stopped
     the networks. So it is a third without such nodes, and near 1 only if many favour the blend.
     A group of nodes counts as one observation.
     """

@@ -1,4 +1,4 @@
-"""The attributes of a hypergraph that is built from sets, a matrix, a bipartite graph or two others."""
+"""The attributes of a hypergraph built from sets, a matrix, a bipartite graph or two others."""
 
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any

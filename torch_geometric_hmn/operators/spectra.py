@@ -26,7 +26,9 @@ Block = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 def largest_eigenvalue(operator: Operator) -> float:
     """The true ``lambda_max`` of L: at most 2 if normalised, and often near 1.1."""
-    tops = [float(values.max()) for _, values, _ in _solve(hermitian_on_host(operator), 1, largest=True)]
+    tops = [
+        float(values.max()) for _, values, _ in _solve(hermitian_on_host(operator), 1, largest=True)
+    ]
     return max(tops, default=0.0)
 
 
