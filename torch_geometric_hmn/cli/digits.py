@@ -38,7 +38,7 @@ class Model(NamedTuple):
     inputs: Callable[[IncidenceData], tuple[Any, ...]] = lambda data: (data.incidence(),)
 
 
-_TWO_LAYERS = {"hidden_channels": HIDDEN, "num_layers": 2}
+_TWO_LAYERS: dict[str, Any] = {"hidden_channels": HIDDEN, "num_layers": 2}
 MODELS = {
     "HyperMagNet, step phase": Model(partial(HyperMagNet, **_TWO_LAYERS, phase="step")),
     "HyperMagNet, pair phase": Model(partial(HyperMagNet, **_TWO_LAYERS)),

@@ -106,12 +106,13 @@ def _relations(
         kind for kind in data.edge_types if (kind[0] == node_type) != (kind[2] == node_type)
     ]
     if tails is not None or heads is not None:
-        if tails not in touching or heads not in touching or {*tails[::2]} != {*heads[::2]}:
+        named = [kind for kind in (tails, heads) if kind is not None and kind in touching]
+        if len(named) < 2 or {*named[0][::2]} != {*named[1][::2]}:
             raise ValueError(
                 f"Got tails={tails} and heads={heads}. Give two of {touching} that join the same "
                 "two node types."
             )
-        return [tails, heads]
+        return named
     touching.sort(key=lambda kind: kind[0] != node_type)
     if len(touching) == 1:
         return touching
