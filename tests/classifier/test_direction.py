@@ -76,6 +76,16 @@ def test_saving_reordering_and_other_units_change_nothing(fitted, tmp_path):
     assert_close(*degrees, atol=1e-3, rtol=0)
 
 
+def test_the_length_of_a_bag_of_words_counts(tmp_path):
+    data = chain_of_classes()
+    data.y = torch.randint(2, (N,))
+    data.x = (torch.rand(N, 2000) < 0.005 + 0.015 * data.y[:, None]).float()
+    HyperMagClassifier(max_epochs=5).fit(data, TRAIN).save(tmp_path / "model.hmn")
+    model = HyperMagClassifier.load(tmp_path / "model.hmn")
+    assert (model.predict(data) == data.y)[TEST].float().mean() > 0.9
+    assert model.evidence_weights["lengths"] > 1
+
+
 @pytest.mark.parametrize("multi_label", [False, True])
 def test_wide_and_one_sided_hyperedges(multi_label, device):
     pairs = [(range(2000), range(2000, 4000)), ([], [1]), ([2], [])]

@@ -31,6 +31,7 @@ from torch_geometric_hmn.classifier.training import train
 from torch_geometric_hmn.classifier.trust import fallback
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io.archive import ArchiveError, read_archive, write_archive
+from torch_geometric_hmn.kernels.sparse import Matrix
 from torch_geometric_hmn.operators.magnetic import check_settings
 from torch_geometric_hmn.utils.groups import Groups
 from torch_geometric_hmn.utils.masks import Selection
@@ -119,7 +120,7 @@ class HyperMagClassifier:
             check_memory(networks, x, device)
             has_direction = data.incidence_role is not None and (self.q or self.learn_q)
             phase = "step" if has_direction else "pair"
-            graph, tolerance = self._graph(data, phase, announced=0.0)
+            graph, tolerance = self._graph(data, phase, scaling.words(x), announced=0.0)
             networks.initialise(draws)
             history = self._train(networks, x, graph, folds, draws)
             blend, logits = Blend.fit(networks, x, graph, labels, folds, draws)
@@ -167,7 +168,7 @@ class HyperMagClassifier:
                     "hypergraph, keeping its ids or names."
                 )
         x = state.scaling.apply(data, hyperedge_ids)
-        graph, _ = self._graph(data, state.phase, state.tolerance)
+        graph, _ = self._graph(data, state.phase, state.scaling.words(x), state.tolerance)
         with torch.autocast(state.classes.device.type, enabled=False):
             logits = state.blend.logits(state.networks, x, graph, state.memory.labels, known)
         return self._probabilities(logits).to(home)
@@ -308,7 +309,9 @@ class HyperMagClassifier:
     def _q_max(self) -> float | None:
         return max(2 * abs(self.q), 0.5) if self.learn_q else None
 
-    def _graph(self, data: IncidenceData, phase: str, announced: float) -> tuple[Graph, float]:
+    def _graph(
+        self, data: IncidenceData, phase: str, words: Matrix | None, announced: float
+    ) -> tuple[Graph, float]:
         tolerance = 0.0 if phase == "step" else self.tolerance
         if tolerance is None and (self.q or self.learn_q):
             tolerance, pairs = automatic_tolerance(data)
@@ -318,7 +321,7 @@ class HyperMagClassifier:
                     f"bounded one is used, within {tolerance}. For exact, pass %s.",
                     Option("tolerance", 0),
                 )
-        return Graph.of(data, self.q, self._q_max, tolerance or 0.0, phase), tolerance or 0.0
+        return Graph.of(data, self.q, self._q_max, tolerance or 0.0, phase, words), tolerance or 0.0
 
     def _train(
         self, networks: Networks, x: Rows, graph: Graph, folds: list[Fold], draws: Draws

@@ -12,6 +12,7 @@ from torch_geometric_hmn.classifier.scaling import Rows, select_rows
 from torch_geometric_hmn.kernels.dense import matmul
 from torch_geometric_hmn.kernels.sparse import Matrix
 
+PENALTY = 0.3
 _MAX_EXAMPLES = 3000
 _NEIGHBOURS = (1, 5, 30)
 _ROWS_AT_ONCE = 2048
@@ -74,13 +75,13 @@ class Examples:
     rate: float
 
     @staticmethod
-    def fit(x: Rows, labels: Labels, draws: Draws) -> "Examples":
+    def fit(x: Rows, labels: Labels, draws: Draws, penalty: float = PENALTY) -> "Examples":
         labels = labels[draws.order(len(labels))[:_MAX_EXAMPLES]]
         x, targets = select_rows(x, labels.nodes), labels.targets - labels.targets.mean(0)
         distances = _squared_distances(x, x)
         rate = 2 / max(float(distances.mean()), 1e-2)
         kernel = distances.mul_(-rate).exp_()
-        kernel.diagonal().add_(0.3)
+        kernel.diagonal().add_(penalty)
         coefficients = torch.cholesky_solve(targets, torch.linalg.cholesky(kernel))
         return Examples(x, targets, coefficients.contiguous(), rate)
 

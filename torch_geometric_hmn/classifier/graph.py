@@ -38,7 +38,12 @@ class Graph:
     @staticmethod
     @torch.no_grad()
     def of(
-        data: IncidenceData, q: float, q_max: float | None, tolerance: float, phase: str
+        data: IncidenceData,
+        q: float,
+        q_max: float | None,
+        tolerance: float,
+        phase: str,
+        words: Matrix | None,
     ) -> "Graph":
         checked = Incidence(**data.structure(), dtype=torch.float32)
         plain = MagneticOperator.from_incidence(checked, q=0.0)
@@ -49,7 +54,7 @@ class Graph:
         incidence = Matrix(pattern, torch.ones_like(pattern.col, dtype=torch.float32))
         isolated = pattern.ptr.diff().unsqueeze(1) == 0
         kept = isolated.float() if bool(isolated.any()) else None
-        streams = Streams.of(checked) if phase == "step" else None
+        streams = Streams.of(checked, words) if phase == "step" else None
         return Graph(magnetic, plain, incidence, kept, streams)
 
     def hop(self, values: Tensor) -> Tensor:

@@ -93,6 +93,8 @@ def check_layout(fields: Fields, tensors: Tensors) -> None:
     alone = _SOURCES_ALONE | ({"constant"} if fields["multi_label"] else set())
     _require(fields["weights_alone"].keys() == alone, "weights_alone")
     with_labels = alone | _SOURCES_FROM_LABELS | _SOURCES_BY_PHASE[fields["phase"]]
+    if (fields["phase"], fields["feature_source"]) == ("step", "sparse"):
+        with_labels.add("lengths")
     given = fields["weights_with_labels"].keys() - _SOURCES_SINCE_VERSION_2
     _require(given == with_labels, "weights_with_labels")
     _require(0 <= fields["trust"] <= 1, "trust")

@@ -73,6 +73,10 @@ class Scaling:
         scores = ((x.to_dense() - self.center) * self.scale).float()
         return scores.clamp_(-_MAX_DEVIATIONS, _MAX_DEVIATIONS).div_(self.width**0.5)
 
+    def words(self, x: Rows) -> Matrix | None:
+        """``x`` from :meth:`apply`, if the data's own features are a bag of words."""
+        return x if isinstance(x, Matrix) and self.source == "sparse" else None
+
     def _bag(self, entries: Entries, num_nodes: int) -> Matrix:
         row, column, values = entries
         known = torch.as_tensor(self.columns, device=column.device)

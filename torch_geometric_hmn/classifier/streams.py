@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from torch_geometric_hmn.classifier.draws import Draws
-from torch_geometric_hmn.classifier.experts import Examples
+from torch_geometric_hmn.classifier.experts import PENALTY, Examples
 from torch_geometric_hmn.classifier.labels import Labels
 from torch_geometric_hmn.classifier.scaling import Rows, select_rows, standardised, unit_rows
 from torch_geometric_hmn.kernels.segments import inverse_power
@@ -20,6 +20,7 @@ _PARTS = 10
 _NEAR_WEIGHT, _DEGREE_WEIGHT = 0.5, 0.2
 # A hyperedge with more tails than this, and more heads too, has too many pairs to list.
 _NARROW = 8
+_LENGTH_PENALTY = 3.0  # so few numbers can only show a trend
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Streams:
         degrees: ``[N, F]``, the node's own and its neighbours' on either side, standardised.
         successors: The rows of P, at unit length.
         predecessors: Its columns, likewise.
+        lengths: If the features are a bag of words, which scaling robs of its length: that of the
+            node and of its neighbours on either side, beside the node's degrees.
     """
 
     enter: Matrix
@@ -39,9 +42,10 @@ class Streams:
     degrees: Tensor
     successors: Matrix
     predecessors: Matrix
+    lengths: Tensor | None
 
     @staticmethod
-    def of(incidence: Incidence) -> "Streams":
+    def of(incidence: Incidence, words: Matrix | None = None) -> "Streams":
         incidence = incidence.compact()
         walk = Walk.from_incidence(incidence)
         enter, leave = (
@@ -50,11 +54,20 @@ class Streams:
         )
         own = standardised(_degrees(incidence, walk).log1p())
         sides = (enter, leave), (leave, enter)
-        degrees = torch.cat([own, *(_mean(own, *side) for side in sides)], dim=1)
+
+        def with_neighbours(values: Tensor) -> Tensor:
+            return torch.cat([values, *(_mean(values, *side) for side in sides)], dim=1)
+
+        lengths = None
+        if words is not None:
+            count = words.pattern.ptr.diff().float().unsqueeze(1)
+            lengths = torch.cat([with_neighbours(standardised(count.log1p())), own], dim=1)
         (source, target), chance = _narrow_walk(incidence).transition()
         shape = (incidence.num_nodes,) * 2
-        rows = (unit_rows((*ends, chance), shape) for ends in ((source, target), (target, source)))
-        return Streams(enter, leave, degrees, *rows)
+        down, up = (
+            unit_rows((*ends, chance), shape) for ends in ((source, target), (target, source))
+        )
+        return Streams(enter, leave, with_neighbours(own), down, up, lengths)
 
     def evidence(
         self, known: Labels, draws: Draws, nodes: Tensor | None = None
@@ -66,9 +79,12 @@ class Streams:
             "degrees": self.degrees,
             "flow": self.flow(known, draws),
         }
+        if self.lengths is not None:
+            views["lengths"] = self.lengths
         for view, x in views.items():
             rows = x if nodes is None else select_rows(x, nodes)
-            ridge, *_ = Examples.fit(x, known, draws).scores(rows, neighbours=())
+            penalty = _LENGTH_PENALTY if view == "lengths" else PENALTY
+            ridge, *_ = Examples.fit(x, known, draws, penalty).scores(rows, neighbours=())
             yield view, ridge
 
     def flow(self, known: Labels, draws: Draws) -> Tensor:
