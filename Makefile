@@ -1,16 +1,26 @@
 PYTHON ?= python3
 # The tested torch. Pass TORCH=torch for the newest, or a wheel for your GPU.
 TORCH ?= torch==2.13.0
+# The folder that holds simdevice.py.
+SIMDEVICE ?= ../shared/tools
 BIN := .venv/bin
 SPARSE := .venv-sparse
 
-.PHONY: demo test lint docs test-install test-sparse
+.PHONY: demo test lint docs test-install test-sparse test-spawn test-simulated
 
 demo: .venv/.installed
 	$(BIN)/hmn demo
 
 test: lint
 	$(BIN)/pytest
+
+# The loader's tests with every worker spawned, as on macOS and Windows.
+test-spawn: .venv/.dev-installed
+	MALLOC_PERTURB_=85 $(BIN)/pytest tests/loader --start-method spawn
+
+# The tests for CUDA on a stand-in device. It needs a process of its own, and says nothing of a GPU.
+test-simulated: .venv/.dev-installed
+	PYTHONPATH=$(SIMDEVICE) $(BIN)/pytest -p simdevice
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .

@@ -1,8 +1,18 @@
+import multiprocessing
 import os
 from pathlib import Path
 
 import pytest
 import torch
+
+
+def pytest_addoption(parser):
+    parser.addoption("--start-method", help="how worker processes start, such as spawn")
+
+
+def pytest_configure(config):
+    if method := config.getoption("--start-method"):
+        multiprocessing.set_start_method(method, force=True)
 
 
 @pytest.fixture(autouse=True)

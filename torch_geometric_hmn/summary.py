@@ -60,11 +60,7 @@ def summarize(data: Data, q: float = 0.25, *, max_steps: int = 200_000, seed: in
     """
     data = IncidenceData.from_data(data)
     with torch.device("cpu"):  # the figures need float64, which not every device has
-        structure = {
-            key: value.cpu() if isinstance(value, Tensor) else value
-            for key, value in data.structure().items()
-        }
-        walk = Walk.from_incidence(**structure, dtype=torch.float64)
+        walk = Walk.from_incidence(data.incidence().to("cpu"), dtype=torch.float64)
         return _measure(walk, data, q, max_steps, seed)
 
 

@@ -40,7 +40,7 @@ def test_stores_the_bounded_operator(q):
 
 
 def test_repr_has_every_argument():
-    expected = "MagneticLaplacian(q=0.1, normalization=None, tolerance=0.0)"
+    expected = "MagneticLaplacian(q=0.1, normalization=None, tolerance=0.0, phase='pair')"
     assert repr(MagneticLaplacian(0.1, None)) == expected
     with pytest.raises(ValueError, match="normalised Laplacian only"):
         MagneticLaplacian(0.1, None, tolerance=0.01)

@@ -157,7 +157,7 @@ def test_knn_refuses_bad_input():
 def test_isolated_nodes_get_a_loop_or_go(seed, directed):
     data = example(seed, directed=directed, size=14)
     p = reference.transition(data.structure())
-    members = reference._matrices(data.structure(), roles=True)
+    members = reference.matrices(data.structure(), roles=True)
     heads = data.hyperedge_index[0, members[2][data.hyperedge_index[1]] > 0]
     isolated = torch.ones(12, dtype=torch.bool).index_fill_(0, heads, False)
     looped, pruned = T.AddSingletonHyperedges()(data), T.RemoveIsolatedNodes()(data)
@@ -195,7 +195,7 @@ def test_neighbourhoods_are_powers_of_the_adjacency(hops, weighted):
 @pytest.mark.parametrize("seed", range(3))
 def test_expansions_match_dense_products(seed, directed):
     data = example(seed, directed=directed)
-    y, r, w = reference._matrices(data.structure(), roles=True)
+    y, r, w = reference.matrices(data.structure(), roles=True)
     weighted = ((y if directed else r) * w) @ r.T
     assert torch.allclose(adjacency(T.CliqueExpansion(True)(data)), weighted.fill_diagonal_(0))
     if not directed:

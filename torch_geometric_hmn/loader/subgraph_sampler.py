@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 
@@ -38,6 +37,8 @@ class SubgraphSampler:
         self, seeds: Tensor, fan_outs: Sequence[tuple[int, int]], generator: torch.Generator | None
     ) -> tuple[Tensor, dict[str, Tensor]]:
         """The batch's ``hyperedge_index``, and the ids of its nodes, hyperedges and incidences."""
+        import pandas as pd  # for its hash tables; slow to import
+
         random = np.random.default_rng(int(torch.randint(2**62, (), generator=generator)))
         node, hyperedge = array(self.layout.node), array(self.layout.hyperedge)
         rounds = [*fan_outs, *([fan_outs[-1]] if fan_outs[-1] == (_ALL, _ALL) else [])]
@@ -46,10 +47,10 @@ class SubgraphSampler:
         hyperedges, drawn = np.empty(0, hyperedge.dtype), []
         for per_node, per_hyperedge in rounds:
             drawn.append(_draw(*self.by_node, frontier, per_node, random))
-            new = _unseen(hyperedge[drawn[-1]], hyperedges)
+            new = pd.unique(np.append(hyperedges, hyperedge[drawn[-1]]))[len(hyperedges) :]
             groups = (self.num_kinds * new[:, None] + np.arange(self.num_kinds)).ravel()
             drawn.append(_draw(*self.by_kind, groups, per_hyperedge, random))
-            frontier = _unseen(node[drawn[-1]], nodes)
+            frontier = pd.unique(np.append(nodes, node[drawn[-1]]))[len(nodes) :]
             nodes, hyperedges = np.append(nodes, frontier), np.append(hyperedges, new)
         incidences = pd.unique(np.concatenate(drawn))
         index = np.stack(
@@ -64,10 +65,6 @@ class SubgraphSampler:
         return torch.from_numpy(index).long(), {
             k: torch.from_numpy(v).long() for k, v in ids.items()
         }
-
-
-def _unseen(ids: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    return pd.unique(np.append(seen, ids))[len(seen) :]
 
 
 def _draw(

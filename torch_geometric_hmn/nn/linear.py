@@ -41,11 +41,15 @@ def as_output(out: Tensor) -> Tensor:
     return out if out.dim() == 2 else out.transpose(0, 1).contiguous()
 
 
+@torch.compiler.disable
 def _as_matrix(x: Tensor) -> Matrix:
-    if x.layout != torch.sparse_csr or x.requires_grad or modes.is_plain():
+    if x.layout not in (torch.sparse_csr, torch.sparse_coo) or x.requires_grad or modes.is_plain():
         return Matrix.from_torch(x)
     # Kept, since the backward pass needs the transpose, which takes a sort.
-    parts = x.crow_indices(), x.col_indices(), x.values(), x.shape
+    if x.is_sparse:
+        parts = [x.shape, x._indices(), x._values()]
+    else:
+        parts = [x.shape, x.crow_indices(), x.col_indices(), x.values()]
     return _sparse_features.of(x).get(parts, lambda: modes.builder(Matrix.from_torch)(x))
 
 

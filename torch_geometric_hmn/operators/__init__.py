@@ -1,10 +1,11 @@
 """The checked hypergraph, its walk, the magnetic and HGNN operators, and their spectra."""
 
 from torch_geometric_hmn.operators.base import Operator
+from torch_geometric_hmn.operators.checks import Structure
 from torch_geometric_hmn.operators.connectivity import components, stationary_distribution
 from torch_geometric_hmn.operators.hgnn import HGNNOperator
-from torch_geometric_hmn.operators.incidence import Incidence, Side
-from torch_geometric_hmn.operators.layout import Hop
+from torch_geometric_hmn.operators.incidence import Incidence
+from torch_geometric_hmn.operators.layout import Hop, Side
 from torch_geometric_hmn.operators.magnetic import MagneticOperator, magnetic_laplacian
 from torch_geometric_hmn.operators.pair_search import OperatorTooLargeError
 from torch_geometric_hmn.operators.spectra import (
@@ -24,6 +25,7 @@ __all__ = [
     "Operator",
     "OperatorTooLargeError",
     "Side",
+    "Structure",
     "Walk",
     "components",
     "eigenpairs",

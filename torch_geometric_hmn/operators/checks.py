@@ -1,7 +1,7 @@
 """Reads and checks what users pass as a hypergraph."""
 
 import math
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
 import scipy.sparse
@@ -19,6 +19,21 @@ HEAD = 1
 MAX_COUNT = 2**30
 # Every id up to the largest costs memory, so raw database keys are refused, not allocated.
 MAX_UNUSED_IDS = 10**8
+
+
+class Structure(TypedDict, total=False):
+    """What a layer takes by keyword, beside ``hyperedge_index`` and ``hyperedge_weight``."""
+
+    incidence_weight: Tensor | None
+    incidence_role: Tensor | None
+    num_edges: int | None
+
+
+class WholeStructure(Structure, total=False):
+    """What an operator takes, since it has no features to read the rest from."""
+
+    num_nodes: int | None
+    dtype: torch.dtype | None
 
 
 def is_matrix(value: Any) -> bool:

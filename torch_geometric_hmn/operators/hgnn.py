@@ -1,7 +1,7 @@
 """The operators of HGNN and HGNN*."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Unpack
 
 from torch import Tensor
 
@@ -10,7 +10,7 @@ from torch_geometric_hmn.kernels.modes import builder
 from torch_geometric_hmn.kernels.segments import inverse_power
 from torch_geometric_hmn.kernels.sparse import Matrix
 from torch_geometric_hmn.operators.base import Hops, Operator
-from torch_geometric_hmn.operators.checks import IndexLike
+from torch_geometric_hmn.operators.checks import IndexLike, WholeStructure
 from torch_geometric_hmn.operators.incidence import Incidence
 from torch_geometric_hmn.operators.layout import Hop
 from torch_geometric_hmn.operators.pair_search import PairSearch
@@ -67,7 +67,7 @@ class HGNNOperator(Operator):
         *,
         normalization: str = "sym",
         reuse: bool = True,
-        **structure: Any,
+        **structure: Unpack[WholeStructure],
     ) -> "HGNNOperator":
         """Builds the operator.
 

@@ -3,7 +3,6 @@
 import copy
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, Literal, Self, TypeVar
 
 import torch
@@ -11,7 +10,6 @@ from torch import Tensor
 
 from torch_geometric_hmn.kernels import modes
 from torch_geometric_hmn.kernels.modes import builder, lazy
-from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.kernels.segments import (
     inverse_power,
     largest_messages,
@@ -23,11 +21,10 @@ from torch_geometric_hmn.kernels.sparse import check_rows
 from torch_geometric_hmn.operators import checks
 from torch_geometric_hmn.operators.base import moved
 from torch_geometric_hmn.operators.checks import HEAD, TAIL, IndexLike
-from torch_geometric_hmn.operators.layout import Hop, Layout
+from torch_geometric_hmn.operators.layout import Hop, Layout, Side
 from torch_geometric_hmn.operators.pair_search import OperatorTooLargeError
 
 T = TypeVar("T")
-Side = Literal["node", "hyperedge"]
 Reduction = Literal["sum", "mean", "max"]
 
 _MOST_KEPT = 4
@@ -179,11 +176,11 @@ class Incidence:
         heads = checks.count_heads(x, weight)
         flat = x.reshape(x.size(0), math.prod(x.shape[1:]))
         if reduce == "max":
-            source, count = self._side("node" if to == "hyperedge" else "hyperedge")
+            source, count = self.layout.side("node" if to == "hyperedge" else "hyperedge")
             check_rows(x, count, source)
             factor = self._per_incidence(weight, x.dtype).reshape(-1, heads)
             per_head = flat.unflatten(1, (heads, flat.size(1) // heads))
-            out = largest_messages(per_head, factor, source, *self._side(to))
+            out = largest_messages(per_head, factor, source, *self.layout.side(to))
         elif weight is None:
             dtype = checks.storage_dtype(x)
             out = self.derived(Incidence._hop, to=to, mean=reduce == "mean", dtype=dtype).multiply(
@@ -203,7 +200,7 @@ class Incidence:
         return self._hop(to, False, self.dtype, weight)
 
     def _hop(self, to: Side, mean: bool, dtype: torch.dtype, weight: Tensor | None = None) -> Hop:
-        ids, count = self._side(to)
+        ids, count = self.layout.side(to)
         values = self._per_incidence(weight, dtype)
         values = values.flatten(1) if values.dim() > 2 else values
         if mean:
@@ -223,7 +220,7 @@ class Incidence:
         scores = self._per_incidence(scores, torch.promote_types(scores.dtype, torch.float32))
         if weight is not None:
             weight = self._per_incidence(weight, scores.dtype).view(-1, *[1] * (scores.dim() - 1))
-        return softmax_by(scores, *self._side(per), weight)
+        return softmax_by(scores, *self.layout.side(per), weight)
 
     def normalized(self, weight: Tensor, per: Side) -> Tensor:
         """``weight``, ``[I]``, scaled to a sum of 1 in each hyperedge or at each node."""
@@ -231,23 +228,13 @@ class Incidence:
 
     def total(self, values: Tensor, per: Side) -> Tensor:
         """The sums of ``values``, ``[I, ...]``, in each hyperedge or at each node."""
-        return sum_by(self._per_incidence(values, values.dtype), *self._side(per))
+        return sum_by(self._per_incidence(values, values.dtype), *self.layout.side(per))
 
     def lift(self, values: Tensor, of: Side) -> Tensor:
         """Per incidence, the row of ``values`` that belongs to its node or its hyperedge."""
-        ids, count = self._side(of)
+        ids, count = self.layout.side(of)
         check_rows(values, count, ids)
         return take(values, ids)
-
-    def _side(self, side: Side) -> tuple[Tensor, int]:
-        if side not in ("node", "hyperedge"):
-            raise ValueError(f"Got the side {side!r}. Use 'node' or 'hyperedge'.")
-        layout = self.layout
-        return (
-            (layout.node, layout.num_nodes)
-            if side == "node"
-            else (layout.hyperedge, layout.num_edges)
-        )
 
     def _per_incidence(self, values: Tensor | None, dtype: torch.dtype) -> Tensor:
         if values is None:
@@ -277,6 +264,7 @@ class Incidence:
         return self._current()._entry_weight
 
     @lazy
+    @torch.enable_grad()
     def _edvw(self) -> Tensor:
         counted, ones = self.counted, self._ones()
         heads = ones if self.is_head is None else ones * self.is_head
@@ -286,6 +274,7 @@ class Incidence:
         return edvw if counted.used is None else edvw * counted.used
 
     @lazy
+    @torch.enable_grad()
     def _entry_weight(self) -> Tensor:
         ones, weight = self._ones(), self.hyperedge_weight
         tails = self.counted.shared(ones if self.is_head is None else ones * ~self.is_head)
@@ -294,17 +283,21 @@ class Incidence:
     @property
     def share(self) -> Tensor:
         """Per incidence, 1, which repeats share. It is 0 throughout an ignored hyperedge."""
-        return self._current().counted.shared(self._ones())
+        return self.counted.shared(self._ones())
 
     @property
     def is_counted(self) -> Tensor:
         """Per incidence, whether a walk can enter and leave its hyperedge."""
-        used = self._current().counted.used
+        used = self.counted.used
         return torch.ones_like(self.layout.node, dtype=torch.bool) if used is None else used
 
-    @lazy
+    @property
     def counted(self) -> Layout:
         """The layout without the *ignored* hyperedges, which a walk cannot enter or leave."""
+        return self._current()._counted
+
+    @lazy
+    def _counted(self) -> Layout:
         layout, weight, edvw = self.layout, self.hyperedge_weight, self.incidence_weight
         landing = self.is_head if edvw is None else edvw > 0
         needed = [] if landing is None else [landing]
@@ -315,7 +308,7 @@ class Incidence:
         if all(map(_all, masks)):
             return layout
         used = torch.stack(masks).all(0).index_select(0, layout.hyperedge)
-        return layout if _all(used) else replace(layout, used=used)
+        return layout if _all(used) else layout.where(used)
 
     def derived(self, build: Callable[..., T], **settings: Any) -> T:
         """``build(self, **settings)``, kept for the next call with the same arguments.
@@ -370,9 +363,8 @@ class Incidence:
         return self.derived(Incidence._renumbered)
 
     def _renumbered(self) -> "Incidence":
-        labels, ids = self.layout.hyperedge.unique(return_inverse=True)
-        layout = replace(self.layout, hyperedge=ids.int(), num_edges=len(labels), labels=labels)
-        weight = None if self.hyperedge_weight is None else self.hyperedge_weight[labels]
+        layout, weight = self.layout.renumbered(), self.hyperedge_weight
+        weight = None if weight is None else weight[layout.labels]
         return self._with(layout=layout, hyperedge_weight=weight)
 
     def merged(self) -> tuple["Incidence", Tensor]:
@@ -380,15 +372,10 @@ class Incidence:
 
         The EDVW of repeats add up, in double precision, and missing EDVW are 1.
         """
-        layout, sides = self.layout, 1 if self.is_head is None else 2
-        column = layout.hyperedge if self.is_head is None else 2 * layout.hyperedge + self.is_head
-        shape = self.num_nodes, sides * self.num_edges
-        pattern, slot = Pattern.coalesced(layout.node, column, shape)
-        edvw = torch.ones_like(pattern.col, dtype=modes.widest_float(column))
+        layout, is_head, slot = self.layout.distinct(self.is_head)
+        edvw = torch.ones_like(layout.node, dtype=modes.widest_float(slot))
         if self.incidence_weight is not None:
             edvw = sum_by(self.incidence_weight.to(edvw.dtype), slot, len(edvw))
-        layout = replace(layout, node=pattern.row, hyperedge=pattern.col // sides)
-        is_head = None if self.is_head is None else pattern.col % 2 == 1
         return self._with(layout=layout, is_head=is_head, incidence_weight=edvw), slot
 
     def to(self, device: torch.device | str) -> Self:

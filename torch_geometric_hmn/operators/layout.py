@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -13,6 +14,8 @@ from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.kernels.segments import inverse_power, sum_by, take
 from torch_geometric_hmn.kernels.sparse import Matrix, check_rows
 from torch_geometric_hmn.operators.checks import count_heads
+
+Side = Literal["node", "hyperedge"]
 
 # What a multiplication costs in a sparse product, in those of a dense one.
 _SPARSE_COST = 4
@@ -97,6 +100,27 @@ class Layout:
     def where(self, mask: Tensor) -> "Layout":
         """The layout in which only these incidences count."""
         return replace(self, used=mask if self.used is None else self.used & mask)
+
+    def renumbered(self) -> "Layout":
+        """Without the hyperedge ids that no incidence has."""
+        labels, ids = self.hyperedge.unique(return_inverse=True)
+        return replace(self, hyperedge=ids.int(), num_edges=len(labels), labels=labels)
+
+    def distinct(self, is_head: Tensor | None) -> tuple["Layout", Tensor | None, Tensor]:
+        """One incidence per (node, hyperedge, role), their roles, and which each of these is."""
+        sides = 1 if is_head is None else 2
+        column = self.hyperedge if is_head is None else 2 * self.hyperedge + is_head
+        pattern, slot = Pattern.coalesced(
+            self.node, column, (self.num_nodes, sides * self.num_edges)
+        )
+        layout = replace(self, node=pattern.row, hyperedge=pattern.col // sides)
+        return layout, None if is_head is None else pattern.col % 2 == 1, slot
+
+    def side(self, side: Side) -> tuple[Tensor, int]:
+        """The ids of the nodes or of the hyperedges, and how many there are."""
+        if side not in ("node", "hyperedge"):
+            raise ValueError(f"Got the side {side!r}. Use 'node' or 'hyperedge'.")
+        return (self.node, self.num_nodes) if side == "node" else (self.hyperedge, self.num_edges)
 
     def node_sums(self, values: Tensor) -> Tensor:
         return sum_by(values, self.node, self.num_nodes)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import Any, Unpack
 
 import torch
 from torch import Tensor
@@ -13,7 +13,7 @@ from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.kernels.segments import inverse_power
 from torch_geometric_hmn.kernels.sparse import Matrix, dense_cost
 from torch_geometric_hmn.operators.base import Hops, Operator, Send
-from torch_geometric_hmn.operators.checks import IndexLike
+from torch_geometric_hmn.operators.checks import IndexLike, WholeStructure
 from torch_geometric_hmn.operators.incidence import Incidence
 from torch_geometric_hmn.operators.layout import Hop
 from torch_geometric_hmn.operators.pairs import Pairs
@@ -107,7 +107,7 @@ class MagneticOperator(Operator):
         q_max: float | None = None,
         phase: str = "pair",
         reuse: bool = True,
-        **structure: Any,
+        **structure: Unpack[WholeStructure],
     ) -> "MagneticOperator":
         """Builds the operator.
 
@@ -283,7 +283,7 @@ def magnetic_laplacian(
     q: float = DEFAULT_Q,
     normalization: str | None = "sym",
     phase: str = "pair",
-    **structure: Any,
+    **structure: Unpack[WholeStructure],
 ) -> tuple[Tensor, Tensor]:
     """The exact magnetic Laplacian as a sorted ``[2, E]`` index and complex values.
 

@@ -75,10 +75,8 @@ def step_product(
     parts, out = min(x.size(1), out_parts), base
     down, up = (first.gather, second.spread), (first.spread.reversed(), second.gather.reversed())
     for gather, spread in (down, up):
-        out, bias = (
-            send(spread, send(gather, x, None, None, parts, 1.0), out, bias, out_parts, scale),
-            None,
-        )
+        gathered = send(gather, x, None, None, parts, 1.0)
+        out, bias = send(spread, gathered, out, bias, out_parts, scale), None
     assert out is not None
     return out
 

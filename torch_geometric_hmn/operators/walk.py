@@ -1,14 +1,14 @@
 """The random walk with edge-dependent vertex weights."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Unpack
 
 import torch
 from torch import Tensor
 
 from torch_geometric_hmn.kernels.modes import builder
 from torch_geometric_hmn.operators.base import Hops, Operator
-from torch_geometric_hmn.operators.checks import IndexLike
+from torch_geometric_hmn.operators.checks import IndexLike, WholeStructure
 from torch_geometric_hmn.operators.incidence import Incidence
 from torch_geometric_hmn.operators.layout import Layout
 from torch_geometric_hmn.operators.pair_search import PairSearch, bytes_needed, require_values
@@ -43,7 +43,7 @@ class Walk:
     def from_incidence(
         hyperedge_index: Incidence | IndexLike,
         hyperedge_weight: Tensor | None = None,
-        **structure: Any,
+        **structure: Unpack[WholeStructure],
     ) -> "Walk":
         """Builds the walk from an :class:`Incidence`, or from the arguments of one."""
         incidence = Incidence.of(hyperedge_index, hyperedge_weight, **structure).compact()

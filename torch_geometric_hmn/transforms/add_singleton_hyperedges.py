@@ -16,6 +16,11 @@ class AddSingletonHyperedges(HypergraphTransform):
     Args:
         all_nodes: Give every node one, as self-loops do in a graph.
         weight: The weight of the new hyperedges.
+
+    Example:
+        >>> data = IncidenceData.from_sets([[0, 1]], num_nodes=3)
+        >>> AddSingletonHyperedges()(data).hyperedge_index.tolist()
+        [[0, 1, 2], [0, 0, 1]]
     """
 
     def __init__(self, all_nodes: bool = False, weight: float = 1.0) -> None:

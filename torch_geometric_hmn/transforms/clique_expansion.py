@@ -22,6 +22,10 @@ class CliqueExpansion(HypergraphTransform):
         use_edvw: Put the EDVW :math:`R` in the place of :math:`Y`, though not for tails.
         max_edges: Refuse a hypergraph that may need more edges than this. Each takes about 50
             bytes while it is built.
+
+    Example:
+        >>> CliqueExpansion()(IncidenceData.from_sets([[0, 1, 2]])).edge_index.tolist()
+        [[0, 0, 1, 1, 2, 2], [1, 2, 0, 2, 0, 1]]
     """
 
     def __init__(self, use_edvw: bool = False, max_edges: int = 200_000_000) -> None:

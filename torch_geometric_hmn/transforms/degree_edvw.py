@@ -12,6 +12,10 @@ class DegreeEDVW(HypergraphTransform):
 
     A node's degree is the total weight of its hyperedges. In a directed hypergraph the sum runs
     over the heads. EDVW that the data already has are replaced.
+
+    Example:
+        >>> DegreeEDVW()(IncidenceData.from_sets([[0, 1], [1]])).incidence_weight
+        tensor([0.3333, 0.6667, 1.0000])
     """
 
     def apply(self, data: IncidenceData) -> IncidenceData:

@@ -31,6 +31,12 @@ class KNNHypergraph(HypergraphBuilder):
         k: The size of each hyperedge. With fewer nodes, each hyperedge holds them all.
         attr: The attribute, dense or sparse, that holds the points, such as ``'pos'``.
         weighted: If false, leave out the EDVW.
+
+    Example:
+        >>> from torch_geometric.data import Data
+        >>> points = Data(x=torch.tensor([[0.0], [1.0], [5.0]]))
+        >>> KNNHypergraph(k=2)(points).hyperedge_index.tolist()
+        [[0, 1, 1, 0, 2, 1], [0, 0, 1, 1, 2, 2]]
     """
 
     def __init__(self, k: int = 10, attr: str = "x", weighted: bool = True) -> None:

@@ -19,6 +19,11 @@ class MagneticEigenmap(HypergraphTransform):
         q: The charge.
         tolerance: The largest error allowed in the Laplacian; 0 is exact.
         attr_name: Where to store the encoding, or ``None`` to append it to ``x``.
+
+    Example:
+        >>> ring = IncidenceData.from_sets([[i, (i + 1) % 8] for i in range(8)])
+        >>> MagneticEigenmap(k=2)(ring).magnetic_pe.shape
+        torch.Size([8, 4])
     """
 
     def __init__(

@@ -17,6 +17,10 @@ class StarExpansion(HypergraphTransform):
 
     The new nodes are marked by ``is_hyperedge``. They have zero features, false masks, and the
     class id -1.
+
+    Example:
+        >>> StarExpansion()(IncidenceData.from_sets([[0, 1]])).edge_index.tolist()
+        [[0, 1, 2, 2], [2, 2, 0, 1]]
     """
 
     def apply(self, data: IncidenceData) -> Data:

@@ -18,6 +18,10 @@ class StdHyperedgeWeight(HypergraphTransform):
 
     Args:
         offset: Added to every weight. The paper has 0, and HyperNetX 1.
+
+    Example:
+        >>> StdHyperedgeWeight()(IncidenceData.from_sets([{0: 1, 1: 5}])).hyperedge_weight
+        tensor([2.])
     """
 
     def __init__(self, offset: float = 0.0) -> None:

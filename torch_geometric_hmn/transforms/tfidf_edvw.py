@@ -21,6 +21,11 @@ class TfidfEDVW(HypergraphTransform):
     Args:
         normalize: Scale each node's values to unit Euclidean length.
         sublinear: Replace a count :math:`c \geq 1` by :math:`1 + \ln c`.
+
+    Example:
+        >>> words = IncidenceData.from_sets([{0: 2, 1: 1}, {1: 1}])  # per word, {document: count}
+        >>> TfidfEDVW(normalize=False)(words).incidence_weight
+        tensor([2.0000, 1.0000, 1.4055])
     """
 
     def __init__(self, normalize: bool = True, sublinear: bool = False) -> None:

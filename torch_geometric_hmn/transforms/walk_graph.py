@@ -10,6 +10,11 @@ class WalkGraph(HypergraphTransform):
 
     ``edge_weight[k]`` is the probability of a step from ``edge_index[0, k]`` to
     ``edge_index[1, k]``. Self-loops are kept. Earlier edges and their attributes are replaced.
+
+    Example:
+        >>> graph = WalkGraph()(IncidenceData.from_sets([{0: 1, 1: 3}]))
+        >>> graph.edge_index.tolist(), graph.edge_weight.tolist()
+        ([[0, 0, 1, 1], [0, 1, 0, 1]], [0.25, 0.75, 0.25, 0.75])
     """
 
     def apply(self, data: IncidenceData) -> IncidenceData:

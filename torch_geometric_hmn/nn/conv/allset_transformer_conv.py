@@ -1,6 +1,6 @@
 """The AllSetTransformer layer."""
 
-from typing import Any
+from typing import Any, Unpack
 
 import torch
 from torch import Tensor
@@ -10,7 +10,7 @@ from torch.nn.functional import dropout, leaky_relu
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.conv.inputs import Hypergraph
 from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, as_features, as_output
-from torch_geometric_hmn.operators import Incidence, Side
+from torch_geometric_hmn.operators import Incidence, Side, Structure
 
 
 class SetAttention(torch.nn.Module):
@@ -83,7 +83,7 @@ class AllSetTransformerConv(HypergraphLayer):
         x: Tensor,
         hyperedge_index: Hypergraph,
         hyperedge_weight: Tensor | None = None,
-        **structure: Any,
+        **structure: Unpack[Structure],
     ) -> Tensor:
         """Runs the layer. The arguments are those of :meth:`HypergraphLayer.incidence`."""
         features = as_features(x)

@@ -1,25 +1,22 @@
 """The base of every hypergraph layer: message passing along hops."""
 
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import torch
 from torch import Tensor
-from torch_geometric import EdgeIndex
-from torch_geometric.nn import MessagePassing
-from torch_geometric.nn.aggr import SumAggregation
 
 from torch_geometric_hmn.kernels import modes
 from torch_geometric_hmn.kernels.memo import Memo
-from torch_geometric_hmn.kernels.messages import complex_product, shifted, with_imaginary_part
-from torch_geometric_hmn.kernels.sparse import check_rows
+from torch_geometric_hmn.kernels.messages import shifted
 from torch_geometric_hmn.nn.conv import explaining
 from torch_geometric_hmn.nn.conv.inputs import Hypergraph, read_hypergraph
+from torch_geometric_hmn.nn.conv.routes import TwoRoutes
 from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, linear
-from torch_geometric_hmn.operators import Hop, Incidence, Operator
+from torch_geometric_hmn.operators import Hop, Incidence, Operator, Structure
 
 
-class HypergraphLayer(MessagePassing):
+class HypergraphLayer(TwoRoutes):
     """A ``MessagePassing`` layer whose messages travel along the hops of an ``Incidence``.
 
     A subclass reads its arguments with :meth:`incidence` and makes each hop with :meth:`send`.
@@ -44,10 +41,6 @@ class HypergraphLayer(MessagePassing):
         tensor([2., 2.])
     """
 
-    SUPPORTS_FUSED_EDGE_INDEX = True
-    fuse: bool
-    _explain: bool | None
-
     def __init__(self, *, cached: bool = False, fuse: bool = True, **kwargs: Any) -> None:
         super().__init__(**{"aggr": "sum", "node_dim": 0, **kwargs})
         if self.flow != "source_to_target" or self.node_dim != 0:
@@ -69,7 +62,7 @@ class HypergraphLayer(MessagePassing):
         x: NodeFeatures,
         hyperedge_index: Hypergraph,
         hyperedge_weight: Tensor | None = None,
-        **structure: Any,
+        **structure: Unpack[Structure],
     ) -> Incidence:
         """The checked hypergraph. Layers that are handed the same tensors get the same one.
 
@@ -93,7 +86,7 @@ class HypergraphLayer(MessagePassing):
         x: NodeFeatures,
         hyperedge_index: Hypergraph,
         hyperedge_weight: Tensor | None = None,
-        **structure: Any,
+        **structure: Unpack[Structure],
     ) -> Any:
         """Like :meth:`incidence`, for a layer that also takes operators and sampled pairs."""
         cache = self._cache if self.cached else None
@@ -141,7 +134,8 @@ class HypergraphLayer(MessagePassing):
         flat = rows.flatten(1) if rows.dim() > 1 else rows.unsqueeze(1)
         base = None if add is None else _as_base(add, hop, rows)
         if self.is_watched:
-            out = self._propagate(hop, flat, base, None, 1, 1.0, target=target, extra=kwargs)
+            out = self._propagate(hop, flat, 1.0, target, None, kwargs).flatten(1)
+            out = out if base is None else out + base
         else:
             out = hop.multiply(flat, base)
         keeps_shape = rows.dim() != 2 and out.size(1) == flat.size(1)
@@ -173,37 +167,32 @@ class HypergraphLayer(MessagePassing):
                 "terms, or for sampled pairs, which estimate a sum. Use aggr='sum', or "
                 "tolerance=0 and HypergraphNeighborLoader(..., subgraph=True)."
             )
-        send = partial(self._propagate, nodes=x)
+        send = partial(self._operator_hop, x)
         return operator.multiply(x, base, bias, out_parts=out_parts, scale=scale, send=send)
 
-    def message(self, x_j: Tensor, weight: Tensor) -> Tensor:
-        """``weight * x_j``, with a row per message.
-
-        Real messages are ``[E, C]`` with weights ``[E, 1]``, or ``[E, heads, C]`` with weights
-        ``[E, heads, 1]``. Complex ones are ``[E, 2, C]`` with weights ``[E, 2]``: the real part,
-        then the imaginary part.
-        """
-        return (
-            x_j * weight if weight.dim() == x_j.dim() else complex_product(weight.unsqueeze(2), x_j)
-        )
-
-    def message_and_aggregate(
-        self, edge_index: EdgeIndex, x: Tensor, hop: Hop, scale: float
+    def _operator_hop(
+        self,
+        nodes: Tensor,
+        hop: Hop,
+        x: Tensor,
+        base: Tensor | None,
+        bias: Tensor | None,
+        out_parts: int,
+        scale: float,
     ) -> Tensor:
-        """The sum of :meth:`message` at each target, by the fused kernels."""
-        features = x if hop.imag is not None else x.flatten(1)
-        out = hop.multiply(features, out_parts=1 if hop.imag is None else 2, scale=scale)
-        return out.reshape(out.size(0), *x.shape[1:])
-
-    @property
-    def is_watched(self) -> bool:
-        """Whether anything could tell a hop from a call of the fused kernels."""
-        return (
-            self._needs_messages
-            or self._needs_fusing
-            or self._has("update")
-            or bool(self._propagate_forward_hooks)
+        """``hop.multiply`` through ``propagate``, with one message per membership."""
+        hop, chosen = hop.without_repeats()
+        fits = hop.to_nodes and (
+            nodes.size(-1) == x.size(-1) if hop.imag is not None else nodes.shape[1:] == x.shape[1:]
         )
+        total = self._propagate(hop, x, scale, nodes if fits else None, chosen, {})
+        if total.shape[1:].numel() != (x.shape[1:].numel() if hop.imag is None else 2 * x.size(-1)):
+            raise ValueError(
+                "The hop changed the size of the rows. To combine several aggregations, "
+                "pass aggr_kwargs={'mode': 'mean'}."
+            )
+        total = total.reshape(total.size(0), *x.shape[1:]) if hop.imag is None else total
+        return shifted(total, base, bias, out_parts, 1.0)
 
     def may_reorder(self, x: Tensor) -> bool:
         """Whether a linear map of ``x`` may follow a hop in place of preceding it."""
@@ -219,126 +208,8 @@ class HypergraphLayer(MessagePassing):
         """The end of a repr's arguments."""
         return "" if self._sums else f", aggr={self.aggr!r}"
 
-    @property
-    def _needs_messages(self) -> bool:
-        return bool(
-            not self.fuse
-            or not self._sums
-            or self._has("message")
-            or self._has("aggregate")
-            or self._has("propagate")
-            or self._propagate_forward_pre_hooks
-            or self._message_forward_pre_hooks
-            or self._message_forward_hooks
-            or self._aggregate_forward_pre_hooks
-            or self._aggregate_forward_hooks
-            or self._modules["aggr_module"]._forward_hooks  # type: ignore[union-attr]
-            or self._modules["aggr_module"]._forward_pre_hooks  # type: ignore[union-attr]
-        )
-
-    @property
-    def _needs_fusing(self) -> bool:
-        return bool(
-            self._has("message_and_aggregate")
-            or self._message_and_aggregate_forward_pre_hooks
-            or self._message_and_aggregate_forward_hooks
-        )
-
-    @property
-    def _sums(self) -> bool:
-        return type(self._modules.get("aggr_module")) is SumAggregation
-
-    def _has(self, method: str) -> bool:
-        """Whether a subclass, or the user, replaced the method."""
-        own = getattr(type(self), method) is not getattr(HypergraphLayer, method)
-        return own or method in self.__dict__
-
-    def _propagate(
-        self,
-        hop: Hop,
-        x: Tensor,
-        base: Tensor | None,
-        bias: Tensor | None,
-        out_parts: int,
-        scale: float,
-        *,
-        nodes: Tensor | None = None,
-        target: Tensor | None = None,
-        extra: dict[str, Any] | None = None,
-    ) -> Tensor:
-        """One hop as one ``propagate`` call. ``nodes`` is given when it is part of an operator."""
-        (num_sources, num_targets), rows = hop.size, _as_messages(x, hop)
-        check_rows(x, num_sources, hop.weight)
-        fused = not self._needs_messages and not modes.is_plain()
-        if (
-            self._needs_fusing
-            and not fused
-            and not (self._has("message") or self._has("aggregate"))
-        ):
-            raise ValueError(
-                "This layer overrides or hooks message_and_aggregate alone, but it has to form "
-                "its messages here, because of aggr, fuse=False, a hook or a tracer. "
-                "Override or hook message as well."
-            )
-        explain, self._explain = self._explain, False  # the hop already holds the mask
-        try:
-            if fused:
-                pattern = hop.as_matrix().pattern
-                index = torch.stack([pattern.col, pattern.row])
-                index = EdgeIndex(index, sparse_size=hop.size, sort_order="col")
-                total = self.propagate(index, x=rows, hop=hop, scale=scale, **(extra or {}))
-            else:
-                hop, chosen = (hop, None) if nodes is None else hop.without_repeats()
-                source, index = (ids.long() for ids in hop.ends)
-                if "x_i" in self._user_args and target is None:
-                    mean = explaining.mean_by(rows.index_select(0, source), index, num_targets)
-                    target = _as_messages(nodes, hop) if hop.to_nodes and _fits(nodes, x) else mean
-                elif target is not None and target.shape[1:].numel() == rows.shape[1:].numel():
-                    target = target.reshape(target.size(0), *rows.shape[1:])
-                size = num_sources, num_targets if chosen is None else num_targets + 1
-                if chosen is not None:  # repeats and ignored incidences go to one spare target
-                    index = torch.where(chosen, index, num_targets)
-                    target = None if target is None else torch.cat([target, target[:1]])
-                weight = _as_weights(hop, scale).to(rows.dtype)
-                arguments = {"x": (rows, target), "weight": weight, **(extra or {})}
-                total = self.propagate(torch.stack([source, index]), size=size, **arguments)
-                total = total if chosen is None else total[:-1]
-        finally:
-            self._explain = explain
-        if nodes is not None and total.shape[1:] != rows.shape[1:]:
-            raise ValueError(
-                f"The hop turned rows of shape {list(rows.shape[1:])} into "
-                f"{list(total.shape[1:])}. Keep their shape; to combine several aggregations, "
-                "pass aggr_kwargs={'mode': 'mean'}."
-            )
-        if hop.imag is None:
-            total = total.flatten(1) if x.dim() == 2 else total.reshape(total.size(0), *x.shape[1:])
-        return shifted(total, base, bias, out_parts, 1.0)
-
-    def _set_jittable_templates(self, raise_on_error: bool = False) -> None:
-        """PyG would generate a ``propagate`` for one fixed list of arguments, for TorchScript."""
-
 
 def _as_base(add: Tensor, hop: Hop, x: Tensor) -> Tensor:
     """The kernels do not broadcast, and do not check."""
     full = add.expand(hop.size[1], *x.shape[1:])
     return full.flatten(1) if full.dim() > 1 else full.unsqueeze(1)
-
-
-def _fits(nodes: Tensor | None, x: Tensor) -> bool:
-    return nodes is not None and nodes.size(-1) == x.size(-1)
-
-
-def _as_messages(x: Any, hop: Hop) -> Tensor:
-    """Features in the shape that :meth:`HypergraphLayer.message` documents."""
-    if hop.imag is not None:
-        return with_imaginary_part(x)
-    x = x.flatten(1)
-    return x if hop.weight.dim() == 1 else x.unflatten(1, (hop.weight.size(1), -1))
-
-
-def _as_weights(hop: Hop, scale: float) -> Tensor:
-    weight = (
-        hop.weight.unsqueeze(-1) if hop.imag is None else torch.stack([hop.weight, hop.imag], 1)
-    )
-    return weight if scale == 1 else scale * weight

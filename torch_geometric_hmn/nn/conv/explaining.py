@@ -5,7 +5,6 @@ from typing import Any
 from torch import Tensor
 from torch_geometric.nn import MessagePassing
 
-from torch_geometric_hmn.kernels.segments import inverse_power, sum_by
 from torch_geometric_hmn.operators import Incidence
 
 
@@ -36,8 +35,3 @@ def show_inputs(layer: Any, x: Any, graph: Any) -> None:
     layer.latest_target_embeddings = graph.lift(graph.to_hyperedges(x, reduce="mean"), "hyperedge")
     # A message is a linear map of its source, so it would tell the gate nothing more.
     layer.latest_messages = x.new_zeros(graph.num_incidences, layer.out_channels)
-
-
-def mean_by(values: Tensor, ids: Tensor, count: int) -> Tensor:
-    sizes = sum_by(values.new_ones(values.size(0)), ids, count)
-    return sum_by(values, ids, count) * inverse_power(sizes).view(-1, *[1] * (values.dim() - 1))

@@ -1,14 +1,13 @@
 """The HNHN layer."""
 
-from typing import Any
+from typing import Any, Unpack
 
-import torch
 from torch import Tensor
 
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.conv.inputs import Hypergraph
 from torch_geometric_hmn.nn.linear import FeatureLinear, as_features, as_output
-from torch_geometric_hmn.operators import Hop, Incidence
+from torch_geometric_hmn.operators import Hop, Incidence, Structure
 
 
 class HNHNConv(HypergraphLayer):
@@ -33,6 +32,7 @@ class HNHNConv(HypergraphLayer):
         **kwargs: For :class:`HypergraphLayer`, such as ``cached`` and ``aggr``.
 
     Example:
+        >>> import torch
         >>> x, index = torch.randn(4, 8), torch.tensor([[0, 1, 2, 2, 3], [0, 0, 0, 1, 1]])
         >>> HNHNConv(8, 16, alpha=-1.5, beta=-0.5)(x, index).shape
         torch.Size([4, 16])
@@ -58,13 +58,13 @@ class HNHNConv(HypergraphLayer):
         x: Tensor,
         hyperedge_index: Hypergraph,
         hyperedge_weight: Tensor | None = None,
-        **structure: Any,
+        **structure: Unpack[Structure],
     ) -> Tensor:
         """Runs the layer. The arguments are those of :meth:`HypergraphLayer.incidence`."""
         features = as_features(x)
         incidence = self.incidence(features, hyperedge_index, hyperedge_weight, **structure)
         up, down = incidence.compact().undirected().derived(hops, alpha=self.alpha, beta=self.beta)
-        hyperedges = torch.relu(self.send(up, features, lin=self.lin_node))
+        hyperedges = self.send(up, features, lin=self.lin_node).relu_()
         return as_output(self.send(down, hyperedges, lin=self.lin_hyperedge))
 
     def __repr__(self) -> str:

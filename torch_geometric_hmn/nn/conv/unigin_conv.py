@@ -1,6 +1,6 @@
 """The UniGIN layer."""
 
-from typing import Any
+from typing import Any, Unpack
 
 import torch
 from torch import Tensor
@@ -8,7 +8,7 @@ from torch import Tensor
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.conv.inputs import Hypergraph
 from torch_geometric_hmn.nn.linear import FeatureLinear, as_features, as_output
-from torch_geometric_hmn.operators import Hop, Incidence
+from torch_geometric_hmn.operators import Hop, Incidence, Structure
 
 
 class UniGINConv(HypergraphLayer):
@@ -61,7 +61,7 @@ class UniGINConv(HypergraphLayer):
         x: Tensor,
         hyperedge_index: Hypergraph,
         hyperedge_weight: Tensor | None = None,
-        **structure: Any,
+        **structure: Unpack[Structure],
     ) -> Tensor:
         """Runs the layer. The arguments are those of :meth:`HypergraphLayer.incidence`."""
         features = as_features(x)
