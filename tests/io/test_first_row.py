@@ -100,7 +100,6 @@ def test_tables_joined_to_nodes(save):
         ("author,paper,zip\nann,p1,90210\nbob,p1,10001\n", "'zip' may or may not be the weight"),
         ("node,paper,zip\nann,p1,90210\n", "'zip' may or may not be the weight"),
         ("a,b,c\nann,p,1\nbob,q,2\n", "no column is known to be the node"),
-        ("paper,author\np,ann\np,bob\n", "no column is known to be the node"),
         ("node,edge,side\na,e,tail\n", "'side' may or may not be the direction"),
         ("u1,i1,5,881250949\nu2,i1,3,891717742\n", "no header to tell what column 4 is"),
     ],
@@ -136,3 +135,9 @@ def test_a_weight_after_the_direction_is_kept(save, header):
 def test_rows_and_columns_are_not_skipped_silently(save, text, message):
     with pytest.raises(InputError, match=message):
         read_table(save(text))
+
+
+@pytest.mark.parametrize("header", ["paper,author", "author,paper"])
+def test_with_two_usual_headers_the_first_holds_the_nodes(header, tmp_path):
+    (tmp_path / "table.csv").write_text(f"{header}\nx,ann\nx,bob\n")
+    assert read_table(tmp_path / "table.csv").node_names == ["x"]

@@ -107,18 +107,18 @@ def assign(
     used = (i for i, cells in enumerate(starts) if any(cells) or any(header[i : i + 1]))
     free = [i for i in used if i not in found.values()]
     missing = [role for role in wanted if role.required and role.option not in found]
-    by_position, swapped = not header or len(roles) == 1, False
+    by_position = not header or len(roles) == 1
     if not by_position:
         counter = key(header[0]) in ("", "unnamed:0") and all(map(str.isdigit, starts[0]))
         if counter and len(free) > len(missing):  # as pandas and R write it
             free = [i for i in free if i]
         usual = [i for role in missing for i in free[:2] if role.find([header[i]], True)]
-        swapped = usual == [1, 0]  # in `paper,author`, order and words disagree
+        swapped = usual == [1, 0]  # `paper,author` is as usual as its reverse: position decides
         if len(usual) == len(missing) and sorted(usual) == free[: len(usual)] and not swapped:
             free[: len(usual)], by_position = usual, True
     for done, role in enumerate(missing):
         fit = [i for i in free if header and role.fits and any(map(role.fits, starts[i]))]
-        no_spare = len(free) == len(missing) - done and not swapped
+        no_spare = len(free) == len(missing) - done
         if len(fit) != 1 and not (free and (by_position or no_spare)):
             asked = [part for rest in missing[done:] for part in (" and ", Option(rest.option))]
             problem = f"{source}: no column is known to be the {role.option} ({listing}). Pass "

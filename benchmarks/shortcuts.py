@@ -1,0 +1,55 @@
+"""What each of the kernels' shortcuts gains on a whole training step.
+
+A figure is the step's time without the shortcut, over its time with it.
+"""
+
+from collections.abc import Callable
+from typing import Any
+from unittest.mock import patch
+
+import torch
+
+from benchmarks.data import load, new_parser
+from benchmarks.literal import training_step
+from benchmarks.measure import in_turns, isolated, table
+from torch_geometric_hmn.kernels import buffers, dense, elementwise
+from torch_geometric_hmn.nn import HGNN, HyperMagNet
+
+WITHOUT: dict[str, tuple[Any, str, Any]] = {
+    "the buffer pool": (buffers, "MAX_IDLE_BYTES", 0),
+    "hand-written transposes": (elementwise._Transposed, "apply", lambda x: x.mT.contiguous()),
+    "oneDNN": (dense, "_onednn_works", lambda: False),
+}
+NETWORKS = {
+    "HGNN": HGNN,
+    "HyperMagNet": lambda *sizes, **options: HyperMagNet(*sizes, tolerance=0.01, **options),
+}
+
+
+def gains(args: Any, network: str, dataset: str) -> list[float]:
+    data = load(dataset, args.data).to(args.device)
+    x = torch.randn(data.num_nodes, 128, device=args.device) if data.x is None else data.x
+    model = NETWORKS[network](x.size(1), 128, 2, int(data.y.max()) + 1, cached=True)
+    incidence = data.incidence()
+    step = training_step(model.to(args.device), lambda: model(x, incidence), data.y)
+
+    def without(target: Any, name: str, value: Any) -> Callable[[], None]:
+        def run() -> None:
+            with patch.object(target, name, value):
+                step()
+
+        return run
+
+    with_all, *others = in_turns([step, *(without(*change) for change in WITHOUT.values())], 6)
+    return [time / with_all for time in others]
+
+
+def main() -> None:
+    args = new_parser(__doc__).parse_args()
+    cases = [(network, s) for s in ("cora-author", "G1", "walmart") for network in NETWORKS]
+    rows = [[f"{network}, {s}", *isolated(gains, args, network, s)] for network, s in cases]
+    print(table(["time without / with", *WITHOUT], rows))
+
+
+if __name__ == "__main__":
+    main()
