@@ -127,3 +127,25 @@ def test_a_stack_deeper_than_its_sample_is_refused():
         conv(hidden, batch.hyperedge_index)
     with pytest.raises(TypeError, match="subgraph=True"):
         HNHNConv(3, 3)(batch.x, graph)
+
+
+@pytest.mark.parametrize("settings", [{}, {"phase": "step"}, {"tolerance": 0.3}])
+def test_subgraphs_and_inference_keep_the_stored_settings(settings):
+    data, model = (
+        MagneticLaplacian(0.15, **settings)(sparse_example()),
+        randomized(HyperMagNet(3, 4, 1, 2)),
+    )
+    expected = model(data.x, data.operator())
+    batch = next(iter(HypergraphNeighborLoader(data, [-1], subgraph=True, batch_size=9)))
+    assert_close(model(batch.x, batch.operator())[:9], expected[:9])
+    assert_close(layerwise_inference(model, data), expected)
+
+
+def test_later_attention_in_a_list_uses_the_mean():
+    data, convs = (
+        sparse_example(),
+        [randomized(HGNNConv(*sizes, True)) for sizes in ((3, 4), (4, 2))],
+    )
+    data.hyperedge_attr = torch.randn(220, 3).double()
+    hidden = convs[0](data.x, data.incidence(), None, data.hyperedge_attr)
+    assert_close(layerwise_inference(convs, data), convs[1](hidden, data.incidence(), None, "mean"))

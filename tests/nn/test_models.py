@@ -61,6 +61,7 @@ def test_its_norm_and_activation_see_both_parts():
 
 
 @pytest.mark.parametrize("kind", [HGNN, HyperMagNet])
-def test_a_batch_of_features(kind):
-    model, x, index = kind(3, 4, 2, 2), torch.randn(3, 5, 3), WORKED["hyperedge_index"]
+@pytest.mark.parametrize("options", [{}, {"norm": "batch_norm", "jk": "lstm"}])
+def test_a_batch_of_features(kind, options):
+    model, x, index = kind(3, 4, 2, 2, **options), torch.randn(3, 5, 3), WORKED["hyperedge_index"]
     assert_close(model(x, index), torch.stack([model(item, index) for item in x]))

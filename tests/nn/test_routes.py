@@ -16,8 +16,12 @@ from reference import (
 )
 from torch.testing import assert_close
 from torch_geometric.explain.algorithm.utils import set_masks
+from torch_geometric.nn import LSTMAggregation
+from torch_geometric.nn.resolver import aggregation_resolver
+from torch_geometric.utils import scatter
 
-from torch_geometric_hmn.nn import HGNN, HGNNConv, HyperMagConv, HyperMagNet
+from torch_geometric_hmn.nn import HGNN, HGNNConv, HypergraphLayer, HyperMagConv, HyperMagNet
+from torch_geometric_hmn.operators import Incidence
 
 INDEX = WORKED["hyperedge_index"]
 
@@ -168,3 +172,58 @@ def test_models_call_their_layers(kind):
     pooled = kind(3, 4, 2, 2, aggr="max")
     pooled.load_state_dict(copy.deepcopy(model.state_dict()))
     assert not torch.allclose(pooled(x, INDEX), expected)
+
+
+@pytest.mark.parametrize("make, name", [(HGNNConv, "lin"), (HyperMagConv, "lin_neigh")])
+def test_a_hooked_linear_map_comes_before_the_hops(make, name):
+    conv, x = randomized(make(2, 16)), torch.randn(5, 2).double()
+    getattr(conv, name).register_forward_hook(lambda module, inputs, out: out.relu())
+    fused = conv(x, INDEX)
+    conv.fuse = False
+    assert_close(conv(x, INDEX), fused)
+
+
+def test_watching_the_activation_changes_nothing():
+    model, x, seen = HyperMagNet(3, 8, 2, 2), torch.randn(5, 3), []
+    expected = model(x, **layer_arguments(WORKED))
+    model.act.register_forward_pre_hook(lambda module, inputs: seen.append(inputs[0].dtype))
+    assert_close(model(x, **layer_arguments(WORKED)), expected)
+    assert seen == [torch.complex64] * 2
+
+
+@pytest.mark.parametrize("name", ["hgnn", "step", "hnhn", "unigin", "allset", "attention"])
+@pytest.mark.parametrize("aggr", ["mean", "max"])
+def test_repeats_and_ignored_hyperedges_send_nothing_more(name, aggr):
+    layer, x, rows = randomized(LAYERS[name]()), torch.randn(5, 3).double(), set()
+    layer.conv.aggr_module = aggregation_resolver(aggr)
+    more = torch.cat([INDEX, INDEX[:, :3], torch.tensor([[1, 4], [3, 3]])], dim=1)
+    expected = layer(x, INDEX)
+    layer.conv.register_aggregate_forward_hook(lambda module, inputs, out: rows.add(len(out)))
+    out = layer(x, more, torch.tensor([1.0, 1, 1, 0]))
+    assert_close(out, expected)
+    assert rows == {4, 5}
+    out.sum().backward()
+
+
+def test_pygs_other_options():
+    x, index = torch.randn(5, 4), INDEX.flip(1)
+    assert HGNNConv(4, 4, aggr=LSTMAggregation(4, 4))(x, index).isfinite().all()
+    whole, split = HGNNConv(4, 4), HGNNConv(4, 4, fuse=False, decomposed_layers=2)
+    split.load_state_dict(whole.state_dict())
+    assert_close(split(x, index), whole(x, index))
+
+
+def test_arguments_per_incidence_keep_their_order():
+    class Gated(HypergraphLayer):
+        def message(self, x_j, gate):
+            return gate * x_j
+
+    index, x, gate = torch.cat([INDEX, INDEX[:, :2]], 1), torch.randn(5, 2), torch.randn(9, 1)
+    hop = Incidence(index, torch.tensor([1.0, 0, 1])).hop("hyperedge")
+    expected = scatter(gate * x[index[0]], index[1], reduce="max") * torch.tensor([[1], [0], [1]])
+    assert_close(Gated(aggr="max").send(hop, x, gate=gate), expected)
+
+
+@every_layer
+def test_no_incidences(name):
+    assert LAYERS[name]()(torch.randn(2, 3), INDEX[:, :0]).isfinite().all()

@@ -144,3 +144,21 @@ def test_unused_hyperedge_ids_cost_nothing(kind):
     spread = index * torch.tensor([[1], [10_000_000]])
     assert_close(conv(x, spread), conv(x, index))
     assert Incidence(spread).compact().num_edges == 3
+
+
+def test_what_reads_a_parameter_is_not_kept():
+    incidence, power = Incidence(**WORKED), torch.nn.Parameter(torch.ones(()))
+
+    def closed(incidence):
+        return (incidence.hop("node", incidence.edvw**power),)
+
+    def given(incidence, power):
+        return incidence.edvw**power
+
+    with torch.no_grad():
+        fixed = torch.ones(())
+        incidence.derived(closed), incidence.derived(given, power=fixed)
+        power += 1
+        fixed += 1
+    assert_close(incidence.derived(closed)[0].weight, WORKED["incidence_weight"] ** 2)
+    assert_close(incidence.derived(given, power=fixed), WORKED["incidence_weight"] ** 2)

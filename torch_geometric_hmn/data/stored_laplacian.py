@@ -26,6 +26,11 @@ def stored_charge(data: Any) -> float | None:
     return _setting(data, "laplacian_q")
 
 
+def stored_tolerance(data: Any) -> float | None:
+    """Like :func:`stored_charge`."""
+    return _setting(data, "laplacian_tolerance")
+
+
 def stored_phase(data: Any) -> str | None:
     """The phase of the stored Laplacian, if there is one."""
     if "laplacian_phase" not in data:
@@ -36,7 +41,8 @@ def stored_phase(data: Any) -> str | None:
 
 def operator(data: Any) -> MagneticOperator:
     is_exact = "laplacian_index" in data
-    if not is_exact and stored_phase(data) != "step" and "laplacian_correction_index" not in data:
+    has_entries = is_exact or "laplacian_correction_index" in data
+    if not has_entries and "laplacian_q" not in data:
         raise ValueError("No Laplacian is stored. Apply the MagneticLaplacian transform first.")
     incidence = data.incidence()
     if _was_edited(data, incidence):
@@ -44,12 +50,16 @@ def operator(data: Any) -> MagneticOperator:
             "The hypergraph or its weights were edited after the Laplacian was stored. "
             "Apply MagneticLaplacian again."
         )
-    if stored_phase(data) == "step":
-        if (q := stored_charge(data)) is None or math.isnan(q):
+    if not has_entries:  # the step phase, or a sampled part of a hypergraph
+        q, tolerance = stored_charge(data) or 0.0, stored_tolerance(data) or 0.0
+        if math.isnan(q + tolerance):
             raise ValueError(
-                "The step phase takes one charge for a whole batch. Store all at one q."
+                "This operator takes one charge for a whole batch. Store all at one q."
             )
-        return MagneticOperator.from_incidence(incidence, q=q, phase="step", reuse=False)
+        phase = stored_phase(data) or "pair"
+        return MagneticOperator.from_incidence(
+            incidence, q=q, tolerance=tolerance, phase=phase, reuse=False
+        )
     stem = "laplacian" if is_exact else "laplacian_correction"
     return MagneticOperator.from_stored(
         data[f"{stem}_index"],
@@ -57,7 +67,7 @@ def operator(data: Any) -> MagneticOperator:
         incidence,
         correction=not is_exact,
         q=stored_charge(data),
-        tolerance=0.0 if is_exact else _setting(data, "laplacian_tolerance"),
+        tolerance=0.0 if is_exact else stored_tolerance(data),
     )
 
 

@@ -21,7 +21,7 @@ from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.kernels.sparse import Matrix
 from torch_geometric_hmn.operators.base import Hops, Operator
 from torch_geometric_hmn.operators.hgnn import HGNNOperator
-from torch_geometric_hmn.operators.layout import Hop
+from torch_geometric_hmn.operators.hops import Hop
 
 # The kinds of edge that categories imply. Given kinds are never negative.
 WITHIN, BETWEEN = -2, -1

@@ -51,9 +51,6 @@ class RecentMemos:
             self._memos = memos  # replaced whole, so that threads need no lock
         return memo
 
-    def clear(self) -> None:
-        self._memos = WeakIdKeyDictionary()
-
 
 def _describe(value: Any) -> Any:
     if not isinstance(value, Tensor):

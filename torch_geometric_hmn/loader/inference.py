@@ -16,12 +16,12 @@ from torch_geometric.data import Data
 from torch_geometric.nn import MessagePassing
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.data.stored_laplacian import stored_charge, stored_phase
+from torch_geometric_hmn.data.stored_laplacian import stored_charge, stored_phase, stored_tolerance
 from torch_geometric_hmn.kernels import buffers
 from torch_geometric_hmn.loader.node_rows import NodeRows
 from torch_geometric_hmn.nn import HypergraphLayer, HyperMagConv
 from torch_geometric_hmn.nn.charge import Charge
-from torch_geometric_hmn.nn.conv.inputs import check_setting
+from torch_geometric_hmn.nn.conv.arguments import check_setting
 from torch_geometric_hmn.operators import Incidence
 from torch_geometric_hmn.operators.checks import is_matrix
 from torch_geometric_hmn.utils.devices import on_cpu
@@ -49,7 +49,8 @@ def layerwise_inference(
         model: A module that is called as ``model(x, hyperedge_index)``. It also gets the weights
             and roles: by name if it takes them, and otherwise inside an ``Incidence``. Or a list
             of steps, in which each step without a hypergraph layer must work node by node. Those
-            steps' results go to files too. The model is left as it is.
+            steps' results go to files too. As in our models, ``hyperedge_attr`` goes to the first
+            layer, and later attention uses the members' mean. The model is left as it is.
         data: The hypergraph; ``x`` may be memory-mapped.
         batch_size: The rows that a node-by-node step computes at once.
         directory: Where the temporary files go; the system's folder for them by default.
@@ -71,12 +72,13 @@ def layerwise_inference(
         )
     data = IncidenceData.from_data(data).cpu()
     x, folder, incidence = data.x, directory or tempfile.gettempdir(), cache(data.incidence)
+    attr = _as_tensor(data.hyperedge_attr) if "hyperedge_attr" in data else None
     with buffers.spilling(folder):
         for step in steps:
             step = step.cpu().eval() if isinstance(step, Module) else step
             if _layers(step):
                 _use_stored_settings(step, data)
-                x = _call(step, _as_tensor(x), data, incidence)
+                x, attr = _call(step, _as_tensor(x), data, incidence, attr), None
             else:
                 x = _by_blocks(step, NodeRows(x), data.num_nodes, batch_size, folder)
     return x
@@ -94,6 +96,8 @@ def _use_stored_settings(step: Module, data: IncidenceData) -> None:
             continue
         check_setting("phase", layer.given_phase, phase)
         layer.phase = phase
+        if layer.given_tolerance is None and (tolerance := stored_tolerance(data) or 0) > 0:
+            layer.tolerance = tolerance
         if not isinstance(layer.q, Charge):
             check_setting("q", layer.q if np.isnan(q) else layer.given_q, q)
             layer.q = q
@@ -106,13 +110,20 @@ def _as_tensor(x: Any) -> Any:
     return NodeRows(x)[torch.arange(x.shape[0])] if is_matrix(x) and hasattr(x, "tocsr") else x
 
 
-def _call(step: Module, x: Any, data: IncidenceData, incidence: Callable[[], Incidence]) -> Tensor:
+def _call(
+    step: Module,
+    x: Any,
+    data: IncidenceData,
+    incidence: Callable[[], Incidence],
+    attr: Tensor | None,
+) -> Tensor:
     parameters, layers = inspect.signature(step.forward).parameters, _layers(step)
     takes_all = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
     given = {key: data[key] for key in _WEIGHTS_AND_ROLES if key in data}
-    extra = {}
-    if "hyperedge_attr" in data and any(getattr(layer, "use_attention", False) for layer in layers):
-        extra["hyperedge_attr"] = _as_tensor(data.hyperedge_attr)
+    extra: dict[str, Any] = {}
+    if "hyperedge_attr" in parameters and any(getattr(c, "use_attention", False) for c in layers):
+        default = {"hyperedge_attr": "mean"} if isinstance(step, HypergraphLayer) else {}
+        extra = default if attr is None else {"hyperedge_attr": attr}
     refused = [key for key in given if key not in parameters and not takes_all]
     if not refused:
         counts = {"num_edges": data.structure()["num_edges"]} if "num_edges" in parameters else {}

@@ -10,7 +10,7 @@ from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.storage import length, named_level, unnested
-from torch_geometric_hmn.data.stored_laplacian import stored_charge, stored_phase
+from torch_geometric_hmn.data.stored_laplacian import SETTING_KEYS, stored_charge, stored_phase
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.loader.node_rows import NodeRows
@@ -53,6 +53,7 @@ class HypergraphNeighborLoader(torch.utils.data.DataLoader[int]):
     - With ``subgraph=True`` it is an ``IncidenceData``: a real part of the hypergraph, with its
       ``hyperedge_*`` and ``incidence_*`` attributes, for any layer. ``hyperedge_id`` and
       ``incidence_id`` say where they come from. Layers normalise it by its own degrees.
+      If the data has a stored Laplacian, ``batch.operator()`` is built with its settings.
       Two kinds of layer reach twice as far, and so need two counts each: ``HyperMagConv`` with
       attention, and ``HGNNConv`` with ``attention_mode="edge"`` and ``hyperedge_attr="mean"``.
 
@@ -139,9 +140,7 @@ class _Collate:
         incidence = data.incidence().to("cpu")
         self.sampler = SubgraphSampler(incidence) if subgraph else PathSampler(incidence)
         self.transform, self.generator = transform, generator
-        self.settings = {
-            key: data[key] for key in ("laplacian_q", "laplacian_phase") if key in data
-        }
+        self.settings = {key: data[key] for key in SETTING_KEYS if key in data}
         self.rows = {key: ("node", _rows(data, key)) for key in data.node_attrs()}
         for key, value in data.items() if subgraph else ():
             level = named_level(key)
@@ -163,7 +162,7 @@ class _Collate:
             # Plain tensors, so that the batch moves between devices and processes as any other.
             values = pairs.hgnn_weight, pairs.magnitude, pairs.forward, pairs.backward, pairs.scales
             tensors, ids = [pairs.pattern.ptr, pairs.pattern.col, *values], {"node": nodes}
-            batch: Data = SampledBatch(pairs=tensors, num_hops=pairs.num_hops, **self.settings)
+            batch: Data = SampledBatch(pairs=tensors, num_hops=pairs.num_hops)
         else:
             first = np.sort(np.unique(array(self.seeds[input_id]), return_index=True)[1])
             input_id = input_id[first]
@@ -172,7 +171,7 @@ class _Collate:
             batch.hyperedge_id, batch.incidence_id = ids["hyperedge"], ids["incidence"]
         batch.n_id, batch.input_id, batch.batch_size = ids["node"], input_id, len(input_id)
         batch.update({key: rows[ids[level]] for key, (level, rows) in self.rows.items()})
-        batch.num_nodes = len(ids["node"])
+        batch.update({**self.settings, "num_nodes": len(ids["node"])})
         return batch if self.transform is None else self.transform(batch)
 
 

@@ -15,7 +15,7 @@ from torch_geometric_hmn.nn.conv import (
     HyperMagConv,
     UniGINConv,
 )
-from torch_geometric_hmn.nn.conv.inputs import Hypergraph
+from torch_geometric_hmn.nn.conv.arguments import Hypergraph
 from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, as_features, as_output
 from torch_geometric_hmn.nn.models import HGNN, HopfieldMultiCategory, HyperMagNet
 

@@ -71,6 +71,13 @@ def linear(x: NodeFeatures, weight: Tensor, name: str = "x") -> Tensor:
     return x.multiply(transposed(weight)) if isinstance(x, Matrix) else dense.linear(x, weight)
 
 
+def is_unhooked(module: Any, kind: type[torch.nn.Module]) -> bool:
+    """Whether the module does just what ``kind`` does, so that a shortcut may stand in for it."""
+    if type(module) is not kind:
+        return False
+    return not (module._forward_hooks or module._forward_pre_hooks or module._backward_hooks)
+
+
 class FeatureLinear(Linear):
     """PyG's lazy ``Linear``, with Glorot weights. It takes sparse features too.
 

@@ -4,8 +4,8 @@ from torch_geometric_hmn.operators.base import Operator
 from torch_geometric_hmn.operators.checks import Structure
 from torch_geometric_hmn.operators.connectivity import components, stationary_distribution
 from torch_geometric_hmn.operators.hgnn import HGNNOperator
+from torch_geometric_hmn.operators.hops import Hop, Side
 from torch_geometric_hmn.operators.incidence import Incidence
-from torch_geometric_hmn.operators.layout import Hop, Side
 from torch_geometric_hmn.operators.magnetic import MagneticOperator, magnetic_laplacian
 from torch_geometric_hmn.operators.pair_search import OperatorTooLargeError
 from torch_geometric_hmn.operators.spectra import (

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch_geometric_hmn.kernels.elementwise import transposed
 from torch_geometric_hmn.kernels.messages import with_imaginary_part
 from torch_geometric_hmn.kernels.sparse import Matrix
-from torch_geometric_hmn.operators.layout import Hop
+from torch_geometric_hmn.operators.hops import Hop
 
 # Takes a hop, then the arguments of Hop.multiply.
 Send = Callable[[Hop, Tensor, Tensor | None, Tensor | None, int, float], Tensor]

@@ -21,13 +21,12 @@ from torch_geometric_hmn.kernels.sparse import check_rows
 from torch_geometric_hmn.operators import checks
 from torch_geometric_hmn.operators.base import moved
 from torch_geometric_hmn.operators.checks import HEAD, TAIL, IndexLike
-from torch_geometric_hmn.operators.layout import Hop, Layout, Side
-from torch_geometric_hmn.operators.pair_search import OperatorTooLargeError
+from torch_geometric_hmn.operators.hops import Hop, Layout, Side
+from torch_geometric_hmn.operators.kept import Kept
 
 T = TypeVar("T")
 Reduction = Literal["sum", "mean", "max"]
 
-_MOST_KEPT = 4
 _FEW_UNUSED_IDS = 1 << 16
 
 
@@ -91,7 +90,7 @@ class Incidence:
         self.hyperedge_weight, self.incidence_weight = (
             weight if weight is None or _is_learned(weight) else weight.clone() for weight in given
         )
-        self._kept: dict[Any, Any] = {}
+        self._kept = Kept()
 
     @staticmethod
     def of(hypergraph: "Incidence | IndexLike", *args: Any, **kwargs: Any) -> "Incidence":
@@ -120,7 +119,7 @@ class Incidence:
     def __getstate__(self) -> dict[str, Any]:
         """Copies and pickles leave out what can be derived again."""
         names = "layout", "is_head", "dtype", "hyperedge_weight", "incidence_weight", "_follows"
-        return {**{name: self.__dict__[name] for name in names}, "_kept": {}}
+        return {**{name: self.__dict__[name] for name in names}, "_kept": Kept()}
 
     @property
     def num_nodes(self) -> int:
@@ -191,23 +190,23 @@ class Incidence:
         return out.reshape(out.size(0), *x.shape[1:])
 
     def hop(self, to: Side, weight: Tensor | None = None) -> Hop:
-        """A hop for :meth:`HypergraphLayer.send`, which can be sent along many times.
+        """A hop for :meth:`HypergraphLayer.send`. Ignored hyperedges take no part in it.
 
         Args:
             to: Where the messages go: ``"hyperedge"`` or ``"node"``.
             weight: As in :meth:`to_hyperedges`.
         """
-        return self._hop(to, False, self.dtype, weight)
+        layout, values = self.counted, self._per_incidence(weight, self.dtype)
+        if layout.used is not None:
+            values = values * layout.used.view(-1, *[1] * (values.dim() - 1))
+        return layout.hop_to(to, values)
 
     def _hop(self, to: Side, mean: bool, dtype: torch.dtype, weight: Tensor | None = None) -> Hop:
-        ids, count = self.layout.side(to)
         values = self._per_incidence(weight, dtype)
-        values = values.flatten(1) if values.dim() > 2 else values
         if mean:
-            share = take(inverse_power(sum_by(self._ones(), ids, count)).to(dtype), ids)
-            values = values * (share if values.dim() == 1 else share.unsqueeze(1))
-        hop = self.layout.hop(values)
-        return hop if to == "node" else hop.reversed()
+            share = self.normalized(self._ones(), to).to(dtype)
+            values = values * share.view(-1, *[1] * (values.dim() - 1))
+        return self.layout.hop_to(to, values)
 
     def softmax(self, scores: Tensor, per: Side, weight: Tensor | None = None) -> Tensor:
         """``weight * exp(scores)``, scaled to a sum of 1 in each hyperedge or at each node.
@@ -224,6 +223,7 @@ class Incidence:
 
     def normalized(self, weight: Tensor, per: Side) -> Tensor:
         """``weight``, ``[I]``, scaled to a sum of 1 in each hyperedge or at each node."""
+        weight = weight if weight.is_floating_point() else weight.to(self.dtype)
         return weight * self.lift(inverse_power(self.total(weight, per)), per)
 
     def total(self, values: Tensor, per: Side) -> Tensor:
@@ -314,27 +314,12 @@ class Incidence:
         """``build(self, **settings)``, kept for the next call with the same arguments.
 
         Use it for whatever a layer computes from the hypergraph alone. The last few results are
-        kept. ``build`` should be a named function, and its result must not be edited.
+        kept, unless they depend on a parameter. ``build`` should be a named function, and its
+        result must not be edited.
         """
         if self._follows or modes.is_plain():
             return build(self._current(), **settings)
-        key = (build, *settings.items())
-        kept = self._kept
-        return kept[key] if key in kept else self._derive(key, build, settings)
-
-    @builder
-    def _derive(self, key: Any, build: Callable[..., T], settings: dict[str, Any]) -> T:
-        # What is kept must serve a later call with gradients too.
-        with torch.enable_grad():
-            try:
-                result = build(self, **settings)
-            except OperatorTooLargeError:
-                if not self._kept:
-                    raise
-                self._kept = {}
-                result = build(self, **settings)
-        self._kept = dict([*self._kept.items(), (key, result)][-_MOST_KEPT:])
-        return result
+        return self._kept.get(build, self, settings)
 
     def reweighted(
         self, hyperedge_weight: Tensor | None = None, incidence_weight: Tensor | None = None

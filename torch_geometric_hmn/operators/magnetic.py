@@ -14,8 +14,8 @@ from torch_geometric_hmn.kernels.segments import inverse_power
 from torch_geometric_hmn.kernels.sparse import Matrix, dense_cost
 from torch_geometric_hmn.operators.base import Hops, Operator, Send
 from torch_geometric_hmn.operators.checks import IndexLike, WholeStructure
+from torch_geometric_hmn.operators.hops import Hop
 from torch_geometric_hmn.operators.incidence import Incidence
-from torch_geometric_hmn.operators.layout import Hop
 from torch_geometric_hmn.operators.pairs import Pairs
 from torch_geometric_hmn.operators.step import (
     StepPairs,

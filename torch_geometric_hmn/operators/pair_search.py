@@ -11,7 +11,7 @@ from torch_geometric_hmn.kernels.modes import lazy
 from torch_geometric_hmn.kernels.overlaps import Partners
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.kernels.segments import max_by, sum_by, take
-from torch_geometric_hmn.operators.layout import Layout
+from torch_geometric_hmn.operators.hops import Layout
 from torch_geometric_hmn.utils.memory import bytes_available
 from torch_geometric_hmn.utils.options import Option, OptionError
 

@@ -10,7 +10,7 @@ from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.kernels.segments import inverse_power, take
 from torch_geometric_hmn.kernels.sparse import Matrix
 from torch_geometric_hmn.operators.base import Hops, Send
-from torch_geometric_hmn.operators.layout import Hop
+from torch_geometric_hmn.operators.hops import Hop
 from torch_geometric_hmn.operators.pair_search import Entries
 from torch_geometric_hmn.operators.walk import Walk
 

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch_geometric_hmn.kernels.modes import builder
 from torch_geometric_hmn.operators.base import Hops, Operator
 from torch_geometric_hmn.operators.checks import IndexLike, WholeStructure
+from torch_geometric_hmn.operators.hops import Layout
 from torch_geometric_hmn.operators.incidence import Incidence
-from torch_geometric_hmn.operators.layout import Layout
 from torch_geometric_hmn.operators.pair_search import PairSearch, bytes_needed, require_values
 
 

@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.nn import LayerNorm, ReLU, Sequential
 from torch.nn.functional import dropout, leaky_relu
 
+from torch_geometric_hmn.nn.conv.arguments import Hypergraph
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
-from torch_geometric_hmn.nn.conv.inputs import Hypergraph
 from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, as_features, as_output
 from torch_geometric_hmn.operators import Incidence, Side, Structure
 

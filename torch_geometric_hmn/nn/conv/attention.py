@@ -1,11 +1,17 @@
 """Attention between a node and each of its hyperedges."""
 
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.nn.linear import NodeFeatures, as_features, linear
+from torch_geometric_hmn.nn.linear import (
+    FeatureLinear,
+    NodeFeatures,
+    as_features,
+    is_unhooked,
+    linear,
+)
 from torch_geometric_hmn.operators import Incidence
 
 HyperedgeAttr: TypeAlias = Tensor | Literal["mean"] | None
@@ -29,22 +35,27 @@ def attention_scores(
     incidence: Incidence,
     x: NodeFeatures,
     hyperedge_attr: HyperedgeAttr,
-    weight: Tensor,
+    lin: torch.nn.Module,
     att: Tensor,
     negative_slope: float,
 ) -> Tensor:
     """``LeakyReLU(att . [W x, W e])`` per incidence and head."""
-    heads = att.size(1)
-    # With att folded into W, the hyperedges' features are never mapped to the full width.
-    of_node, of_hyperedge = torch.einsum(
-        "hsc,hci->shi", att.view(heads, 2, -1), weight.unflatten(0, (heads, -1))
-    )
+    heads, halves = att.size(1), att.view(att.size(1), 2, -1)
+
+    def scores_of(rows: NodeFeatures, half: int, name: str) -> Tensor:
+        if not is_unhooked(lin, FeatureLinear):
+            return (lin(rows).unflatten(-1, (heads, -1)) * halves[:, half]).sum(-1)
+        # With att folded into W, the rows are never mapped to the full width.
+        weight: Any = lin.weight
+        folded = torch.bmm(halves[:, half : half + 1], weight.unflatten(0, (heads, -1)))
+        return linear(rows, folded.squeeze(1), name)
+
+    nodes = scores_of(x, 0, "x")
     if isinstance(hyperedge_attr, Tensor):
-        hyperedges = linear(as_features(hyperedge_attr), of_hyperedge, "hyperedge_attr")
+        hyperedges = scores_of(as_features(hyperedge_attr), 1, "hyperedge_attr")
     else:
         members = incidence.normalized(incidence.edvw, "hyperedge")
-        hyperedges = incidence.to_hyperedges(linear(x, of_hyperedge), members)
-    nodes = linear(x, of_node)
+        hyperedges = incidence.to_hyperedges(scores_of(x, 1, "x"), members)
     hyperedges = hyperedges.unsqueeze(1) if hyperedges.dim() < nodes.dim() else hyperedges
     scores = incidence.lift(nodes, "node") + incidence.lift(hyperedges, "hyperedge")
     return torch.nn.functional.leaky_relu(scores, negative_slope, inplace=negative_slope >= 0)

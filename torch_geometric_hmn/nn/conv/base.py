@@ -10,10 +10,11 @@ from torch_geometric_hmn.kernels import modes
 from torch_geometric_hmn.kernels.memo import Memo
 from torch_geometric_hmn.kernels.messages import shifted
 from torch_geometric_hmn.nn.conv import explaining
-from torch_geometric_hmn.nn.conv.inputs import Hypergraph, read_hypergraph
+from torch_geometric_hmn.nn.conv.arguments import Hypergraph, read_hypergraph
 from torch_geometric_hmn.nn.conv.routes import TwoRoutes
-from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, linear
+from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, is_unhooked, linear
 from torch_geometric_hmn.operators import Hop, Incidence, Operator, Structure
+from torch_geometric_hmn.operators.sampled import SampledPairs
 
 
 class HypergraphLayer(TwoRoutes):
@@ -87,7 +88,7 @@ class HypergraphLayer(TwoRoutes):
         hyperedge_index: Hypergraph,
         hyperedge_weight: Tensor | None = None,
         **structure: Unpack[Structure],
-    ) -> Any:
+    ) -> Incidence | Operator | SampledPairs:
         """Like :meth:`incidence`, for a layer that also takes operators and sampled pairs."""
         cache = self._cache if self.cached else None
         graph = read_hypergraph(
@@ -121,11 +122,8 @@ class HypergraphLayer(TwoRoutes):
         """
         if lin is not None and isinstance(x, Tensor) and self._maps_later(hop, x, lin):
             out = linear(hop.multiply(x), lin.weight)
-            out = (
-                out
-                if lin.bias is None
-                else out.addr_(hop.totals.to(out.dtype), lin.bias.to(out.dtype))
-            )
+            if lin.bias is not None:
+                out.addr_(hop.totals.to(out.dtype), lin.bias.to(out.dtype))
             return out if add is None else out + add
         rows: Any = x if lin is None else lin(x)
         hop.check(rows)
@@ -134,7 +132,7 @@ class HypergraphLayer(TwoRoutes):
         flat = rows.flatten(1) if rows.dim() > 1 else rows.unsqueeze(1)
         base = None if add is None else _as_base(add, hop, rows)
         if self.is_watched:
-            out = self._propagate(hop, flat, 1.0, target, None, kwargs).flatten(1)
+            out = self._propagate(hop, flat, 1.0, target, kwargs).flatten(1)
             out = out if base is None else out + base
         else:
             out = hop.multiply(flat, base)
@@ -142,8 +140,7 @@ class HypergraphLayer(TwoRoutes):
         return out.reshape(out.size(0), *rows.shape[1:]) if keeps_shape else out
 
     def _maps_later(self, hop: Hop, x: Tensor, lin: FeatureLinear) -> bool:
-        is_stock = type(lin) is FeatureLinear and not (lin._forward_hooks or lin._forward_pre_hooks)
-        if not (is_stock and x.dim() == 2 and hop.weight.dim() == 1 and self.may_reorder(x)):
+        if x.dim() != 2 or hop.weight.dim() != 1 or not self.may_reorder(x, lin):
             return False
         return hop.is_cheaper_unmapped(x.size(1), lin.out_channels)
 
@@ -180,12 +177,11 @@ class HypergraphLayer(TwoRoutes):
         out_parts: int,
         scale: float,
     ) -> Tensor:
-        """``hop.multiply`` through ``propagate``, with one message per membership."""
-        hop, chosen = hop.without_repeats()
+        """``hop.multiply`` through ``propagate``."""
         fits = hop.to_nodes and (
             nodes.size(-1) == x.size(-1) if hop.imag is not None else nodes.shape[1:] == x.shape[1:]
         )
-        total = self._propagate(hop, x, scale, nodes if fits else None, chosen, {})
+        total = self._propagate(hop, x, scale, nodes if fits else None, {})
         if total.shape[1:].numel() != (x.shape[1:].numel() if hop.imag is None else 2 * x.size(-1)):
             raise ValueError(
                 "The hop changed the size of the rows. To combine several aggregations, "
@@ -194,9 +190,10 @@ class HypergraphLayer(TwoRoutes):
         total = total.reshape(total.size(0), *x.shape[1:]) if hop.imag is None else total
         return shifted(total, base, bias, out_parts, 1.0)
 
-    def may_reorder(self, x: Tensor) -> bool:
-        """Whether a linear map of ``x`` may follow a hop in place of preceding it."""
-        return not (self._explain or x.is_complex() or modes.is_traced() or self.is_watched)
+    def may_reorder(self, x: Tensor, lin: torch.nn.Module) -> bool:
+        """Whether ``lin`` may follow a hop in place of preceding it, with nothing to tell."""
+        hidden = is_unhooked(lin, FeatureLinear) and not (self._explain or self.is_watched)
+        return hidden and not (x.is_complex() or modes.is_traced())
 
     @staticmethod
     def is_narrow(x: Tensor, out_channels: float) -> bool:

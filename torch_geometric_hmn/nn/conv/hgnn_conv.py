@@ -8,11 +8,11 @@ from torch_geometric.nn.inits import glorot, zeros
 
 from torch_geometric_hmn.kernels.segments import inverse_power
 from torch_geometric_hmn.nn.activation import check_probability
+from torch_geometric_hmn.nn.conv.arguments import Hypergraph, Setting, prebuilt
 from torch_geometric_hmn.nn.conv.attention import HyperedgeAttr, attention_scores, check_attention
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
-from torch_geometric_hmn.nn.conv.inputs import Hypergraph, Setting, prebuilt
 from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, as_features, as_output
-from torch_geometric_hmn.operators import HGNNOperator, Incidence, Operator
+from torch_geometric_hmn.operators import HGNNOperator, Incidence, Operator, Structure
 from torch_geometric_hmn.operators.hgnn import check_normalization
 from torch_geometric_hmn.operators.sampled import SampledPairs
 
@@ -132,17 +132,16 @@ class HGNNConv(HypergraphLayer):
         check_attention(self.use_attention, hyperedge_attr)
         if num_edges is None and isinstance(hyperedge_attr, Tensor):
             num_edges = hyperedge_attr.size(-2)
-        features, read = as_features(x), self.incidence if self.use_attention else self.hypergraph
-        graph = read(
-            features,
-            hyperedge_index,
-            hyperedge_weight,
-            incidence_weight=incidence_weight,
-            incidence_role=incidence_role,
-            num_edges=num_edges,
-        )
+        features = as_features(x)
+        structure: Structure = {
+            "incidence_weight": incidence_weight,
+            "incidence_role": incidence_role,
+            "num_edges": num_edges,
+        }
         if self.use_attention:
-            return as_output(self._attend(features, graph.undirected(), hyperedge_attr))
+            incidence = self.incidence(features, hyperedge_index, hyperedge_weight, **structure)
+            return as_output(self._attend(features, incidence.undirected(), hyperedge_attr))
+        graph = self.hypergraph(features, hyperedge_index, hyperedge_weight, **structure)
         out = self._convolve(features, self._operator(graph))
         return as_output(graph.counted(x, out) if isinstance(graph, SampledPairs) else out)
 
@@ -157,7 +156,7 @@ class HGNNConv(HypergraphLayer):
     def _convolve(self, x: NodeFeatures, operator: HGNNOperator) -> Tensor:
         """The linear map commutes with sums, so it goes wherever it is cheapest."""
         bias, hops = self.bias, operator.hops
-        if isinstance(x, Tensor) and x.dim() == 2 and self.may_reorder(x):
+        if isinstance(x, Tensor) and x.dim() == 2 and self.may_reorder(x, self.lin):
             if (
                 hops is not None
                 and operator.product is None
@@ -174,10 +173,9 @@ class HGNNConv(HypergraphLayer):
         return out if bias is None else out + bias
 
     def _attend(self, x: NodeFeatures, incidence: Incidence, attr: HyperedgeAttr) -> Tensor:
+        incidence = incidence if isinstance(attr, Tensor) else incidence.compact()
         h, per = self.lin(x), "hyperedge" if self.attention_mode == "node" else "node"
-        scores = attention_scores(
-            incidence, x, attr, self.lin.weight, self.att, self.negative_slope
-        )
+        scores = attention_scores(incidence, x, attr, self.lin, self.att, self.negative_slope)
         share = incidence.derived(_shares)
         alpha = incidence.softmax(scores, per, share)  # type: ignore[arg-type]
         if share is not None:  # the operator shares a membership among its repeats too

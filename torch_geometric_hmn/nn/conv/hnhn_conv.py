@@ -3,9 +3,10 @@
 from typing import Any, Unpack
 
 from torch import Tensor
+from torch.nn.functional import relu
 
+from torch_geometric_hmn.nn.conv.arguments import Hypergraph
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
-from torch_geometric_hmn.nn.conv.inputs import Hypergraph
 from torch_geometric_hmn.nn.linear import FeatureLinear, as_features, as_output
 from torch_geometric_hmn.operators import Hop, Incidence, Structure
 
@@ -64,7 +65,7 @@ class HNHNConv(HypergraphLayer):
         features = as_features(x)
         incidence = self.incidence(features, hyperedge_index, hyperedge_weight, **structure)
         up, down = incidence.compact().undirected().derived(hops, alpha=self.alpha, beta=self.beta)
-        hyperedges = self.send(up, features, lin=self.lin_node).relu_()
+        hyperedges = relu(self.send(up, features, lin=self.lin_node), inplace=not self.is_watched)
         return as_output(self.send(down, hyperedges, lin=self.lin_hyperedge))
 
     def __repr__(self) -> str:

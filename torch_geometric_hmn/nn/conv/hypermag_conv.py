@@ -11,11 +11,16 @@ from torch_geometric_hmn.kernels import dense
 from torch_geometric_hmn.kernels.messages import shifted
 from torch_geometric_hmn.nn.activation import check_probability
 from torch_geometric_hmn.nn.charge import Charge, ChargeMatrix, initial_charge
+from torch_geometric_hmn.nn.conv.arguments import Hypergraph, Setting, check_setting, prebuilt
 from torch_geometric_hmn.nn.conv.attention import HyperedgeAttr, attention_scores, check_attention
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
-from torch_geometric_hmn.nn.conv.inputs import Hypergraph, Setting, check_setting, prebuilt
-from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, as_features, as_output
-from torch_geometric_hmn.operators import Incidence, MagneticOperator, Operator
+from torch_geometric_hmn.nn.linear import (
+    FeatureLinear,
+    NodeFeatures,
+    as_features,
+    as_output,
+)
+from torch_geometric_hmn.operators import Incidence, MagneticOperator, Operator, Structure
 from torch_geometric_hmn.operators.base import join_parts, split_parts
 from torch_geometric_hmn.operators.magnetic import DEFAULT_Q, check_settings
 from torch_geometric_hmn.operators.sampled import SampledPairs
@@ -155,14 +160,13 @@ class HyperMagConv(HypergraphLayer):
         if num_edges is None and isinstance(hyperedge_attr, Tensor):
             num_edges = hyperedge_attr.size(-2)
         parts = self._in_parts(as_features(x), unwound == "both")
-        graph = (self.incidence if self.use_attention else self.hypergraph)(
-            parts,
-            hyperedge_index,
-            hyperedge_weight,
-            incidence_weight=incidence_weight,
-            incidence_role=incidence_role,
-            num_edges=num_edges,
-        )
+        structure: Structure = {
+            "incidence_weight": incidence_weight,
+            "incidence_role": incidence_role,
+            "num_edges": num_edges,
+        }
+        read = self.incidence if self.use_attention else self.hypergraph
+        graph: Any = read(parts, hyperedge_index, hyperedge_weight, **structure)
         if self.use_attention:
             out = self._attend(parts, graph, hyperedge_attr)
         else:
@@ -186,6 +190,7 @@ class HyperMagConv(HypergraphLayer):
             mixed = not is_learned and graph.q is not None and math.isnan(graph.q)
             check_setting("q", start if mixed else fixed, graph.q)
             check_setting("phase", self.given_phase, graph.phase)
+            check_settings(start, tolerance, phase=graph.phase or phase)
             start = start if is_learned or graph.q is None else graph.q
             operator = graph.magnetic(start, graph.phase or phase)
         else:
@@ -204,7 +209,7 @@ class HyperMagConv(HypergraphLayer):
     def _convolve(self, x: NodeFeatures, operator: Operator) -> Tensor:
         # The rescaled Laplacian is scale * H - (1 + scale) * I.
         out_parts, scale = 1 if self.output == "real" else 2, -2 / self.lambda_max
-        if isinstance(x, Tensor) and x.dim() == 3 and self.may_reorder(x):
+        if isinstance(x, Tensor) and x.dim() == 3 and self.may_reorder(x, self.lin_neigh):
             # Real input turns complex on the way, which doubles the product and the map after it.
             widening = (out_parts // x.size(1)) ** 2
             if self.is_narrow(x, self.out_channels / widening):
@@ -228,15 +233,15 @@ class HyperMagConv(HypergraphLayer):
     def _propagate_first(
         self, x: Tensor, operator: Operator, out_parts: int, scale: float
     ) -> Tensor:
+        kept = self.lin_self(x)  # first, since it checks x
         own = None if self.lambda_max == 2 else -(1 + scale) * x
         mixed = operator.multiply(x, own, out_parts=2, scale=scale)
         if self.output == "complex":
             out = self.lin_neigh(mixed)
         else:
-            self.lin_neigh(x[:0])  # runs the hooks that size or prune its weight
             first, second = self.lin_neigh.weight.chunk(2)
             out = dense.linear(mixed.flatten(1), torch.cat([first, -second], dim=1)).unsqueeze(1)
-        return shifted(out, self.lin_self(x), self.bias, out_parts, 1.0)
+        return shifted(out, kept, self.bias, out_parts, 1.0)
 
     def _attend(self, x: Any, incidence: Incidence, attr: Any) -> Tensor:
         if isinstance(x, Tensor) and x.dim() == 4:  # each item of a batch has its own operator
@@ -244,9 +249,9 @@ class HyperMagConv(HypergraphLayer):
             items = zip(x.unbind(2), attrs, strict=True)
             return torch.stack([self._attend(item, incidence, own) for item, own in items], dim=2)
         real = x[:, 0] if isinstance(x, Tensor) else x
-        self.lin_self(self.att.new_empty(0, real.size(-1)))  # runs the hooks that size its weight
-        weight, slope = self.lin_self.weight, self.negative_slope
-        scores = attention_scores(incidence.undirected(), real, attr, weight, self.att, slope)
+        incidence = incidence if isinstance(attr, Tensor) else incidence.compact()
+        lin, slope = self.lin_self, self.negative_slope
+        scores = attention_scores(incidence.undirected(), real, attr, lin, self.att, slope)
         edvw = incidence.softmax(scores.squeeze(1), "hyperedge", incidence.edvw)
         edvw = torch.nn.functional.dropout(edvw, self.dropout, self.training)
         return self._convolve(

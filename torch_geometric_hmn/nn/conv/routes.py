@@ -44,12 +44,7 @@ class TwoRoutes(MessagePassing):
     @property
     def is_watched(self) -> bool:
         """Whether anything could tell a hop from a call of the fused kernels."""
-        return (
-            self._needs_messages
-            or self._needs_fusing
-            or self._has("update")
-            or bool(self._propagate_forward_hooks)
-        )
+        return self._needs_messages or self._needs_fusing or bool(self._propagate_forward_hooks)
 
     @property
     def _needs_messages(self) -> bool:
@@ -59,6 +54,7 @@ class TwoRoutes(MessagePassing):
             or self._has("message")
             or self._has("aggregate")
             or self._has("propagate")
+            or (self._has("update") and not self._needs_fusing)
             or self._propagate_forward_pre_hooks
             or self._message_forward_pre_hooks
             or self._message_forward_hooks
@@ -86,15 +82,9 @@ class TwoRoutes(MessagePassing):
         return own or method in self.__dict__
 
     def _propagate(
-        self,
-        hop: Hop,
-        x: Tensor,
-        scale: float,
-        target: Tensor | None,
-        chosen: Tensor | None,
-        extra: dict[str, Any],
+        self, hop: Hop, x: Tensor, scale: float, target: Tensor | None, extra: dict[str, Any]
     ) -> Tensor:
-        """Aggregates ``scale`` times the hop's messages, or those that ``chosen`` selects."""
+        """Aggregates ``scale`` times the hop's messages. ``extra`` goes to ``propagate``."""
         check_rows(x, hop.size[0], hop.weight)
         fused = not self._needs_messages and not modes.is_plain()
         if self._needs_fusing and not (fused or self._has("message") or self._has("aggregate")):
@@ -106,7 +96,7 @@ class TwoRoutes(MessagePassing):
         explain, self._explain = self._explain, False  # the hop already holds the mask
         try:
             if not fused:
-                return self._plain_route(hop, _as_messages(x, hop), scale, target, chosen, extra)
+                return self._plain_route(hop, _as_messages(x, hop), scale, target, extra)
             pattern = hop.as_matrix().pattern
             index = EdgeIndex(
                 torch.stack([pattern.col, pattern.row]), sparse_size=hop.size, sort_order="col"
@@ -116,32 +106,41 @@ class TwoRoutes(MessagePassing):
             self._explain = explain
 
     def _plain_route(
-        self,
-        hop: Hop,
-        x: Tensor,
-        scale: float,
-        target: Tensor | None,
-        chosen: Tensor | None,
-        extra: dict[str, Any],
+        self, hop: Hop, x: Tensor, scale: float, target: Tensor | None, extra: dict[str, Any]
     ) -> Tensor:
-        (source, index), (num_sources, count) = (ids.long() for ids in hop.ends), hop.size
-        if chosen is not None:  # the others go to one spare target
-            index, count = torch.where(chosen, index, count), count + 1
-        if "x_i" not in self._user_args:
-            target = None
-        elif target is None:
-            target = scatter(x.index_select(0, source), index, 0, count, "mean")
-        else:
-            target = _as_messages(
-                target if chosen is None else torch.cat([target, target[:1]]), hop
-            )
+        # As in PyG, a tensor that is asked for without _i or _j has a row per message.
+        per_message = {
+            name: value
+            for name, value in extra.items()
+            if name in self._user_args
+            and isinstance(value, Tensor)
+            and value.shape[:1] == hop.weight.shape[:1]
+        }
+        hop, chosen = hop.messages(merge=not per_message)
         weight = (
             hop.weight.unsqueeze(-1) if hop.imag is None else torch.stack([hop.weight, hop.imag], 1)
         )
-        weight = (weight if scale == 1 else scale * weight).to(x.dtype)
-        edge_index, size = torch.stack([source, index]), (num_sources, count)
-        out = self.propagate(edge_index, size, x=(x, target), weight=weight, **extra)
-        return out if chosen is None else out[:-1]
+        per_message["weight"] = (weight if scale == 1 else scale * weight).to(x.dtype)
+        edge_index = torch.stack(hop.ends).long()
+        order = None if chosen is None else chosen.nonzero().view(-1)
+        if not self._sums and not modes.is_traced():  # some aggregations need sorted targets
+            order = (
+                edge_index[1].argsort(stable=True)
+                if order is None
+                else order[edge_index[1, order].argsort(stable=True)]
+            )
+        if order is not None:
+            edge_index = edge_index.index_select(1, order)
+            per_message = {name: rows.index_select(0, order) for name, rows in per_message.items()}
+        features: Any = x
+        if "x_i" in self._user_args and target is not None:
+            features = x, _as_messages(target, hop)
+        elif "x_i" in self._user_args:
+            features = (
+                x,
+                scatter(x.index_select(0, edge_index[0]), edge_index[1], 0, hop.size[1], "mean"),
+            )
+        return self.propagate(edge_index, hop.size, x=features, **{**extra, **per_message})
 
     def _set_jittable_templates(self, raise_on_error: bool = False) -> None:
         """PyG would generate a ``propagate`` for one fixed list of arguments, for TorchScript."""

@@ -5,8 +5,8 @@ from typing import Any, Unpack
 import torch
 from torch import Tensor
 
+from torch_geometric_hmn.nn.conv.arguments import Hypergraph
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
-from torch_geometric_hmn.nn.conv.inputs import Hypergraph
 from torch_geometric_hmn.nn.linear import FeatureLinear, as_features, as_output
 from torch_geometric_hmn.operators import Hop, Incidence, Structure
 

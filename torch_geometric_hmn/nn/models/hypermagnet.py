@@ -10,6 +10,7 @@ from torch_geometric.utils import get_embeddings
 from torch_geometric_hmn.kernels import dense
 from torch_geometric_hmn.nn.charge import Charge
 from torch_geometric_hmn.nn.conv import HyperMagConv
+from torch_geometric_hmn.nn.linear import is_unhooked
 from torch_geometric_hmn.nn.models.stack import Choice, LayerStack, layer_sizes
 
 
@@ -99,11 +100,7 @@ class HyperMagNet(LayerStack):
         return torch.cat([out.real, out.imag], dim=-1)
 
     def read_out(self, x: Tensor) -> Tensor:
-        if (
-            type(self.lin) is not torch.nn.Linear
-            or self.lin._forward_hooks
-            or self.lin._forward_pre_hooks
-        ):
+        if not is_unhooked(self.lin, torch.nn.Linear) or self.lin.bias is None:
             return self.lin(x)
         return dense.linear(x, self.lin.weight) + self.lin.bias
 

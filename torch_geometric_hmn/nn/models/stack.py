@@ -11,14 +11,16 @@ from torch_geometric.nn import JumpingKnowledge
 from torch_geometric.nn.resolver import activation_resolver, normalization_resolver
 
 from torch_geometric_hmn.nn.activation import (
+    ComplexReLU,
     check_probability,
     dropout_parts,
     relu_dropout,
     relu_parts,
 )
+from torch_geometric_hmn.nn.conv.arguments import Hypergraph
+from torch_geometric_hmn.nn.conv.attention import HyperedgeAttr
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
-from torch_geometric_hmn.nn.conv.inputs import Hypergraph
-from torch_geometric_hmn.nn.linear import as_features
+from torch_geometric_hmn.nn.linear import as_features, is_unhooked
 from torch_geometric_hmn.operators.sampled import SampledPairs
 
 Choice = str | Callable[..., Any] | None
@@ -63,6 +65,8 @@ class LayerStack(torch.nn.Module):
             jk,
         )
         self.act = activation_resolver(act, **(act_kwargs or {}))
+        if parts == 2 and isinstance(act, str) and type(self.act) is torch.nn.ReLU:
+            self.act = ComplexReLU()
         norm_layer = normalization_resolver(norm, width, **(norm_kwargs or {}))
         count = 0 if norm_layer is None else num_hidden
         self.norms = torch.nn.ModuleList(copy.deepcopy(norm_layer) for _ in range(count))
@@ -85,7 +89,7 @@ class LayerStack(torch.nn.Module):
         x: Tensor,
         hyperedge_index: Hypergraph | None = None,
         hyperedge_weight: Tensor | None = None,
-        hyperedge_attr: Tensor | None = None,
+        hyperedge_attr: HyperedgeAttr = None,
         num_edges: int | None = None,
         *,
         incidence_weight: Tensor | None = None,
@@ -112,7 +116,7 @@ class LayerStack(torch.nn.Module):
             )
         if isinstance(hyperedge_index, SampledPairs):
             hyperedge_index.check_depth(self.num_layers)
-        if num_edges is None and hyperedge_attr is not None:
+        if num_edges is None and isinstance(hyperedge_attr, Tensor):
             num_edges = hyperedge_attr.size(-2)
         graph = self.convs[0].hypergraph(
             as_features(x),
@@ -130,7 +134,9 @@ class LayerStack(torch.nn.Module):
             if layer < self._num_hidden:
                 x = self._between_layers(layer, x, batch, batch_size)
                 hidden += [] if self.jk is None else [x]
-        return self.read_out(x if self.jk is None else self.jk(hidden))
+        if (jk := self.jk) is not None:
+            x = _per_item(lambda *rows: jk(list(rows)), *hidden)
+        return self.read_out(x)
 
     def shared(self, graph: Any) -> Any:
         """What every layer is given as its hypergraph."""
@@ -151,20 +157,31 @@ class LayerStack(torch.nn.Module):
             return rows.reshape(-1, self._parts, rows.size(-1) // self._parts)
 
         def activated(rows: Tensor) -> Tensor:
-            if is_relu and self._parts == 2:
+            if self._parts == 2 and is_relu:
                 return relu_parts(in_parts(rows)).reshape(rows.shape)
+            if self._parts == 2 and isinstance(self.act, ComplexReLU):
+                out = self.act(torch.complex(*rows.chunk(2, dim=-1)))
+                return torch.cat([out.real, out.imag], dim=-1)
             return rows if self.act is None else self.act(rows)
 
-        is_relu = type(self.act) is torch.nn.ReLU and not self.act._forward_hooks
+        is_relu = is_unhooked(self.act, ComplexReLU if self._parts == 2 else torch.nn.ReLU)
         if len(self.norms):
+            arguments = (batch, batch_size) if self._norm_takes_batch else ()
             x = activated(x) if self.act_first else x
-            x = self.norms[layer](x, *((batch, batch_size) if self._norm_takes_batch else ()))
+            x = _per_item(lambda rows: self.norms[layer](rows, *arguments), x)
             x = x if self.act_first else activated(x)
         elif is_relu:
             return relu_dropout(in_parts(x), self.dropout, self.training).reshape(x.shape)
         else:
             x = activated(x)
         return dropout_parts(in_parts(x), self.dropout, self.training).reshape(x.shape)
+
+
+def _per_item(function: Callable[..., Tensor], *values: Tensor) -> Tensor:
+    """PyG's norms and jumping knowledge take ``[N, C]``, so ``[B, N, C]`` goes item by item."""
+    if values[0].dim() == 2:
+        return function(*values)
+    return torch.stack([function(*rows) for rows in zip(*values)])
 
 
 def layer_sizes(first: int, hidden: int, num_layers: int, last: int) -> list[tuple[int, int]]:

@@ -31,8 +31,9 @@ _WEIGHTS = "hyperedge_weight", "incidence_weight"
 def read_hypergraph(x: NodeFeatures, graph: Hypergraph, cache: Memo | None, **given: Any) -> Any:
     """An ``Incidence`` for ``x``, or the operator or sampled pairs that were passed."""
     if isinstance(graph, Operator | SampledPairs):
-        given["num_edges"] = None
-        check_agrees(graph.num_nodes, None, "operator", num_nodes=x.size(0), **given)
+        layout = graph.first_hop.layout if isinstance(graph, Operator) else None
+        count = None if layout is None or layout.labels is not None else layout.num_edges
+        check_agrees(graph.num_nodes, count, "operator", num_nodes=x.size(0), **given)
         return graph
     values = x.real if isinstance(x, Matrix) else x
     given.update(num_nodes=x.size(0), dtype=storage_dtype(values))
@@ -80,10 +81,15 @@ def prebuilt(
 
 
 def check_setting(name: str, given: Any, built: Any) -> None:
-    if given is None or built is None or isinstance(built, Tensor) or given == built:
+    if (
+        given is None
+        or built is None
+        or bool(torch.all(built == given) if isinstance(built, Tensor) else built == given)
+    ):
         return
     is_mixed = isinstance(built, float) and math.isnan(built)
     found = f"several values of {name}, in a batch" if is_mixed else f"{name}={built!r}"
+    found += ", so the operator is symmetric" if isinstance(built, str) and built == "sym" else ""
     raise ValueError(
         f"The layer has {name}={given!r}, but the operator was built with {found}. "
         f"Build it with the layer's {name}, or leave {name} out of the layer."

@@ -134,6 +134,12 @@ class Layout:
     def at_hyperedges(self, values: Tensor) -> Tensor:
         return take(values, self.hyperedge)
 
+    def hop_to(self, side: Side, weight: Tensor) -> "Hop":
+        """The hop to either side, with real weights per incidence and head."""
+        self.side(side)
+        hop = self.hop(weight.flatten(1) if weight.dim() > 2 else weight)
+        return hop if side == "node" else hop.reversed()
+
     def hop(self, weight: Tensor, imag: Tensor | None = None) -> "Hop":
         """The hop from hyperedges to nodes, with these weights per incidence."""
         hop = Hop(weight, imag, None, None, self, True)
@@ -232,7 +238,9 @@ class Hop:
             return self.reversed().scaled(factor).reversed()
         weight, factor = self.weight, factor.to(self.weight.dtype)
         if weight.dim() != factor.dim():
-            weight, factor = (part.reshape(part.size(0), -1) for part in (weight, factor))
+            weight, factor = (
+                part if part.dim() == 2 else part.unsqueeze(1) for part in (weight, factor)
+            )
         return self.layout.hop(weight * factor, None if self.imag is None else self.imag * factor)
 
     def turned(self, cos: float | Tensor, sin: float | Tensor) -> "Hop":
@@ -244,10 +252,15 @@ class Hop:
         matrices = times(self.matrix, sin), times(self.adjoint, -sin)
         return Hop(cos * self.weight, sin * self.weight, *matrices, self.layout, self.to_nodes)
 
-    def without_repeats(self) -> tuple["Hop", Tensor | None]:
-        """The hop with a membership's whole weight on each repeat, and a mask of one of each."""
+    def messages(self, merge: bool) -> tuple["Hop", Tensor | None]:
+        """A mask of the incidences that send, unless all do, and the hop with their weights.
+
+        With ``merge``, one incidence of each membership sends, with the weight of all.
+        """
         if self.layout is None or self.layout.is_simple:
             return self, None
+        if not merge:
+            return self, self.layout.used
         total = self.layout.membership_totals
         imag = None if self.imag is None else total(self.imag)
         return replace(self, weight=total(self.weight), imag=imag), self.layout.representatives()
