@@ -41,11 +41,15 @@ def as_output(out: Tensor) -> Tensor:
     return out if out.dim() == 2 else out.transpose(0, 1).contiguous()
 
 
+@torch.compiler.disable
 def _as_matrix(x: Tensor) -> Matrix:
-    if x.layout != torch.sparse_csr or x.requires_grad or modes.is_plain():
+    if x.layout not in (torch.sparse_csr, torch.sparse_coo) or x.requires_grad or modes.is_plain():
         return Matrix.from_torch(x)
     # Kept, since the backward pass needs the transpose, which takes a sort.
-    parts = x.crow_indices(), x.col_indices(), x.values(), x.shape
+    if x.is_sparse:
+        parts = [x.shape, x._indices(), x._values()]
+    else:
+        parts = [x.shape, x.crow_indices(), x.col_indices(), x.values()]
     return _sparse_features.of(x).get(parts, lambda: modes.builder(Matrix.from_torch)(x))
 
 
@@ -65,6 +69,13 @@ def linear(x: NodeFeatures, weight: Tensor, name: str = "x") -> Tensor:
             "Convert one of them, with .float() or .double()."
         )
     return x.multiply(transposed(weight)) if isinstance(x, Matrix) else dense.linear(x, weight)
+
+
+def is_unhooked(module: Any, kind: type[torch.nn.Module]) -> bool:
+    """Whether the module does just what ``kind`` does, so that a shortcut may stand in for it."""
+    if type(module) is not kind:
+        return False
+    return not (module._forward_hooks or module._forward_pre_hooks or module._backward_hooks)
 
 
 class FeatureLinear(Linear):

@@ -10,7 +10,7 @@ from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.kernels.segments import inverse_power, take
 from torch_geometric_hmn.kernels.sparse import Matrix
 from torch_geometric_hmn.operators.base import Hops, Send
-from torch_geometric_hmn.operators.layout import Hop
+from torch_geometric_hmn.operators.hops import Hop
 from torch_geometric_hmn.operators.pair_search import Entries
 from torch_geometric_hmn.operators.walk import Walk
 
@@ -75,10 +75,8 @@ def step_product(
     parts, out = min(x.size(1), out_parts), base
     down, up = (first.gather, second.spread), (first.spread.reversed(), second.gather.reversed())
     for gather, spread in (down, up):
-        out, bias = (
-            send(spread, send(gather, x, None, None, parts, 1.0), out, bias, out_parts, scale),
-            None,
-        )
+        gathered = send(gather, x, None, None, parts, 1.0)
+        out, bias = send(spread, gathered, out, bias, out_parts, scale), None
     assert out is not None
     return out
 

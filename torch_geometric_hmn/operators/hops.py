@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -13,6 +14,8 @@ from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.kernels.segments import inverse_power, sum_by, take
 from torch_geometric_hmn.kernels.sparse import Matrix, check_rows
 from torch_geometric_hmn.operators.checks import count_heads
+
+Side = Literal["node", "hyperedge"]
 
 # What a multiplication costs in a sparse product, in those of a dense one.
 _SPARSE_COST = 4
@@ -98,6 +101,27 @@ class Layout:
         """The layout in which only these incidences count."""
         return replace(self, used=mask if self.used is None else self.used & mask)
 
+    def renumbered(self) -> "Layout":
+        """Without the hyperedge ids that no incidence has."""
+        labels, ids = self.hyperedge.unique(return_inverse=True)
+        return replace(self, hyperedge=ids.int(), num_edges=len(labels), labels=labels)
+
+    def distinct(self, is_head: Tensor | None) -> tuple["Layout", Tensor | None, Tensor]:
+        """One incidence per (node, hyperedge, role), their roles, and which each of these is."""
+        sides = 1 if is_head is None else 2
+        column = self.hyperedge if is_head is None else 2 * self.hyperedge + is_head
+        pattern, slot = Pattern.coalesced(
+            self.node, column, (self.num_nodes, sides * self.num_edges)
+        )
+        layout = replace(self, node=pattern.row, hyperedge=pattern.col // sides)
+        return layout, None if is_head is None else pattern.col % 2 == 1, slot
+
+    def side(self, side: Side) -> tuple[Tensor, int]:
+        """The ids of the nodes or of the hyperedges, and how many there are."""
+        if side not in ("node", "hyperedge"):
+            raise ValueError(f"Got the side {side!r}. Use 'node' or 'hyperedge'.")
+        return (self.node, self.num_nodes) if side == "node" else (self.hyperedge, self.num_edges)
+
     def node_sums(self, values: Tensor) -> Tensor:
         return sum_by(values, self.node, self.num_nodes)
 
@@ -109,6 +133,12 @@ class Layout:
 
     def at_hyperedges(self, values: Tensor) -> Tensor:
         return take(values, self.hyperedge)
+
+    def hop_to(self, side: Side, weight: Tensor) -> "Hop":
+        """The hop to either side, with real weights per incidence and head."""
+        self.side(side)
+        hop = self.hop(weight.flatten(1) if weight.dim() > 2 else weight)
+        return hop if side == "node" else hop.reversed()
 
     def hop(self, weight: Tensor, imag: Tensor | None = None) -> "Hop":
         """The hop from hyperedges to nodes, with these weights per incidence."""
@@ -208,7 +238,9 @@ class Hop:
             return self.reversed().scaled(factor).reversed()
         weight, factor = self.weight, factor.to(self.weight.dtype)
         if weight.dim() != factor.dim():
-            weight, factor = (part.reshape(part.size(0), -1) for part in (weight, factor))
+            weight, factor = (
+                part if part.dim() == 2 else part.unsqueeze(1) for part in (weight, factor)
+            )
         return self.layout.hop(weight * factor, None if self.imag is None else self.imag * factor)
 
     def turned(self, cos: float | Tensor, sin: float | Tensor) -> "Hop":
@@ -220,10 +252,15 @@ class Hop:
         matrices = times(self.matrix, sin), times(self.adjoint, -sin)
         return Hop(cos * self.weight, sin * self.weight, *matrices, self.layout, self.to_nodes)
 
-    def without_repeats(self) -> tuple["Hop", Tensor | None]:
-        """The hop with a membership's whole weight on each repeat, and a mask of one of each."""
+    def messages(self, merge: bool) -> tuple["Hop", Tensor | None]:
+        """A mask of the incidences that send, unless all do, and the hop with their weights.
+
+        With ``merge``, one incidence of each membership sends, with the weight of all.
+        """
         if self.layout is None or self.layout.is_simple:
             return self, None
+        if not merge:
+            return self, self.layout.used
         total = self.layout.membership_totals
         imag = None if self.imag is None else total(self.imag)
         return replace(self, weight=total(self.weight), imag=imag), self.layout.representatives()
