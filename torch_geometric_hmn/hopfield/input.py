@@ -1,7 +1,6 @@
 """Reads the labels, categories and network given to :class:`HopfieldMultiCategory`."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from torch import Tensor
 
 from torch_geometric_hmn.hopfield.checks import check_ids, describe, positions
 from torch_geometric_hmn.hopfield.network import Network
+from torch_geometric_hmn.hopfield.settings import Settings
 from torch_geometric_hmn.hopfield.walk_features import WalkFeatures
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.operators import HGNNOperator
@@ -19,6 +19,7 @@ MAX_CATEGORIES = 1024
 # Nodes times classes: 20 GB of labels and scores.
 MAX_SCORES = 4 * 10**9
 _CHUNK = 1 << 19
+_HYPERGRAPH_ARGUMENTS = ("hyperedge_index", "hyperedge_weight", "incidence_weight")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,6 +32,7 @@ class Problem:
         category_ids: The categories as the user numbered them, ascending.
         network: W.
         device: Where results go.
+        features: The network's, by recipe, once they are needed.
     """
 
     sign: np.ndarray
@@ -38,10 +40,44 @@ class Problem:
     category_ids: np.ndarray
     network: Network
     device: torch.device
+    features: dict[bool, WalkFeatures] = field(default_factory=dict)
 
-    @cached_property
-    def features(self) -> WalkFeatures:
-        return WalkFeatures(self.network)
+
+def read_problem(
+    y: Tensor,
+    edge_index: Any,
+    mask: Tensor | None,
+    edge_weight: Tensor | None,
+    *,
+    category: Tensor | None,
+    edge_type: Tensor | None,
+    settings: Settings,
+    category_ids: np.ndarray | None = None,
+    kind_ids: np.ndarray | None = None,
+    num_classes: int | None = None,
+    **hypergraph: Any,
+) -> Problem:
+    """Checks the model's arguments. ``category_ids`` and ``kind_ids`` are those of its fit."""
+    if unknown := set(hypergraph) - set(_HYPERGRAPH_ARGUMENTS):
+        raise TypeError(f"Unknown argument {min(unknown)!r}. See the docstring of forward.")
+    sign = read_signs(y, mask, num_classes)
+    place, category_ids = category_positions(category, len(sign), category_ids)
+    if isinstance(edge_index, HGNNOperator) or any(x is not None for x in hypergraph.values()):
+        network = read_hypergraph(
+            edge_index, len(sign), edge_weight=edge_weight, edge_type=edge_type, **hypergraph
+        )
+        return Problem(sign, place, category_ids, network, y.device)
+
+    walks, normalize = settings.method == "walks", settings.normalize
+    expected = kind_ids if walks and kind_ids is not None and len(kind_ids) else None
+    network = Network.from_edges(
+        edge_index, edge_weight, edge_type, place, normalize=normalize, kind_ids=expected
+    )
+    if kind_ids is not None and normalize:
+        network.check_kinds_like(kind_ids)
+    if walks and not normalize:  # the prior assumes weights of this size
+        network = network.at_unit_degree()
+    return Problem(sign, place, category_ids, network, y.device)
 
 
 def read_signs(y: Tensor, mask: Tensor | None, num_classes: int | None = None) -> np.ndarray:
@@ -58,13 +94,14 @@ def read_signs(y: Tensor, mask: Tensor | None, num_classes: int | None = None) -
     if num_classes not in (None, y.size(1)):
         raise ValueError(f"'y' has {y.size(1)} columns for {num_classes} classes. Give one each.")
     _check_size(*y.shape)
-    y = y.detach().to_dense()
+    y = y.detach() if y.layout == torch.strided else y.detach().to_sparse_coo().coalesce()
     known = np.broadcast_to(known, y.shape)
     sign = np.empty(y.shape, np.int8)
     step = max(_CHUNK // max(y.size(1), 1), 1)
     for start in range(0, len(y), step):
         rows = slice(start, start + step)
-        values = array(y[rows].float() if y.dtype == torch.bfloat16 else y[rows])
+        part = _dense_rows(y, rows) if y.is_sparse else y[rows]
+        values = array(part.float() if y.dtype == torch.bfloat16 else part)
         own = np.subtract((values == 1).view(np.int8), (values == 0).view(np.int8), out=sign[rows])
         if not own.all() and (bad := (own == 0) & known[rows]).any():
             node, column = np.argwhere(bad)[0]
@@ -75,6 +112,15 @@ def read_signs(y: Tensor, mask: Tensor | None, num_classes: int | None = None) -
             )
         own *= known[rows].view(np.int8)
     return sign
+
+
+def _dense_rows(y: Tensor, rows: slice) -> Tensor:
+    """Some rows of a coalesced COO matrix."""
+    index, stop = y.indices(), min(rows.stop, len(y))
+    first, last = torch.searchsorted(index[0], index.new_tensor([rows.start, stop])).tolist()
+    own = index[:, first:last]
+    part = y.values().new_zeros(stop - rows.start, y.size(1))
+    return part.index_put_((own[0] - rows.start, *own[1:]), y.values()[first:last])
 
 
 def _from_class_ids(ids: np.ndarray, known: np.ndarray, num_classes: int | None) -> np.ndarray:
@@ -137,35 +183,11 @@ def category_positions(
     return positions(ids, known, "category", remedy).astype(np.int32), known
 
 
-def fill_categories(
-    category: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None
-) -> Tensor:
-    """Gives each node of category -1 the one that its edges weigh most towards.
-
-    A node that no known one reaches takes the commonest category.
-    """
-    if not (category >= 0).any():
-        raise ValueError("No node has a category. Leave 'category' out.")
-    ids, counts = category[category >= 0].unique(return_counts=True)
-    category, (row, col) = category.clone(), edge_index
-    weight = torch.ones_like(row).float() if edge_weight is None else edge_weight.float()
-    while (front := (category[row] < 0) & (category[col] >= 0)).any():
-        nodes, place = row[front].unique(return_inverse=True)
-        voted = torch.searchsorted(ids, category[col[front]])
-        votes = weight.new_zeros(len(nodes), len(ids)).index_put_(
-            (place, voted), weight[front], True
-        )
-        category[nodes] = ids[votes.argmax(1)]
-        open_edges = category[row] < 0
-        row, col, weight = row[open_edges], col[open_edges], weight[open_edges]
-    return category.masked_fill_(category < 0, ids[counts.argmax()])
-
-
 def read_hypergraph(edge_index: Any, num_nodes: int, **given: Any) -> Network:
     """W from a prebuilt operator in ``edge_index``, or from ``hyperedge_index`` and its weights."""
     given = {name: value for name, value in given.items() if value is not None}
     is_operator = isinstance(edge_index, HGNNOperator)
-    allowed = () if is_operator else ("hyperedge_index", "hyperedge_weight", "incidence_weight")
+    allowed = () if is_operator else _HYPERGRAPH_ARGUMENTS
     extra = [name for name in given if name not in allowed]
     if edge_index is not None and not is_operator:
         extra.append("edge_index")

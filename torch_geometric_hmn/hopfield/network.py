@@ -16,6 +16,7 @@ from torch_geometric_hmn.hopfield.checks import (
     positions,
     symmetrized,
 )
+from torch_geometric_hmn.hopfield.recipe import OVERLAP_SAMPLE
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.kernels.sparse import Matrix
@@ -77,6 +78,17 @@ class Links:
     def normalized(self) -> "Links":
         """:math:`D^{-1/2} W D^{-1/2}`."""
         return self.scaled(1 / np.sqrt(np.where(self.degree > 0, self.degree, np.inf)))
+
+    def by_overlap(self) -> "Links":
+        """Each edge of a graph, times the cosine between its two ends' neighbourhoods."""
+        from torch_geometric_hmn.hopfield.loops.neighbours import half_overlaps
+
+        if self.is_factor:
+            return self
+        matrix = self.matrix
+        overlap = half_overlaps(matrix.indptr, matrix.indices, OVERLAP_SAMPLE)
+        half = self._with(matrix.data * overlap).matrix
+        return Links(half + half.T)
 
     def _with(self, values: np.ndarray) -> "Links":
         matrix = self.matrix

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.hopfield.input import Problem, read_signs
-from torch_geometric_hmn.hopfield.solver import Parameters
+from torch_geometric_hmn.hopfield.input import read_signs
+from torch_geometric_hmn.hopfield.solver import Parameters, Solver
 from torch_geometric_hmn.kernels.arrays import array
 
 
@@ -76,25 +76,54 @@ def fit_surface(
     ordered = array(points.cpu().double())[np.argsort(~positive, kind="stable")]
     plus, minus = np.ascontiguousarray(ordered.T)
     angle, threshold = np.empty(len(plus)), np.empty(len(plus))
-    settings = int(positive.sum()), False, int(anneal_steps), draw_seed(generator)
-    angles.fit_surface(plus, minus, np.zeros(len(y), np.int32), *settings, angle, threshold)
+    angles.fit_surface(
+        plus,
+        minus,
+        category=np.zeros(len(y), np.int32),
+        num_positive=int(positive.sum()),
+        per_category=False,
+        anneal_steps=int(anneal_steps),
+        seed=draw_seed(generator),
+        angle=angle,
+        threshold=threshold,
+    )
     return Surface(torch.from_numpy(angle), float(threshold[0]))
 
 
-def project(problem: Problem, parameters: Parameters, index: int) -> Projection:
+def project(solver: Solver, parameters: Parameters, index: int) -> Projection:
+    """Splits the field of class ``index``, by the loops that the solver makes it with."""
+    from torch_geometric_hmn.hopfield.loops import plain, walks
+
+    problem = solver.problem
     num_classes = problem.sign.shape[1]
     if not 0 <= index < num_classes:
         raise IndexError(f"There is no class {index}. Choose one from 0 to {num_classes - 1}.")
-    sign, category = torch.from_numpy(problem.sign[:, index].copy()), problem.category
-    if parameters.weight.shape[1]:
-        weight = torch.from_numpy(parameters.weight[index]).float()
-        terms = problem.features(sign.unsqueeze(1)).squeeze(2) * weight.unsqueeze(1)
-        opposition = -terms[problem.features.opposing].sum(0)
-        support = terms.sum(0) + opposition
+    sign, category = problem.sign[:, index].copy(), problem.category
+    support, opposition = np.empty((2, 1, len(sign)))
+    if solver.plain:
+        angle = parameters.angle[index]
+        weights = np.empty((len(angle), len(sign)))
+        for out, side, state in ((support, 1, np.sin(angle)), (opposition, -1, np.cos(angle))):
+            sources = np.flatnonzero(sign == side)
+            plain.project(problem.network.total.arrays, category, sources, weights)
+            out[0] = state @ weights
     else:
-        angle = torch.from_numpy(parameters.angle[index, category]).float()
-        states = torch.stack([angle.sin() * (sign > 0), angle.cos() * (sign < 0)], dim=1)
-        support, opposition = (problem.network.total.operator @ states).unbind(1)
-    threshold = torch.from_numpy(parameters.threshold[index, category]).float()
-    parts = support, opposition, threshold, sign, torch.from_numpy(problem.category_ids[category])
-    return Projection(*(part.to(problem.device) for part in parts))
+        features = solver.features(parameters)
+        values = features(torch.from_numpy(sign).unsqueeze(1)).numpy()
+        weight = parameters.weight[[index]]
+        against = np.zeros_like(weight)
+        against[:, features.opposing] = -weight[:, features.opposing]
+        walks.weigh_features(values, 0, weight + against, support)
+        walks.weigh_features(values, 0, against, opposition)
+
+    def tensor(values: np.ndarray) -> Tensor:
+        dtype = torch.float32 if values.dtype == np.float64 else None
+        return torch.from_numpy(values).to(problem.device, dtype)
+
+    return Projection(
+        support=tensor(support[0]),
+        opposition=tensor(opposition[0]),
+        threshold=tensor(parameters.threshold[index, category]),
+        sign=tensor(sign),
+        category=tensor(problem.category_ids[category]),
+    )

@@ -11,12 +11,17 @@ from torch import Tensor
 class Settings(NamedTuple):
     """See :class:`HopfieldMultiCategory`."""
 
-    normalize: bool
-    method: str
-    per_category: bool
-    beta: float
-    anneal_steps: int
-    max_sweeps: int
+    normalize: bool = True
+    method: str = "walks"
+    per_category: bool = False
+    beta: float = 0.0
+    anneal_steps: int = 0
+    max_sweeps: int = 100
+
+    @staticmethod
+    def usual(method: str) -> "Settings":
+        """The defaults of a method."""
+        return Settings(method=method, beta=1e-4 if method == "plain" else 0.0)
 
     def check(self) -> None:
         _, method, per_category, beta, anneal_steps, max_sweeps = self
@@ -32,7 +37,7 @@ class Settings(NamedTuple):
 
     def chosen(self) -> set[str]:
         """Those that are not at their defaults. That of ``beta`` follows the method."""
-        defaults = Settings(True, "walks", False, self.beta, 0, 100)
+        defaults = Settings(beta=self.beta)
         return {name for name, own, usual in zip(self._fields, self, defaults) if own != usual}
 
     def conflict(self, fitted: "Settings") -> str | None:

@@ -7,15 +7,20 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.hopfield.network import Links, Network
+from torch_geometric_hmn.hopfield.recipe import (
+    DIFFUSION_DECAY,
+    DIFFUSION_STEPS,
+    MAX_PAIRED_KINDS,
+    NEAR_STEPS,
+    NUM_PROBES,
+    PRIORS,
+    SHARE_SMOOTHING,
+)
 from torch_geometric_hmn.kernels import buffers
 
-DIFFUSION_STEPS = 10
-DIFFUSION_DECAY = 0.8
-NUM_PROBES = 64
-# Where diffusion is weaker than this share of its mean, the positives' share tends to their rate.
-SHARE_SMOOTHING = 0.005
-# With more kinds of edge than this, the second hop pools them.
-MAX_PAIRED_KINDS = 3
+# How many features, at the end, the first recipe lacks.
+NUM_LATER_FEATURES = 2
+_FAR_SHARE = DIFFUSION_DECAY ** (NEAR_STEPS + 1) - DIFFUSION_DECAY ** (DIFFUSION_STEPS + 1)
 
 
 class WalkFeatures:
@@ -25,31 +30,43 @@ class WalkFeatures:
     - the root of its share of the diffusion from all labelled nodes;
     - per kind, the root of the weight to negative neighbours;
     - per kind, the root of the weight to positive neighbours;
-    - per pair of kinds, the root of the weight of two-hop walks to positives.
+    - per pair of kinds, the root of the weight of two-hop walks to positives;
+    - the far part of the diffusion, on the first feature's scale;
+    - the log of 1 plus the number of neighbours, centred.
 
-    Walks that return to their start are subtracted, so a labelled node looks as it would if
-    its label were hidden.
+    Diffusion favours edges whose ends share their neighbours. Walks that return to their start
+    are subtracted, so a labelled node looks as it would if its label were hidden.
+
+    Args:
+        network: W.
+        first_recipe: For weights stored by releases up to 0.2.0: diffusion follows W as it is,
+            and the last two features are left out.
     """
 
-    def __init__(self, network: Network) -> None:
-        self.kinds = network.kinds
+    def __init__(self, network: Network, first_recipe: bool = False) -> None:
+        self.kinds, self.first_recipe = network.kinds, first_recipe
         self.second_hops = _second_hops(network)
-        self.diffusion = network.total.normalized().operator
+        links = network.total if first_recipe else network.total.by_overlap()
+        self.diffusion = links.normalized().operator
         self.returns = self._returns(network.num_nodes)
+        degree = np.log1p(np.diff(network.total.matrix.indptr))
+        self.degree = torch.tensor(degree - degree.mean(), dtype=torch.float32).unsqueeze(1)
 
     def __call__(self, sign: Tensor) -> Tensor:
         """``[features, N, C]`` from ``[N, C]`` signs: +1 positive, -1 negative, 0 unlabelled."""
         positive, negative, known = (sign > 0).float(), (sign < 0).float(), sign != 0
-        if torch.equal(known, known[:, :1].expand_as(known)):  # one mask is diffused once
-            known = known[:, :1]
-        out = buffers.empty((1 + len(self.kinds) + len(self.returns), *sign.shape), positive)
+        out = buffers.empty((2 + len(self.kinds) + len(self.returns), *sign.shape), positive)
         walks = zip(self._walks(positive), self.returns)
         others = (walk.addcmul_(positive, returns, value=-1) for walk, returns in walks)
 
-        diffusion, mean = next(others), _mean_diffusion(positive)
-        torch.abs(diffusion, out=out[0]).div_(mean).log1p_().copysign_(diffusion)
+        diffusion, far, mean = next(others), next(others), _mean_diffusion(positive)
+        _signed_log(diffusion, mean, out[0])
+        _signed_log(far, _FAR_SHARE * mean, out[-2])
+        out[-1] = self.degree
+        if torch.equal(known, known[:, :1].expand_as(known)):  # one mask is diffused once
+            known = known[:, :1]
         known = known.float()
-        total = self._diffuse(known).addcmul_(known, self.returns[0], value=-1)
+        total = self._diffuse(known)[0].addcmul_(known, self.returns[0], value=-1)
         total = torch.maximum(total, diffusion.clamp_(min=0))
         total += SHARE_SMOOTHING * _mean_diffusion(known)
         torch.div(diffusion.add_(SHARE_SMOOTHING * mean), total, out=out[1]).sqrt_()
@@ -58,21 +75,25 @@ class WalkFeatures:
             _signed_root(kind.operator @ negative, feature)
         for feature, walk in zip(out[self.opposing.stop :], others):
             _signed_root(walk, feature)
-        return out
+        return out[:-NUM_LATER_FEATURES] if self.first_recipe else out
 
     @property
     def opposing(self) -> slice:
         """The features that come from negative neighbours."""
         return slice(2, 2 + len(self.kinds))
 
-    def _diffuse(self, x: Tensor) -> Tensor:
-        start = spread = x.unsqueeze(1)
-        for _ in range(DIFFUSION_STEPS):
+    def _diffuse(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The sum over walks of all lengths, and over the near ones alone."""
+        start = spread = near = x.unsqueeze(1)
+        for step in range(1, DIFFUSION_STEPS + 1):
             spread = self.diffusion.multiply(spread, start, scale=DIFFUSION_DECAY)
-        return spread.squeeze(1)
+            if step == NEAR_STEPS:
+                near = spread
+        return spread.squeeze(1), near.squeeze(1)
 
     def _walks(self, x: Tensor) -> Iterator[Tensor]:
-        yield self._diffuse(x)
+        diffusion, near = self._diffuse(x)
+        yield from (diffusion, torch.sub(diffusion, near, out=near))
         hops = [kind.operator @ x for kind in self.kinds]
         yield from hops
         for second in self.second_hops:
@@ -93,7 +114,7 @@ class WalkFeatures:
         def probed() -> Tensor:
             return next(walks).gather(1, column) * signs
 
-        returns = [probed(), *[torch.zeros_like(signs)] * len(self.kinds)]
+        returns = [probed(), probed(), *[torch.zeros_like(signs)] * len(self.kinds)]
         if self.kinds[0].is_factor:
             next(walks)
             return [*returns, probed()]
@@ -113,6 +134,10 @@ def _mean_diffusion(x: Tensor) -> Tensor:
     return x.sum(0).clamp_(min=1) / ((1 - DIFFUSION_DECAY) * len(x))
 
 
+def _signed_log(values: Tensor, unit: Tensor, out: Tensor) -> None:
+    torch.abs(values, out=out).div_(unit).log1p_().copysign_(values)
+
+
 def _signed_root(values: Tensor, out: Tensor) -> None:
     torch.abs(values, out=out).sqrt_().copysign_(values)
 
@@ -121,6 +146,9 @@ def walk_prior(network: Network) -> tuple[np.ndarray, np.ndarray]:
     """The mean and the precision of the Gaussian prior on each feature's weight."""
     kinds = len(network.kinds)
     pairs = kinds * len(_second_hops(network))
-    counts = [1, 1, kinds, kinds, pairs]
-    mean = [0.7, 2.0, -1.0, 2 / kinds, 4 / pairs**0.5]
-    return np.repeat(mean, counts), np.repeat([5.0, 2.0, 1.0, 0.5, 0.5], counts)
+    counts = {"negatives": kinds, "positives": kinds, "two_hops": pairs}
+    divisors = {"positives": kinds, "two_hops": pairs**0.5}
+    repeats = [counts.get(name, 1) for name in PRIORS]
+    mean = [prior.mean / divisors.get(name, 1) for name, prior in PRIORS.items()]
+    precision = [prior.precision for prior in PRIORS.values()]
+    return np.repeat(mean, repeats), np.repeat(precision, repeats)

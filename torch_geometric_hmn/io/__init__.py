@@ -4,7 +4,7 @@ from torch_geometric_hmn.io.archive import ArchiveError
 from torch_geometric_hmn.io.benson import read_benson
 from torch_geometric_hmn.io.edges import read_edges
 from torch_geometric_hmn.io.files import InputError
-from torch_geometric_hmn.io.gaf import Annotations, read_gaf
+from torch_geometric_hmn.io.gaf import Annotations, read_gaf, read_gaf_terms
 from torch_geometric_hmn.io.hif import from_hif_dict, read_hif, to_hif_dict, write_hif
 from torch_geometric_hmn.io.hypergraph import read_hypergraph
 from torch_geometric_hmn.io.lines import read_hyperedges
@@ -28,6 +28,7 @@ from torch_geometric_hmn.io.peers import (
 from torch_geometric_hmn.io.results import results_folder
 from torch_geometric_hmn.io.sheet import TableOptions
 from torch_geometric_hmn.io.table import read_matrix, read_table
+from torch_geometric_hmn.io.terms import Terms, read_terms
 from torch_geometric_hmn.io.text import from_texts
 from torch_geometric_hmn.io.write import write_csv
 
@@ -40,6 +41,7 @@ __all__ = [
     "Labels",
     "Ontology",
     "TableOptions",
+    "Terms",
     "from_dhg",
     "from_hif_dict",
     "from_hypernetx",
@@ -50,6 +52,7 @@ __all__ = [
     "read_edges",
     "read_features",
     "read_gaf",
+    "read_gaf_terms",
     "read_hif",
     "read_hyperedges",
     "read_hypergraph",
@@ -57,6 +60,7 @@ __all__ = [
     "read_matrix",
     "read_obo",
     "read_table",
+    "read_terms",
     "results_folder",
     "to_dhg",
     "to_hif_dict",

@@ -1,31 +1,26 @@
 """GO annotation files (GAF 2.x) as labels and categories."""
 
-import io
 import os
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
-from itertools import chain
-from typing import NamedTuple
+import re
+import warnings
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.io.files import InputError, check_label_size, read_text
+from torch_geometric_hmn.io.files import InputError, check_label_size
+from torch_geometric_hmn.io.gaf_rows import ASPECTS, Names, Product, RowFilter, read_products
 from torch_geometric_hmn.io.joining import Nodes, node_names
-from torch_geometric_hmn.io.obo import Ontology, read_obo
+from torch_geometric_hmn.io.obo import Ontology
+from torch_geometric_hmn.io.terms import MissingTerms, Terms, Unlisted, collect_terms, membership
 from torch_geometric_hmn.utils.options import Option
 from torch_geometric_hmn.utils.paths import PathLike
 
-EXPERIMENTAL = frozenset(
-    {"EXP", "IDA", "IPI", "IMP", "IGI", "IEP", "HTP", "HDA", "HMP", "HGI", "HEP"}
-)
-_EVIDENCE = EXPERIMENTAL | {
-    *("IBA", "IBD", "IKR", "IRD", "ISS", "ISO", "ISA", "ISM", "IGC", "RCA"),
-    *("TAS", "NAS", "IC", "ND", "NR", "IEA"),
-}
-_NUM_COLUMNS = 15  # the last two of the 17 are optional, and editors trim them
+_STRING_PREFIX = re.compile(r"^\d+\.(?=.)")  # as in 4932.YFL039C
 
 
 class Annotations(NamedTuple):
@@ -33,7 +28,8 @@ class Annotations(NamedTuple):
 
     Attributes:
         y: Booleans ``[N, C]``.
-        mask: Nodes with a kept annotation other than ``ND`` (no data), ``[N]``.
+        mask: The nodes with a kept annotation in a term's aspect: ``[N]`` if they are the same
+            for all terms, and otherwise ``[N, C]``.
         class_names: The GO id of each column of ``y``, sorted.
         category: A taxon id per node, ``[N]``; -1 for a node that no file mentions.
         category_names: Each taxon, such as ``taxon:7227``.
@@ -48,169 +44,171 @@ class Annotations(NamedTuple):
     node_names: list[str]
 
 
-@dataclass
-class _Product:
-    """A gene product: what it may be called, its taxon, and its kept terms."""
-
-    names: tuple[str, ...]
-    taxon: str
-    place: str
-    terms: set[str] = field(default_factory=set)
-    studied: bool = False
+class _Match(NamedTuple):
+    node: int
+    product: Product
+    by_synonym: bool = False
 
 
 def read_gaf(
+    paths: PathLike | Iterable[PathLike], nodes: Nodes | None = None, **options: Any
+) -> Annotations:
+    """Reads GO annotations as dense tensors. The arguments are those of :func:`read_gaf_terms`."""
+    terms = read_gaf_terms(paths, nodes, **options)
+    labels, masks = terms.labels, terms.labels.masks
+    check_label_size(
+        len(masks), len(labels.group), "drop rare terms with ", Option("min_positives", 10)
+    )
+    mask = masks[:, 0].copy() if (masks == masks[:, :1]).all() else masks.take(labels.group, 1)
+    return Annotations(
+        y=torch.from_numpy(labels.positives.toarray(order="C")),
+        mask=torch.from_numpy(mask),
+        class_names=terms.class_names,
+        category=torch.from_numpy(terms.category),
+        category_names=terms.category_names,
+        node_names=terms.node_names,
+    )
+
+
+def read_gaf_terms(
     paths: PathLike | Iterable[PathLike],
     nodes: Nodes | None = None,
     *,
-    evidence: str | Collection[str] | None = None,
-    exclude_evidence: str | Collection[str] = (),
-    aspects: str = "PFC",
+    evidence: Names | None = None,
+    exclude_evidence: Names = (),
+    qualifiers: Names | None = None,
+    exclude_qualifiers: Names = (),
+    aspects: str = ASPECTS,
     ontology: Ontology | PathLike | None = None,
+    missing_terms: MissingTerms = "error",
     min_positives: int = 1,
+    unlisted: Unlisted = "unlabelled",
     encoding: str = "utf-8",
-) -> Annotations:
-    """Reads GO annotations, leaving out those qualified with ``NOT``.
+) -> Terms:
+    """Reads GO annotations, without those qualified with ``NOT`` or coded ``ND`` (no data).
 
     Args:
         paths: One file or several, gzipped or not.
-        nodes: Data with ``node_names``, or those names. Each file is joined by whichever of the
-            object id, ``DB:id``, the symbol and the first synonym matches most nodes, and its
-            other gene products are left out. By default every object id is a node.
+        nodes: Data with ``node_names``, or those names. Each file is joined by whichever matches
+            most nodes: the object id, ``DB:id``, or the symbol and then any synonym. Its other
+            gene products are left out. By default every object id is a node.
         evidence: The evidence codes to keep; ``'experimental'`` stands for all experimental
             ones. All codes by default.
         exclude_evidence: Codes to leave out, such as ``'IEA'``.
+        qualifiers: The qualifiers to keep, such as ``'enables,involved_in'``. All by default.
+        exclude_qualifiers: Those to leave out. ``'acts_upstream_of'`` stands for all its forms.
         aspects: Which of process (``P``), function (``F``) and component (``C``) to keep.
         ontology: An OBO file or an :class:`Ontology`. Each term then implies its ancestors.
+        missing_terms: Whether to ``'keep'`` or ``'drop'`` terms that the ontology lacks. By
+            default up to 2% of them are kept with a warning, and more are an error.
         min_positives: Leave out terms with fewer annotated nodes than this.
+        unlisted: Whether a node with no term of an aspect is ``'unlabelled'`` there or
+            ``'negative'``.
         encoding: The files' encoding.
     """
-    aspects = aspects.upper()
-    if not aspects or set(aspects) - set("PFC"):
-        raise InputError(
-            f"{aspects!r} names no aspects: use P, F or C, as in ", Option("aspects", "PF")
-        )
-    wanted = None if evidence is None else _codes(evidence)
-    excluded = _codes(exclude_evidence)
+    rows = RowFilter(
+        evidence=evidence,
+        exclude_evidence=exclude_evidence,
+        qualifiers=qualifiers,
+        exclude_qualifiers=exclude_qualifiers,
+        aspects=aspects,
+    )
     names: list[str] = [] if nodes is None else node_names(nodes)
-    ids = {name: i for i, name in enumerate(names)}
-    products: list[tuple[int, _Product]] = []
+    ids: dict[str, int] = {}
+    columns: dict[str, int] = {}
+    matches: list[_Match] = []
     for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
-        found = _read_products(path, encoding, wanted, excluded, aspects)
+        products = read_products(path, encoding, rows, columns)
         if nodes is None:
-            products += [(ids.setdefault(p.names[0], len(ids)), p) for p in found]
-            continue
-        best = max(range(4), key=lambda i: len(ids.keys() & {p.names[i] for p in found}))
-        matched = [(ids[p.names[best]], p) for p in found if p.names[best] in ids]
-        if not matched:
-            raise InputError(
-                f"{path} annotates none of the nodes: it has names like {found[0].names[0]!r} and "
-                f"{found[0].names[2]!r}, not {names[:1]}. Use the same identifiers in both"
-            )
-        products += matched
+            matches += [_Match(ids.setdefault(p.name, len(ids)), p) for p in products]
+        else:
+            matches += _join(products, names, path)
     names = names or list(ids)
+    matches = _unambiguous(matches, names)
 
-    category, taxa = _categories(products, names)
-    mask = torch.zeros(len(names), dtype=torch.bool)
-    mask[[node for node, product in products if product.studied]] = True
-    if ontology is not None and not isinstance(ontology, Ontology):
-        ontology = read_obo(ontology)
-    y, terms = _label_matrix(products, len(names), ontology, min_positives)
-    return Annotations(y, mask, terms, category, taxa, names)
+    direct = sorted(columns)
+    order = np.array([columns[term] for term in direct], int)
+    terms = collect_terms(
+        [_annotated(matches, aspect, (len(names), len(direct)))[:, order] for aspect in ASPECTS],
+        direct,
+        names,
+        ontology=ontology,
+        missing_terms=missing_terms,
+        min_positives=min_positives,
+        unlisted=unlisted,
+        remedy="keep more evidence codes, qualifiers or aspects, or ",
+    )
+    first = _first_products(matches, names)
+    taxa = {taxon: i for i, taxon in enumerate(sorted({p.taxon for p in first.values()}))}
+    own = list(map(first.get, range(len(names))))
+    return replace(
+        terms,
+        symbols=[product.symbol if product else "" for product in own],
+        category=np.array([taxa[product.taxon] if product else -1 for product in own]),
+        category_names=list(taxa),
+    )
 
 
-def _codes(choice: str | Collection[str]) -> set[str]:
-    codes = {
-        code.strip().upper() for code in (choice.split(",") if isinstance(choice, str) else choice)
-    }
-    if "EXPERIMENTAL" in codes:
-        codes = codes - {"EXPERIMENTAL"} | EXPERIMENTAL
-    if unknown := codes - _EVIDENCE:
-        raise InputError(
-            f"{min(unknown)!r} is not a GO evidence code: use 'experimental' or some of "
-            + ", ".join(sorted(_EVIDENCE))
+def _join(products: list[Product], names: list[str], path: PathLike) -> list[_Match]:
+    """The matches of the kind of name that reaches most nodes."""
+    ways = []
+    for spellings in (names, [_STRING_PREFIX.sub("", name) for name in names]):
+        nodes: dict[str, list[int]] = {}
+        for node, name in enumerate(spellings):
+            nodes.setdefault(name, []).append(node)
+        nodes.pop("", None)
+        ways.append([_Match(n, p) for p in products for n in nodes.get(p.name, ())])
+        ways.append(
+            [_Match(n, p) for p in products for n in nodes.get(f"{p.database}:{p.name}", ())]
         )
-    return codes
+        ways.append([match for product in products for match in _by_symbol(product, nodes)])
+    best = max(ways, key=lambda matches: len({match.node for match in matches}))
+    if not best:
+        raise InputError(
+            f"{path} annotates none of the nodes: it has names like {products[0].name!r} and "
+            f"{products[0].symbol!r}, not {names[:1]}. Use the same identifiers in both"
+        )
+    return best
 
 
-def _read_products(
-    path: PathLike, encoding: str, wanted: set[str] | None, excluded: set[str], aspects: str
-) -> list[_Product]:
-    products: dict[tuple[str, str], _Product] = {}
-    for number, line in enumerate(io.StringIO(read_text(path, encoding), newline=None), 1):
-        if line[0] == "!" or line.isspace():
-            continue
-        row = line.split("\t", _NUM_COLUMNS - 1)
-        if len(row) < _NUM_COLUMNS or not row[4].startswith("GO:"):
-            raise InputError(
-                f"{path}, line {number}: {line.strip()!r:.60} is not a GAF 2 row, which has 17 "
-                "cells between tabs and a GO id in the fifth. Correct it or start it with '!'"
-            )
-        database, name, symbol, qualifier, term, _, code, _, aspect = row[:9]
-        product = products.get((database, name))
-        if product is None:
-            # A second taxon is the other organism of an interaction.
-            taxon = "taxon:" + row[12].partition("|")[0].rpartition(":")[2].strip()
-            called = (name, f"{database}:{name}", symbol, row[10].partition("|")[0])
-            product = products[database, name] = _Product(called, taxon, f"{path}, line {number}")
-        if "NOT" in qualifier.upper() and "NOT" in qualifier.upper().replace("|", " ").split():
-            continue
-        if aspect in aspects and code not in excluded and (wanted is None or code in wanted):
-            product.terms.add(term)
-            product.studied |= code != "ND"
-    if not products:
-        raise InputError(f"{path} has no annotations: give a GAF 2 file")
-    return list(products.values())
+def _by_symbol(product: Product, nodes: dict[str, list[int]]) -> list[_Match]:
+    found = [(nodes.get(name, []), name != product.symbol) for name in product.synonyms]
+    if product.symbol in nodes:  # then a node with one of its synonyms is another gene
+        found = [(nodes[product.symbol], False)]
+    # STRING's prefix is all that tells two species' genes of one name apart.
+    return [_Match(own[0], product, by_synonym) for own, by_synonym in found if len(own) == 1]
 
 
-def _categories(products: list[tuple[int, _Product]], names: list[str]) -> tuple[Tensor, list[str]]:
-    first: dict[int, _Product] = {}
-    for node, product in products:
+def _unambiguous(matches: list[_Match], names: list[str]) -> list[_Match]:
+    """A synonym counts only for a node that no id or symbol names, and no other gene claims."""
+    named = {match.node for match in matches if not match.by_synonym}
+    genes: dict[int, set[tuple[str, str]]] = {}
+    for node, product, _ in matches:
+        if node not in named:
+            genes.setdefault(node, set()).add((product.taxon, product.symbol or product.name))
+    if shared := [names[node] for node, own in genes.items() if len(own) > 1]:
+        warnings.warn(
+            f"{len(shared):,} nodes, such as {shared[0]!r}, have a synonym of several genes as "
+            "their name and stay unlabelled. Name them by object id",
+            stacklevel=3,
+        )
+    return [m for m in matches if not m.by_synonym or len(genes.get(m.node, ())) == 1]
+
+
+def _annotated(
+    matches: list[_Match], aspect: str, shape: tuple[int, int]
+) -> scipy.sparse.csr_array:
+    terms = [match.product.terms[aspect] for match in matches]
+    nodes = np.repeat(np.array([match.node for match in matches], np.int32), list(map(len, terms)))
+    return membership(nodes, np.frombuffer(b"".join(terms), np.intc), shape)
+
+
+def _first_products(matches: list[_Match], names: list[str]) -> dict[int, Product]:
+    first: dict[int, Product] = {}
+    for node, product, _ in matches:
         if (other := first.setdefault(node, product)).taxon != product.taxon:
             raise InputError(
                 f"{product.place}: {names[node]!r} is in {product.taxon} here but in {other.taxon} "
                 f"in {other.place}. Name the nodes by object id, which is unique across species"
             )
-    taxa = {taxon: i for i, taxon in enumerate(sorted({p.taxon for p in first.values()}))}
-    category = [taxa[first[node].taxon] if node in first else -1 for node in range(len(names))]
-    return torch.tensor(category, dtype=torch.long), list(taxa)
-
-
-def _label_matrix(
-    products: list[tuple[int, _Product]],
-    num_nodes: int,
-    ontology: Ontology | None,
-    min_positives: int,
-) -> tuple[Tensor, list[str]]:
-    direct = sorted(set().union(*(product.terms for _, product in products)))
-    if (
-        ontology
-        and direct
-        and not any(t in ontology.parents or t in ontology.aliases for t in direct)
-    ):
-        raise InputError(
-            f"the ontology has none of the terms, such as {direct[0]}: give go-basic.obo"
-        )
-    lineages = [ontology.lineage(term) if ontology else {term} for term in direct]
-    terms = sorted(set().union(*lineages))
-    annotated = _membership([(n, p.terms) for n, p in products], num_nodes, direct)
-    implied = annotated @ _membership(list(enumerate(lineages)), len(direct), terms)
-    kept = np.flatnonzero(np.bincount(implied.indices, minlength=len(terms)) >= min_positives)
-    if not len(kept):
-        raise InputError(
-            f"no GO term has {min_positives} or more annotated nodes: keep more evidence codes or "
-            "aspects, or ask for fewer positives"
-        )
-    check_label_size(num_nodes, len(kept), "drop rare terms with ", Option("min_positives", 10))
-    return torch.from_numpy(implied[:, kept].toarray()), [terms[i] for i in kept]
-
-
-def _membership(
-    sets: list[tuple[int, set[str]]], num_rows: int, terms: list[str]
-) -> scipy.sparse.csr_array:
-    column = {term: i for i, term in enumerate(terms)}
-    rows = np.repeat([row for row, _ in sets], [len(members) for _, members in sets]).astype(int)
-    columns = np.fromiter(map(column.__getitem__, chain.from_iterable(s for _, s in sets)), int)
-    return scipy.sparse.csr_array(
-        (np.ones(len(rows), bool), (rows, columns)), (num_rows, len(terms))
-    )
+    return first

@@ -104,6 +104,22 @@ def read_labels(
     return Labels(y, mask, classes)
 
 
+def read_label_pairs(
+    table: Table,
+    names: list[str],
+    *,
+    node: Choice = None,
+    label: Choice = None,
+    unknown: Literal["error", "ignore"] = "error",
+    exact: bool = False,
+    split: lists.Split = None,
+    **options: Unpack[TableOptions],
+) -> tuple[Tensor, Tensor, list[str]]:
+    """As :func:`read_labels` with several labels, but sparse: node ids, class ids, class names."""
+    sheet = _open_pairs(table, names, node, Role("label", LABEL_HEADERS, label), options)
+    return _read_pairs(sheet, "label", True, unknown, exact, split)
+
+
 def read_categories(
     table: Table,
     nodes: Nodes,

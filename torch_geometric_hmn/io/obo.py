@@ -1,11 +1,19 @@
 """Ontologies in the OBO format, such as the Gene Ontology."""
 
 import io
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
 
 from torch_geometric_hmn.io.files import InputError, read_text
 from torch_geometric_hmn.utils.paths import PathLike
+
+# A value runs to the first "!" that is neither escaped nor quoted, less any {modifiers} at its end.
+_VALUE = re.compile(r'(?:\\.|"(?:\\.|[^"\\])*"|[^!])*')
+_MODIFIERS = re.compile(r"(?<!\\)\{[^{}]*=[^{}]*\}\s*$")
+_ESCAPED = {"n": " ", "t": " ", "W": " "}
+_TAGS = {"id", "name", "namespace", "alt_id", "is_a", "relationship", "is_obsolete", "replaced_by"}
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,10 @@ class Ontology:
     names: dict[str, str]
     aliases: dict[str, str]
     obsolete: frozenset[str]
+
+    def __contains__(self, term: str) -> bool:
+        """Whether the ontology says what the term is, or what became of it."""
+        return self.aliases.get(term, term) in self.parents or not self.lineage(term)
 
     def lineage(self, term: str) -> set[str]:
         """The term, under its current id, and all its ancestors. Empty if it is obsolete."""
@@ -46,36 +58,74 @@ def read_obo(
         relations: The links that lead to a parent. Links between namespaces are left out.
         encoding: The file's encoding.
     """
-    stanzas: list[dict[str, list[str]]] = []
-    tags: dict[str, list[str]] = {}
-    for line in io.StringIO(read_text(path, encoding), newline=None):
-        tag, _, value = line.strip().partition(":")
-        if tag.startswith("["):
-            tags = {}
-            if tag == "[Term]":
-                stanzas.append(tags)
-        elif words := value.split():
-            if tag == "relationship" and len(words) > 1:
-                tag, words = words[0], words[1:]
-            tags.setdefault(tag, []).append(value.strip() if tag == "name" else words[0])
-    terms = {tags["id"][0]: tags for tags in stanzas if "id" in tags}
+    terms = _read_stanzas(read_text(path, encoding), _TAGS | set(relations))
     if not terms:
         raise InputError(f"{path} has no [Term] with an id: give an OBO file, such as go-basic.obo")
 
-    parents, names, aliases, obsolete = {}, {}, {}, set()
+    current, successors, obsolete = {}, {}, set()
     for term, tags in terms.items():
-        aliases.update(dict.fromkeys(tags.get("alt_id", ()), term))
+        successors.update(dict.fromkeys(tags.get("alt_id", ()), term))
         if tags.get("is_obsolete") != ["true"]:
-            names[term] = tags.get("name", [term])[0]
-            parents[term] = [
-                parent
-                for relation in relations
-                for parent in tags.get(relation, ())
-                if terms.get(parent, tags).get("namespace") == tags.get("namespace")
-            ]
+            current[term] = tags
         elif len(tags.get("replaced_by", ())) == 1:
-            aliases[term] = tags["replaced_by"][0]
+            successors[term] = tags["replaced_by"][0]
         else:
             obsolete.add(term)
-    aliases = {old: aliases.get(new, new) for old, new in aliases.items()}
+    aliases = {}
+    for old in successors.keys() - current.keys():
+        chain = [old]
+        while chain[-1] in successors and chain[-1] not in current and chain[-1] not in chain[:-1]:
+            chain.append(successors[chain[-1]])
+        if chain[-1] in chain[:-1]:
+            obsolete.add(old)
+        else:
+            aliases[old] = chain[-1]
+
+    parents = {}
+    for term, tags in current.items():
+        linked = (aliases.get(p, p) for relation in relations for p in tags.get(relation, ()))
+        parents[term] = [
+            parent
+            for parent in linked
+            if parent != term and parent not in obsolete
+            if terms.get(parent, tags).get("namespace") == tags.get("namespace")
+        ]
+    try:
+        TopologicalSorter(parents).prepare()
+    except CycleError as error:
+        raise InputError(
+            f"{path}: {error.args[1][0]} is its own ancestor. Give an ontology without cycles, "
+            "such as go-basic.obo"
+        ) from None
+    names = {term: tags.get("name", [term])[0] for term, tags in current.items()}
     return Ontology(parents, names, aliases, frozenset(obsolete))
+
+
+def _read_stanzas(text: str, wanted: set[str]) -> dict[str, dict[str, list[str]]]:
+    """Each term's values by tag. Stanzas with one id describe one term."""
+    stanzas: list[dict[str, list[str]]] = []
+    header: dict[str, list[str]] = {}
+    tags = header
+    for line in io.StringIO(text, newline=None):
+        tag, _, value = line.partition(":")
+        if (tag := tag.strip()).startswith("["):
+            tags = {}
+            if tag.partition("!")[0].rstrip() == "[Term]":
+                stanzas.append(tags)
+        elif (tag in wanted or tags is header) and (words := _plain(value).split()):
+            if tag == "relationship" and len(words) > 1:
+                tag, words = words[0], words[1:]
+            tags.setdefault(tag, []).append(" ".join(words) if tag == "name" else words[0])
+    terms: dict[str, dict[str, list[str]]] = {}
+    for stanza in (stanza for stanza in stanzas if "id" in stanza):
+        merged = terms.setdefault(stanza["id"][0], {})
+        for tag, values in stanza.items():
+            merged[tag] = list(dict.fromkeys([*merged.get(tag, ()), *values]))
+    for tags in terms.values():
+        tags.setdefault("namespace", header.get("default-namespace", []))
+    return terms
+
+
+def _plain(value: str) -> str:
+    value = _MODIFIERS.sub("", _VALUE.findall(value)[0])
+    return re.sub(r"\\(.)", lambda match: _ESCAPED.get(match[1], match[1]), value)

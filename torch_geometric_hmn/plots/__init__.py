@@ -7,10 +7,13 @@ from torch_geometric_hmn.plots.classification import (
 )
 from torch_geometric_hmn.plots.eigenmap import magnetic_eigenmap
 from torch_geometric_hmn.plots.figure import save_figure
-from torch_geometric_hmn.plots.projection import hopfield_projection
+from torch_geometric_hmn.plots.held_out import held_out_curves
+from torch_geometric_hmn.plots.projection import draw_projection, hopfield_projection
 
 __all__ = [
     "confusion_matrix",
+    "draw_projection",
+    "held_out_curves",
     "hopfield_projection",
     "magnetic_eigenmap",
     "precision_recall",

@@ -1,5 +1,6 @@
 """What the pictures share: making a figure without a window, colours, and saving."""
 
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -65,6 +66,11 @@ def shown_names(names: Sequence[str] | None, count: int) -> list[str]:
         name = name if len(name) <= _MAX_NAME_LENGTH else name[: _MAX_NAME_LENGTH - 1] + "…"
         shown.append((" " if name.startswith("_") else "") + name.replace("$", r"\$"))
     return shown
+
+
+def wrapped(text: str, width: int) -> str:
+    """A long name on up to three lines, safe from being read as a formula."""
+    return textwrap.fill(text, width, max_lines=3, placeholder="…").replace("$", r"\$")
 
 
 def largest(sizes: np.ndarray, limit: int) -> np.ndarray:

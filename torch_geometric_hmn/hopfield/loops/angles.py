@@ -5,6 +5,7 @@ category k. The positive points come first.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,17 @@ MAX_ANGLE = float(GRID.max())
 # Values closer than this share of the largest are equal, so no cut falls in a rounding error.
 RESOLUTION = 2.0**-32
 START_TEMPERATURE = 0.01
+
+
+class Points(NamedTuple):
+    """The points that the angles are searched on, of which ``some_positive`` are positive."""
+
+    plus: np.ndarray
+    minus: np.ndarray
+    some_positive: int
+    num_positive: int
+    floor: float
+    unit: float
 
 
 @kernel
@@ -67,7 +79,7 @@ def fit_surface(
     if not signed and 2 * count < num_points and touched_positive > 0:
         some_plus, some_minus = _columns(plus, touched[:count]), _columns(minus, touched[:count])
         some_positive, floor = touched_positive, unit
-    points = (some_plus, some_minus, some_positive, num_positive, floor, unit)
+    points = Points(some_plus, some_minus, some_positive, num_positive, floor, unit)
     score = _search(points, angle)
     if anneal_steps > 0:
         _anneal(points, angle, score, anneal_steps, seed)
@@ -85,9 +97,9 @@ def fit_surface(
 
 
 @kernel
-def _search(points: tuple, angle: np.ndarray) -> float:
+def _search(points: Points, angle: np.ndarray) -> float:
     """Tries one shared angle, then one category's at a time until nothing improves."""
-    plus, minus = points[0], points[1]
+    plus, minus = points.plus, points.minus
     num_categories, num_points = plus.shape
     rest, all_plus, all_minus = np.zeros(num_points), np.zeros(num_points), np.zeros(num_points)
     for k in range(num_categories):
@@ -113,7 +125,7 @@ def _search(points: tuple, angle: np.ndarray) -> float:
 
 @kernel
 def _best_angle(
-    points: tuple,
+    points: Points,
     rest: np.ndarray,
     plus: np.ndarray,
     minus: np.ndarray,
@@ -134,17 +146,17 @@ def _best_angle(
 
 
 @kernel
-def _anneal(points: tuple, angle: np.ndarray, score: float, steps: int, seed: int) -> None:
+def _anneal(points: Points, angle: np.ndarray, score: float, steps: int, seed: int) -> None:
     """Moves all angles at once, off the grid, by simulated annealing; keeps the best seen."""
     random = np.full(1, seed, np.int64)
-    value = np.empty(points[0].shape[1])
+    value = np.empty(points.plus.shape[1])
     current, trial, best = angle.copy(), angle.copy(), score
     for step in range(steps):
         heat = 0.02 ** (step / steps)
         for k in range(len(angle)):
             moved = current[k] + 0.5 * heat * (2 * uniform(random) - 1)
             trial[k] = min(max(moved, 0.0), MAX_ANGLE)
-        _surface(points[0], points[1], trial, value)
+        _surface(points.plus, points.minus, trial, value)
         needed = score + START_TEMPERATURE * heat * math.log(1 - uniform(random))
         found = _score(points, value, needed)
         if found > needed:
@@ -156,11 +168,11 @@ def _anneal(points: tuple, angle: np.ndarray, score: float, steps: int, seed: in
 
 
 @kernel
-def _score(points: tuple, value: np.ndarray, to_beat: float) -> float:
-    _, _, some_positive, num_positive, floor, unit = points
+def _score(points: Points, value: np.ndarray, to_beat: float) -> float:
     for i in range(len(value)):
-        value[i] = _round(value[i], unit)
-    return best_cut(value, some_positive, ZERO, num_positive, floor, to_beat)[0]
+        value[i] = _round(value[i], points.unit)
+    base = points.num_positive
+    return best_cut(value, points.some_positive, ZERO, base, points.floor, to_beat)[0]
 
 
 @kernel

@@ -17,3 +17,24 @@ def shuffle(items: np.ndarray, state: np.ndarray) -> None:
     for i in range(len(items) - 1, 0, -1):
         j = int(uniform(state) * (i + 1))
         items[i], items[j] = items[j], items[i]
+
+
+@kernel
+def deal(
+    ptr: np.ndarray,
+    index: np.ndarray,
+    weight: np.ndarray,
+    order: np.ndarray,
+    num_folds: int,
+    folds: np.ndarray,
+) -> None:
+    """Gives each row in ``order`` the fold that holds least of its columns so far, by weight."""
+    held, load = np.zeros((len(weight), num_folds)), np.empty(num_folds)
+    for row in order:
+        load[:] = 0.0
+        for p in range(ptr[row], ptr[row + 1]):
+            for fold in range(num_folds):
+                load[fold] += held[index[p], fold]
+        folds[row] = fold = load.argmin()
+        for p in range(ptr[row], ptr[row + 1]):
+            held[index[p], fold] += weight[index[p]]

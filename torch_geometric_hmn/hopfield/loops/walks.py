@@ -8,15 +8,16 @@ import math
 
 import numpy as np
 
+from torch_geometric_hmn.hopfield.recipe import (
+    CATEGORY_PRECISION,
+    LOSS_TOLERANCE,
+    MAX_NEWTON_STEPS,
+    SAMPLE_PER_POSITIVE,
+    SAMPLE_SIZE,
+)
 from torch_geometric_hmn.kernels.loops.jit import kernel
 
-# Negatives are sampled: about this many, and this many more per positive.
-SAMPLE_SIZE = 500
-SAMPLE_PER_POSITIVE = 6
 GOLDEN_RATIO = (5**0.5 - 1) / 2
-CATEGORY_PRECISION = 1.0
-MAX_NEWTON_STEPS = 50
-LOSS_TOLERANCE = 1e-2
 
 
 @kernel

@@ -1,24 +1,23 @@
 """HoMCat: node labels from a multi-category Hopfield network."""
 
 import math
-import warnings
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple, Self, TypedDict, Unpack
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.hopfield import input as given
-from torch_geometric_hmn.hopfield.input import Problem
-from torch_geometric_hmn.hopfield.network import Network
+from torch_geometric_hmn.hopfield.hierarchy import Parents
+from torch_geometric_hmn.hopfield.input import Problem, read_problem
+from torch_geometric_hmn.hopfield.probability import calibrate, probabilities
 from torch_geometric_hmn.hopfield.projection import Projection, draw_seed, project
 from torch_geometric_hmn.hopfield.settings import Settings, decoded, encoded
 from torch_geometric_hmn.hopfield.solver import Parameters, Solver
 from torch_geometric_hmn.kernels.arrays import array
-from torch_geometric_hmn.operators import HGNNOperator
 from torch_geometric_hmn.utils.devices import on_cpu
 
-_STATE = (*Parameters._fields, "category_ids", "kind_ids")
+_STATE = (*Parameters._fields, "category_ids", "kind_ids", "calibration")
 
 
 class Structure(TypedDict, total=False):
@@ -82,6 +81,7 @@ class HopfieldMultiCategory(torch.nn.Module):
         f_score: ``[C]``: the F-score on the labelled nodes in the plain form, and otherwise the
             one that the model expects.
         category_ids: The category of each column of ``angle`` and ``threshold``.
+        calibration: ``[C, knots]``: from scores to log-odds; empty until :meth:`predict_proba`.
         dynamics: The :class:`Dynamics` of the last prediction.
 
     Shapes:
@@ -90,13 +90,14 @@ class HopfieldMultiCategory(torch.nn.Module):
         - **output:** scores :math:`(N, C)`, above 0 for a positive
     """
 
-    _version = 2
+    _version = 3
     angle: Tensor
     threshold: Tensor
     weight: Tensor
     f_score: Tensor
     category_ids: Tensor
     kind_ids: Tensor
+    calibration: Tensor
 
     def __init__(
         self,
@@ -112,12 +113,11 @@ class HopfieldMultiCategory(torch.nn.Module):
         super().__init__()
         if threshold not in ("shared", "category"):
             raise ValueError(f"'threshold' is {threshold!r}. Use 'shared' or 'category'.")
-        usual_beta = 1e-4 if method == "plain" else 0.0
         settings = Settings(
             normalize=bool(normalize),
             method=method,
             per_category=threshold == "category",
-            beta=usual_beta if beta is None else float(beta),
+            beta=Settings.usual(method).beta if beta is None else float(beta),
             anneal_steps=int(anneal_steps),
             max_sweeps=int(max_sweeps),
         )
@@ -196,9 +196,10 @@ class HopfieldMultiCategory(torch.nn.Module):
             The final fields, ``[N, C]``. Above 0 means positive. A class with no labelled
             positive scores -1 everywhere, and one with no labelled negative +1.
         """
-        inputs = y, mask, edge_index, edge_weight, edge_type, category
-        problem = self._read(*inputs, fitted=False, **structure)
-        return self._predict(self._solver(problem, draw_seed(generator)), clamp, learn=True)
+        solver = self._solver(
+            y, edge_index, mask, edge_weight, category=category, edge_type=edge_type, **structure
+        )
+        return self._predict(replace(solver, seed=draw_seed(generator)), None, clamp)
 
     def fit(
         self,
@@ -213,12 +214,11 @@ class HopfieldMultiCategory(torch.nn.Module):
         **structure: Unpack[Structure],
     ) -> Self:
         """Learns every class's parameters. The arguments are those of :meth:`forward`."""
-        inputs = y, mask, edge_index, edge_weight, edge_type, category
-        problem = self._read(*inputs, fitted=False, **structure)
-        solver = self._solver(problem, draw_seed(generator))
-        parameters = solver.initial_parameters()
-        solver.run(parameters, None, learn=True)
-        self._keep(solver, parameters)
+        solver = self._solver(
+            y, edge_index, mask, edge_weight, category=category, edge_type=edge_type, **structure
+        )
+        solver = replace(solver, seed=draw_seed(generator))
+        self._keep(solver, solver.learn())
         return self
 
     def predict(
@@ -239,23 +239,47 @@ class HopfieldMultiCategory(torch.nn.Module):
         Without any it runs on the input of :meth:`fit`. It may also be given other labels or
         another network, with the same classes, categories and kinds of edge.
         """
-        if not len(self.category_ids):
-            raise RuntimeError("The model has no parameters yet. Call fit, or load a state_dict.")
-        if self._fitted_with and (conflict := self._settings().conflict(self._fitted_with)):
-            raise ValueError(conflict)
-        inputs = y, mask, edge_index, edge_weight, edge_type, category
-        if all(value is None for value in (*inputs, *structure.values())):
-            problem = self._fitted_problem()
-        else:
-            structure["num_classes"] = len(self.angle)
-            problem = self._read(*inputs, fitted=True, **structure)
-        seed = self._seed if generator is None else draw_seed(generator)
-        return self._predict(self._solver(problem, seed), clamp, learn=False)
+        given = {"y": y, "edge_index": edge_index, "mask": mask, "edge_weight": edge_weight}
+        given.update(category=category, edge_type=edge_type, **structure)
+        solver = self._fitted_solver(generator, **given)
+        return self._predict(solver, self._parameter_arrays(), clamp)
+
+    def predict_proba(
+        self,
+        y: Tensor | None = None,
+        edge_index: Any = None,
+        mask: Tensor | None = None,
+        edge_weight: Tensor | None = None,
+        *,
+        category: Tensor | None = None,
+        edge_type: Tensor | None = None,
+        generator: torch.Generator | None = None,
+        clamp: bool = True,
+        parents: Parents | None = None,
+        **structure: Unpack[Structure],
+    ) -> Tensor:
+        """Probabilities ``[N, C]``, calibrated on held-out nodes. The rest is as :meth:`predict`.
+
+        The first call cross-validates on the input of :meth:`fit`, or after loading on its own.
+        Classes of like size share their evidence, so pass tiny ones together. With ``clamp``
+        labelled nodes get 0 or 1. With ``parents``, a list of columns per class, no class is more
+        probable than a parent.
+        """
+        given = {"y": y, "edge_index": edge_index, "mask": mask, "edge_weight": edge_weight}
+        given.update(category=category, edge_type=edge_type, **structure)
+        solver = self._fitted_solver(generator, **given)
+        parameters, device = self._parameter_arrays(), solver.problem.device
+        if not len(self.calibration):
+            own = replace(solver, problem=self._problem or solver.problem, seed=self._seed)
+            self.calibration = _tensor(calibrate(own, parameters), self.angle.device)
+        curves = array(self.calibration.cpu().double())
+        out = probabilities(solver, parameters, curves, clamp=clamp, parents=parents)
+        return _tensor(out.T, device)
 
     @on_cpu
     def project(self, index: int = 0) -> Projection:
         """The evidence for and against class ``index`` at each node of the input of :meth:`fit`."""
-        return project(self._fitted_problem(), self._parameter_arrays(), index)
+        return project(self._fitted_solver(), self._parameter_arrays(), index)
 
     def get_extra_state(self) -> Tensor:
         """The settings, and the seed of the order of updates."""
@@ -276,66 +300,40 @@ class HopfieldMultiCategory(torch.nn.Module):
         self.normalize, self.method, self.per_category = settings[:3]
         self.beta, self.anneal_steps, self.max_sweeps = settings[3:]
 
-    def _fitted_problem(self) -> Problem:
-        if self._problem is None:
-            raise RuntimeError("The model holds no input. Call fit, or pass predict the network.")
-        return self._problem
-
     @on_cpu
-    def _read(self, *inputs: Any, fitted: bool, **structure: Any) -> Problem:
-        y, mask, edge_index, edge_weight, edge_type, category = inputs
-        if unknown := set(structure) - set(Structure.__annotations__):
-            raise TypeError(f"Unknown argument {min(unknown)!r}. See the docstring of forward.")
-        sign = given.read_signs(y, mask, structure.pop("num_classes", None))
-        known = array(self.category_ids) if fitted else None
-        category, ids = given.category_positions(category, len(sign), known)
-        walks = self.method == "walks"
-        if isinstance(edge_index, HGNNOperator) or any(x is not None for x in structure.values()):
-            network = given.read_hypergraph(
-                edge_index, len(sign), edge_weight=edge_weight, edge_type=edge_type, **structure
-            )
+    def _solver(
+        self, y: Any, edge_index: Any, mask: Any, edge_weight: Any, **keywords: Any
+    ) -> Solver:
+        settings = self._settings()
+        problem = read_problem(y, edge_index, mask, edge_weight, settings=settings, **keywords)
+        return Solver(problem, settings, self._seed, self.progress)
+
+    def _fitted_solver(self, generator: torch.Generator | None = None, **given: Any) -> Solver:
+        if not len(self.category_ids):
+            raise RuntimeError("The model has no parameters yet. Call fit, or load a state_dict.")
+        if self._fitted_with and (conflict := self._settings().conflict(self._fitted_with)):
+            raise ValueError(conflict)
+        if any(value is not None for value in given.values()):
+            given.update(category_ids=array(self.category_ids), kind_ids=array(self.kind_ids))
+            solver = self._solver(**given | {"num_classes": len(self.angle)})
+        elif self._problem is None:
+            raise RuntimeError("The model holds no input. Call fit, or pass predict the network.")
         else:
-            kind_ids = array(self.kind_ids) if fitted and walks and len(self.kind_ids) else None
-            edges = edge_index, edge_weight, edge_type
-            network = Network.from_edges(
-                *edges, category, normalize=self.normalize, kind_ids=kind_ids
-            )
-            if fitted and self.normalize:
-                network.check_kinds_like(array(self.kind_ids))
-            if walks and not self.normalize:  # the prior assumes weights of this size
-                network = network.at_unit_degree()
-        return Problem(sign, category, ids, network, y.device)
+            solver = Solver(self._problem, self._settings(), self._seed, self.progress)
+        return solver if generator is None else replace(solver, seed=draw_seed(generator))
 
-    def _solver(self, problem: Problem, seed: int) -> Solver:
-        return Solver(problem, self._settings(), seed, self.progress)
-
-    def _predict(self, solver: Solver, clamp: bool, *, learn: bool) -> Tensor:
-        parameters, outcome = solver.initial_parameters(), solver.empty_outcome()
-        if not learn:
-            needed, parameters = parameters, self._parameter_arrays()
-            if any(a.shape != b.shape for a, b in zip(needed, parameters)):
-                raise ValueError(
-                    f"The parameters do not suit method={self.method!r} on this network. Use the "
-                    "method, classes and kinds of edge that they were fitted with, or fit again."
-                )
-        solver.run(parameters, outcome, learn=learn, clamp=clamp)
-        if learn:
-            self._keep(solver, parameters)
-        if unsettled := int((~outcome.converged).sum()):
-            warnings.warn(
-                f"{unsettled} of {len(outcome.converged)} classes did not reach a fixed point in "
-                f"{self.max_sweeps} sweeps. Raise 'max_sweeps'.",
-                stacklevel=3,
-            )
-        outcome = outcome._replace(energy=outcome.energy[:, : outcome.sweeps.max(initial=0) + 1])
+    def _predict(self, solver: Solver, parameters: Parameters | None, clamp: bool) -> Tensor:
+        used, outcome = solver.solve(parameters, clamp)
+        if parameters is None:
+            self._keep(solver, used)
         scores, *history = (_tensor(values, solver.problem.device) for values in outcome)
-        self.dynamics = Dynamics(*history)
+        self.dynamics = Dynamics._make(history)
         return scores
 
     def _keep(self, solver: Solver, parameters: Parameters) -> None:
         problem = solver.problem
         ids = problem.category_ids.copy(), problem.network.kind_ids.copy()
-        for name, values in zip(_STATE, (*parameters, *ids)):
+        for name, values in zip(_STATE, (*parameters, *ids, np.zeros(0))):
             setattr(self, name, _tensor(values, problem.device))
         self._problem, self._seed, self.dynamics = problem, solver.seed, None
         self._fitted_with = solver.settings
@@ -349,6 +347,8 @@ class HopfieldMultiCategory(torch.nn.Module):
     ) -> None:
         if local_metadata.get("version", 1) > self._version:
             raise ValueError("This state_dict is from a newer torch_geometric_hmn. Upgrade it.")
+        if prefix + "angle" in state_dict:  # releases up to 0.2.0 stored no calibration
+            state_dict = {prefix + "calibration": self.calibration.new_empty(0), **state_dict}
         if all(prefix + name in state_dict for name in _STATE):
             self.reset_parameters()
             for name in _STATE:  # the buffers' sizes follow the data

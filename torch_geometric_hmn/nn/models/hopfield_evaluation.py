@@ -1,18 +1,21 @@
 """Cross-validation of HoMCat per class, and its ranking of new positives."""
 
-import copy
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from torch_geometric_hmn.hopfield.calls import best_nodes
+from torch_geometric_hmn.hopfield.figures import Figures, measure
 from torch_geometric_hmn.hopfield.input import read_signs
+from torch_geometric_hmn.hopfield.labels import SparseLabels, check_fold_count
+from torch_geometric_hmn.hopfield.validation import blocks, hold_out
 from torch_geometric_hmn.hopfield.projection import draw_seed
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.nn.models.hopfield import HopfieldMultiCategory
 
-MAX_FOLDS = 100
 _CLASSES_AT_ONCE = 64
 
 
@@ -22,7 +25,8 @@ class CrossValidation(NamedTuple):
     Attributes:
         scores: ``[N, C]``: each labelled node's score while its fold was hidden; NaN elsewhere.
         f_score: ``[C]``, pooled over the folds.
-        auprc: ``[C]``: average precision, as the mean over the folds that hold both labels.
+        auprc: ``[C]``: average precision, as the mean over the folds that hold both labels
+            unless ``pooled``.
         auroc: ``[C]``, likewise.
     """
 
@@ -50,8 +54,7 @@ def stratified_folds(
     generator: torch.Generator | None = None,
 ) -> Tensor:
     """``[N, C]`` fold numbers, -1 outside the mask, that spread each class's positives evenly."""
-    if not 2 <= num_folds <= MAX_FOLDS:
-        raise ValueError(f"Got {num_folds} folds. Use from 2 to {MAX_FOLDS}.")
+    check_fold_count(num_folds)
     sign = read_signs(y, mask, num_classes)
     order = np.random.default_rng(draw_seed(generator)).permutation(len(sign))
     folds = np.empty(sign.shape, np.int8)
@@ -72,6 +75,7 @@ def cross_validate(
     edge_weight: Tensor | None = None,
     *,
     folds: int | Tensor = 5,
+    pooled: bool = False,
     generator: torch.Generator | None = None,
     **structure: Any,
 ) -> CrossValidation:
@@ -83,35 +87,37 @@ def cross_validate(
         edge_index: The network.
         mask: The labelled nodes.
         edge_weight: The weights.
-        folds: How many to draw with :func:`stratified_folds`; or each node's fold, ``[N]`` or
-            ``[N, C]``, with -1 for a node to treat as unlabelled.
+        folds: How many to draw, the same for all classes and with each one's positives spread
+            evenly; or each node's fold, ``[N]`` or ``[N, C]``, with -1 for a node to treat as
+            unlabelled.
+        pooled: Take the areas of all held-out scores together. For a class with few positives
+            the mean over the folds flatters.
         generator: Draws the folds and the order of updates.
         **structure: ``category``, ``edge_type`` and the other keywords of ``forward``.
     """
-    num_classes = structure.pop("num_classes", None)
-    if not isinstance(folds, Tensor):
-        folds = stratified_folds(y, mask, folds, num_classes=num_classes, generator=generator)
-    sign = torch.from_numpy(read_signs(y, mask, num_classes))
-    if folds.shape not in (sign.shape[:1], sign.shape) or folds.is_floating_point():
-        raise ValueError(
-            f"'folds' is {folds.dtype} of shape {list(folds.shape)}. Pass a count, or integers of "
-            f"shape [{len(sign)}] or {list(sign.shape)}."
-        )
-    folds = folds.cpu().view(len(sign), -1).expand_as(sign).masked_fill(sign == 0, -1)
-    count = int(folds.max()) + 1 if folds.numel() else 0
-    if not 2 <= count <= MAX_FOLDS:
-        raise ValueError(f"The labelled nodes fill {count} folds. Use from 2 to {MAX_FOLDS}.")
-    positive, scores = sign > 0, sign.new_full(sign.shape, torch.nan, dtype=torch.float32)
+    keywords = {"category": None, "edge_type": None, **structure}
+    solver = model._solver(y, edge_index, mask, edge_weight, **keywords)
+    sign = solver.problem.sign
+    if isinstance(folds, Tensor):
+        if folds.shape not in (sign.shape[:1], sign.shape) or folds.is_floating_point():
+            raise ValueError(
+                f"'folds' is {folds.dtype} of shape {list(folds.shape)}. Pass a count, or integers "
+                f"of shape [{len(sign)}] or {list(sign.shape)}."
+            )
+        numbers = array(folds)
+    else:
+        numbers = SparseLabels.from_signs(sign).folds(folds, draw_seed(generator))
+    numbers = np.where(sign != 0, numbers.reshape(len(sign), -1), np.int8(-1))
+    check_fold_count(int(numbers.max(initial=-1)) + 1)
 
-    model = copy.copy(model)
-    model._buffers = dict(model._buffers)
-    for fold in range(count):
-        hidden = folds == fold
-        known = (folds >= 0) & ~hidden
-        out = model(positive, edge_index, known, edge_weight, generator=generator, **structure)
-        torch.where(hidden, out, scores, out=scores)
-        del out
-    return CrossValidation(*(part.to(y.device) for part in score_folds(scores, positive, folds)))
+    solver, scores = replace(solver, seed=draw_seed(generator)), np.empty(sign.shape, np.float32)
+    for block in blocks(solver, np.arange(sign.shape[1]), "Cross-validating"):
+        own = slice(block[0], block[-1] + 1)
+        known = sign[:, own] * (numbers[:, own] >= 0)
+        scores[:, own] = hold_out(solver, known, numbers[:, own]).scores
+    parts = scores, sign > 0, np.minimum(numbers, 0) if pooled else numbers
+    result = score_folds(*map(torch.from_numpy, parts))
+    return CrossValidation._make(part.to(y.device) for part in result)
 
 
 def score_folds(scores: Tensor, positive: Tensor, folds: Tensor) -> CrossValidation:
@@ -124,26 +130,12 @@ def score_folds(scores: Tensor, positive: Tensor, folds: Tensor) -> CrossValidat
         columns = slice(start, start + _CLASSES_AT_ONCE)
         parts = (array(x[:, columns].t().contiguous()) for x in (scores, positive.bool(), folds))
         for c, (score, truth, fold) in enumerate(zip(*parts), start):
-            areas, hits, size = [], 0, 0
-            for number in range(fold.max() + 1):
-                own = np.flatnonzero(fold == number)
-                held, is_positive = score[own], truth[own]
-                ones, zeros = np.sort(held[is_positive]), np.sort(held[~is_positive])
-                hits += int(np.count_nonzero(ones > 0))
-                size += len(ones) + int(np.count_nonzero(held > 0))
-                if len(ones) and len(zeros):
-                    areas.append(_areas(ones, zeros))
-            if areas:
-                figures[:, c] = 2 * hits / size, *np.mean(areas, axis=0)
+            members = (fold == number for number in range(max(fold.max(), 0) + 1))
+            each = Figures._make(np.array([measure(score[own], truth[own]) for own in members]).T)
+            if not np.isnan(each.auprc).all():
+                f_score = 2 * each.hits.sum() / (each.positives + each.calls).sum()
+                figures[:, c] = f_score, np.nanmean(each.auprc), np.nanmean(each.auroc)
     return CrossValidation(scores, *torch.from_numpy(figures).float())
-
-
-def _areas(ones: np.ndarray, zeros: np.ndarray) -> tuple[float, float]:
-    """Average precision and AUROC from the sorted scores of positives and of negatives."""
-    below, not_above = zeros.searchsorted(ones), zeros.searchsorted(ones, "right")
-    hits = len(ones) - ones.searchsorted(ones)
-    precision = hits / (hits + len(zeros) - below)
-    return precision.mean(), (below + not_above).mean() / 2 / len(zeros)
 
 
 def rank_candidates(
@@ -167,12 +159,7 @@ def rank_candidates(
     for start in range(0, scores.size(1), _CLASSES_AT_ONCE):
         columns = slice(start, start + _CLASSES_AT_ONCE)
         block = np.where(sign[:, columns] > 0, -np.inf, array(scores[:, columns]))
-        for score in np.ascontiguousarray(block.T):
-            least = 0.0 if top is None else np.sort(score)[-top:][0]
-            kept = np.flatnonzero(
-                score > 0 if top is None else (score >= least) & (score > -np.inf)
-            )
-            nodes.append(kept[np.argsort(-score[kept], kind="stable")[:top]])
+        nodes += [best_nodes(score, top) for score in np.ascontiguousarray(block.T)]
     counts = torch.tensor([len(own) for own in nodes[1:]], dtype=torch.long, device=scores.device)
     node = torch.from_numpy(np.concatenate(nodes)).to(scores.device)
     label = torch.repeat_interleave(counts)

@@ -1,0 +1,178 @@
+"""Cross-validates every class, fits on all labels, and lists the new positives."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import torch
+from torch_geometric.data import Data
+
+from torch_geometric_hmn import plots
+from torch_geometric_hmn.annotation.model import AnnotationModel
+from torch_geometric_hmn.annotation.nodes import prepare, with_categories
+from torch_geometric_hmn.annotation.tables import prediction_table, shown_nodes
+from torch_geometric_hmn.hopfield.calibration import fit_curves
+from torch_geometric_hmn.hopfield.calls import Selection, find_calls
+from torch_geometric_hmn.hopfield.projection import draw_seed, project
+from torch_geometric_hmn.hopfield.settings import Settings
+from torch_geometric_hmn.hopfield.solver import Solver
+from torch_geometric_hmn.hopfield.validation import hold_out, validate
+from torch_geometric_hmn.io import Categories, Terms
+from torch_geometric_hmn.utils.devices import on_cpu
+from torch_geometric_hmn.utils.options import Option, OptionError
+from torch_geometric_hmn.utils.paths import PathLike
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# A predictable class has at least this F-score, and beats chance at this level.
+MIN_F_SCORE, SIGNIFICANCE = 0.1, 0.01
+# A rare class holds at most this share of the labelled nodes. Fewer positives draw no curve.
+_RARE_SHARE, _ENOUGH_POSITIVES = 0.05, 10
+_NUM_CURVES, _NUM_NAMED = 6, 8
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study:
+    """The results of :func:`annotate`.
+
+    Attributes:
+        model: To save, or to apply to another network.
+        classes: A row per class, with its figures pooled over the folds.
+        predictions: A row per call, by class and then from the most probable down.
+    """
+
+    model: AnnotationModel
+    classes: pd.DataFrame
+    predictions: pd.DataFrame
+    _solver: Solver
+    _folds: np.ndarray
+
+    def examples(self, count: int = _NUM_CURVES) -> np.ndarray:
+        """Rare, predictable classes at even steps from the best down; others if there are few."""
+        table = self.classes
+        kept = table["auprc"].notna()
+        rare, enough = table["chance"] <= _RARE_SHARE, table["positives"] >= _ENOUGH_POSITIVES
+        for wanted in (table["predictable"], rare, enough):
+            if (kept & wanted).sum() >= count:
+                kept &= wanted
+        lift = (table["auprc"] - table["chance"])[kept]
+        ranked = lift.sort_values(ascending=False, kind="stable").index.to_numpy()
+        return ranked[np.linspace(0, len(ranked) - 1, min(count, len(ranked))).astype(int)]
+
+    @on_cpu
+    def plot_precision_recall(self, path: PathLike | None = None) -> "Figure":
+        """The held-out curves of the :meth:`examples`, each with its chance line."""
+        shown = self.examples()
+        sign = self.model.terms.labels.signs(shown)
+        scores = hold_out(self._solver, sign, self._folds[:, None]).scores
+        title = f"{len(shown)} of {len(self.classes):,} classes, at even steps from the best down"
+        names = list(map(self._title, shown))
+        return plots.held_out_curves(sign > 0, scores, names, title=title, path=path)
+
+    @on_cpu
+    def plot_projection(self, name: str | None = None, path: PathLike | None = None) -> "Figure":
+        """The projection of one class, with its best candidates named.
+
+        Args:
+            name: A class's id or name. By default, the best example that has predictions.
+            path: Where to save the picture, if anywhere.
+        """
+        model, terms = self.model, self.model.terms
+        if name is None:
+            ranked = self.examples()
+            index = ranked[np.argmax(self.classes["new_predictions"].to_numpy()[ranked] > 0)]
+        else:
+            index = terms.position(name)
+        solver = self._solver.on(terms.labels.signs([index]))
+        projection = project(solver, model.parameters.of(np.array([index])), 0)
+        own = self.predictions["node"][self.predictions["class"] == terms.class_names[index]]
+        names = shown_nodes(terms)
+        best = pd.Index(terms.node_names).get_indexer(own[:_NUM_NAMED])
+        titles = [*terms.category_names, "unknown category" if terms.category_names else ""]
+        if len(terms.category_names) > 1:  # a panel's title must not state a guess
+            known = np.where(terms.category < 0, len(titles) - 1, terms.category)
+            projection = projection._replace(category=torch.from_numpy(known))
+        return plots.draw_projection(
+            projection, self._title(index), titles, {i: names[i] for i in best}, path=path
+        )
+
+    def _title(self, index: int) -> str:
+        name, term = self.model.terms.class_names[index], self.model.terms.term_names[index]
+        return name if term in ("", name) else f"{term} ({name})"
+
+
+@on_cpu
+def annotate(
+    network: Data,
+    terms: Terms,
+    categories: Categories | None = None,
+    *,
+    method: str = "walks",
+    folds: int = 5,
+    seed: int = 0,
+    selection: Selection | None = None,
+    progress: bool = False,
+) -> Study:
+    """Runs HoMCat on any number of classes, in memory that follows the labels and the calls.
+
+    Args:
+        network: From :func:`io.read_edges`.
+        terms: From :func:`io.read_gaf_terms` or :func:`io.read_terms`.
+        categories: From :func:`io.read_categories`. By default, the taxa of the terms.
+        method: As for :class:`HopfieldMultiCategory`.
+        folds: Of the cross-validation, which also calibrates the probabilities.
+        seed: Of the folds and the order of updates.
+        selection: Which nodes to list.
+        progress: Show progress bars.
+    """
+    labels, settings = terms.labels, Settings.usual(method)
+    settings.check()
+    if (universal := labels.sizes == labels.num_labelled).all():
+        raise OptionError(
+            "every labelled node is in every class, so there are no negatives: label some nodes "
+            "otherwise, or pass ",
+            Option("unlisted", "negative"),
+        )
+    generator = torch.Generator().manual_seed(seed)
+    fold_of = labels.folds(folds, draw_seed(generator))
+    terms = with_categories(terms, categories)
+    graph = prepare(network, terms)
+    solver = Solver(graph.problem, settings, draw_seed(generator), progress)
+
+    figures, counts = validate(solver, labels, fold_of)
+    curves = fit_curves(counts, labels.sizes)
+    predictable = universal | (figures.f_score >= MIN_F_SCORE) & (figures.p_value < SIGNIFICANCE)
+    parameters, calls = find_calls(
+        solver,
+        labels,
+        parents=terms.parents,
+        curves=curves,
+        predictable=predictable,
+        selection=selection or Selection(),
+    )
+    model = AnnotationModel(
+        method=method,
+        seed=solver.seed,
+        terms=terms,
+        category_names=graph.category_names,
+        kind_names=graph.kind_names,
+        parameters=parameters,
+        curves=curves,
+        f_score=figures.f_score,
+        predictable=predictable,
+    )
+    classes = {
+        "class": terms.class_names,
+        "term_name": terms.term_names,
+        "positives": labels.sizes,
+        "f_score": figures.f_score.astype(np.float32),
+        "auprc": figures.auprc.astype(np.float32),
+        "auroc": figures.auroc.astype(np.float32),
+        "chance": (labels.sizes / labels.num_labelled).astype(np.float32),
+        "predictable": predictable,
+        "new_predictions": np.bincount(calls.label, minlength=len(predictable)),
+    }
+    predictions = prediction_table(calls, terms, graph.category, figures.f_score)
+    return Study(model, pd.DataFrame(classes), predictions, solver, fold_of)

@@ -1,0 +1,157 @@
+"""The new positives of many classes, with probabilities and evidence, a block at a time."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from torch_geometric_hmn.hopfield import calibration
+from torch_geometric_hmn.hopfield.hierarchy import Parents, parents_first, reconcile
+from torch_geometric_hmn.hopfield.labels import SparseLabels
+from torch_geometric_hmn.hopfield.network import Links
+from torch_geometric_hmn.hopfield.solver import Parameters, Solver
+from torch_geometric_hmn.hopfield.validation import blocks
+
+NUM_SUPPORTERS = 3
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which nodes to list. A listed node is also listed for each ancestor that it lacks.
+
+    Args:
+        top: List this many per class, whatever their scores, and for all classes. By default a
+            class lists the nodes that score above 0.
+        min_probability: Leave out what is less probable.
+        all_classes: List classes that cross-validation shows to be unpredictable too.
+    """
+
+    top: int | None = None
+    min_probability: float = 0.0
+    all_classes: bool = False
+
+    def __post_init__(self) -> None:
+        if self.top is not None and self.top < 1:
+            raise ValueError(f"'top' is {self.top}. Ask for at least one candidate per class.")
+        if not 0 <= self.min_probability <= 1:
+            raise ValueError(f"The least probability is {self.min_probability}. Use 0 to 1.")
+
+
+class Calls(NamedTuple):
+    """A row per call, by class and then from the most probable down.
+
+    Attributes:
+        label: The class.
+        node: The node.
+        score: Its final field.
+        probability: That it is a positive.
+        num_supporters: How many of its neighbours are known positives.
+        supporters: ``[calls, 3]``: those with the strongest edges, then -1. Without any, the first
+            is the positive at the end of the strongest two-hop walk.
+        via: The middle of that walk, or -1.
+    """
+
+    label: np.ndarray
+    node: np.ndarray
+    score: np.ndarray
+    probability: np.ndarray
+    num_supporters: np.ndarray
+    supporters: np.ndarray
+    via: np.ndarray
+
+
+def best_nodes(score: np.ndarray, top: int | None) -> np.ndarray:
+    """Those above 0, or else the ``top`` ones that are above minus infinity; the best first."""
+    least = 0.0 if top is None else np.sort(score)[-top:][0]
+    kept = np.flatnonzero(score > 0 if top is None else (score >= least) & (score > -np.inf))
+    return kept[np.argsort(-score[kept], kind="stable")[:top]]
+
+
+def find_calls(
+    solver: Solver,
+    labels: SparseLabels,
+    *,
+    parents: Parents,
+    curves: np.ndarray,
+    predictable: np.ndarray,
+    selection: Selection,
+    parameters: Parameters | None = None,
+) -> tuple[Parameters, Calls]:
+    """Runs the dynamics on all labels, after learning the parameters unless they are given."""
+    order = parents_first(parents)
+    listed = predictable | selection.all_classes | (selection.top is not None)
+    unlisted_above: list[set[int]] = [set() for _ in order]
+    for index in order:
+        for parent in parents[index]:
+            unlisted_above[index] |= unlisted_above[parent] if listed[parent] else {parent}
+
+    upwards = np.array(order[::-1], int)
+    if all(labels.group[c] == labels.group[p] for c in order for p in parents[c]):
+        upwards = upwards[labels.group[upwards].argsort(kind="stable")]  # blocks share a mask
+    learned = parameters or solver.initial_parameters(len(order))
+    nodes = [np.zeros(0, np.int32)] * len(order)
+    scores = [np.zeros(0, np.float32)] * len(order)
+    probability = scores.copy()
+    for block in blocks(solver, upwards, "Predicting"):
+        sign = labels.signs(block)
+        used, outcome = solver.on(sign).solve(parameters and parameters.of(block), clamp=False)
+        if parameters is None:
+            for whole, part in zip(learned, used):
+                whole[block] = part
+        levels = calibration.levels(outcome.scores, sign, used.f_score, solver.plain)
+        open_scores = np.ascontiguousarray(np.where(sign > 0, -np.inf, outcome.scores).T)
+        for column, (index, score) in enumerate(zip(block, open_scores)):
+            own = nodes[index][score[nodes[index]] > -np.inf]  # what its descendants imply
+            if listed[index] and 0 < labels.sizes[index] < labels.num_labelled[index]:
+                called = best_nodes(score, selection.top)
+                for ancestor in unlisted_above[index]:
+                    called = called[np.isin(called, labels.members(ancestor))]
+                own = np.union1d(own, called.astype(np.int32))
+            nodes[index], scores[index] = own, score[own]
+            probability[index] = calibration.probability_of(levels[own, column], curves[index])
+            for parent in parents[index]:
+                nodes[parent] = np.union1d(nodes[parent], own)
+
+    reconcile(probability, parents, nodes)
+    for index, chance in enumerate(probability):
+        ranked = np.lexsort((-scores[index], -chance))
+        ranked = ranked[chance[ranked] >= selection.min_probability]
+        for per_class in (nodes, scores, probability):
+            per_class[index] = per_class[index][ranked]
+    return learned, _with_evidence(solver.problem.network.total, labels, nodes, scores, probability)
+
+
+def _with_evidence(
+    links: Links,
+    labels: SparseLabels,
+    nodes: list[np.ndarray],
+    scores: list[np.ndarray],
+    probability: list[np.ndarray],
+) -> Calls:
+    from torch_geometric_hmn.hopfield.loops.neighbours import supporters
+
+    counts = list(map(len, nodes))
+    total, matrix = sum(counts), links.matrix
+    calls = Calls(
+        label=np.repeat(np.arange(len(nodes), dtype=np.int32), counts),
+        node=np.concatenate(nodes),
+        score=np.concatenate(scores),
+        probability=np.concatenate(probability),
+        num_supporters=np.zeros(total, np.int32),
+        supporters=np.full((total, NUM_SUPPORTERS), -1, np.int32),
+        via=np.full(total, -1, np.int32),
+    )
+    for index, stop in enumerate(np.cumsum(counts)):
+        if counts[index]:
+            rows = slice(stop - counts[index], stop)
+            supporters(
+                matrix.indptr,
+                matrix.indices,
+                matrix.data,
+                positives=labels.members(index),
+                nodes=calls.node[rows],
+                count=calls.num_supporters[rows],
+                strongest=calls.supporters[rows],
+                via=calls.via[rows],
+            )
+    return calls

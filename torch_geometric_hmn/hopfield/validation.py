@@ -1,0 +1,75 @@
+"""Cross-validation, a block of classes at a time."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from torch_geometric_hmn.hopfield import calibration
+from torch_geometric_hmn.hopfield.figures import Figures, measure
+from torch_geometric_hmn.hopfield.labels import SparseLabels
+from torch_geometric_hmn.hopfield.solver import Parameters, Solver
+
+
+class HeldOut(NamedTuple):
+    """Each node's score and level while its fold was hidden, ``[N, C]``; NaN if it never was."""
+
+    scores: np.ndarray
+    levels: np.ndarray
+
+
+class Validation(NamedTuple):
+    """Per class, pooled over the folds: its figures, and the counts that calibration takes."""
+
+    figures: Figures
+    counts: np.ndarray
+
+
+def blocks(solver: Solver, classes: np.ndarray, title: str) -> Iterator[np.ndarray]:
+    """The classes in pieces that the solver takes at once, under its progress bar."""
+    size = solver.block_size
+    with solver.bar(len(classes), title) as bar:
+        for start in range(0, len(classes), size):
+            yield (block := classes[start : start + size])
+            bar.update(len(block))
+
+
+def hold_out(
+    solver: Solver, sign: np.ndarray, folds: np.ndarray, parameters: Parameters | None = None
+) -> HeldOut:
+    """Hides each fold in turn.
+
+    Args:
+        solver: Gives the network and the settings.
+        sign: ``[N, C]``.
+        folds: ``[N, 1]`` or ``[N, C]``. A node in fold -1 is never hidden.
+        parameters: By default they are learned anew in each fold.
+    """
+    scores, levels = np.full((2, *sign.shape), np.nan, np.float32)
+    for fold in range(folds.max(initial=-1) + 1):
+        hidden = (folds == fold) & (sign != 0)
+        if hidden.any():
+            rest = sign * ~hidden
+            used, outcome = solver.on(rest).solve(parameters, clamp=False)
+            level = calibration.levels(outcome.scores, rest, used.f_score, solver.plain)
+            np.copyto(scores, outcome.scores, where=hidden)
+            np.copyto(levels, level, where=hidden)
+    return HeldOut(scores, levels)
+
+
+def validate(
+    solver: Solver, labels: SparseLabels, folds: np.ndarray, parameters: Parameters | None = None
+) -> Validation:
+    """As :func:`hold_out` with ``[N]`` folds, keeping only a summary of each class."""
+    figures = np.empty((len(Figures._fields), len(labels.group)))
+    counts = np.zeros((len(labels.group), 2, calibration.NUM_BINS), np.int32)
+    for block in blocks(solver, labels.group.argsort(kind="stable"), "Cross-validating"):
+        sign = labels.signs(block)
+        held = hold_out(solver, sign, folds[:, None], parameters and parameters.of(block))
+        columns = (np.ascontiguousarray(part.T) for part in (held.scores, held.levels, sign))
+        for index, score, level, own in zip(block, *columns):
+            counted = ~np.isnan(score)
+            positive = own[counted] > 0
+            figures[:, index] = measure(score[counted], positive)
+            counts[index] = calibration.count(level[counted], positive)
+    return Validation(Figures._make(figures), counts)
