@@ -19,7 +19,7 @@ from torch_geometric_hmn.hopfield.settings import Settings
 from torch_geometric_hmn.hopfield.solver import Parameters, Solver
 from torch_geometric_hmn.hopfield.validation import validate
 from torch_geometric_hmn.io import ArchiveError, Categories, Terms
-from torch_geometric_hmn.io.archive import read_archive, write_archive
+from torch_geometric_hmn.io.archive import archive_kind, read_archive, write_archive
 from torch_geometric_hmn.io.joining import node_names
 from torch_geometric_hmn.io.terms import membership
 from torch_geometric_hmn.utils.devices import on_cpu
@@ -129,7 +129,9 @@ class AnnotationModel:
             )
         moves = membership(column[found], found, (len(new.class_names), len(column)))
         # A class that these labels lack has no positives, so its mask plays no part.
-        labels = SparseLabels((labels.positives @ moves).tocsc(), labels.masks, labels.group[column])
+        labels = SparseLabels(
+            (labels.positives @ moves).tocsc(), labels.masks, labels.group[column]
+        )
         for child, parents in enumerate(old.parents):
             for parent in parents:
                 if not np.isin(labels.members(child), labels.members(parent)).all():
@@ -186,6 +188,11 @@ class AnnotationModel:
         }
         tensors = {name: torch.from_numpy(values) for name, values in arrays.items()}
         write_archive(path, tensors, settings, kind=KIND, version=VERSION)
+
+    @staticmethod
+    def is_in(path: PathLike) -> bool:
+        """Whether the file says that it holds such a model."""
+        return archive_kind(path) == KIND
 
     @staticmethod
     def load(path: PathLike) -> "AnnotationModel":

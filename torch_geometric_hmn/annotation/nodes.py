@@ -104,7 +104,9 @@ def prepare(network: Data, terms: Terms, fitted_kinds: list[str] | None = None) 
         kind_ids=kind_ids,
     )
     return Graph(
-        problem=Problem(np.zeros((len(place), 0), np.int8), place, ids, weights, torch.device("cpu")),
+        problem=Problem(
+            np.zeros((len(place), 0), np.int8), place, ids, weights, torch.device("cpu")
+        ),
         category=category,
         category_names=[[*names, ""][k] for k in ids],
         kind_names=[kind_names[max(k, 0)] for k in weights.kind_ids],

@@ -27,6 +27,16 @@ if TYPE_CHECKING:
     from torch_geometric_hmn.io import Categories, Terms
 
 EXAMPLE = "hmn hopfield network.tsv human.gaf.gz fly.gaf.gz --ontology go-basic.obo --out results"
+COLUMNS = ("source", "target", "kind", "label", "category")
+OTHER_FILES = ("labels", "categories")
+_HYPERGRAPH_FLAGS = (
+    "features",
+    "format",
+    "hyperedge_column",
+    "direction_column",
+    "min_df",
+    "max_df",
+)
 _EDGE_COLUMNS = ("source", "target", "weight", "kind")
 _OUTPUTS = ("classes.csv", "predictions.csv", "model.hmn", "precision_recall.png", "projection.png")
 _GAF_CHOICES = ("evidence", "exclude_evidence", "qualifiers", "exclude_qualifiers", "aspects")
@@ -51,11 +61,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--min-positives", type=at_least(1), default=1, metavar="N", help="skip smaller classes")
     add("--show", metavar="CLASS", help="the class in projection.png (default: a clear, rare one)")
     add("--seed", type=at_least(0), default=0, help="of the folds and the order of updates")
+    add("--format", choices=("table", "gaf"), dest="labels_format", help="of the labels")
     _add_shared_arguments(parser)
+    inputs.add_file_arguments(parser, ("node", "weight", *COLUMNS), OTHER_FILES)
 
 
 def _add_shared_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
+    add = parser.add_argument_group("labels on a network").add_argument
     add("--categories", type=path, metavar="FILE", help="node and category (default: GAF's taxa)")
     add("--ontology", type=path, metavar="OBO", help="names the terms, which imply their ancestors")
     add("--missing-terms", choices=("keep", "drop"), help="if the ontology lacks some")
@@ -64,10 +76,13 @@ def _add_shared_arguments(parser: argparse.ArgumentParser) -> None:
         choices=("unlabelled", "negative"),
         help="what a node with no label is (default: unlabelled)",
     )
+    add("--repeats", choices=("error", "max", "sum"), help="for repeated edges")
+    add("--unknown", choices=("error", "ignore"), help="for nodes that are not in the network")
+    add("--exact", action="store_const", const=True, help="take labels and kinds as written")
 
-    add = parser.add_argument_group("what to list").add_argument
+    add = parser.add_argument_group("what to list for a network").add_argument
     add("--min-probability", type=at_least(0, float), metavar="P", help="only calls this probable")
-    add("--all-classes", action="store_true", help="unpredictable classes too")
+    add("--all-classes", action="store_const", const=True, help="unpredictable classes too")
     add("--top", type=at_least(1), metavar="N", help="N for every class, whatever their scores")
 
     add = parser.add_argument_group("GO annotation files").add_argument
@@ -76,13 +91,6 @@ def _add_shared_arguments(parser: argparse.ArgumentParser) -> None:
     add("--qualifiers", metavar="NAMES", help="keep these, such as enables,involved_in")
     add("--exclude-qualifiers", metavar="NAMES", help="drop these, such as acts_upstream_of")
     add("--aspects", help="some of P, F and C (default: PFC)")
-
-    columns = (*_EDGE_COLUMNS, "node", "label", "category")
-    add = inputs.add_file_arguments(parser, columns, ("labels", "categories")).add_argument
-    add("--format", choices=("table", "gaf"), help="of the labels (default: gaf for .gaf)")
-    add("--repeats", choices=("error", "max", "sum"), default="error", help="for repeated edges")
-    add("--unknown", choices=("error", "ignore"), default="error", help="nodes not in the network")
-    add("--exact", action="store_true", help="take every label and kind as it is written")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -120,25 +128,38 @@ def run(args: argparse.Namespace) -> None:
 
 
 def add_predict_arguments(parser: argparse.ArgumentParser) -> None:
-    """Those of ``hmn predict`` with a model from this command."""
+    """What ``hmn predict`` takes for a model from this command."""
     add = parser.add_argument
-    add("model", type=path, help="model.hmn from hmn hopfield, or the folder that it is in")
-    add("network", type=path, help="a table of edges, of the kinds that the fit had")
-    add("labels", type=path, nargs="*", help="its labels (default: the fit's, by node name)")
-    add("--out", type=path, metavar="FILE", default="predictions.csv", help=".csv or .tsv")
+    add("labels", type=path, nargs="*", help="of a network (default: the fit's, by node name)")
+    add("--labels-format", choices=("table", "gaf"), help="default: gaf for .gaf")
     _add_shared_arguments(parser)
+
+
+def drop_predict_arguments(args: argparse.Namespace) -> None:
+    """For any other model: refuses them, and keeps messages from suggesting them."""
+    parser = argparse.ArgumentParser()
+    add_predict_arguments(parser)
+    own = {*vars(parser.parse_args([])), *(f"{name}_column" for name in COLUMNS)}
+    for name in [name for name in vars(args) if name in own or name.startswith(OTHER_FILES)]:
+        if vars(args).pop(name) not in (None, []):
+            what = "a third file" if name == "labels" else _flag(name)
+            raise ValueError(f"{what} is for a model from hmn hopfield: drop it")
 
 
 def predict(args: argparse.Namespace, file: Path) -> None:
     from torch_geometric_hmn.annotation import AnnotationModel
     from torch_geometric_hmn.io import results, write_csv
 
+    for name in _HYPERGRAPH_FLAGS:
+        if getattr(args, name) is not None:
+            raise ValueError(f"{_flag(name)} is for a model from hmn fit: drop it")
+    args.network = args.hypergraph
     sources = common.paths(file, args.network, *args.labels, args.categories, args.ontology)
     results.check_single_output(args.out, sources)
     model, selection = AnnotationModel.load(file), _selection(args)
     if not args.labels:
         for name in inputs.given(args, "ontology", *_KEPT_FLAGS):
-            raise ValueError(f"--{name.replace('_', '-')} is for labels: give their files too")
+            raise ValueError(f"{_flag(name)} is for labels: give their files too")
     elif any(model.terms.parents) and args.ontology is None:
         raise ValueError("the model's terms imply their ancestors: pass --ontology as in the fit")
     else:
@@ -157,6 +178,10 @@ def predict(args: argparse.Namespace, file: Path) -> None:
     note(f"Wrote {len(table):,} predictions to {args.out}")
 
 
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
 def _selection(args: argparse.Namespace) -> "Selection":
     from torch_geometric_hmn.annotation import Selection
 
@@ -170,14 +195,14 @@ def _shows_progress(terms: "Terms") -> bool:
 
 def _is_gaf(args: argparse.Namespace) -> bool:
     by_name = all(p.name.lower().removesuffix(".gz").endswith(".gaf") for p in args.labels)
-    return args.format == "gaf" or (args.format is None and by_name)
+    return args.labels_format == "gaf" or (args.labels_format is None and by_name)
 
 
 def _read(args: argparse.Namespace) -> _Files:
     from torch_geometric_hmn import io
 
     options = inputs.first_file_options(args, _EDGE_COLUMNS)
-    network = io.read_edges(args.network, repeats=args.repeats, exact=args.exact, **options)
+    network = io.read_edges(args.network, **inputs.given(args, "repeats", "exact"), **options)
     joining = inputs.given(args, "node_column", "unknown", "exact")
     terms = categories = None
     summary = f"{network.num_nodes:,} nodes, {network.num_edges // 2:,} edges"
@@ -205,8 +230,9 @@ def _read_terms(args: argparse.Namespace, network: "Data", options: dict[str, An
         encoding = options.get("encoding", "utf-8")
         return io.read_gaf_terms(args.labels, network, encoding=encoding, **shared, **choices)
     if choices or len(args.labels) > 1:
-        what = f"--{min(choices).replace('_', '-')}" if choices else "more than one file of labels"
-        raise ValueError(f"{what} is for GAF files: give one table alone, or pass --format gaf")
+        what = _flag(min(choices)) if choices else "more than one file of labels"
+        flag = "--labels-format" if args.command == "predict" else "--format"
+        raise ValueError(f"{what} is for GAF files: give one table alone, or pass {flag} gaf")
     return io.read_terms(args.labels[0], network, label=args.label_column, **shared, **options)
 
 

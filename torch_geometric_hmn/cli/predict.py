@@ -3,13 +3,15 @@
 The files are read as the fit's were. Nodes, hyperedges and features are matched
 to the fitted ones by name, and lines by their members. The file may hold only
 new nodes, but with the old ones in it their labels help too.
+
+A model from hmn hopfield takes a network in place of the hypergraph.
 """
 
 import argparse
 import warnings
 from typing import TYPE_CHECKING
 
-from torch_geometric_hmn.cli import inputs
+from torch_geometric_hmn.cli import hopfield, inputs
 from torch_geometric_hmn.cli.common import as_flag, format_table, note, path, paths, printable
 from torch_geometric_hmn.utils.options import Option
 
@@ -22,8 +24,8 @@ _ROWS_SHOWN = 5
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", type=path, help="model.hmn from hmn fit, or the folder that it is in")
-    inputs.add_hypergraph_arguments(parser, others=("features",))
+    add("model", type=path, help="model.hmn from hmn fit or hmn hopfield, or its folder")
+    inputs.add_hypergraph_arguments(parser, hopfield.COLUMNS, ("features", *hopfield.OTHER_FILES))
     add("--features", type=path, metavar="FILE", help="needed if the model was fitted with some")
     add(
         "--out",
@@ -32,9 +34,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="predictions.csv",
         help=".csv or .tsv, and optionally .gz (default: predictions.csv)",
     )
+    hopfield.add_predict_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
+    from torch_geometric_hmn.annotation import AnnotationModel
     from torch_geometric_hmn.classifier import HyperMagClassifier
     from torch_geometric_hmn.io import results, write_csv
     from torch_geometric_hmn.matching import fitted_hyperedge_names, match_by_members
@@ -42,6 +46,9 @@ def run(args: argparse.Namespace) -> None:
 
     model = args.model / "model.hmn" if args.model.is_dir() else args.model
     results.finish_run(model.parent)
+    if AnnotationModel.is_in(model):
+        return hopfield.predict(args, model)
+    hopfield.drop_predict_arguments(args)
     results.check_single_output(args.out, paths(model, args.hypergraph, args.features))
     classifier = HyperMagClassifier.load(model, device=args.device)
     names = fitted_hyperedge_names(classifier)

@@ -5,6 +5,7 @@ It is an uncompressed ZIP file: first ``hmn.json``, then one ``.npy`` file per t
 
 import json
 import math
+import re
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -98,6 +99,13 @@ def read_archive(path: PathLike, *, kind: str, version: int) -> Archive:
             raise ArchiveError(
                 f"{path} is cut off or damaged ({error}): copy it again, or save the model anew"
             ) from error
+
+
+def archive_kind(path: PathLike) -> str | None:
+    """What the file holds; ``None`` if it does not say, for which :func:`read_archive` has why."""
+    with open(Path(path).expanduser(), "rb") as file:
+        start = re.search(rb'hmn\.json\{"kind": "([ -~]*?)"', file.read(200))
+    return start[1].decode() if start else None
 
 
 def _check_manifest(manifest: dict[str, Any], path: PathLike, kind: str, version: int) -> None:

@@ -73,7 +73,9 @@ class RowFilter:
             raise InputError(
                 f"{aspects!r} names no aspects: use P, F or C, as in ", Option("aspects", "PF")
             )
-        self.codes = _Choice(None if evidence is None else _codes(evidence), _codes(exclude_evidence))
+        self.codes = _Choice(
+            None if evidence is None else _codes(evidence), _codes(exclude_evidence)
+        )
         self.relations = _Choice(
             None if qualifiers is None else _relations(qualifiers), _relations(exclude_qualifiers)
         )

@@ -173,7 +173,9 @@ def _missing(ontology: Ontology, terms: Iterable[str], choice: MissingTerms) -> 
     missing = {term for term in terms if term not in ontology}
     if not missing or choice != "error":
         return missing if choice == "drop" else ()
-    lack = f"the ontology lacks {len(missing):,} of the {len(terms):,} terms, such as {min(missing)}"
+    lack = (
+        f"the ontology lacks {len(missing):,} of {len(terms):,} terms, such as {min(missing)}"
+    )
     if len(missing) <= _FEW_MISSING * len(terms):
         warnings.warn(f"{lack}, which so have no ancestors. A newer one may help", stacklevel=4)
         return ()

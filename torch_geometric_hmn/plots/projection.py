@@ -8,7 +8,14 @@ import numpy as np
 from torch_geometric_hmn.hopfield.calls import best_nodes
 from torch_geometric_hmn.hopfield.projection import Projection
 from torch_geometric_hmn.nn import HopfieldMultiCategory
-from torch_geometric_hmn.plots.figure import finish, largest, new_figure, shown_names, to_array, wrapped
+from torch_geometric_hmn.plots.figure import (
+    finish,
+    largest,
+    new_figure,
+    shown_names,
+    to_array,
+    wrapped,
+)
 from torch_geometric_hmn.utils.paths import PathLike
 
 if TYPE_CHECKING:

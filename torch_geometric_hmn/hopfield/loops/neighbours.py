@@ -55,9 +55,10 @@ def supporters(
     for j in positives:
         for p in range(ptr[j], ptr[j + 1]):
             i, weight = index[p], value[p]
+            row = row_of[i]
             if weight > best_weight[i]:
                 best[i], best_weight[i] = j, weight
-            if (row := row_of[i]) >= 0:
+            if row >= 0:
                 count[row] += 1
                 source = j
                 for place in range(width):
@@ -68,5 +69,6 @@ def supporters(
         if count[row] == 0:
             most = 0.0
             for p in range(ptr[nodes[row]], ptr[nodes[row] + 1]):
-                if (walk := value[p] * best_weight[index[p]]) > most:
+                walk = value[p] * best_weight[index[p]]
+                if walk > most:
                     most, strongest[row, 0], via[row] = walk, best[index[p]], index[p]
