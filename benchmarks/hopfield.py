@@ -1,8 +1,11 @@
 """HoMCat on two protein networks, against its own variants and four baselines.
 
     python -m benchmarks.hopfield                           # everything
-    python -m benchmarks.hopfield accuracy --classes other  # classes outside the saved folds
+    python -m benchmarks.hopfield accuracy --classes other  # classes that come without folds
+    python -m benchmarks.hopfield shares                    # 5%, 20% and 80% of the nodes labelled
+    python -m benchmarks.hopfield calibration               # stated against observed probability
     python -m benchmarks.hopfield speed --networks yeast
+    python -m benchmarks.hopfield command                   # hmn hopfield on every class (Linux)
     python -m benchmarks.hopfield synthetic                 # the paper's Appendix 2
 
 --data must hold the tables of yeast-string-funcat/ and multispecies-go/.
@@ -21,13 +24,13 @@ from torch import Tensor
 from torch_geometric.nn import LabelPropagation
 
 from benchmarks import hopfield_baselines as baselines
-from benchmarks import hopfield_synthetic
+from benchmarks import hopfield_command, hopfield_few, hopfield_synthetic
 from benchmarks.data import new_parser
 from benchmarks.hopfield_data import FOLDERS, Proteins, load
 from torch_geometric_hmn.nn import HopfieldMultiCategory
 from torch_geometric_hmn.nn.models.hopfield_evaluation import cross_validate, score_folds
 
-PARTS = ("speed", "accuracy", "synthetic")
+PARTS = ("speed", "command", "accuracy", "shares", "calibration", "synthetic")
 Row = tuple[str, Tensor, float]
 
 
@@ -132,10 +135,17 @@ def main(argv: list[str] | None = None) -> None:
         if not args.data:
             parser.error("the protein tables have no public address: give --data or set HMN_DATA")
         networks = [load(Path(args.data), name) for name in args.networks]
-        for proteins in networks if args.part != "accuracy" else ():
-            speed(proteins, args.device)
-        for proteins in networks if args.part != "speed" else ():
-            accuracy(proteins, args.classes, args.device)
+        tuning = args.classes == "tuning"
+        parts = {
+            "speed": partial(speed, device=args.device),
+            "command": hopfield_command.command,
+            "accuracy": partial(accuracy, classes=args.classes, device=args.device),
+            "shares": partial(hopfield_few.shares, tuning=tuning),
+            "calibration": partial(hopfield_few.calibration, tuning=tuning),
+        }
+        for part in parts if args.part is None else [args.part]:
+            for proteins in networks:
+                parts[part](proteins)
     if args.part in (None, "synthetic"):
         hopfield_synthetic.separable()
         hopfield_synthetic.hebbian(args.device)

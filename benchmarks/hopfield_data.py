@@ -30,20 +30,30 @@ class Proteins:
     saved: list[int]
     folds: Tensor
 
-    def classes(self, which: str) -> tuple[Tensor, Tensor]:
-        """Labels and folds of the ``saved`` classes, of ``other`` ones, or of ``tuning`` ones."""
-        if which == "saved":
-            return self.y[:, self.saved], self.folds
+    @property
+    def graph(self) -> dict[str, Tensor]:
+        """The model's arguments but the labels and the mask."""
+        names = "edge_index", "edge_weight", "edge_type", "category"
+        return {name: getattr(self, name) for name in names}
+
+    def sized(self, least: int, most: int, count: int, tuning: bool) -> Tensor:
+        """Labels of classes at even steps of size; none of them has folds in the data set."""
         offset, step = UNTOUCHED[self.name]
         sizes = self.y.sum(0).tolist()
         pool = [
             c
             for c in np.argsort(sizes, kind="stable")
-            if (c % step == offset) == (which == "other") and c not in self.saved
-            if sizes[c] <= 1000
+            if (c % step != offset) == tuning and c not in self.saved
+            if least <= sizes[c] <= most
         ]
-        picks = np.linspace(0, len(pool) - 1, min(len(pool), MAX_OTHER_CLASSES)).astype(int)
-        y = self.y[:, [pool[i] for i in picks]]
+        picks = np.linspace(0, len(pool) - 1, min(len(pool), count)).astype(int)
+        return self.y[:, [pool[i] for i in picks]]
+
+    def classes(self, which: str) -> tuple[Tensor, Tensor]:
+        """Labels and folds of the ``saved`` classes, of ``other`` ones, or of ``tuning`` ones."""
+        if which == "saved":
+            return self.y[:, self.saved], self.folds
+        y = self.sized(0, 1000, MAX_OTHER_CLASSES, which == "tuning")
         return y, stratified_folds(y, self.folds[:, 0] >= 0)
 
 

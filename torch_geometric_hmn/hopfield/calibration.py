@@ -15,9 +15,12 @@ _BIN_WIDTH = (KNOTS[-1] - KNOTS[0]) / NUM_BINS
 _SIZES = np.array([1, 2, 3, 5, 8, 14, 30, 100, 400, 2000, 10_000], float)
 # Precisions of the Gaussian priors: on a change to the curves, on its steps from knot to knot and
 # from size to size, and on one class's shift.
-_CHANGE, _KNOT_STEP, _SIZE_STEP, _SHIFT = 0.05, 4.0, 10.0, 8.0
+_CHANGE, _KNOT_STEP, _SIZE_STEP, _SHIFT = 0.2, 4.0, 20.0, 15.0
 # A class's shift is for its calls: it grows from nothing to whole between these levels.
 _SHIFT_RAMP = (-6.0, -3.0)
+# Above this level a small class's log-odds are expected to rise more slowly, by these shares at
+# these sizes: its confident calls come from one or two families, which are right or wrong together.
+_DOUBT_FROM, _DOUBT, _DOUBT_SIZES = -2.0, (0.6, 0.1), (10, 100)
 _LEAST_SLOPE = 0.02
 _CERTAIN = 1e4
 
@@ -52,9 +55,12 @@ def fit_curves(
     Args:
         counts: ``[C, 2, bins]``: held-out negatives and positives by level.
         sizes: ``[C]``: each class's labelled positives.
-        start: The curves to expect without evidence. By default a level is the log-odds.
+        start: The curves to expect without evidence. By default a level is the log-odds,
+            less some doubt about high ones.
     """
-    start = np.tile(KNOTS, (len(sizes), 1)) if start is None else start
+    if start is None:
+        doubt = np.interp(np.log(sizes.clip(1)), np.log(_DOUBT_SIZES), _DOUBT)
+        start = KNOTS - np.outer(doubt, (KNOTS - _DOUBT_FROM).clip(0))
     by_size = _hats(np.log(sizes.clip(1)), np.log(_SIZES))
     by_level = _hats(KNOTS[0] + _BIN_WIDTH * (np.arange(NUM_BINS) + 0.5), KNOTS)
     ramp = np.interp(KNOTS, _SHIFT_RAMP, (0.0, 1.0))

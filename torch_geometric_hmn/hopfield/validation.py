@@ -47,13 +47,14 @@ def hold_out(
     """
     scores, levels = np.full((2, *sign.shape), np.nan, np.float32)
     for fold in range(folds.max(initial=-1) + 1):
-        hidden = (folds == fold) & (sign != 0)
-        if hidden.any():
-            rest = sign * ~hidden
+        rows = np.flatnonzero((folds == fold).any(1))
+        if (hidden := (folds[rows] == fold) & (sign[rows] != 0)).any():
+            rest = sign.copy()
+            rest[rows] *= ~hidden
             used, outcome = solver.on(rest).solve(parameters, clamp=False)
             level = calibration.levels(outcome.scores, rest, used.f_score, solver.plain)
-            np.copyto(scores, outcome.scores, where=hidden)
-            np.copyto(levels, level, where=hidden)
+            scores[rows] = np.where(hidden, outcome.scores[rows], scores[rows])
+            levels[rows] = np.where(hidden, level[rows], levels[rows])
     return HeldOut(scores, levels)
 
 

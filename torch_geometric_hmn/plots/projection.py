@@ -78,13 +78,14 @@ def draw_projection(
         names = shown_names(category_names, ids[-1] + 1)
         titles = [names[k] for k in shown]
 
-    columns, rows = min(len(shown), _PANELS_PER_ROW), -(-len(shown) // _PANELS_PER_ROW)
+    rows = -(-len(shown) // _PANELS_PER_ROW)
+    columns = -(-len(shown) // rows)
     figure = new_figure(2.4 + 3.0 * columns, 1.0 + 3.2 * rows)
     for place, (k, title) in enumerate(zip(shown, titles), 1):
         ax, own = figure.add_subplot(rows, columns, place), category == k
         cut = np.median(threshold[own])
         height = support - (threshold - cut)  # a panel may mix thresholds
-        for value, name, colour, marker in _GROUPS:
+        for value, group, colour, marker in _GROUPS:
             nodes = own & (sign == value)
             style: dict[str, Any] = {
                 "s": 14,
@@ -93,7 +94,7 @@ def draw_projection(
                 "rasterized": True,
             }
             ax.scatter(
-                opposition[nodes], height[nodes], c=colour, marker=marker, label=name, **style
+                opposition[nodes], height[nodes], c=colour, marker=marker, label=group, **style
             )
         ends = np.array([opposition[own].min(), opposition[own].max()])
         line, (bottom, top) = ends + cut, ax.get_ylim()
