@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 from torch_geometric_hmn.hopfield.calls import Calls
 from torch_geometric_hmn.io import Terms
 
+_ROWS_AT_ONCE = 1 << 17
+
 
 def prediction_table(
     calls: Calls, terms: Terms, guessed: np.ndarray, f_score: np.ndarray
@@ -46,12 +48,21 @@ def shown_nodes(terms: Terms) -> list[str]:
     ]
 
 
-def _named(names: Sequence[str], ids: np.ndarray) -> pa.Array:
-    return pa.array([name or None for name in names], pa.string()).take(pa.array(ids, mask=ids < 0))
+def _named(names: Sequence[str], ids: np.ndarray) -> pa.DictionaryArray:
+    """Missing where the id is -1 or the name is empty."""
+    distinct = pa.array([name or None for name in names], pa.string()).dictionary_encode()
+    return distinct.take(pa.array(ids, mask=ids < 0))
 
 
 def _evidence(calls: Calls, names: list[str]) -> pa.Array:
-    first, *others = (_named(names, ids) for ids in calls.supporters.T)
-    skip = {"null_handling": "skip"}
-    text = pc.binary_join_element_wise(first.fill_null(""), *others, "|", **skip)
-    return pc.binary_join_element_wise(text, _named(names, calls.via), " via ", **skip)
+    def text(ids: np.ndarray) -> pa.Array:
+        return _named(names, ids).dictionary_decode()
+
+    pieces = [pa.array([], pa.string())]
+    for start in range(0, len(calls.via), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        first, *others = map(text, calls.supporters[rows].T)
+        joined = pc.binary_join_element_wise(first.fill_null(""), *others, "|", null_handling="skip")
+        via = text(calls.via[rows])
+        pieces.append(pc.binary_join_element_wise(joined, via, " via ", null_handling="skip"))
+    return pa.concat_arrays(pieces)

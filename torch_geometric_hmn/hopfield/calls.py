@@ -13,6 +13,7 @@ from torch_geometric_hmn.hopfield.solver import Parameters, Solver
 from torch_geometric_hmn.hopfield.validation import blocks
 
 NUM_SUPPORTERS = 3
+_FOUND = np.dtype([("node", np.int32), ("score", np.float32), ("probability", np.float32)])
 
 
 @dataclass(frozen=True)
@@ -81,17 +82,23 @@ def find_calls(
     order = parents_first(parents)
     listed = predictable | selection.all_classes | (selection.top is not None)
     unlisted_above: list[set[int]] = [set() for _ in order]
+    children: list[list[int]] = [[] for _ in order]
     for index in order:
         for parent in parents[index]:
+            children[parent].append(index)
             unlisted_above[index] |= unlisted_above[parent] if listed[parent] else {parent}
 
     upwards = np.array(order[::-1], int)
     if all(labels.group[c] == labels.group[p] for c in order for p in parents[c]):
         upwards = upwards[labels.group[upwards].argsort(kind="stable")]  # blocks share a mask
     learned = parameters or solver.initial_parameters(len(order))
-    nodes = [np.zeros(0, np.int32)] * len(order)
-    scores = [np.zeros(0, np.float32)] * len(order)
-    probability = scores.copy()
+    # One growing store: many small arrays between the blocks' large ones would fragment the heap.
+    store, spans = bytearray(), np.zeros((len(order), 2), int)
+
+    def found(index: int) -> np.ndarray:
+        start, count = spans[index]
+        return np.frombuffer(store, _FOUND, count, start).copy()
+
     for block in blocks(solver, upwards, "Predicting"):
         sign = labels.signs(block)
         used, outcome = solver.on(sign).solve(parameters and parameters.of(block), clamp=False)
@@ -101,42 +108,36 @@ def find_calls(
         levels = calibration.levels(outcome.scores, sign, used.f_score, solver.plain)
         open_scores = np.ascontiguousarray(np.where(sign > 0, -np.inf, outcome.scores).T)
         for column, (index, score) in enumerate(zip(block, open_scores)):
-            own = nodes[index][score[nodes[index]] > -np.inf]  # what its descendants imply
+            own = np.concatenate([np.zeros(0, int), *(found(c)["node"] for c in children[index])])
+            own = own[score[own] > -np.inf]
             if listed[index] and 0 < labels.sizes[index] < labels.num_labelled[index]:
                 called = best_nodes(score, selection.top)
                 for ancestor in unlisted_above[index]:
                     called = called[np.isin(called, labels.members(ancestor))]
-                own = np.union1d(own, called.astype(np.int32))
-            nodes[index], scores[index] = own, score[own]
-            probability[index] = calibration.probability_of(levels[own, column], curves[index])
-            for parent in parents[index]:
-                nodes[parent] = np.union1d(nodes[parent], own)
+                own = np.r_[own, called]
+            own = np.unique(own)
+            chance = calibration.probability_of(levels[own, column], curves[index])
+            spans[index] = len(store), len(own)
+            store += np.rec.fromarrays([own, score[own], chance], _FOUND).tobytes()
 
-    reconcile(probability, parents, nodes)
-    for index, chance in enumerate(probability):
-        ranked = np.lexsort((-scores[index], -chance))
-        ranked = ranked[chance[ranked] >= selection.min_probability]
-        for per_class in (nodes, scores, probability):
-            per_class[index] = per_class[index][ranked]
-    return learned, _with_evidence(solver.problem.network.total, labels, nodes, scores, probability)
+    each = list(map(found, range(len(order))))
+    reconcile([own["probability"] for own in each], parents, [own["node"] for own in each])
+    for index, own in enumerate(each):
+        own = own[np.lexsort((-own["score"], -own["probability"]))]
+        each[index] = own[own["probability"] >= selection.min_probability]
+    return learned, _with_evidence(solver.problem.network.total, labels, each)
 
 
-def _with_evidence(
-    links: Links,
-    labels: SparseLabels,
-    nodes: list[np.ndarray],
-    scores: list[np.ndarray],
-    probability: list[np.ndarray],
-) -> Calls:
+def _with_evidence(links: Links, labels: SparseLabels, each: list[np.ndarray]) -> Calls:
     from torch_geometric_hmn.hopfield.loops.neighbours import supporters
 
-    counts = list(map(len, nodes))
-    total, matrix = sum(counts), links.matrix
+    counts, found = list(map(len, each)), np.concatenate(each)
+    total, matrix = len(found), links.matrix
     calls = Calls(
-        label=np.repeat(np.arange(len(nodes), dtype=np.int32), counts),
-        node=np.concatenate(nodes),
-        score=np.concatenate(scores),
-        probability=np.concatenate(probability),
+        label=np.repeat(np.arange(len(each), dtype=np.int32), counts),
+        node=found["node"].copy(),
+        score=found["score"].copy(),
+        probability=found["probability"].copy(),
         num_supporters=np.zeros(total, np.int32),
         supporters=np.full((total, NUM_SUPPORTERS), -1, np.int32),
         via=np.full(total, -1, np.int32),

@@ -32,12 +32,13 @@ def write_csv(table: Mapping[str, Any] | Any, path: PathLike) -> None:
     for _, values in table.items():
         column = _to_arrow(values)
         plain = pa.types.is_primitive(column.type) or pa.types.is_null(column.type)
-        columns.append(column if plain else _as_text(column.cast(pa.string())))
+        columns.append(column if plain else _as_text(column))
     name = Path(path).name.lower().removesuffix(".gz")
     separator = "\t" if name.endswith((".tsv", ".tab")) else ","
     with write_bytes(path) as file:
         for part in ([names[i : i + 1] for i in range(len(names))], columns):
-            texts = [column for column in part if column.type == pa.string()]
+            texts = [getattr(column, "dictionary", column) for column in part]
+            texts = [column for column in texts if column.type == pa.string()]
             quote = any(pc.any(pc.match_substring_regex(t, _NEEDS_QUOTES)).as_py() for t in texts)
             options = pyarrow.csv.WriteOptions(
                 include_header=False,
@@ -58,6 +59,9 @@ def _to_arrow(values: Any) -> pa.Array:
 
 
 def _as_text(column: pa.Array) -> pa.Array:
+    if isinstance(column, pa.DictionaryArray):  # each distinct text once
+        return pa.DictionaryArray.from_arrays(column.indices, _as_text(column.dictionary))
+    column = column.cast(pa.string())
     risky = pc.and_not(
         pc.match_substring_regex(column, _FORMULA), pc.match_substring_regex(column, _SIGNED_NUMBER)
     )

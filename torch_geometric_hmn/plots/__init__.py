@@ -5,6 +5,7 @@ from torch_geometric_hmn.plots.classification import (
     precision_recall,
     training_curves,
 )
+from torch_geometric_hmn.plots.comparison import layer_comparison
 from torch_geometric_hmn.plots.eigenmap import magnetic_eigenmap
 from torch_geometric_hmn.plots.figure import save_figure
 from torch_geometric_hmn.plots.held_out import held_out_curves
@@ -15,6 +16,7 @@ __all__ = [
     "draw_projection",
     "held_out_curves",
     "hopfield_projection",
+    "layer_comparison",
     "magnetic_eigenmap",
     "precision_recall",
     "save_figure",
