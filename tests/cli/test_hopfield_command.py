@@ -18,6 +18,7 @@ PAIRS = (DATA.y & DATA.train_mask[:, None]).nonzero().tolist()
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     ends = {key: [NAMES[i] for i in ids] for key, ids in zip(("source", "target"), DATA.edge_index)}
+    io.write_csv(ends | {"kind": [("ppi", "homology")[k] for k in DATA.edge_type]}, "kinds.csv")
     io.write_csv(ends, "network.csv")
     io.write_csv({"node": NAMES, "species": [n.split("_")[0] for n in NAMES]}, "species.csv")
     labels = "".join(f"{NAMES[node]},=f{c}\n" for node, c in PAIRS)
@@ -38,7 +39,7 @@ def test_tables_give_the_librarys_figures_and_true_predictions(capsys):
     category, _ = io.read_categories("species.csv", network)
     given = {"category": category, "generator": torch.Generator().manual_seed(0)}
     expected = cross_validate(
-        HopfieldMultiCategory(), y, network.edge_index, mask, folds=3, **given
+        HopfieldMultiCategory(), y, network.edge_index, mask, folds=3, pooled=True, **given
     )
     classes = pd.read_csv("results/classes.csv")
     assert classes["class"].tolist() == [f"'=f{c}" for c in range(4)]
@@ -65,13 +66,14 @@ def test_gaf_gives_terms_their_ancestors_and_nodes_their_taxon(capsys):
         for i, c in PAIRS
     ]
     Path("all.gaf").write_text("!gaf-version: 2.2\n" + "".join(rows))
-    terms = "[Term]\nid: GO:0000000\nis_a: GO:0000009\n\n[Term]\nid: GO:0000009\n"
+    terms = "[Term]\nid: GO:0000000\nis_a: GO:0000009\n"
+    terms += "".join(f"[Term]\nid: GO:000000{c}\nname: term {c}\n" for c in (1, 2, 3, 9))
     Path("go.obo").write_text("format-version: 1.2\n\n" + terms)
     assert (
         main(
             [
                 "hopfield",
-                "network.csv",
+                "kinds.csv",
                 "all.gaf",
                 "--ontology",
                 "go.obo",
@@ -83,10 +85,55 @@ def test_gaf_gives_terms_their_ancestors_and_nodes_their_taxon(capsys):
         )
         == 0
     )
-    assert "take the taxon of their neighbours" in capsys.readouterr().err
+    assert "take that of their neighbours" in capsys.readouterr().err
     found = pd.read_csv("results/predictions.csv")
     assert found["class"].value_counts().to_dict() == {f"GO:000000{c}": 3 for c in (0, 1, 2, 3, 9)}
-    assert set(found["category"]) <= {"taxon:1", "taxon:2", "taxon:3"}
+    assert set(found["term_name"]) == {"GO:0000000", "term 1", "term 2", "term 3", "term 9"}
+    nodes = [NAMES.index(node) for node in found["node"]]
+    taxa = found["category"].fillna(found["guessed_category"])
+    assert taxa.tolist() == [f"taxon:{DATA.category[i] + 1}" for i in nodes]
+    in_file = [i in dict(PAIRS) for i in nodes]
+    assert found["category"].notna().tolist() == in_file and not all(in_file)
+    assert found["symbol"].dropna().tolist() == [f"S{i}" for i in nodes if i in dict(PAIRS)]
+
+    assert main("predict results kinds.csv all.gaf --top 3".split()) == 1
+    assert "pass --ontology" in capsys.readouterr().err
+    assert main("predict results kinds.csv all.gaf --top 3 --ontology go.obo".split()) == 0
+    assert Path("predictions.csv").read_bytes() == Path("results/predictions.csv").read_bytes()
+
+
+def test_the_saved_model_predicts_on_other_networks(capsys):
+    assert main("hopfield kinds.csv labels.csv --categories species.csv".split()) == 0
+    assert main("predict results kinds.csv".split()) == 0
+    assert Path("predictions.csv").read_bytes() == Path("results/predictions.csv").read_bytes()
+
+    other = species_network(150, 4, seed=1)
+    names = [f"new_{name}" for name in other.node_names]
+    source, target = ([names[i] for i in ids] for ids in other.edge_index)
+    kinds = [("ppi", "homology")[k] for k in other.edge_type]
+    io.write_csv({"source": source, "target": target, "kind": kinds}, "other.csv")
+    pairs = (other.y & other.train_mask[:, None]).nonzero().tolist()
+    Path("known.csv").write_text("node,class\n" + "".join(f"{names[i]},=f{c}\n" for i, c in pairs))
+    assert main("predict results/model.hmn other.csv known.csv --out new.csv".split()) == 0
+    best = pd.read_csv("new.csv").query("rank <= 5")
+    true = [other.y[names.index(node), int(c[-1])] for node, c in zip(best["node"], best["class"])]
+    assert sum(true) > 0.4 * len(true) > 0  # chance is 0.04
+
+    for arguments, message in [
+        ("other.csv", "give this network's labels too"),
+        ("network.csv", "name each edge's kind"),
+        ("kinds.csv --features labels.csv", "--features is for a model from hmn fit"),
+        ("kinds.csv --evidence IDA", "--evidence is for labels"),
+        ("kinds.csv species.csv --label-column species", "none of the model's classes"),
+    ]:
+        assert main(["predict", "results", *arguments.split()]) == 1
+        assert message in capsys.readouterr().err
+
+
+def test_a_classifier_refuses_the_flags_of_a_network(capsys):
+    model = Path(__file__).parents[1] / "stored" / "0.1.0" / "words.hmn"
+    assert main(["predict", str(model), "labels.csv", "--top", "3"]) == 1
+    assert "--top is for a model from hmn hopfield" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -127,4 +127,4 @@ def test_a_results_folder_holds_one_whole_run(monkeypatch, capsys):
     assert "belongs to the run" in capsys.readouterr().err
     assert hmn("hopfield net.csv labels.csv") == 0
     pictures = {"precision_recall.png", "projection.png"}
-    assert set(contents()) == {"classes.csv", "predictions.csv", "notes.txt", *pictures}
+    assert set(contents()) == {"classes.csv", "predictions.csv", "model.hmn", "notes.txt", *pictures}

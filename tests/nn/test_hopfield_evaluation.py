@@ -4,7 +4,6 @@ import torch
 from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 
 from torch_geometric_hmn.datasets import species_network
-from torch_geometric_hmn.hopfield.input import fill_categories
 from torch_geometric_hmn.nn.models import HopfieldMultiCategory, cross_validate, rank_candidates
 from torch_geometric_hmn.nn.models.hopfield_evaluation import score_folds, stratified_folds
 
@@ -60,8 +59,11 @@ def test_candidates_are_ranked_and_exclude_known_positives():
     assert [node for _, node, _, _ in rows(top=9)] == [2, 1, 3, 0, 2, 1]
 
 
-def test_missing_categories_come_from_the_neighbours():
-    one_way = torch.tensor([[0, 1, 2], [2, 2, 3]])
-    edges = torch.cat([one_way, one_way.flip(0)], dim=1), torch.tensor([1.0, 3, 1]).repeat(2)
-    filled = fill_categories(torch.tensor([4, 7, -1, -1, -1, 4]), *edges)
-    assert filled.tolist() == [4, 7, 7, 7, 4, 4]
+def test_pooled_areas_take_all_folds_together():
+    data = species_network(80, 3)
+    y, mask = data.y, data.train_mask
+    result = cross_validate(HopfieldMultiCategory(), y, data.edge_index, mask, pooled=True)
+    for c in range(3):
+        held = y[mask, c], result.scores[mask, c]
+        assert result.auprc[c].item() == pytest.approx(average_precision_score(*held))
+        assert result.auroc[c].item() == pytest.approx(roc_auc_score(*held))

@@ -69,7 +69,7 @@ class WalkFeatures:
         total = self._diffuse(known)[0].addcmul_(known, self.returns[0], value=-1)
         total = torch.maximum(total, diffusion.clamp_(min=0))
         total += SHARE_SMOOTHING * _mean_diffusion(known)
-        torch.div(diffusion.add_(SHARE_SMOOTHING * mean), total, out=out[1]).sqrt_()
+        _signed_root(diffusion.add_(SHARE_SMOOTHING * mean).div_(total), out[1])
 
         for feature, kind in zip(out[self.opposing], self.kinds):
             _signed_root(kind.operator @ negative, feature)
@@ -139,7 +139,9 @@ def _signed_log(values: Tensor, unit: Tensor, out: Tensor) -> None:
 
 
 def _signed_root(values: Tensor, out: Tensor) -> None:
-    torch.abs(values, out=out).sqrt_().copysign_(values)
+    size = torch.abs(values, out=out).numpy()
+    np.sqrt(size, out=size)  # several times faster than torch's
+    out.copysign_(values)
 
 
 def walk_prior(network: Network) -> tuple[np.ndarray, np.ndarray]:
