@@ -32,7 +32,8 @@ def test_the_best_candidates_are_named():
     support, opposition, _, sign, _ = model.project(1)
     best = (support - opposition).masked_fill(sign > 0, -99).topk(8).indices
     marks = {text.get_text(): text.xy for text in figure.axes[0].texts}
-    assert marks == {data.node_names[i]: pytest.approx((opposition[i], support[i])) for i in best}
+    points = np.c_[opposition, support].tolist()
+    assert marks == {data.node_names[i]: pytest.approx(points[i]) for i in best}
     assert figure.get_suptitle() == "Projection for function_1"
 
 

@@ -20,7 +20,7 @@ _CHANGE, _KNOT_STEP, _SIZE_STEP, _SHIFT = 0.2, 4.0, 20.0, 15.0
 _SHIFT_RAMP = (-6.0, -3.0)
 # Above this level a small class's log-odds are expected to rise more slowly, by these shares at
 # these sizes: its confident calls come from one or two families, which are right or wrong together.
-_DOUBT_FROM, _DOUBT, _DOUBT_SIZES = -2.0, (0.6, 0.1), (10, 100)
+_DOUBT_FROM, _DOUBT, _DOUBT_SIZES = -2.0, (0.45, 0.1), (10, 100)
 _LEAST_SLOPE = 0.02
 _CERTAIN = 1e4
 

@@ -149,7 +149,7 @@ def _with_evidence(links: Links, labels: SparseLabels, each: list[np.ndarray]) -
                 matrix.indptr,
                 matrix.indices,
                 matrix.data,
-                positives=labels.members(index),
+                positives=np.sort(labels.members(index)),
                 nodes=calls.node[rows],
                 count=calls.num_supporters[rows],
                 strongest=calls.supporters[rows],
