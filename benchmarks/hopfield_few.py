@@ -38,7 +38,9 @@ def shares(proteins: Proteins, tuning: bool) -> None:
             calls = (y[mask].float().mean(0) * len(spread)).round().long()
             first_uncalled = spread.sort(0, descending=True).values.gather(0, calls[None])
             one_fold = torch.zeros_like(ours, dtype=torch.int8)
-            both = [score_folds(s, y[~mask], one_fold)[1:3] for s in (ours, spread - first_uncalled)]
+            both = [
+                score_folds(s, y[~mask], one_fold)[1:3] for s in (ours, spread - first_uncalled)
+            ]
             figures.append(torch.stack([*both[0], *both[1]]).masked_fill(calls == 0, torch.nan))
         per_class = torch.stack(figures).nanmean(0)
         per_class = per_class[:, ~per_class.isnan().any(0)]
@@ -78,4 +80,6 @@ def calibration(proteins: Proteins, tuning: bool) -> None:
         print(f"\n{proteins.name}, terms of {name}: stated / observed (calls)")
         for low, high in zip(BANDS, BANDS[1:]):
             own = (low <= p) & (p < high)
-            print(f"from {low}: {p[own].mean():.3f} / {hit[own].mean():.3f} ({own.sum()})", flush=True)
+            print(
+                f"from {low}: {p[own].mean():.3f} / {hit[own].mean():.3f} ({own.sum()})", flush=True
+            )

@@ -84,7 +84,10 @@ def test_evidence_names_the_strongest_annotated_neighbours(study):
     terms, found = study.model.terms, study.model.predict(NETWORK, selection=Selection(top=40))
     assert found["neighbours"].str.contains(" via ").any()
     for _, call in found.iterrows():
-        node, members = NAMES.index(call["node"]), terms.labels.members(terms.position(call["class"]))
+        node, members = (
+            NAMES.index(call["node"]),
+            terms.labels.members(terms.position(call["class"])),
+        )
         direct = np.sort(weights[node, members])[::-1]
         assert call["num_neighbours"] == np.count_nonzero(direct)
         if direct.any():

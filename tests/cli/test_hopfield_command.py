@@ -96,15 +96,18 @@ def test_gaf_gives_terms_their_ancestors_and_nodes_their_taxon(capsys):
     assert found["category"].notna().tolist() == in_file and not all(in_file)
     assert found["symbol"].dropna().tolist() == [f"S{i}" for i in nodes if i in dict(PAIRS)]
 
-    assert main("predict results kinds.csv all.gaf --top 3".split()) == 1
+    assert main(["predict", "results", "kinds.csv", "all.gaf", "--top", "3"]) == 1
     assert "pass --ontology" in capsys.readouterr().err
-    assert main("predict results kinds.csv all.gaf --top 3 --ontology go.obo".split()) == 0
+    assert (
+        main(["predict", "results", "kinds.csv", "all.gaf", "--top", "3", "--ontology", "go.obo"])
+        == 0
+    )
     assert Path("predictions.csv").read_bytes() == Path("results/predictions.csv").read_bytes()
 
 
 def test_the_saved_model_predicts_on_other_networks(capsys):
-    assert main("hopfield kinds.csv labels.csv --categories species.csv".split()) == 0
-    assert main("predict results kinds.csv".split()) == 0
+    assert main(["hopfield", "kinds.csv", "labels.csv", "--categories", "species.csv"]) == 0
+    assert main(["predict", "results", "kinds.csv"]) == 0
     assert Path("predictions.csv").read_bytes() == Path("results/predictions.csv").read_bytes()
 
     other = species_network(150, 4, seed=1)
@@ -114,7 +117,8 @@ def test_the_saved_model_predicts_on_other_networks(capsys):
     io.write_csv({"source": source, "target": target, "kind": kinds}, "other.csv")
     pairs = (other.y & other.train_mask[:, None]).nonzero().tolist()
     Path("known.csv").write_text("node,class\n" + "".join(f"{names[i]},=f{c}\n" for i, c in pairs))
-    assert main("predict results/model.hmn other.csv known.csv --out new.csv".split()) == 0
+    assert main(["predict", "results/model.hmn", "other.csv", "known.csv", "--out", "new.csv"]) == 0
+    assert "these nodes have none" in capsys.readouterr().err
     best = pd.read_csv("new.csv").query("rank <= 5")
     true = [other.y[names.index(node), int(c[-1])] for node, c in zip(best["node"], best["class"])]
     assert sum(true) > 0.4 * len(true) > 0  # chance is 0.04

@@ -62,7 +62,9 @@ def test_walk_features_of_a_hypergraph():
     members = torch.rand(40, 15) < 0.2
     operator = HGNNOperator.from_incidence(members.float().to_sparse())
     sign = torch.randint(-1, 2, (40, 3), dtype=torch.int8)
-    expected = dense_features([operator.to_dense().double().fill_diagonal_(0)], sign, members.sum(1))
+    expected = dense_features(
+        [operator.to_dense().double().fill_diagonal_(0)], sign, members.sum(1)
+    )
     found = WalkFeatures(Network.from_operator(operator))(sign)
     torch.testing.assert_close(found, expected, atol=2e-3, rtol=1e-3)
 

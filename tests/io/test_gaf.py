@@ -175,11 +175,16 @@ def test_any_synonym_joins_unless_it_could_be_another_gene(save, prefix):
 
 @pytest.mark.parametrize("prefix", ["", "4932."])
 def test_real_orf_names(real_data, prefix):
-    nodes = pd.read_csv(real_data / "yeast-string-funcat" / "nodes.tsv.gz", sep="\t")["name"]
-    found = read_gaf_terms(real_data / "formats" / "goa_yeast.gaf", list(prefix + nodes))
-    frame = pd.read_csv(real_data / "formats" / "goa_yeast.gaf", sep="\t", comment="!", header=None)
-    studied = set(frame[frame[6] != "ND"][10].str.split("|").explode())
-    assert set(nodes[found.labels.masks.any(1)]) == studied & set(nodes)
+    path = real_data / "formats" / "goa_yeast.gaf"
+    synonyms = pd.read_csv(path, sep="\t", comment="!", header=None)[10]
+    orfs = synonyms.str.extract(r"\b(Y[A-P][LR]\d{3}[WC](?:-[A-Z])?|Q\d{4})\b")[0].dropna()
+    assert read_gaf_terms(path, list(prefix + orfs.unique())).labels.labelled.sum() == 81
+
+
+def test_strings_prefix_keeps_species_apart(save):
+    path = save("".join(row(f"P{name}", symbol=name) for name in "ABC"))
+    found = read_gaf(path, ["9606.A", "9606.B", "7227.B", "7227.C"])
+    assert found.mask.tolist() == [True, True, False, False]
 
 
 def test_an_ontology_that_lacks_terms_asks(save):

@@ -1,5 +1,6 @@
 """A fitted HoMCat that knows its terms, categories and kinds of edge by name."""
 
+import warnings
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -80,11 +81,13 @@ class AnnotationModel:
         before = pd.Index(self.terms.node_names).get_indexer(node_names(network))
         terms = self._carried_over(network, before) if terms is None else self._aligned(terms)
         terms, labels = with_categories(terms, categories), terms.labels
+        if len(self.category_names) > 1 and not terms.category_names:
+            warnings.warn("The fit had categories, and these nodes have none", stacklevel=3)
         graph = prepare(network, terms, self.kind_names)
         solver = Solver(graph.problem, Settings.usual(self.method), self.seed, progress)
         parameters, curves = self._parameters_for(graph), self.curves
 
-        unseen = ~(self.terms.labels.masks.any(1)[before] & (before >= 0))
+        unseen = ~(self.terms.labels.labelled[before] & (before >= 0))
         folds = np.where(unseen, labels.folds(NUM_FOLDS, self.seed), -1)
         if folds.max() >= 0:
             counts = validate(solver, labels, folds, parameters).counts

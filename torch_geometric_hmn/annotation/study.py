@@ -52,9 +52,9 @@ class Study:
     def examples(self, count: int = _NUM_CURVES) -> np.ndarray:
         """Rare, predictable classes at even steps from the best down; others if there are few."""
         table = self.classes
-        kept = table["auprc"].notna()
+        kept = table["chance"] < 1
         rare, enough = table["chance"] <= _RARE_SHARE, table["positives"] >= _ENOUGH_POSITIVES
-        for wanted in (table["predictable"], rare, enough):
+        for wanted in (table["auprc"].notna(), table["predictable"], rare, enough):
             if (kept & wanted).sum() >= count:
                 kept &= wanted
         lift = (table["auprc"] - table["chance"])[kept]
@@ -163,13 +163,14 @@ def annotate(
         f_score=figures.f_score,
         predictable=predictable,
     )
+    measurable = labels.sizes > 1  # the fold that hides a lone positive has nothing to rank by
     classes = {
         "class": terms.class_names,
         "term_name": terms.term_names,
         "positives": labels.sizes,
         "f_score": figures.f_score.astype(np.float32),
-        "auprc": figures.auprc.astype(np.float32),
-        "auroc": figures.auroc.astype(np.float32),
+        "auprc": np.where(measurable, figures.auprc, np.nan).astype(np.float32),
+        "auroc": np.where(measurable, figures.auroc, np.nan).astype(np.float32),
         "chance": (labels.sizes / labels.num_labelled).astype(np.float32),
         "predictable": predictable,
         "new_predictions": np.bincount(calls.label, minlength=len(predictable)),

@@ -62,7 +62,9 @@ def _evidence(calls: Calls, names: list[str]) -> pa.Array:
     for start in range(0, len(calls.via), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
         first, *others = map(text, calls.supporters[rows].T)
-        joined = pc.binary_join_element_wise(first.fill_null(""), *others, "|", null_handling="skip")
+        joined = pc.binary_join_element_wise(
+            first.fill_null(""), *others, "|", null_handling="skip"
+        )
         via = text(calls.via[rows])
         pieces.append(pc.binary_join_element_wise(joined, via, " via ", null_handling="skip"))
     return pa.concat_arrays(pieces)

@@ -209,7 +209,7 @@ def _read(args: argparse.Namespace) -> _Files:
     if args.labels:
         with inputs.other_file(args, "labels") as options:
             terms = _read_terms(args, network, joining | options)
-        labelled = terms.labels.masks.any(1).sum()
+        labelled = terms.labels.labelled.sum()
         summary += f", {len(terms.class_names):,} classes on {labelled:,} labelled nodes"
     if args.categories is not None:
         with inputs.other_file(args, "categories") as options:
@@ -250,7 +250,7 @@ def _print_summary(study: "Study") -> None:
 
 
 def _note_guesses(predictions: Any) -> None:
-    if "guessed_category" in predictions:
+    if "guessed_category" in predictions and predictions["guessed_category"].notna().any():
         note(
             "Nodes of no given category take that of their neighbours, as guessed_category: "
             "give --categories to set it"

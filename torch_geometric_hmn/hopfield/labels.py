@@ -50,6 +50,11 @@ class SparseLabels:
         """Each class's number of positives and negatives."""
         return self.masks.sum(0)[self.group]
 
+    @property
+    def labelled(self) -> np.ndarray:
+        """``[N]``: whether a node is labelled for any class."""
+        return self.masks.sum(1) > 0
+
     def members(self, index: int) -> np.ndarray:
         """The positives of one class."""
         return self.positives.indices[slice(*self.positives.indptr[index : index + 2])]
@@ -72,7 +77,7 @@ class SparseLabels:
         from torch_geometric_hmn.hopfield.loops.draws import deal
 
         check_fold_count(count)
-        labelled = self.masks.any(1)
+        labelled = self.labelled
         # The last column, of all labelled nodes, evens out the folds' sizes.
         rows = scipy.sparse.hstack([self.positives, scipy.sparse.csc_array(labelled[:, None])])
         rows, weight = rows.tocsr(), np.r_[self.sizes, labelled.sum()].clip(1) ** -2.0

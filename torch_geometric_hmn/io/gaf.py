@@ -3,6 +3,7 @@
 import os
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -151,17 +152,9 @@ def read_gaf_terms(
 
 def _join(products: list[Product], names: list[str], path: PathLike) -> list[_Match]:
     """The matches of the kind of name that reaches most nodes."""
-    ways = []
-    for spellings in (names, [_STRING_PREFIX.sub("", name) for name in names]):
-        nodes: dict[str, list[int]] = {}
-        for node, name in enumerate(spellings):
-            nodes.setdefault(name, []).append(node)
-        nodes.pop("", None)
-        ways.append([_Match(n, p) for p in products for n in nodes.get(p.name, ())])
-        ways.append(
-            [_Match(n, p) for p in products for n in nodes.get(f"{p.database}:{p.name}", ())]
-        )
-        ways.append([match for product in products for match in _by_symbol(product, nodes)])
+    ways = _ways(products, names)
+    if (bare := [_STRING_PREFIX.sub("", name) for name in names]) != names:
+        ways += [_one_prefix_per_taxon(way, names) for way in _ways(products, bare)]
     best = max(ways, key=lambda matches: len({match.node for match in matches}))
     if not best:
         raise InputError(
@@ -171,12 +164,31 @@ def _join(products: list[Product], names: list[str], path: PathLike) -> list[_Ma
     return best
 
 
-def _by_symbol(product: Product, nodes: dict[str, list[int]]) -> list[_Match]:
-    found = [(nodes.get(name, []), name != product.symbol) for name in product.synonyms]
-    if product.symbol in nodes:  # then a node with one of its synonyms is another gene
-        found = [(nodes[product.symbol], False)]
-    # STRING's prefix is all that tells two species' genes of one name apart.
-    return [_Match(own[0], product, by_synonym) for own, by_synonym in found if len(own) == 1]
+def _ways(products: list[Product], names: list[str]) -> list[list[_Match]]:
+    """The matches by object id, by ``DB:id``, and by symbol or synonym."""
+    nodes: dict[str, list[int]] = {}
+    for node, name in enumerate(names):
+        nodes.setdefault(name, []).append(node)
+    nodes.pop("", None)
+
+    def by_symbol(product: Product) -> list[_Match]:
+        if product.symbol in nodes:  # then a node with one of its synonyms is another gene
+            return [_Match(node, product) for node in nodes[product.symbol]]
+        found = (node for name in product.synonyms for node in nodes.get(name, ()))
+        return [_Match(node, product, by_synonym=True) for node in found]
+
+    return [
+        [_Match(n, p) for p in products for n in nodes.get(p.name, ())],
+        [_Match(n, p) for p in products for n in nodes.get(f"{p.database}:{p.name}", ())],
+        [match for product in products for match in by_symbol(product)],
+    ]
+
+
+def _one_prefix_per_taxon(matches: list[_Match], names: list[str]) -> list[_Match]:
+    """The prefix is a species, but a GAF may give a strain: take the one that matches most."""
+    pairs = [(match.product.taxon, names[match.node].partition(".")[0]) for match in matches]
+    commonest = dict(pair for pair, _ in reversed(Counter(pairs).most_common()))
+    return [match for match, (taxon, prefix) in zip(matches, pairs) if commonest[taxon] == prefix]
 
 
 def _unambiguous(matches: list[_Match], names: list[str]) -> list[_Match]:

@@ -135,10 +135,10 @@ def collect_terms(
     positives = sum(implied, membership([], [], (len(names), len(terms)))).tocsc()
     kept = np.flatnonzero(np.diff(positives.indptr) >= max(min_positives, 1))
     if not len(kept):
+        if not positives.nnz:
+            raise InputError(f"no GO term is left on any node: {remedy}check the ontology")
         raise InputError(
-            f"no {'GO term' if remedy else 'class'} has {min_positives} or more positives: "
-            f"{remedy}lower ",
-            Option("min_positives"),
+            f"no class has {min_positives} positives: {remedy}lower ", Option("min_positives")
         )
     terms = [terms[i] for i in kept]
     column = {term: i for i, term in enumerate(terms)}
@@ -173,9 +173,7 @@ def _missing(ontology: Ontology, terms: Iterable[str], choice: MissingTerms) -> 
     missing = {term for term in terms if term not in ontology}
     if not missing or choice != "error":
         return missing if choice == "drop" else ()
-    lack = (
-        f"the ontology lacks {len(missing):,} of {len(terms):,} terms, such as {min(missing)}"
-    )
+    lack = f"the ontology lacks {len(missing):,} of {len(terms):,} terms, such as {min(missing)}"
     if len(missing) <= _FEW_MISSING * len(terms):
         warnings.warn(f"{lack}, which so have no ancestors. A newer one may help", stacklevel=4)
         return ()

@@ -35,6 +35,6 @@ def deal(
         for p in range(ptr[row], ptr[row + 1]):
             for fold in range(num_folds):
                 load[fold] += held[index[p], fold]
-        folds[row] = fold = load.argmin()
+        folds[row] = load.argmin()
         for p in range(ptr[row], ptr[row + 1]):
-            held[index[p], fold] += weight[index[p]]
+            held[index[p], folds[row]] += weight[index[p]]
