@@ -1,5 +1,6 @@
 """The time and memory of ``hmn hopfield`` on every class of a network."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -19,15 +20,20 @@ _RUN = (
 )
 
 
+def clocks() -> np.ndarray:
+    """Elapsed time, and processor time with that of children, which other programs sway less."""
+    return np.array([time.perf_counter(), sum(os.times()[:4])])
+
+
 def command(proteins: Proteins) -> None:
     """From tables to the results folder, start-up included, against six calls of the model."""
     y, names = proteins.y, np.array([f"p{i}" for i in range(len(proteins.y))])
     mask = np.random.default_rng(0).random(len(y)) < 0.8
 
-    def call(classes: slice = slice(None)) -> float:
-        start = time.perf_counter()
+    def call(classes: slice = slice(None)) -> np.ndarray:
+        start = clocks()
         HopfieldMultiCategory()(y[:, classes], mask=y.new_tensor(mask), **proteins.graph)
-        return time.perf_counter() - start
+        return clocks() - start
 
     call(slice(70))  # compiles
     with tempfile.TemporaryDirectory() as name:
@@ -43,16 +49,15 @@ def command(proteins: Proteins) -> None:
         write_csv({"node": names, "category": species}, folder / "species.tsv")
         files = [str(folder / f"{stem}.tsv") for stem in ("network", "labels", "species")]
         flags = [*files[:2], "--categories", files[2], "--unknown", "ignore"]
-        before, start = call(), time.perf_counter()
+        before, start = call(), clocks()
         output = subprocess.run(
             [sys.executable, "-c", _RUN, "hopfield", *flags, "--out", str(folder / "results")],
             check=True,
             capture_output=True,
             text=True,
         ).stdout
-        took = time.perf_counter() - start
+        took = clocks() - start
     one_call, peak = (before + call()) / 2, int(output.split()[-2]) / 2**20
-    print(
-        f"\n{proteins.name}: hmn hopfield on {y.size(1)} classes takes {took:.1f} s and {peak:.2f} "
-        f"GiB; a call takes {one_call:.1f} s, so that is {took / one_call / 6:.2f} times six"
-    )
+    print(f"\n{proteins.name}: hmn hopfield on {y.size(1)} classes peaks at {peak:.2f} GiB")
+    for clock, whole, one in zip(("elapsed", "processor"), took, one_call):
+        print(f"{clock}: {whole:.1f} s; a call {one:.1f} s; {whole / one / 6:.2f} times six calls")
