@@ -36,7 +36,8 @@ def test_probabilities_follow_the_scores_and_are_saved(device):
     assert torch.equal(restored.predict_proba(y, edge_index, mask), clamped)
 
     restored.load_state_dict(model.state_dict())
-    assert torch.equal(restored.calibration, model.calibration) and len(model.calibration) == 5
+    assert len(restored.calibration) == 5
+    assert torch.equal(restored.calibration, model.calibration.cpu())
     assert not len(model.fit(y[:, :2], edge_index, mask).calibration)
 
 
