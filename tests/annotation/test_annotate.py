@@ -6,7 +6,7 @@ from torch_geometric.data import Data
 from torch_geometric.utils import to_dense_adj
 
 from torch_geometric_hmn import io
-from torch_geometric_hmn.annotation import AnnotationModel, Selection, annotate
+from torch_geometric_hmn.annotation import AnnotationModel, Listing, annotate
 from torch_geometric_hmn.annotation.nodes import guess_categories
 from torch_geometric_hmn.datasets import species_network
 from torch_geometric_hmn.io.archive import read_archive, write_archive
@@ -38,7 +38,7 @@ def test_calls_are_the_models_with_its_probabilities():
     sign = torch.from_numpy(terms.labels.signs(range(8)))
     model = HopfieldMultiCategory().fit(sign > 0, DATA.edge_index, sign != 0)
     scores = model.predict(clamp=False)
-    study = annotate(NETWORK, terms, selection=Selection(all_classes=True))
+    study = annotate(NETWORK, terms, listing=Listing(all_classes=True))
     found = study.predictions
     at = [NAMES.index(node) for node in found["node"]], list(map(terms.position, found["class"]))
     assert sorted(map(list, zip(*at))) == ((scores > 0) & (sign <= 0)).nonzero().tolist()
@@ -49,17 +49,17 @@ def test_calls_are_the_models_with_its_probabilities():
 
 
 @pytest.mark.parametrize(
-    "selection",
-    [Selection(), Selection(top=4), Selection(min_probability=0.3), Selection(all_classes=True)],
+    "listing",
+    [Listing(), Listing(top=4), Listing(min_probability=0.3), Listing(all_classes=True)],
 )
-def test_every_call_has_its_ancestors_and_none_is_more_probable(study, selection):
-    terms, found = study.model.terms, study.model.predict(NETWORK, selection=selection)
+def test_every_call_has_its_ancestors_and_none_is_more_probable(study, listing):
+    terms, found = study.model.terms, study.model.predict(NETWORK, listing=listing)
     stated = dict(zip(zip(found["class"], found["node"]), found["probability"]))
     for c, name in enumerate(terms.class_names):
         known = {(name, NAMES[i]): 1 for i in terms.labels.members(c)}
         assert not known.keys() & stated.keys()
         stated |= known
-    assert len(found) > 20 and found["probability"].min() >= selection.min_probability
+    assert len(found) > 20 and found["probability"].min() >= listing.min_probability
     for (term, node), probability in stated.items():
         assert all(stated[parent, node] >= probability for parent in PARENTS[term])
     assert found.groupby("class", observed=True)["probability"].is_monotonic_decreasing.all()
@@ -81,7 +81,7 @@ def test_unpredictable_classes_are_left_out_with_what_would_imply_them(study):
 def test_evidence_names_the_strongest_annotated_neighbours(study):
     links = to_dense_adj(DATA.edge_index)[0].double()
     weights = (links / (links.sum(0) * links.sum(1, keepdim=True)).sqrt()).numpy()
-    terms, found = study.model.terms, study.model.predict(NETWORK, selection=Selection(top=40))
+    terms, found = study.model.terms, study.model.predict(NETWORK, listing=Listing(top=40))
     assert found["neighbours"].str.contains(" via ").any()
     for _, call in found.iterrows():
         node, members = (

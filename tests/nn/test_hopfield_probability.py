@@ -5,7 +5,7 @@ import torch
 from torch_geometric_hmn.datasets import species_network
 from torch_geometric_hmn.hopfield import calibration
 from torch_geometric_hmn.hopfield.hierarchy import reconcile
-from torch_geometric_hmn.hopfield.labels import SparseLabels
+from torch_geometric_hmn.hopfield.sparse_labels import SparseLabels
 from torch_geometric_hmn.nn import HopfieldMultiCategory
 
 DATA = species_network(120, 5)

@@ -3,11 +3,14 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from torch.testing import assert_close
+from torch_geometric.data import Data
 
 from torch_geometric_hmn import HyperMagClassifier, io, nn
+from torch_geometric_hmn.annotation import AnnotationModel, Listing
 from torch_geometric_hmn.data import IncidenceData
 
 FIRST, SECOND = (Path(__file__).parent / release for release in ("0.1.0", "0.2.0"))
@@ -100,3 +103,22 @@ def test_hopfield_with_its_settings(given):
     model.load_state_dict(torch.load(SECOND / "hopfield.pt"))
     out = model.predict(given["y"], given["edges"], given["mask"], category=given["category"])
     assert_as_released(out, "hopfield.pt", SECOND)
+
+
+def test_annotation_model(given):
+    names = [f"n{i}" for i in range(len(given["y"]))]
+    network = Data(edge_index=given["edges"], node_names=names, num_nodes=len(names))
+    table = AnnotationModel.load(SECOND / "annotation.hmn").predict(network, listing=Listing(top=5))
+    expected = pd.read_csv(SECOND / "annotation.csv")
+    assert table["node"].tolist() == expected["node"].tolist()
+    assert table["probability"].tolist() == pytest.approx(
+        expected["probability"].tolist(), abs=1e-3
+    )
+
+
+def test_data_with_its_laplacians_source():
+    data = torch.load(SECOND / "data.pt")
+    assert_as_released(torch.view_as_real(data.operator() @ data.x), "data-exact.pt")
+    data.incidence_weight[0] += 1
+    with pytest.raises(ValueError, match="edited after"):
+        data.operator()

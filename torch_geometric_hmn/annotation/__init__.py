@@ -2,6 +2,6 @@
 
 from torch_geometric_hmn.annotation.model import AnnotationModel
 from torch_geometric_hmn.annotation.study import Study, annotate
-from torch_geometric_hmn.hopfield.calls import Selection
+from torch_geometric_hmn.hopfield.calls import Listing
 
-__all__ = ["AnnotationModel", "Selection", "Study", "annotate"]
+__all__ = ["AnnotationModel", "Listing", "Study", "annotate"]

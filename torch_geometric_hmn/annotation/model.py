@@ -13,11 +13,11 @@ from torch_geometric.data import Data
 from torch_geometric_hmn.annotation.nodes import Graph, prepare, with_categories
 from torch_geometric_hmn.annotation.tables import prediction_table
 from torch_geometric_hmn.hopfield.calibration import fit_curves
-from torch_geometric_hmn.hopfield.calls import Selection, find_calls
-from torch_geometric_hmn.hopfield.labels import SparseLabels
+from torch_geometric_hmn.hopfield.calls import Listing, find_calls
 from torch_geometric_hmn.hopfield.probability import NUM_FOLDS
 from torch_geometric_hmn.hopfield.settings import Settings
 from torch_geometric_hmn.hopfield.solver import Parameters, Solver
+from torch_geometric_hmn.hopfield.sparse_labels import SparseLabels
 from torch_geometric_hmn.hopfield.validation import validate
 from torch_geometric_hmn.io import ArchiveError, Categories, Terms
 from torch_geometric_hmn.io.archive import archive_kind, read_archive, write_archive
@@ -65,7 +65,7 @@ class AnnotationModel:
         terms: Terms | None = None,
         categories: Categories | None = None,
         *,
-        selection: Selection | None = None,
+        listing: Listing | None = None,
         progress: bool = False,
     ) -> pd.DataFrame:
         """The table of predictions on another network, for the classes of the fit.
@@ -75,7 +75,7 @@ class AnnotationModel:
             terms: What is known of its nodes. By default, what the fit knew of nodes with these
                 names. Labelled nodes that are new to the model recalibrate the probabilities.
             categories: Its nodes' categories. One that is new gets the mean of the fitted ones.
-            selection: Which nodes to list.
+            listing: Which nodes to list.
             progress: Show progress bars.
         """
         before = pd.Index(self.terms.node_names).get_indexer(node_names(network))
@@ -98,7 +98,7 @@ class AnnotationModel:
             parents=terms.parents,
             curves=curves,
             predictable=self.predictable,
-            selection=selection or Selection(),
+            listing=listing or Listing(),
             parameters=parameters,
         )
         return prediction_table(calls, terms, graph.category, self.f_score)

@@ -13,7 +13,7 @@ from torch_geometric_hmn.annotation.model import AnnotationModel
 from torch_geometric_hmn.annotation.nodes import prepare, with_categories
 from torch_geometric_hmn.annotation.tables import prediction_table, shown_nodes
 from torch_geometric_hmn.hopfield.calibration import fit_curves
-from torch_geometric_hmn.hopfield.calls import Selection, find_calls
+from torch_geometric_hmn.hopfield.calls import Listing, find_calls
 from torch_geometric_hmn.hopfield.projection import draw_seed, project
 from torch_geometric_hmn.hopfield.settings import Settings
 from torch_geometric_hmn.hopfield.solver import Solver
@@ -112,7 +112,7 @@ def annotate(
     method: str = "walks",
     folds: int = 5,
     seed: int = 0,
-    selection: Selection | None = None,
+    listing: Listing | None = None,
     progress: bool = False,
 ) -> Study:
     """Runs HoMCat on any number of classes, in memory that follows the labels and the calls.
@@ -124,7 +124,7 @@ def annotate(
         method: As for :class:`HopfieldMultiCategory`.
         folds: Of the cross-validation, which also calibrates the probabilities.
         seed: Of the folds and the order of updates.
-        selection: Which nodes to list.
+        listing: Which nodes to list.
         progress: Show progress bars.
     """
     labels, settings = terms.labels, Settings.usual(method)
@@ -150,7 +150,7 @@ def annotate(
         parents=terms.parents,
         curves=curves,
         predictable=predictable,
-        selection=selection or Selection(),
+        listing=listing or Listing(),
     )
     model = AnnotationModel(
         method=method,

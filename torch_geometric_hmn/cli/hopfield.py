@@ -23,7 +23,7 @@ from torch_geometric_hmn.utils.options import Option
 if TYPE_CHECKING:
     from torch_geometric.data import Data
 
-    from torch_geometric_hmn.annotation import Selection, Study
+    from torch_geometric_hmn.annotation import Listing, Study
     from torch_geometric_hmn.io import Categories, Terms
 
 EXAMPLE = "hmn hopfield network.tsv human.gaf.gz fly.gaf.gz --ontology go-basic.obo --out results"
@@ -98,7 +98,7 @@ def run(args: argparse.Namespace) -> None:
     from torch_geometric_hmn.annotation import annotate
 
     sources = common.paths(args.network, *args.labels, args.categories, args.ontology)
-    selection = _selection(args)
+    listing = _selection(args)
     with io.results_folder(args.out, _OUTPUTS, sources) as folder:
         network, terms, categories = _read(args)
         assert terms is not None
@@ -112,7 +112,7 @@ def run(args: argparse.Namespace) -> None:
             method=args.method,
             folds=args.folds,
             seed=args.seed,
-            selection=selection,
+            listing=listing,
             progress=_shows_progress(terms),
         )
         study.model.metadata["read_with"] = inputs.given(args, *_KEPT_FLAGS)
@@ -156,7 +156,7 @@ def predict(args: argparse.Namespace, file: Path) -> None:
     args.network = args.hypergraph
     sources = common.paths(file, args.network, *args.labels, args.categories, args.ontology)
     results.check_single_output(args.out, sources)
-    model, selection = AnnotationModel.load(file), _selection(args)
+    model, listing = AnnotationModel.load(file), _selection(args)
     if not args.labels:
         for name in inputs.given(args, "ontology", *_KEPT_FLAGS):
             raise ValueError(f"{_flag(name)} is for labels: give their files too")
@@ -172,7 +172,7 @@ def predict(args: argparse.Namespace, file: Path) -> None:
                 note(common.printable(f"Reading as the fit did: {flag}"))
     network, terms, categories = _read(args)
     progress = _shows_progress(model.terms)
-    table = model.predict(network, terms, categories, selection=selection, progress=progress)
+    table = model.predict(network, terms, categories, listing=listing, progress=progress)
     write_csv(table, args.out)
     _note_guesses(table)
     note(f"Wrote {len(table):,} predictions to {args.out}")
@@ -182,10 +182,10 @@ def _flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
-def _selection(args: argparse.Namespace) -> "Selection":
-    from torch_geometric_hmn.annotation import Selection
+def _selection(args: argparse.Namespace) -> "Listing":
+    from torch_geometric_hmn.annotation import Listing
 
-    return Selection(**inputs.given(args, "top", "min_probability", "all_classes"))
+    return Listing(**inputs.given(args, "top", "min_probability", "all_classes"))
 
 
 def _shows_progress(terms: "Terms") -> bool:

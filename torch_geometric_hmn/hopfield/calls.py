@@ -7,9 +7,9 @@ import numpy as np
 
 from torch_geometric_hmn.hopfield import calibration
 from torch_geometric_hmn.hopfield.hierarchy import Parents, parents_first, reconcile
-from torch_geometric_hmn.hopfield.labels import SparseLabels
 from torch_geometric_hmn.hopfield.network import Links
 from torch_geometric_hmn.hopfield.solver import Parameters, Solver
+from torch_geometric_hmn.hopfield.sparse_labels import SparseLabels
 from torch_geometric_hmn.hopfield.validation import blocks
 
 NUM_SUPPORTERS = 3
@@ -17,7 +17,7 @@ _FOUND = np.dtype([("node", np.int32), ("score", np.float32), ("probability", np
 
 
 @dataclass(frozen=True)
-class Selection:
+class Listing:
     """Which nodes to list. A listed node is also listed for each ancestor that it lacks.
 
     Args:
@@ -75,12 +75,12 @@ def find_calls(
     parents: Parents,
     curves: np.ndarray,
     predictable: np.ndarray,
-    selection: Selection,
+    listing: Listing,
     parameters: Parameters | None = None,
 ) -> tuple[Parameters, Calls]:
     """Runs the dynamics on all labels, after learning the parameters unless they are given."""
     order = parents_first(parents)
-    listed = predictable | selection.all_classes | (selection.top is not None)
+    listed = predictable | listing.all_classes | (listing.top is not None)
     unlisted_above: list[set[int]] = [set() for _ in order]
     children: list[list[int]] = [[] for _ in order]
     for index in order:
@@ -111,7 +111,7 @@ def find_calls(
             own = np.concatenate([np.zeros(0, int), *(found(c)["node"] for c in children[index])])
             own = own[score[own] > -np.inf]
             if listed[index] and 0 < labels.sizes[index] < labels.num_labelled[index]:
-                called = best_nodes(score, selection.top)
+                called = best_nodes(score, listing.top)
                 for ancestor in unlisted_above[index]:
                     called = called[np.isin(called, labels.members(ancestor))]
                 own = np.r_[own, called]
@@ -124,7 +124,7 @@ def find_calls(
     reconcile([own["probability"] for own in each], parents, [own["node"] for own in each])
     for index, own in enumerate(each):
         own = own[np.lexsort((-own["score"], -own["probability"]))]
-        each[index] = own[own["probability"] >= selection.min_probability]
+        each[index] = own[own["probability"] >= listing.min_probability]
     return learned, _with_evidence(solver.problem.network.total, labels, each)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.hopfield.checks import check_ids, describe, positions
+from torch_geometric_hmn.hopfield.input_checks import check_ids, describe, positions
 from torch_geometric_hmn.hopfield.network import Network
 from torch_geometric_hmn.hopfield.settings import Settings
 from torch_geometric_hmn.hopfield.walk_features import WalkFeatures

@@ -10,7 +10,7 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.hopfield.checks import (
+from torch_geometric_hmn.hopfield.input_checks import (
     check_ids,
     checked_edges,
     positions,

@@ -4,8 +4,8 @@ import numpy as np
 
 from torch_geometric_hmn.hopfield import calibration
 from torch_geometric_hmn.hopfield.hierarchy import Parents, reconcile
-from torch_geometric_hmn.hopfield.labels import SparseLabels
 from torch_geometric_hmn.hopfield.solver import Parameters, Solver
+from torch_geometric_hmn.hopfield.sparse_labels import SparseLabels
 from torch_geometric_hmn.hopfield.validation import blocks, validate
 
 NUM_FOLDS = 5

@@ -7,8 +7,8 @@ import numpy as np
 
 from torch_geometric_hmn.hopfield import calibration
 from torch_geometric_hmn.hopfield.figures import Figures, measure
-from torch_geometric_hmn.hopfield.labels import SparseLabels
 from torch_geometric_hmn.hopfield.solver import Parameters, Solver
+from torch_geometric_hmn.hopfield.sparse_labels import SparseLabels
 
 
 class HeldOut(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import scipy.sparse
 
-from torch_geometric_hmn.hopfield.labels import SparseLabels
+from torch_geometric_hmn.hopfield.sparse_labels import SparseLabels
 from torch_geometric_hmn.io.files import InputError
 from torch_geometric_hmn.io.joining import Nodes, node_names
 from torch_geometric_hmn.io.node_tables import read_label_pairs

@@ -10,8 +10,8 @@ from torch import Tensor
 from torch_geometric_hmn.hopfield.calls import best_nodes
 from torch_geometric_hmn.hopfield.figures import Figures, measure
 from torch_geometric_hmn.hopfield.input import read_signs
-from torch_geometric_hmn.hopfield.labels import SparseLabels, check_fold_count
 from torch_geometric_hmn.hopfield.projection import draw_seed
+from torch_geometric_hmn.hopfield.sparse_labels import SparseLabels, check_fold_count
 from torch_geometric_hmn.hopfield.validation import blocks, hold_out
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.nn.models.hopfield import HopfieldMultiCategory
