@@ -3,6 +3,7 @@
 import statistics
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -20,7 +21,7 @@ from tqdm import tqdm
 from torch_geometric_hmn import nn
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.datasets import random_split
-from torch_geometric_hmn.transforms import CliqueExpansion
+from torch_geometric_hmn.transforms import AddSingletonHyperedges, CliqueExpansion
 
 COLUMNS = "accuracy", "deviation", "ms per step", "MiB"
 _LEARNING_RATES = 0.01, 0.001
@@ -157,7 +158,7 @@ def compare_layers(
 
 def _task(given: Data) -> IncidenceData:
     data = IncidenceData.from_data(given).cpu()
-    data.validate()
+    data = AddSingletonHyperedges()(data)  # or most layers would not see an isolated node
     y, x = data.y, data.x
     is_class = isinstance(y, Tensor) and y.shape == (data.num_nodes,) and not y.is_floating_point()
     if not is_class or int((y >= 0).sum()) < _MIN_LABELS:
@@ -190,6 +191,7 @@ def _measure(
     device: torch.device,
 ) -> dict[str, Any]:
     torch.set_num_threads(threads)
+    warnings.filterwarnings("ignore", "Sparse (CSR tensor|invariant)")
     try:
         data = data.to(device)
         data.x = data.x.to_sparse_csr() if data.x.is_sparse else data.x

@@ -89,3 +89,16 @@ def test_attention_arguments_are_never_ignored():
         HGNNConv(3, 2, heads=2)
     with pytest.raises(ValueError, match="'hyperedge_attr' has 4 channels"):
         HGNNConv(3, 2, use_attention=True)(x, index, None, torch.ones(9, 4))
+
+
+@pytest.mark.parametrize("mode", ["node", "edge"])
+def test_symmetric_attention_has_a_mean_of_one(mode):
+    graph, x = random_hypergraph(0), torch.randn(12, 3).double()
+    conv = randomized(HGNNConv(3, 4, True, mode))
+    is_member = reference.matrices(graph, roles=False)[0]
+    attr, (of_node, of_hyperedge) = torch.randn(9, 3).double(), conv.att.view(2, 4)
+    scores = (conv.lin(x) @ of_node)[:, None] + conv.lin(attr) @ of_hyperedge
+    terms, dim = torch.nn.functional.leaky_relu(scores, 0.2).exp() * is_member, int(mode == "edge")
+    alpha = (terms * is_member.sum(dim, keepdim=True) / terms.sum(dim, keepdim=True)).nan_to_num()
+    expected = reference.hgnn(graph, mask=alpha) @ conv.lin(x) + conv.bias
+    assert_close(conv(x, **layer_arguments(graph), hyperedge_attr=attr), expected)

@@ -98,7 +98,7 @@ def run(args: argparse.Namespace) -> None:
     from torch_geometric_hmn.annotation import annotate
 
     sources = common.paths(args.network, *args.labels, args.categories, args.ontology)
-    listing = _selection(args)
+    listing = _listing(args)
     with io.results_folder(args.out, _OUTPUTS, sources) as folder:
         network, terms, categories = _read(args)
         assert terms is not None
@@ -156,7 +156,7 @@ def predict(args: argparse.Namespace, file: Path) -> None:
     args.network = args.hypergraph
     sources = common.paths(file, args.network, *args.labels, args.categories, args.ontology)
     results.check_single_output(args.out, sources)
-    model, listing = AnnotationModel.load(file), _selection(args)
+    model, listing = AnnotationModel.load(file), _listing(args)
     if not args.labels:
         for name in inputs.given(args, "ontology", *_KEPT_FLAGS):
             raise ValueError(f"{_flag(name)} is for labels: give their files too")
@@ -182,7 +182,7 @@ def _flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
-def _selection(args: argparse.Namespace) -> "Listing":
+def _listing(args: argparse.Namespace) -> "Listing":
     from torch_geometric_hmn.annotation import Listing
 
     return Listing(**inputs.given(args, "top", "min_probability", "all_classes"))

@@ -12,7 +12,7 @@ from torch_geometric_hmn.nn.conv.arguments import Hypergraph, Setting, prebuilt
 from torch_geometric_hmn.nn.conv.attention import HyperedgeAttr, attention_scores, check_attention
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, as_features, as_output
-from torch_geometric_hmn.operators import HGNNOperator, Incidence, Operator, Structure
+from torch_geometric_hmn.operators import HGNNOperator, Incidence, Operator, Side, Structure
 from torch_geometric_hmn.operators.hgnn import check_normalization
 from torch_geometric_hmn.operators.sampled import SampledPairs
 
@@ -27,8 +27,11 @@ class HGNNConv(HypergraphLayer):
         \mathbf{D}_e^{-1} \mathbf{Y}^\top \mathbf{D}_v^{-1/2} \mathbf{X} \mathbf{W} + \mathbf{b}
 
     Given ``incidence_weight``, the EDVW replace :math:`\mathbf{Y}` everywhere, which is HGNN*.
-    Attention scales each entry of :math:`\mathbf{Y}` and leaves the degrees as they are. The
-    layer has no direction, so tails and heads are alike. A node in no hyperedge gets the bias.
+    The layer has no direction, so tails and heads are alike. A node in no hyperedge gets the bias.
+
+    Attention scales each entry of :math:`\mathbf{Y}` and leaves the degrees as they are. Its
+    coefficients have a mean of 1, so that even attention gives the plain layer. With
+    ``normalization="rw"`` they have a sum of 1, as in PyG, which shrinks the output.
 
     It takes the arguments of PyG's ``HypergraphConv``. With ``normalization="rw"`` it also loads
     that layer's ``state_dict``, and equals it at unit weights.
@@ -174,12 +177,15 @@ class HGNNConv(HypergraphLayer):
 
     def _attend(self, x: NodeFeatures, incidence: Incidence, attr: HyperedgeAttr) -> Tensor:
         incidence = incidence if isinstance(attr, Tensor) else incidence.compact()
-        h, per = self.lin(x), "hyperedge" if self.attention_mode == "node" else "node"
+        per: Side = "hyperedge" if self.attention_mode == "node" else "node"
+        h = self.lin(x)
         scores = attention_scores(incidence, x, attr, self.lin, self.att, self.negative_slope)
-        share = incidence.derived(_shares)
-        alpha = incidence.softmax(scores, per, share)  # type: ignore[arg-type]
-        if share is not None:  # the operator shares a membership among its repeats too
-            alpha = alpha * inverse_power(share).view(-1, *[1] * (alpha.dim() - 1))
+        share, scale = incidence.derived(
+            _attention_scales, per=per, to_mean_one=self.normalization == "sym"
+        )
+        alpha = incidence.softmax(scores, per, share)
+        if scale is not None:
+            alpha = alpha * scale.view(-1, *[1] * (alpha.dim() - 1))
         alpha = torch.nn.functional.dropout(alpha, self.dropout, self.training).flatten(1)
         build = HGNNOperator.from_incidence
         operator = incidence.derived(build, normalization=self.normalization, reuse=False)
@@ -205,6 +211,13 @@ class HGNNConv(HypergraphLayer):
         )
 
 
-def _shares(incidence: Incidence) -> Tensor | None:
-    """Each incidence's part of its membership, and 0 if it is ignored; None if all are 1."""
-    return None if incidence.counted.is_simple else incidence.share.to(incidence.dtype)
+def _attention_scales(
+    incidence: Incidence, per: Side, to_mean_one: bool
+) -> tuple[Tensor | None, Tensor | None]:
+    """Each incidence's weight in the softmax, and a factor on the result. None stands for 1."""
+    share = incidence.share.to(incidence.dtype)
+    size = incidence.lift(incidence.total(share, per), per) if to_mean_one else None
+    if incidence.counted.is_simple:
+        return None, size
+    # The operator already shares a membership among its repeats.
+    return share, inverse_power(share) if size is None else size * inverse_power(share)
