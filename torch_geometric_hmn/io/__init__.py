@@ -4,7 +4,7 @@ from torch_geometric_hmn.io.archive import ArchiveError
 from torch_geometric_hmn.io.benson import read_benson
 from torch_geometric_hmn.io.edges import read_edges
 from torch_geometric_hmn.io.files import InputError
-from torch_geometric_hmn.io.gaf import Annotations, read_gaf
+from torch_geometric_hmn.io.gaf import Annotations, read_gaf, read_gaf_terms
 from torch_geometric_hmn.io.hif import from_hif_dict, read_hif, to_hif_dict, write_hif
 from torch_geometric_hmn.io.holdout import add_test_labels
 from torch_geometric_hmn.io.hypergraph import read_hypergraph
@@ -30,6 +30,7 @@ from torch_geometric_hmn.io.peers import (
 from torch_geometric_hmn.io.results import results_folder
 from torch_geometric_hmn.io.sheet import TableOptions
 from torch_geometric_hmn.io.table import read_matrix, read_table
+from torch_geometric_hmn.io.terms import Terms, read_terms
 from torch_geometric_hmn.io.text import from_texts
 from torch_geometric_hmn.io.write import write_csv
 
@@ -43,6 +44,7 @@ __all__ = [
     "Ontology",
     "TableOptions",
     "add_test_labels",
+    "Terms",
     "from_dhg",
     "from_hif_dict",
     "from_hypernetx",
@@ -54,6 +56,7 @@ __all__ = [
     "read_features",
     "read_gaf",
     "read_groups",
+    "read_gaf_terms",
     "read_hif",
     "read_hyperedges",
     "read_hypergraph",
@@ -61,6 +64,7 @@ __all__ = [
     "read_matrix",
     "read_obo",
     "read_table",
+    "read_terms",
     "results_folder",
     "to_dhg",
     "to_hif_dict",

@@ -8,15 +8,17 @@ import math
 
 import numpy as np
 
+from torch_geometric_hmn.hopfield.recipe import (
+    CATEGORY_PRECISION,
+    LOSS_TOLERANCE,
+    MAX_NEWTON_STEPS,
+    SAMPLE_PER_POSITIVE,
+    SAMPLE_SIZE,
+)
 from torch_geometric_hmn.kernels.loops.jit import kernel
 
-# Negatives are sampled: about this many, and this many more per positive.
-SAMPLE_SIZE = 500
-SAMPLE_PER_POSITIVE = 6
+_NODES_AT_ONCE = 128
 GOLDEN_RATIO = (5**0.5 - 1) / 2
-CATEGORY_PRECISION = 1.0
-MAX_NEWTON_STEPS = 50
-LOSS_TOLERANCE = 1e-2
 
 
 @kernel
@@ -179,18 +181,18 @@ def _solve(system: np.ndarray, out: np.ndarray) -> float:
 def weigh_features(features: np.ndarray, first: int, weight: np.ndarray, field: np.ndarray) -> None:
     """``field[c]`` becomes ``weight[c] @ features``."""
     width = len(field)
-    by_feature, sums = np.empty((len(features), width)), np.empty(width)
-    for f in range(len(features)):
-        for c in range(width):
-            by_feature[f, c] = weight[c, f]
-    for i in range(field.shape[1]):
+    sums = np.empty((_NODES_AT_ONCE, width))
+    for start in range(0, field.shape[1], _NODES_AT_ONCE):
+        count = min(_NODES_AT_ONCE, field.shape[1] - start)
         sums[:] = 0.0
         for f in range(len(features)):
-            row = features[f, i, first : first + width]
-            for c in range(width):
-                sums[c] += by_feature[f, c] * row[c]
+            own, values = weight[:, f].copy(), features[f, start : start + count]
+            for i in range(count):
+                for c in range(width):
+                    sums[i, c] += own[c] * values[i, np.uint64(first + c)]
         for c in range(width):
-            field[c, i] = sums[c]
+            for i in range(count):
+                field[c, np.uint64(start + i)] = sums[i, c]
 
 
 @kernel
