@@ -137,7 +137,7 @@ def steps(args: Any, dataset: str) -> list[float]:
     ours = training_step(
         model.to(args.device), lambda: model(*inputs, incidence_weight=edvw), data.y
     )
-    return in_turns([ours, literal_step(data)], budget=6)
+    return in_turns([ours, literal_step(data)], budget=4)
 
 
 def compared(name: str, function: Any, args: Any, sets: Any, labels: list[str], *more: Any) -> str:

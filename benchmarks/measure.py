@@ -31,10 +31,17 @@ def best_time(run: Callable[[], object], budget: float = 1.0) -> float:
     return min(times)
 
 
-def in_turns(runs: Sequence[Callable[[], object]], budget: float = 3.0) -> list[float]:
-    """:func:`best_time` of each. They take turns, so that the machine's drift hits all alike."""
-    turns = [[best_time(run, budget / 3 / len(runs)) for run in runs] for _ in range(3)]
-    return [min(times) for times in zip(*turns)]
+def times_in_turns(runs: Sequence[Callable[[], object]], budget: float) -> list[list[float]]:
+    """Seconds per round and run. They take turns, so that the machine's drift hits all alike."""
+    rounds: list[list[float]] = []
+    while len(rounds) < 3 or (sum(map(sum, rounds)) < budget and len(rounds) < 500):
+        rounds.append([best_time(run, budget=0) for run in runs])
+    return rounds
+
+
+def in_turns(runs: Sequence[Callable[[], object]], budget: float = 1.5) -> list[float]:
+    """The fastest of :func:`times_in_turns`, per run."""
+    return [min(times) for times in zip(*times_in_turns(runs, budget))]
 
 
 def _status(field: str) -> int:

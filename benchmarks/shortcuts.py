@@ -1,24 +1,28 @@
 """What each of the kernels' shortcuts gains on a whole training step.
 
-A figure is the step's time without the shortcut, over its time with it.
+A figure is the step's time without the shortcut, over its time with it: the median of many turns.
 """
 
 from collections.abc import Callable
 from typing import Any
 from unittest.mock import patch
 
+import numpy as np
 import torch
 
 from benchmarks.data import load, new_parser
 from benchmarks.literal import training_step
-from benchmarks.measure import in_turns, isolated, table
+from benchmarks.measure import isolated, table, times_in_turns
 from torch_geometric_hmn.kernels import buffers, dense, elementwise
 from torch_geometric_hmn.nn import HGNN, HyperMagNet
 
-WITHOUT: dict[str, tuple[Any, str, Any]] = {
-    "the buffer pool": (buffers, "MAX_IDLE_BYTES", 0),
-    "hand-written transposes": (elementwise._Transposed, "apply", lambda x: x.mT.contiguous()),
-    "oneDNN": (dense, "_onednn_works", lambda: False),
+WITHOUT: dict[str, tuple[Any, dict[str, Any]]] = {
+    "the buffer pool": (
+        buffers,
+        {"MAX_IDLE_BYTES": 0, "_claim": lambda size: np.empty(size, np.uint8)},
+    ),
+    "hand-written transposes": (elementwise._Transposed, {"apply": lambda x: x.mT.contiguous()}),
+    "oneDNN": (dense, {"_onednn_works": lambda: False}),
 }
 NETWORKS = {
     "HGNN": HGNN,
@@ -33,15 +37,15 @@ def gains(args: Any, network: str, dataset: str) -> list[float]:
     incidence = data.incidence()
     step = training_step(model.to(args.device), lambda: model(x, incidence), data.y)
 
-    def without(target: Any, name: str, value: Any) -> Callable[[], None]:
+    def without(target: Any, changes: dict[str, Any]) -> Callable[[], None]:
         def run() -> None:
-            with patch.object(target, name, value):
+            with patch.multiple(target, **changes):
                 step()
 
         return run
 
-    with_all, *others = in_turns([step, *(without(*change) for change in WITHOUT.values())], 6)
-    return [time / with_all for time in others]
+    rounds = np.array(times_in_turns([step, *(without(*change) for change in WITHOUT.values())], 4))
+    return np.median(rounds[:, 1:] / rounds[:, :1], axis=0).tolist()
 
 
 def main() -> None:

@@ -58,10 +58,13 @@ def test_spectrum_of_a_large_directed_component():
 @both_kinds
 @pytest.mark.parametrize("output", ["real", "complex"])
 @pytest.mark.parametrize("channels", [(2, 9), (9, 2)])
-def test_layer_with_learned_charge_and_weights(directed, output, channels, device):
+@pytest.mark.parametrize("lambda_max", [1.7, 2])
+def test_layer_with_learned_charge_and_weights(lambda_max, directed, output, channels, device):
     graph = random_hypergraph(1, odd=False, directed=directed)
     conv = randomized(
-        HyperMagConv(*channels, LearnableCharge(), phase="step", output=output, lambda_max=1.7)
+        HyperMagConv(
+            *channels, LearnableCharge(), phase="step", output=output, lambda_max=lambda_max
+        )
     )
     x = torch.randn(12, channels[0], dtype=torch.float64)
     inputs = [x, graph["hyperedge_weight"], graph["incidence_weight"]]

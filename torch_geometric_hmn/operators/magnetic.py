@@ -262,7 +262,7 @@ def _bounded_pairs(walk: Walk, scale: Tensor, least: float, q: float) -> tuple[P
     has_phase = every.flux.detach().abs() > least
     pairs = every.where(has_phase)
     cost = min(len(has_phase), dense_cost(walk.num_nodes**2, walk.dtype))
-    if cost > 1.5 * search.cost_of_hops + len(pairs.flux):
+    if cost > 2.5 * search.cost_of_hops + len(pairs.flux):
         return pairs, None
     return pairs, Hop.along(replace(every, flux=every.flux * has_phase).matrix(q, False))
 
