@@ -17,7 +17,6 @@ from torch_geometric_hmn.cli.common import at_least, can_plot, format_table, not
 if TYPE_CHECKING:
     from torch_geometric_hmn.classifier import HyperMagClassifier
     from torch_geometric_hmn.data import IncidenceData
-    from torch_geometric_hmn.io.node_tables import Labels
     from torch_geometric_hmn.reports import Evaluation
 
 EXAMPLE = "hmn fit words.csv labels.csv --out results"
@@ -75,25 +74,14 @@ def run(args: argparse.Namespace) -> None:
 def _read(args: argparse.Namespace) -> "IncidenceData":
     from torch_geometric_hmn.io import add_test_labels, read_groups
 
-    data = inputs.read_hypergraph(args)
-    if args.features:
-        inputs.add_features(data, args)
-    data.y, data.train_mask, data.class_names = _read_labels(args, "labels", data)
+    data = inputs.read_labelled(args)
     if args.groups:
         with inputs.other_file(args, "groups") as options:
             options |= inputs.given(args, "group_column", "unknown")
             data.group = read_groups(args.groups, data, **options)
     if args.test:
-        add_test_labels(data, _read_labels(args, "test", data))
+        add_test_labels(data, inputs.read_label_file(args, "test", data))
     return data
-
-
-def _read_labels(args: argparse.Namespace, file: str, data: "IncidenceData") -> "Labels":
-    from torch_geometric_hmn.io import read_labels
-
-    with inputs.other_file(args, file) as options:
-        options |= inputs.given(args, "label_column", "multi_label", "unknown", "exact")
-        return read_labels(getattr(args, file), data, **options)
 
 
 def _fit(data: "IncidenceData", args: argparse.Namespace, folder: Path) -> list[str]:

@@ -10,6 +10,7 @@ from torch_geometric_hmn.utils.options import Option, OptionError
 
 if TYPE_CHECKING:
     from torch_geometric_hmn.data import IncidenceData
+    from torch_geometric_hmn.io import Labels
 
 FORMATS = ("table", "matrix", "lines", "hif", "cobra", "gmt", "hmetis", "mtx", "texts")
 NAMELESS = ("lines", "hmetis")  # their hyperedges are known by their members
@@ -143,15 +144,19 @@ def read_hypergraph(args: argparse.Namespace, **more: Any) -> "IncidenceData":
 
 def read_labelled(args: argparse.Namespace) -> "IncidenceData":
     """The hypergraph with its features and labels."""
-    from torch_geometric_hmn.io import read_labels
-
     data = read_hypergraph(args)
     if args.features:
         add_features(data, args)
-    with other_file(args, "labels") as options:
-        options |= given(args, "label_column", "multi_label", "unknown", "exact")
-        data.y, data.train_mask, data.class_names = read_labels(args.labels, data, **options)
+    data.y, data.train_mask, data.class_names = read_label_file(args, "labels", data)
     return data
+
+
+def read_label_file(args: argparse.Namespace, file: str, data: "IncidenceData") -> "Labels":
+    from torch_geometric_hmn.io import read_labels
+
+    with other_file(args, file) as options:
+        options |= given(args, "label_column", "multi_label", "unknown", "exact")
+        return read_labels(getattr(args, file), data, **options)
 
 
 def named_format(args: argparse.Namespace) -> str | None:

@@ -26,6 +26,12 @@ class NeighborhoodHypergraph(HypergraphBuilder):
         include_center: Whether node :math:`e` is a member of hyperedge :math:`e`.
         max_incidences: Refuse a graph that may need more incidences than this.
         directed: Keep the edges' direction.
+
+    Example:
+        >>> graph = Data(edge_index=torch.tensor([[0, 0], [1, 2]]), num_nodes=3)
+        >>> data = NeighborhoodHypergraph(directed=True)(graph)
+        >>> data.hyperedge_index.tolist(), data.incidence_role.tolist()
+        ([[0, 1, 2], [0, 0, 0]], [-1, 1, 1])
     """
 
     def __init__(
