@@ -28,10 +28,11 @@ class NeighborhoodHypergraph(HypergraphBuilder):
         directed: Keep the edges' direction.
 
     Example:
+        >>> from torch_geometric.data import Data
         >>> graph = Data(edge_index=torch.tensor([[0, 0], [1, 2]]), num_nodes=3)
         >>> data = NeighborhoodHypergraph(directed=True)(graph)
         >>> data.hyperedge_index.tolist(), data.incidence_role.tolist()
-        ([[0, 1, 2], [0, 0, 0]], [-1, 1, 1])
+        ([[0, 1, 2, 1, 2], [0, 1, 2, 0, 0]], [-1, -1, -1, 1, 1])
     """
 
     def __init__(
