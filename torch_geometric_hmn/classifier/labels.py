@@ -152,7 +152,7 @@ def make_folds(labels: Labels, draws: Draws) -> list[Fold]:
     # A class's only group could not be recognised if held out, so it is never scored.
     scored = spread > (0 if labels.multi_label else 1)
     rarity, rarest = torch.where(present & scored, spread, math.inf).min(1)
-    order = torch.arange(count) if labels.groups is None else draws.order(count)
+    order = torch.arange(count, device="cpu") if labels.groups is None else draws.order(count)
     order = order.to(group.device)
     order = order[torch.where(rarity.isfinite(), rarest, -1)[order].argsort(stable=True)]
     is_scored = labels.targets[:, ~scored].sum(1) == 0
