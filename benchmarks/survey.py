@@ -1,4 +1,4 @@
-"""Times what speed.py leaves out: other widths, float64, inference, transforms, collation, import.
+"""Times what speed.py leaves out: other widths, float64, inference, transforms and import.
 
 Writes survey.md to benchmarks/out.
 """
@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch_geometric.data import Batch, Data
 
 from benchmarks import generated
 from benchmarks.contenders import COMPLEX, REAL, forward_and_backward
@@ -95,19 +94,13 @@ def transform_times(args: Any) -> str:
 
 
 def overheads() -> str:
-    items = [generated.random_hypergraph(30) for _ in range(64)]
-    plain = [Data(**item.to_dict()) for item in items]
-
     def start(statement: str) -> float:
         return best_time(lambda: subprocess.run([sys.executable, "-c", statement], check=True), 5)
 
-    collation = [1e3 * best_time(partial(Batch.from_data_list, part)) for part in (items, plain)]
     imports = [
         1e3 * start(f"import {name}.nn") for name in ("torch_geometric_hmn", "torch_geometric")
     ]
-    return table(
-        ["ms", "ours", "PyG"], [["collating 64", *collation], ["importing `nn`", *imports]]
-    )
+    return table(["ms", "ours", "PyG"], [["importing `nn`", *imports]])
 
 
 def main() -> None:
