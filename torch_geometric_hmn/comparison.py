@@ -60,8 +60,8 @@ class _Bound(torch.nn.Module):
         return self.model(x, self.incidence)
 
 
-def _ours(wrapper: Any, kind: Any, **options: Any) -> Any:
-    return lambda data: partial(wrapper, kind, incidence=data.incidence(), **options)
+def _ours(kind: Any, **options: Any) -> Any:
+    return lambda data: partial(_Bound, kind, incidence=data.incidence(), **options)
 
 
 def _layers(make: Any, wrapper: Any = _TwoLayers) -> Any:
@@ -92,10 +92,10 @@ def _gcn(data: IncidenceData) -> Any:
 
 # name: from the data to a function that makes a network of (input, hidden, output) sizes
 MODELS: dict[str, Callable[[IncidenceData], Callable[[Sequence[int]], torch.nn.Module]]] = {
-    "HGNNConv": _ours(_Bound, nn.HGNN),
-    "HGNNConv, attention": _ours(_Bound, nn.HGNN, use_attention=True, heads=4),
-    "HyperMagConv, pair phase": _ours(_Bound, nn.HyperMagNet, tolerance=0.01),
-    "HyperMagConv, step phase": _ours(_Bound, nn.HyperMagNet, phase="step"),
+    "HGNNConv": _ours(nn.HGNN),
+    "HGNNConv, attention": _ours(nn.HGNN, use_attention=True, heads=4),
+    "HyperMagConv, pair phase": _ours(nn.HyperMagNet, tolerance=0.01),
+    "HyperMagConv, step phase": _ours(nn.HyperMagNet, phase="step"),
     "HNHNConv": _layers(nn.HNHNConv),
     "UniGINConv": _layers(partial(nn.UniGINConv, train_eps=True)),
     "AllSetTransformerConv": _layers(partial(nn.AllSetTransformerConv, heads=4), _WithReadOut),

@@ -98,13 +98,22 @@ class Operator:
         """
         if send is None and self.product is not None:
             return self.product.multiply(x, base, bias, out_parts, scale)
-        send, hops = send or Hop.multiply, self.hops
+        return self._by_terms(send or Hop.multiply, x, base, bias, out_parts, scale)
+
+    def _by_terms(
+        self,
+        send: Send,
+        x: Tensor,
+        base: Tensor | None,
+        bias: Tensor | None,
+        out_parts: int,
+        scale: float,
+    ) -> Tensor:
+        hops = self.hops
         out: Any = base
         if hops is not None and x.dim() == 2 and hops.gather.imag is None:
-            out, bias = (
-                send(hops.spread, send(hops.gather, x, None, None, 1, 1.0), base, bias, 1, scale),
-                None,
-            )
+            gathered = send(hops.gather, x, None, None, 1, 1.0)
+            out, bias = send(hops.spread, gathered, base, bias, 1, scale), None
         elif hops is not None:
             out, bias = _by_hops(hops, send, x, base, bias, out_parts, scale), None
         if self.stored is not None:

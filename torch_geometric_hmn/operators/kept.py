@@ -41,9 +41,8 @@ class Kept:
                 self._results = {}
                 result = build(source, **settings)
         # The source's own weights are fixed copies, even if gradients flow through them.
-        if _is_learned([source.hyperedge_weight, source.incidence_weight]) or not _is_learned(
-            result
-        ):
+        weights = source.hyperedge_weight, source.incidence_weight
+        if _is_learned(weights) or not _is_learned(result):
             self._results = dict([*self._results.items(), (key, result)][-_MOST_KEPT:])
         return result
 
@@ -51,13 +50,10 @@ class Kept:
 def _is_learned(value: Any, depth: int = 3) -> bool:
     if isinstance(value, Tensor):
         return value.requires_grad
-    if depth and is_dataclass(value):
+    if is_dataclass(value):
         value = vars(value)
-    parts = (
-        value.values()
-        if isinstance(value, dict)
-        else value
-        if isinstance(value, tuple | list)
-        else ()
-    )
-    return depth > 0 and any(_is_learned(part, depth - 1) for part in parts)
+    if isinstance(value, dict):
+        value = list(value.values())
+    if depth == 0 or not isinstance(value, tuple | list):
+        return False
+    return any(_is_learned(part, depth - 1) for part in value)

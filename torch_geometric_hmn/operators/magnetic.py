@@ -233,21 +233,9 @@ class StepOperator(MagneticOperator):
     def is_complex(self) -> bool:
         return isinstance(self.q, Tensor) or self.q != 0
 
-    def multiply(
-        self,
-        x: Tensor,
-        base: Tensor | None = None,
-        bias: Tensor | None = None,
-        *,
-        out_parts: int = 1,
-        scale: float = 1.0,
-        send: Send | None = None,
-    ) -> Tensor:
-        if send is None and self.product is not None:
-            return self.product.multiply(x, base, bias, out_parts, scale)
+    def _by_terms(self, send: Send, *operands: Any) -> Tensor:
         assert self.hops is not None
-        both = self.hops, self._turned  # type: ignore[attr-defined]
-        return step_product(*both, send or Hop.multiply, x, base, bias, out_parts, scale)
+        return step_product(self.hops, self._turned, send, *operands)  # type: ignore[attr-defined]
 
     def with_charge(self, q: float | Tensor) -> "StepOperator":
         return replace(self, q=q, product=None, charged_by=None)
