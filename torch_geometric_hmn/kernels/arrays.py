@@ -13,6 +13,11 @@ def uses_loops(tensor: Tensor) -> bool:
     return tensor.is_cpu and not modes.is_traced()
 
 
+def loops_run_eagerly(tensor: Tensor) -> bool:
+    """:func:`uses_loops`, for a loop that neither ``torch.compile`` nor ``torch.func`` can see."""
+    return tensor.is_cpu and not (torch.compiler.is_compiling() or modes.is_plain())
+
+
 def array(tensor: Tensor) -> np.ndarray:
     """A view for one call's use. Never keep it: pickling moves a tensor to shared memory."""
     return modes.unwrapped_array(tensor) if modes.is_transformed() else tensor.numpy(force=True)

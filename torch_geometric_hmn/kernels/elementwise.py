@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.kernels import arrays, buffers, modes, threads
+from torch_geometric_hmn.kernels import arrays, buffers, threads
 from torch_geometric_hmn.kernels.arrays import array
 
 _MIN_SIZE = 1 << 15
@@ -13,7 +13,7 @@ _MIN_SIZE = 1 << 15
 
 def suits_loops(x: Tensor) -> bool:
     """Whether a compiled loop beats torch's own operations on this tensor."""
-    if torch.compiler.is_compiling() or modes.is_plain() or not arrays.uses_loops(x):
+    if not arrays.loops_run_eagerly(x):
         return False
     return x.numel() >= _MIN_SIZE and x.dtype in (torch.float32, torch.float64)
 
@@ -45,11 +45,9 @@ def transposed(x: Tensor) -> Tensor:
     if shortest == 1:  # mT would leave strides that view_as_complex refuses
         return x.reshape(-1).view(x.mT.shape)
     quick = shortest == 2 if x.dim() == 3 else shortest >= 16
-    return (
-        _Transposed.apply(x)
-        if quick and suits_loops(x) and x.is_contiguous()
-        else x.mT.contiguous()
-    )
+    if quick and suits_loops(x) and x.is_contiguous():
+        return _Transposed.apply(x)
+    return x.mT.contiguous()
 
 
 class _Gate(torch.autograd.Function):

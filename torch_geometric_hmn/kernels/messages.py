@@ -21,9 +21,8 @@ def weighted(x_j: Tensor, real: Tensor, imag: Tensor | None) -> Tensor:
         return complex_product(torch.stack([real, imag], 1).unsqueeze(2), with_imaginary_part(x_j))
     heads = real.unsqueeze(1) if real.dim() == 1 else real
     per_head = x_j.reshape(*x_j.shape[:-1], heads.size(1), x_j.size(-1) // heads.size(1))
-    return (per_head * (heads[:, :, None] if x_j.dim() == 2 else heads[:, None, :, None])).flatten(
-        -2
-    )
+    factor = heads[:, :, None] if x_j.dim() == 2 else heads[:, None, :, None]
+    return (per_head * factor).flatten(-2)
 
 
 def shifted(

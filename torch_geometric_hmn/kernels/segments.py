@@ -18,7 +18,7 @@ _MIN_VALUES = 1 << 13
 
 
 def _suits_loops(values: Tensor, ids: Tensor) -> bool:
-    if torch.compiler.is_compiling() or modes.is_plain() or not arrays.uses_loops(values):
+    if not arrays.loops_run_eagerly(values):
         return False
     return len(ids) * math.prod(values.shape[1:]) >= _MIN_VALUES and values.dtype in buffers.TYPES
 
@@ -156,7 +156,7 @@ def largest_messages(
     ``x`` is ``[rows, heads, channels]`` and ``weight`` is ``[messages, heads]``. Among equal
     messages the first gets the gradient.
     """
-    if torch.compiler.is_compiling() or modes.is_plain() or not arrays.uses_loops(x):
+    if not arrays.loops_run_eagerly(x):
         messages = (x.index_select(0, source) * weight.unsqueeze(2)).detach()
         beaten = messages < max_by(messages, target, count).index_select(0, target)
         place = torch.arange(source.size(0), device=x.device).view(-1, 1, 1).expand_as(messages)

@@ -21,7 +21,7 @@ from torch_geometric_hmn.kernels import buffers
 from torch_geometric_hmn.loader.node_rows import NodeRows
 from torch_geometric_hmn.nn import HypergraphLayer, HyperMagConv
 from torch_geometric_hmn.nn.charge import Charge
-from torch_geometric_hmn.nn.conv.arguments import check_setting
+from torch_geometric_hmn.nn.conv.arguments import check_built_with
 from torch_geometric_hmn.operators import Incidence
 from torch_geometric_hmn.operators.checks import is_matrix
 from torch_geometric_hmn.utils.devices import on_cpu
@@ -94,12 +94,12 @@ def _use_stored_settings(step: Module, data: IncidenceData) -> None:
     for layer in _layers(step):
         if q is None or not isinstance(layer, HyperMagConv):
             continue
-        check_setting("phase", layer.given_phase, phase)
+        check_built_with("phase", layer.given_phase, phase)
         layer.phase = phase
         if layer.given_tolerance is None and (tolerance := stored_tolerance(data) or 0) > 0:
             layer.tolerance = tolerance
         if not isinstance(layer.q, Charge):
-            check_setting("q", layer.q if np.isnan(q) else layer.given_q, q)
+            check_built_with("q", layer.q if np.isnan(q) else layer.given_q, q)
             layer.q = q
 
 

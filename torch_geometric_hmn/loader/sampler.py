@@ -25,16 +25,9 @@ class PathSampler:
     def __init__(self, incidence: Incidence) -> None:
         # HGNN has no roles, so it may count more hyperedges than the walk does.
         walk, undirected = Walk.from_incidence(incidence), incidence.compact().undirected()
-        merge, pattern, dtype = (
-            undirected.counted.merge,
-            undirected.counted.pattern,
-            incidence.dtype,
-        )
-        node, hyperedge, (num_nodes, num_edges) = (
-            pattern.row,
-            pattern.col,
-            (pattern.num_rows, pattern.num_cols),
-        )
+        merge, pattern = undirected.counted.merge, undirected.counted.pattern
+        node, hyperedge, dtype = pattern.row, pattern.col, incidence.dtype
+        num_nodes, num_edges = pattern.num_rows, pattern.num_cols
         a, b = merge(walk.pick_hyperedge), merge(walk.pick_node)
         self.pattern, self.picks = pattern, (a.to(dtype), b.to(dtype))
         degree = walk.symmetric_degree()

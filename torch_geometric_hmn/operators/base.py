@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, is_dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import torch
 from torch import Tensor
@@ -12,6 +12,10 @@ from torch_geometric_hmn.kernels.messages import with_imaginary_part
 from torch_geometric_hmn.kernels.sparse import Matrix
 from torch_geometric_hmn.operators.hops import Hop
 
+T = TypeVar("T")
+Target = torch.device | str | torch.dtype
+
+NO_INCIDENCES = "This operator has no incidences. Pass hyperedge_index instead."
 # Takes a hop, then the arguments of Hop.multiply.
 Send = Callable[[Hop, Tensor, Tensor | None, Tensor | None, int, float], Tensor]
 
@@ -123,7 +127,7 @@ class Operator:
     def masked(self, mask: Tensor) -> Self:
         """Scales each incidence by its entry of ``mask``, and keeps the normalisation."""
         if self.hops is None or self.stored is not None:
-            raise ValueError("This operator has no incidences. Pass hyperedge_index instead.")
+            raise ValueError(NO_INCIDENCES)
         return replace(self, hops=self.hops.scaled(mask), product=None)
 
     def __matmul__(self, x: Tensor) -> Tensor:
@@ -139,7 +143,7 @@ class Operator:
         values = self.first_hop.weight
         return self @ torch.eye(self.num_nodes, dtype=values.dtype, device=values.device)
 
-    def to(self, target: torch.device | str | torch.dtype) -> Self:
+    def to(self, target: Target) -> Self:
         """The operator on another device, or with its real numbers in another precision."""
         return moved(self, target)
 
@@ -162,10 +166,8 @@ def _by_hops(
         return _by_hops(hops, send, x.unsqueeze(1), base, bias, 1, scale).squeeze(1)
     parts = min(x.size(1), out_parts)
     if parts == 2:
-        x, bias = (
-            _as_channels(x),
-            None if bias is None else torch.cat([bias, torch.zeros_like(bias)]),
-        )
+        x = _as_channels(x)
+        bias = None if bias is None else torch.cat([bias, torch.zeros_like(bias)])
         base = None if base is None else _as_channels(with_imaginary_part(base))
     elif x.size(1) == 2:
         x = x[:, :1]
@@ -178,28 +180,25 @@ def _as_channels(x: Tensor) -> Tensor:
     return x.flatten(1).unsqueeze(1)
 
 
-def moved(value: Any, target: torch.device | str | torch.dtype, done: Any = None) -> Any:
+def moved(value: T, target: Target) -> T:
     """A tensor, or dataclasses of tensors, on a device or in a precision. Sharing is kept."""
-    done = {} if done is None else done
-    if "narrows" not in done:  # to a device without float64
-        done["narrows"] = (
-            not isinstance(target, torch.dtype)
-            and torch.empty(0, dtype=torch.float32, device=target).is_mps
-        )
-    narrows = done["narrows"]
+    if isinstance(target, torch.dtype):
+        return _moved(value, target, False, {})
+    return _moved(value, target, torch.empty(0, dtype=torch.float32, device=target).is_mps, {})
+
+
+def _moved(value: Any, target: Target, lacks_float64: bool, done: dict[int, Any]) -> Any:
     if id(value) not in done:
-        result = value
-        if isinstance(value, Tensor):
-            keeps = isinstance(target, torch.dtype) and not value.is_floating_point()
-            result = value.float() if narrows and value.dtype == torch.float64 else value
-            result = result if keeps else result.to(target)
+        result, casts = value, isinstance(target, torch.dtype)
+        if isinstance(value, Tensor) and (value.is_floating_point() or not casts):
+            narrows = lacks_float64 and value.dtype == torch.float64
+            result = (value.float() if narrows else value).to(target)
         elif isinstance(value, torch.dtype):
-            result = (
-                target if isinstance(target, torch.dtype) else torch.float32 if narrows else value
-            )
+            result = target if casts else torch.float32 if lacks_float64 else value
         elif is_dataclass(value) and not isinstance(value, type):
-            parts = {f.name: moved(getattr(value, f.name), target, done) for f in fields(value)}
-            result = replace(value, **parts)
+            parts = {part.name: getattr(value, part.name) for part in fields(value)}
+            changes = {k: _moved(part, target, lacks_float64, done) for k, part in parts.items()}
+            result = replace(value, **changes)
         done[id(value)] = result
     return done[id(value)]
 

@@ -9,7 +9,7 @@ from torch_geometric_hmn.kernels import modes
 from torch_geometric_hmn.kernels.modes import builder
 from torch_geometric_hmn.kernels.segments import inverse_power
 from torch_geometric_hmn.kernels.sparse import Matrix
-from torch_geometric_hmn.operators.base import Hops, Operator
+from torch_geometric_hmn.operators.base import NO_INCIDENCES, Hops, Operator
 from torch_geometric_hmn.operators.checks import IndexLike, WholeStructure
 from torch_geometric_hmn.operators.hops import Hop
 from torch_geometric_hmn.operators.incidence import Incidence
@@ -103,5 +103,5 @@ class HGNNOperator(Operator):
     def factor(self) -> Matrix:
         """The ``[N, M]`` matrix G for which the symmetric operator is ``G @ G.T``."""
         if self.hops is None:
-            raise ValueError("This operator has no incidences. Pass hyperedge_index instead.")
+            raise ValueError(NO_INCIDENCES)
         return self.hops.spread.as_matrix()

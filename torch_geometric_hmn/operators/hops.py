@@ -122,17 +122,15 @@ class Layout:
             raise ValueError(f"Got the side {side!r}. Use 'node' or 'hyperedge'.")
         return (self.node, self.num_nodes) if side == "node" else (self.hyperedge, self.num_edges)
 
-    def node_sums(self, values: Tensor) -> Tensor:
-        return sum_by(values, self.node, self.num_nodes)
+    def total(self, values: Tensor, per: Side) -> Tensor:
+        """The sums of ``values``, ``[I, ...]``, in each hyperedge or at each node."""
+        return sum_by(values, *self.side(per))
 
-    def hyperedge_sums(self, values: Tensor) -> Tensor:
-        return sum_by(values, self.hyperedge, self.num_edges)
-
-    def at_nodes(self, values: Tensor) -> Tensor:
-        return take(values, self.node)
-
-    def at_hyperedges(self, values: Tensor) -> Tensor:
-        return take(values, self.hyperedge)
+    def lift(self, values: Tensor, of: Side) -> Tensor:
+        """Per incidence, the row of ``values`` that belongs to its node or its hyperedge."""
+        ids, count = self.side(of)
+        check_rows(values, count, ids)
+        return take(values, ids)
 
     def hop_to(self, side: Side, weight: Tensor) -> "Hop":
         """The hop to either side, with real weights per incidence and head."""

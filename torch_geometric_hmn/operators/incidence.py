@@ -10,13 +10,7 @@ from torch import Tensor
 
 from torch_geometric_hmn.kernels import modes
 from torch_geometric_hmn.kernels.modes import builder, lazy
-from torch_geometric_hmn.kernels.segments import (
-    inverse_power,
-    largest_messages,
-    softmax_by,
-    sum_by,
-    take,
-)
+from torch_geometric_hmn.kernels.segments import inverse_power, largest_messages, softmax_by, sum_by
 from torch_geometric_hmn.kernels.sparse import check_rows
 from torch_geometric_hmn.operators import checks
 from torch_geometric_hmn.operators.base import moved
@@ -182,9 +176,8 @@ class Incidence:
             out = largest_messages(per_head, factor, source, *self.layout.side(to))
         elif weight is None:
             dtype = checks.storage_dtype(x)
-            out = self.derived(Incidence._hop, to=to, mean=reduce == "mean", dtype=dtype).multiply(
-                flat
-            )
+            hop = self.derived(Incidence._hop, to=to, mean=reduce == "mean", dtype=dtype)
+            out = hop.multiply(flat)
         else:
             out = self._hop(to, reduce == "mean", checks.storage_dtype(x), weight).multiply(flat)
         return out.reshape(out.size(0), *x.shape[1:])
@@ -228,13 +221,11 @@ class Incidence:
 
     def total(self, values: Tensor, per: Side) -> Tensor:
         """The sums of ``values``, ``[I, ...]``, in each hyperedge or at each node."""
-        return sum_by(self._per_incidence(values, values.dtype), *self.layout.side(per))
+        return self.layout.total(self._per_incidence(values, values.dtype), per)
 
     def lift(self, values: Tensor, of: Side) -> Tensor:
         """Per incidence, the row of ``values`` that belongs to its node or its hyperedge."""
-        ids, count = self.layout.side(of)
-        check_rows(values, count, ids)
-        return take(values, ids)
+        return self.layout.lift(values, of)
 
     def _per_incidence(self, values: Tensor | None, dtype: torch.dtype) -> Tensor:
         if values is None:
@@ -304,7 +295,7 @@ class Incidence:
         if self.is_head is not None:
             needed = [needed[0] & self.is_head, ~self.is_head]
         masks = [] if weight is None else [weight > 0]
-        masks += [layout.hyperedge_sums(mask.float()) > 0 for mask in needed if not _all(mask)]
+        masks += [layout.total(mask.float(), "hyperedge") > 0 for mask in needed if not _all(mask)]
         if all(map(_all, masks)):
             return layout
         used = torch.stack(masks).all(0).index_select(0, layout.hyperedge)

@@ -42,12 +42,12 @@ class Kept:
                 result = build(source, **settings)
         # The source's own weights are fixed copies, even if gradients flow through them.
         weights = source.hyperedge_weight, source.incidence_weight
-        if _is_learned(weights) or not _is_learned(result):
+        if _needs_gradient(weights) or not _needs_gradient(result):
             self._results = dict([*self._results.items(), (key, result)][-_MOST_KEPT:])
         return result
 
 
-def _is_learned(value: Any, depth: int = 3) -> bool:
+def _needs_gradient(value: Any, depth: int = 3) -> bool:
     if isinstance(value, Tensor):
         return value.requires_grad
     if is_dataclass(value):
@@ -56,4 +56,4 @@ def _is_learned(value: Any, depth: int = 3) -> bool:
         value = list(value.values())
     if depth == 0 or not isinstance(value, tuple | list):
         return False
-    return any(_is_learned(part, depth - 1) for part in value)
+    return any(_needs_gradient(part, depth - 1) for part in value)

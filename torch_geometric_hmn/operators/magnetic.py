@@ -12,7 +12,7 @@ from torch_geometric_hmn.kernels.modes import builder
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.kernels.segments import inverse_power
 from torch_geometric_hmn.kernels.sparse import Matrix, dense_cost
-from torch_geometric_hmn.operators.base import Hops, Operator, Send
+from torch_geometric_hmn.operators.base import NO_INCIDENCES, Hops, Operator, Send
 from torch_geometric_hmn.operators.checks import IndexLike, WholeStructure
 from torch_geometric_hmn.operators.hops import Hop
 from torch_geometric_hmn.operators.incidence import Incidence
@@ -132,7 +132,7 @@ class MagneticOperator(Operator):
             return StepOperator(
                 step_hops(walk), None, walk, None, float(q), math.inf, 0.0, phase, product=product
             )
-        scale = inverse_power(walk.symmetric_degree(), 0.5)
+        scale = walk.symmetric_scale()
         q, limit = float(q), float(max(abs(q), q_max or 0.0))
         if limit == 0:
             return MagneticOperator(
@@ -141,7 +141,7 @@ class MagneticOperator(Operator):
         if tolerance == 0:
             pairs = Pairs.of(walk.search().all_pairs(), scale, walk.dtype)
             return MagneticOperator(None, pairs.matrix(q, False), walk, pairs, q, math.inf, 0.0)
-        pairs, product = _bounded_pairs(walk, scale, tolerance / (2 * math.pi * limit), q)
+        pairs, product = _bounded_pairs(walk, scale, _least_flux(limit, tolerance), q)
         hops, stored = _without_phase(walk, scale), pairs.matrix(q, correction=True)
         return MagneticOperator(hops, stored, walk, pairs, q, limit, tolerance, product=product)
 
@@ -194,7 +194,7 @@ class MagneticOperator(Operator):
 
     def _source(self) -> Walk:
         if self.walk is None:
-            raise ValueError("This operator has no incidences. Pass hyperedge_index instead.")
+            raise ValueError(NO_INCIDENCES)
         return self.walk
 
     def fingerprint(self) -> int:
@@ -211,12 +211,9 @@ class MagneticOperator(Operator):
         hops = None if self.hops is None else self.hops.scaled(mask)
         if self.pairs is None or self.q is None:
             return replace(self, hops=hops, walk=None, product=None)
-        scale = inverse_power(walk.symmetric_degree(), 0.5)
         a, b = walk.pick_hyperedge * mask, walk.pick_node * mask
-        entries = (
-            replace(walk, pick_hyperedge=a, pick_node=b).search().entries_at(self.pairs.pattern)
-        )
-        pairs = Pairs.of(entries, scale, walk.dtype)
+        search = replace(walk, pick_hyperedge=a, pick_node=b).search()
+        pairs = Pairs.of(search.entries_at(self.pairs.pattern), walk.symmetric_scale(), walk.dtype)
         return replace(self, hops=hops, walk=None, pairs=pairs).with_charge(self.q)
 
 
@@ -241,6 +238,11 @@ class StepOperator(MagneticOperator):
         return replace(self, q=q, product=None, charged_by=None)
 
 
+def _least_flux(q: float, tolerance: float) -> float:
+    """Up to this ``|P_uv - P_vu|``, a pair's phase is within the tolerance."""
+    return tolerance / (2 * math.pi * abs(q)) if q else math.inf
+
+
 def _bounded_pairs(walk: Walk, scale: Tensor, least: float, q: float) -> tuple[Pairs, Hop | None]:
     """The pairs whose flux exceeds ``least``, and the whole operator if that is quicker."""
     search = walk.search()
@@ -258,9 +260,8 @@ def _bounded_pairs(walk: Walk, scale: Tensor, least: float, q: float) -> tuple[P
 def phase_correction(incidence: Incidence, q: float, tolerance: float) -> tuple[Tensor, Tensor]:
     """What the bounded operator stores, as a sorted ``[2, E]`` index and complex values."""
     walk = Walk.from_incidence(incidence)
-    least = tolerance / (2 * math.pi * abs(q)) if q else math.inf
-    scale = inverse_power(walk.symmetric_degree(), 0.5)
-    pairs = Pairs.of(walk.search().asymmetric_pairs(least), scale, walk.dtype)
+    entries = walk.search().asymmetric_pairs(_least_flux(q, tolerance))
+    pairs = Pairs.of(entries, walk.symmetric_scale(), walk.dtype)
     return pairs.pattern.index(), torch.complex(*pairs.values(q, correction=True))
 
 
@@ -308,7 +309,7 @@ def _without_phase(walk: Walk, scale: Tensor) -> Hops:
 
     The sum is the real part of ``(A + i B^T) (B^T + i A)^H``, so a row is read once for both.
     """
-    factor = walk.layout.at_nodes(scale * 0.5**0.5)
+    factor = walk.layout.lift(scale * 0.5**0.5, "node")
     a, b = ((p * factor).to(walk.dtype) for p in (walk.pick_hyperedge, walk.pick_node))
     return Hops(walk.layout.hop(b, a).reversed(), walk.layout.hop(a, b), symmetric=True)
 

@@ -64,7 +64,7 @@ class Pairs:
         index = self.pattern.index()
         return index[:, index[0] < index[1]]
 
-    def phase(self, q: float | Tensor) -> Tensor:
+    def angle(self, q: float | Tensor) -> Tensor:
         """Theta, for a scalar charge or one per pair."""
         if not isinstance(q, Tensor) or q.dim() == 0:
             return self.flux * (2 * math.pi * q)
@@ -78,12 +78,11 @@ class Pairs:
 
     def values(self, q: float | Tensor, correction: bool) -> tuple[Tensor, Tensor]:
         """Both parts of ``S * exp(i Theta)`` on these pairs, less S if it is a ``correction``."""
-        magnitude, phase = self.magnitude, self.phase(q)
+        magnitude, angle = self.magnitude, self.angle(q)
         if modes.is_plain():
-            return magnitude * (
-                phase.cos() - 1 if correction else phase.cos()
-            ), magnitude * phase.sin()
-        return _Polar.apply(magnitude, phase, correction)
+            cosine = angle.cos() - 1 if correction else angle.cos()
+            return magnitude * cosine, magnitude * angle.sin()
+        return _Polar.apply(magnitude, angle, correction)
 
     def matrix(self, q: float | Tensor, correction: bool) -> Matrix:
         """:meth:`values` as a matrix."""
@@ -101,19 +100,21 @@ class _Polar(torch.autograd.Function):
     """A learned Q comes through here each step, so the backward pass reuses the result."""
 
     @staticmethod
-    def forward(ctx: Any, magnitude: Tensor, phase: Tensor, correction: bool) -> Any:
-        cosine = phase.cos().sub_(1) if correction else phase.cos()
-        real, imag = cosine.mul_(magnitude), phase.sin().mul_(magnitude)
-        ctx.save_for_backward(magnitude, phase if ctx.needs_input_grad[0] else None, real, imag)
+    def forward(
+        ctx: Any, magnitude: Tensor, angle: Tensor, correction: bool
+    ) -> tuple[Tensor, Tensor]:
+        cosine = angle.cos().sub_(1) if correction else angle.cos()
+        real, imag = cosine.mul_(magnitude), angle.sin().mul_(magnitude)
+        ctx.save_for_backward(magnitude, angle if ctx.needs_input_grad[0] else None, real, imag)
         ctx.correction = correction
         return real, imag
 
     @staticmethod
-    def backward(ctx: Any, for_real: Tensor, for_imag: Tensor) -> Any:
-        magnitude, phase, real, imag = ctx.saved_tensors
-        for_phase = for_imag * (real + magnitude if ctx.correction else real)
-        for_phase.addcmul_(for_real, imag, value=-1)
-        if phase is None:
-            return None, for_phase, None
-        cosine = phase.cos() - 1 if ctx.correction else phase.cos()
-        return for_real * cosine + for_imag * phase.sin(), for_phase, None
+    def backward(ctx: Any, for_real: Tensor, for_imag: Tensor) -> tuple[Tensor | None, ...]:
+        magnitude, angle, real, imag = ctx.saved_tensors
+        for_angle = for_imag * (real + magnitude if ctx.correction else real)
+        for_angle.addcmul_(for_real, imag, value=-1)
+        if angle is None:
+            return None, for_angle, None
+        cosine = angle.cos() - 1 if ctx.correction else angle.cos()
+        return for_real * cosine + for_imag * angle.sin(), for_angle, None

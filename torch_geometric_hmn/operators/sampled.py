@@ -55,7 +55,7 @@ class SampledPairs:
                 "layers. Give 'num_neighbors' a count per layer."
             )
 
-    def counted(self, x: Any, out: Tensor) -> Tensor:
+    def depth_checked(self, x: Tensor, out: Tensor) -> Tensor:
         """Returns a layer's output, unless autograd shows that too many layers led to it."""
         if out.grad_fn is None or torch.compiler.is_compiling():
             return out

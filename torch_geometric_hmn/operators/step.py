@@ -17,7 +17,7 @@ from torch_geometric_hmn.operators.walk import Walk
 
 def step_scale(walk: Walk) -> Tensor:
     """``diag(P^T 1)^-1/2``, so that ``N = P @ diag(step_scale)`` has a norm of at most 1."""
-    return inverse_power(walk.layout.node_sums(walk.arrivals()), 0.5)
+    return inverse_power(walk.layout.total(walk.arrivals(), "node"), 0.5)
 
 
 def step_hops(walk: Walk) -> Hops:
@@ -25,7 +25,7 @@ def step_hops(walk: Walk) -> Hops:
     tails = heads = walk.layout
     if walk.is_head is not None:
         tails, heads = walk.layout.where(~walk.is_head), walk.layout.where(walk.is_head)
-    right = walk.pick_node * walk.layout.at_nodes(step_scale(walk) / 2)
+    right = walk.pick_node * walk.layout.lift(step_scale(walk) / 2, "node")
     gather = heads.hop(right.to(walk.dtype)).reversed()
     return Hops(gather, tails.hop(walk.pick_hyperedge.to(walk.dtype)), symmetric=True)
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.kernels.modes import builder
+from torch_geometric_hmn.kernels.segments import inverse_power
 from torch_geometric_hmn.operators.base import Hops, Operator
 from torch_geometric_hmn.operators.checks import IndexLike, WholeStructure
 from torch_geometric_hmn.operators.hops import Layout
@@ -62,12 +63,16 @@ class Walk:
 
     def symmetric_degree(self) -> Tensor:
         """The row sums of ``(P + P.T) / 2``, without forming P."""
-        return self.layout.node_sums(self.pick_hyperedge + self.arrivals()) / 2
+        return self.layout.total(self.pick_hyperedge + self.arrivals(), "node") / 2
+
+    def symmetric_scale(self) -> Tensor:
+        """``Ds^-1/2``, with 0 for a node in no hyperedge."""
+        return inverse_power(self.symmetric_degree(), 0.5)
 
     def arrivals(self) -> Tensor:
         """Per incidence, its part of its node's column sum in P."""
-        entering = self.layout.hyperedge_sums(self.pick_hyperedge)
-        return self.pick_node * self.layout.at_hyperedges(entering)
+        entering = self.layout.total(self.pick_hyperedge, "hyperedge")
+        return self.pick_node * self.layout.lift(entering, "hyperedge")
 
     def operator(self) -> Operator:
         """P as two hops: ``walk.operator() @ x`` is ``P @ x`` at a cost linear in I."""

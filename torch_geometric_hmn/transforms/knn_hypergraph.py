@@ -74,9 +74,8 @@ def _on_host(points: Any, name: str) -> Points:
         stored = points.data
     else:
         points = torch.as_tensor(points).cpu().double()
-        stored = points = (points.flatten(1) if points.dim() > 1 else points[:, None]).numpy(
-            force=True
-        )
+        points = points.flatten(1) if points.dim() > 1 else points[:, None]
+        stored = points = points.numpy(force=True)
     if not np.isfinite(stored).all():
         raise ValueError(f"'{name}' holds NaN or infinity. Fill in or drop those nodes.")
     return points

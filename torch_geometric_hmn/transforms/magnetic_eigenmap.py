@@ -38,9 +38,8 @@ class MagneticEigenmap(HypergraphTransform):
         self.k, self.q, self.tolerance, self.attr_name = k, q, tolerance, attr_name
 
     def apply(self, data: IncidenceData) -> IncidenceData:
-        operator = MagneticOperator.from_incidence(
-            q=self.q, tolerance=self.tolerance, dtype=data.dtype, **data.structure()
-        )
+        incidence = data.incidence()
+        operator = MagneticOperator.from_incidence(incidence, q=self.q, tolerance=self.tolerance)
         vectors = eigenpairs(operator, self.k)[1]
         vectors = torch.nn.functional.pad(vectors, (0, self.k - vectors.size(1)))
         encoding, x = torch.cat([vectors.real, vectors.imag], dim=1), data.x

@@ -18,7 +18,7 @@ class WalkGraph(HypergraphTransform):
     """
 
     def apply(self, data: IncidenceData) -> IncidenceData:
-        walk = Walk.from_incidence(dtype=data.dtype, **data.structure())
+        walk = Walk.from_incidence(data.incidence())
         for key in data.edge_attrs():
             del data[key]
         data.edge_index, data.edge_weight = walk.transition()

@@ -28,7 +28,7 @@ _shared = RecentMemos(2)
 _WEIGHTS = "hyperedge_weight", "incidence_weight"
 
 
-def read_hypergraph(x: NodeFeatures, graph: Hypergraph, cache: Memo | None, **given: Any) -> Any:
+def as_hypergraph(x: NodeFeatures, graph: Hypergraph, cache: Memo | None, **given: Any) -> Any:
     """An ``Incidence`` for ``x``, or the operator or sampled pairs that were passed."""
     if isinstance(graph, Operator | SampledPairs):
         layout = graph.first_hop.layout if isinstance(graph, Operator) else None
@@ -76,16 +76,15 @@ def prebuilt(
             f"Pass a {kind.__name__}, or hyperedge_index."
         )
     for name, value in settings.items():
-        check_setting(name, value, getattr(graph, name))
+        check_built_with(name, value, getattr(graph, name))
     return graph
 
 
-def check_setting(name: str, given: Any, built: Any) -> None:
-    if (
-        given is None
-        or built is None
-        or bool(torch.all(built == given) if isinstance(built, Tensor) else built == given)
-    ):
+def check_built_with(name: str, given: Any, built: Any) -> None:
+    """Refuses a layer's setting that disagrees with its operator's. None agrees with anything."""
+    if given is None or built is None:
+        return
+    if torch.all(built == given) if isinstance(built, Tensor) else built == given:
         return
     is_mixed = isinstance(built, float) and math.isnan(built)
     found = f"several values of {name}, in a batch" if is_mixed else f"{name}={built!r}"

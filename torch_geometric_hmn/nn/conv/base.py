@@ -10,7 +10,7 @@ from torch_geometric_hmn.kernels import modes
 from torch_geometric_hmn.kernels.memo import Memo
 from torch_geometric_hmn.kernels.messages import shifted
 from torch_geometric_hmn.nn.conv import explaining
-from torch_geometric_hmn.nn.conv.arguments import Hypergraph, read_hypergraph
+from torch_geometric_hmn.nn.conv.arguments import Hypergraph, as_hypergraph
 from torch_geometric_hmn.nn.conv.routes import TwoRoutes
 from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, is_unhooked, linear
 from torch_geometric_hmn.operators import Hop, Incidence, Operator, Structure
@@ -91,7 +91,7 @@ class HypergraphLayer(TwoRoutes):
     ) -> Incidence | Operator | SampledPairs:
         """Like :meth:`incidence`, for a layer that also takes operators and sampled pairs."""
         cache = self._cache if self.cached else None
-        graph = read_hypergraph(
+        graph = as_hypergraph(
             x, hyperedge_index, cache, hyperedge_weight=hyperedge_weight, **structure
         )
         if self._explain:

@@ -146,7 +146,7 @@ class HGNNConv(HypergraphLayer):
             return as_output(self._attend(features, incidence.undirected(), hyperedge_attr))
         graph = self.hypergraph(features, hyperedge_index, hyperedge_weight, **structure)
         out = self._convolve(features, self._operator(graph))
-        return as_output(graph.counted(x, out) if isinstance(graph, SampledPairs) else out)
+        return as_output(graph.depth_checked(x, out) if isinstance(graph, SampledPairs) else out)
 
     def _operator(self, graph: Incidence | Operator | SampledPairs) -> HGNNOperator:
         if isinstance(graph, Incidence):

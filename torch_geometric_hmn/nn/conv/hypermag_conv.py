@@ -11,15 +11,10 @@ from torch_geometric_hmn.kernels import dense
 from torch_geometric_hmn.kernels.messages import shifted
 from torch_geometric_hmn.nn.activation import check_probability
 from torch_geometric_hmn.nn.charge import Charge, ChargeMatrix, initial_charge
-from torch_geometric_hmn.nn.conv.arguments import Hypergraph, Setting, check_setting, prebuilt
+from torch_geometric_hmn.nn.conv.arguments import Hypergraph, Setting, check_built_with, prebuilt
 from torch_geometric_hmn.nn.conv.attention import HyperedgeAttr, attention_scores, check_attention
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
-from torch_geometric_hmn.nn.linear import (
-    FeatureLinear,
-    NodeFeatures,
-    as_features,
-    as_output,
-)
+from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, as_features, as_output
 from torch_geometric_hmn.operators import Incidence, MagneticOperator, Operator, Structure
 from torch_geometric_hmn.operators.base import join_parts, split_parts
 from torch_geometric_hmn.operators.magnetic import DEFAULT_Q, check_settings
@@ -172,7 +167,7 @@ class HyperMagConv(HypergraphLayer):
         else:
             out = self._convolve(parts, self.operator(graph))
         out = out.movedim(1, -2).flatten(-2) if unwound else join_parts(out)
-        return as_output(graph.counted(x, out) if isinstance(graph, SampledPairs) else out)
+        return as_output(graph.depth_checked(x, out) if isinstance(graph, SampledPairs) else out)
 
     def operator(self, graph: Incidence | Operator | SampledPairs) -> MagneticOperator:
         """The operator that the layer applies on a hypergraph, at its present charge."""
@@ -188,8 +183,8 @@ class HyperMagConv(HypergraphLayer):
             operator = graph.derived(MagneticOperator.from_incidence, reuse=self.cached, **settings)
         elif isinstance(graph, SampledPairs):
             mixed = not is_learned and graph.q is not None and math.isnan(graph.q)
-            check_setting("q", start if mixed else fixed, graph.q)
-            check_setting("phase", self.given_phase, graph.phase)
+            check_built_with("q", start if mixed else fixed, graph.q)
+            check_built_with("phase", self.given_phase, graph.phase)
             check_settings(start, tolerance, phase=graph.phase or phase)
             start = start if is_learned or graph.q is None else graph.q
             operator = graph.magnetic(start, graph.phase or phase)

@@ -58,12 +58,8 @@ class LayerStack(torch.nn.Module):
         if jk not in (None, "last", "cat", "max", "lstm"):
             raise ValueError(f"'jk' is {jk!r}. Use 'last', 'cat', 'max', 'lstm' or None.")
         self.convs, self.dropout = torch.nn.ModuleList(convs), dropout
-        self._parts, self._num_hidden, self.act_first, self.jk_mode = (
-            parts,
-            num_hidden,
-            act_first,
-            jk,
-        )
+        self._parts, self._num_hidden = parts, num_hidden
+        self.act_first, self.jk_mode = act_first, jk
         self.act = activation_resolver(act, **(act_kwargs or {}))
         if parts == 2 and isinstance(act, str) and type(self.act) is torch.nn.ReLU:
             self.act = ComplexReLU()
