@@ -36,7 +36,9 @@ class PGExplainer(algorithm.PGExplainer):
 
     _get_hard_masks = staticmethod(_within_reach)
 
-    def _get_inputs(self, embedding: Tensor, edge_index: Tensor, index: Any = None) -> Tensor:
+    def _get_inputs(
+        self, embedding: Tensor, edge_index: Tensor, index: int | None = None
+    ) -> Tensor:
         incidence = Incidence(edge_index, num_nodes=len(embedding)).compact()
         both = torch.cat([embedding, incidence.to_hyperedges(embedding, reduce="mean")])
         node, hyperedge = incidence.hyperedge_index

@@ -9,7 +9,7 @@ from torch_geometric.data import Batch, HeteroData
 from torch_geometric.typing import EdgeType
 
 from torch_geometric_hmn.data.storage import named_level
-from torch_geometric_hmn.operators.checks import HEAD, TAIL, matrix_entries
+from torch_geometric_hmn.operators.checks import HEAD, TAIL, MatrixLike, matrix_entries
 
 if TYPE_CHECKING:
     from torch_geometric_hmn.data import IncidenceData
@@ -58,7 +58,7 @@ def of_pairs(hyperedges: Iterable[tuple[Members, Members]]) -> Attributes:
     }
 
 
-def of_matrix(matrix: Any, signed: bool) -> Attributes:
+def of_matrix(matrix: MatrixLike, signed: bool) -> Attributes:
     index, weight, (num_nodes, num_hyperedges) = matrix_entries(matrix)
     order = index[1].argsort(stable=True)
     weight = torch.ones_like(order) if weight is None else weight[order]

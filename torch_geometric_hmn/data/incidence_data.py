@@ -24,7 +24,7 @@ from torch_geometric_hmn.data.storage import (
     unnested,
 )
 from torch_geometric_hmn.operators import Incidence, MagneticOperator
-from torch_geometric_hmn.operators.checks import check_hypergraph, storage_dtype
+from torch_geometric_hmn.operators.checks import MatrixLike, check_hypergraph, storage_dtype
 
 _MUST_AGREE_IN_A_BATCH = {*STRUCTURE_KEYS, "laplacian_index", "laplacian_correction_index"}
 _NEVER_SHIFTED = {"x", "y", "num_hyperedges", "hyperedge_attr", *STRUCTURE_KEYS[1:]}
@@ -97,7 +97,7 @@ class IncidenceData(Data):
         return cls(**building.of_pairs(hyperedges) | kwargs)._completed()
 
     @classmethod
-    def from_matrix(cls, matrix: Any, *, signed: bool = False, **kwargs: Any) -> Self:
+    def from_matrix(cls, matrix: MatrixLike, *, signed: bool = False, **kwargs: Any) -> Self:
         """Builds from an ``[N, M]`` incidence matrix whose entries, unless all 1, are the EDVW.
 
         Takes a dense or sparse tensor, a ``SparseTensor``, a NumPy array or a SciPy matrix.
@@ -235,7 +235,7 @@ class IncidenceData(Data):
         self._store.drop_outdated(key, value)
         self._store[key] = value
 
-    def stores_as(self, data: Any) -> Self:
+    def stores_as(self, data: Data) -> Self:
         # PyG starts a batch here and takes its keys from the first item alone, so weights that
         # only later items have would vanish. __inc__ sees every item and compares.
         _collation.pending = weakref.ref(self._store), data._store._mapping.keys()

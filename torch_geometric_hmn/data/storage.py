@@ -43,7 +43,7 @@ class IncidenceStorage(GlobalStorage):
         self.drop_outdated(key, value)
         super().__setattr__(key, value)
 
-    def drop_outdated(self, key: str, value: Any) -> None:
+    def drop_outdated(self, key: str, value: object) -> None:
         """Forgets a stored Laplacian if ``value`` changes what it was built from."""
         if key in STRUCTURE_KEYS and value is not self._mapping.get(key):
             self.drop_laplacian()

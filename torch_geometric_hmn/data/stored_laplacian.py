@@ -1,10 +1,10 @@
 """A Laplacian kept in a ``Data`` object, with a record of what it was built from."""
 
 import math
-from typing import Any
 
 import torch
 from torch import Tensor
+from torch_geometric.data import Data
 
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.operators import Incidence, MagneticOperator, Walk
@@ -13,7 +13,7 @@ SOURCE_KEYS = "laplacian_source_index", "laplacian_source_values"
 SETTING_KEYS = "laplacian_q", "laplacian_tolerance", "laplacian_phase"
 
 
-def record_source(data: Any, q: float, tolerance: float, phase: str) -> None:
+def record_source(data: Data, q: float, tolerance: float, phase: str) -> None:
     """With these, :func:`operator` notices later edits and a layer notices other settings."""
     data.update(dict(zip(SOURCE_KEYS, (data.hyperedge_index.clone(), _source_values(data)))))
     # Strings, since collating and casting would round numbers.
@@ -21,17 +21,17 @@ def record_source(data: Any, q: float, tolerance: float, phase: str) -> None:
     data.laplacian_phase = phase
 
 
-def stored_charge(data: Any) -> float | None:
+def stored_charge(data: Data) -> float | None:
     """The charge of the stored Laplacian: NaN for a batch with several, None if there is none."""
     return _setting(data, "laplacian_q")
 
 
-def stored_tolerance(data: Any) -> float | None:
+def stored_tolerance(data: Data) -> float | None:
     """Like :func:`stored_charge`."""
     return _setting(data, "laplacian_tolerance")
 
 
-def stored_phase(data: Any) -> str | None:
+def stored_phase(data: Data) -> str | None:
     """The phase of the stored Laplacian, if there is one."""
     if "laplacian_phase" not in data:
         return "pair" if "laplacian_q" in data else None
@@ -39,7 +39,7 @@ def stored_phase(data: Any) -> str | None:
     return phase if isinstance(phase, str) else phase[0]  # the two phases cannot be batched
 
 
-def operator(data: Any) -> MagneticOperator:
+def operator(data: Data) -> MagneticOperator:
     is_exact = "laplacian_index" in data
     has_entries = is_exact or "laplacian_correction_index" in data
     if not has_entries and "laplacian_q" not in data:
@@ -71,14 +71,14 @@ def operator(data: Any) -> MagneticOperator:
     )
 
 
-def _setting(data: Any, key: str) -> float | None:
+def _setting(data: Data, key: str) -> float | None:
     if key not in data:
         return None
     values = {data[key]} if isinstance(data[key], str) else set(data[key])  # a batch has a list
     return float(values.pop()) if len(values) == 1 else math.nan
 
 
-def _source_values(data: Any) -> Tensor:
+def _source_values(data: Data) -> Tensor:
     """``[I, 3]``: each incidence's hyperedge weight, EDVW and role."""
     index, weight = data.hyperedge_index, data.hyperedge_weight
     columns = (
@@ -90,7 +90,7 @@ def _source_values(data: Any) -> Tensor:
     return torch.stack([absent if c is None else c.detach().to(data.dtype) for c in columns], dim=1)
 
 
-def _was_edited(data: Any, incidence: Incidence) -> bool:
+def _was_edited(data: Data, incidence: Incidence) -> bool:
     if SOURCE_KEYS[0] in data:
         index, values = (data[key] for key in SOURCE_KEYS)
         now = _source_values(data).to(values.dtype)
@@ -107,7 +107,7 @@ def _was_edited(data: Any, incidence: Incidence) -> bool:
     return _has_other_phases(data, walk)
 
 
-def _has_other_phases(data: Any, walk: Walk) -> bool:
+def _has_other_phases(data: Data, walk: Walk) -> bool:
     is_exact, q = "laplacian_index" in data, stored_charge(data)
     stem = "laplacian" if is_exact else "laplacian_correction"
     index, imag = data[f"{stem}_index"], data[f"{stem}_weight"].imag

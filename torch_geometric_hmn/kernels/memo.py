@@ -20,12 +20,12 @@ class Memo:
     """
 
     def __init__(self) -> None:
-        self._entry: tuple[list[Any], list[Tensor], Any] | None = None
+        self._entry: tuple[list[object], list[Tensor], Any] | None = None
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return Memo, ()
 
-    def get(self, values: Sequence[Any], build: Callable[[], T]) -> T:
+    def get(self, values: Sequence[object], build: Callable[[], T]) -> T:
         """``build()``, unless the tensors and settings in ``values`` are what they last were."""
         key = [_describe(value) for value in values]
         remote = [value for value in values if isinstance(value, Tensor) and not value.is_cpu]
@@ -52,7 +52,7 @@ class RecentMemos:
         return memo
 
 
-def _describe(value: Any) -> Any:
+def _describe(value: object) -> object:
     if not isinstance(value, Tensor):
         return value
     return value.shape, value.dtype, value.device, checksum(value) if value.is_cpu else None

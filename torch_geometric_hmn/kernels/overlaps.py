@@ -130,7 +130,12 @@ def _visit(
 class _Entries(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, a: Tensor, b: Tensor, memberships: Pattern, pairs: Pattern, known: Any
+        ctx: Any,
+        a: Tensor,
+        b: Tensor,
+        memberships: Pattern,
+        pairs: Pattern,
+        known: tuple[Tensor, Tensor] | None,
     ) -> tuple[Tensor, Tensor]:
         ctx.save_for_backward(a, b)
         ctx.patterns = memberships, pairs

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 import torch
 from torch import Tensor
 from torch.nn import Module, ModuleList, Sequential
@@ -23,7 +24,7 @@ from torch_geometric_hmn.nn import HypergraphLayer, HyperMagConv
 from torch_geometric_hmn.nn.charge import Charge
 from torch_geometric_hmn.nn.conv.arguments import check_built_with
 from torch_geometric_hmn.operators import Incidence
-from torch_geometric_hmn.operators.checks import is_matrix
+from torch_geometric_hmn.operators.checks import MatrixLike
 from torch_geometric_hmn.utils.devices import on_cpu
 from torch_geometric_hmn.utils.paths import PathLike
 
@@ -84,7 +85,7 @@ def layerwise_inference(
     return x
 
 
-def _layers(step: Any) -> list[Any]:
+def _layers(step: object) -> list[MessagePassing]:
     modules = step.modules() if isinstance(step, Module) else ()
     return [module for module in modules if isinstance(module, MessagePassing)]
 
@@ -103,16 +104,16 @@ def _use_stored_settings(step: Module, data: IncidenceData) -> None:
             layer.q = q
 
 
-def _as_tensor(x: Any) -> Any:
+def _as_tensor(x: MatrixLike) -> Tensor:
     if isinstance(x, np.ndarray):
         with warnings.catch_warnings(action="ignore"):  # a read-only map is only read
             return torch.from_numpy(x)
-    return NodeRows(x)[torch.arange(x.shape[0])] if is_matrix(x) and hasattr(x, "tocsr") else x
+    return NodeRows(x)[torch.arange(x.shape[0])] if scipy.sparse.issparse(x) else x
 
 
 def _call(
     step: Module,
-    x: Any,
+    x: Tensor,
     data: IncidenceData,
     incidence: Callable[[], Incidence],
     attr: Tensor | None,

@@ -13,6 +13,7 @@ from torch.nn.parameter import UninitializedParameter
 
 from torch_geometric_hmn.operators import MagneticOperator
 from torch_geometric_hmn.operators.magnetic import check_settings
+from torch_geometric_hmn.operators.pairs import Pairs
 
 _UNBOUND = -1
 
@@ -103,7 +104,7 @@ class ChargeMatrix(Charge):
         self.check_phase(operator.phase)
         pairs = operator.phase_pairs()
         remedy = "For new nodes, batches or other hypergraphs use a fixed q or LearnableCharge."
-        if not pairs.symmetric:
+        if not isinstance(pairs, Pairs) or not pairs.symmetric:
             raise ValueError(f"A ChargeMatrix cannot be used on a sampled batch. {remedy}")
         if self.fingerprint == _UNBOUND:
             self._resize(pairs.of_entries.num_cols)
@@ -128,11 +129,13 @@ class ChargeMatrix(Charge):
                 self.offset.materialize((num_pairs,))
             self.offset.data, self.offset.grad = self.offset.new_zeros(num_pairs), None
 
-    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+    def _save_to_state_dict(
+        self, destination: dict[str, Any], prefix: str, keep_vars: bool
+    ) -> None:
         lazy = isinstance(self.offset, UninitializedParameter)
         super()._save_to_state_dict(destination, prefix, keep_vars or lazy)
 
-    def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any) -> None:
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
         offset = state_dict.get(f"{prefix}offset")
         if isinstance(offset, UninitializedParameter):
             self.reset_parameters()

@@ -1,10 +1,11 @@
 """Node features as layers take them, and a linear map that keeps sparse ones sparse."""
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import torch
 from torch import Tensor
 from torch_geometric.nn.dense.linear import Linear
+from torch_geometric.typing import SparseTensor
 
 from torch_geometric_hmn.kernels import dense, modes
 from torch_geometric_hmn.kernels.elementwise import transposed
@@ -17,11 +18,11 @@ NodeFeatures: TypeAlias = Tensor | Matrix
 _sparse_features = RecentMemos(2)
 
 
-def as_features(x: Any) -> NodeFeatures:
+def as_features(x: NodeFeatures | SparseTensor) -> NodeFeatures:
     """Checks ``x``, and puts its nodes first: a batch ``[B, N, C]`` becomes ``[N, B, C]``."""
     if isinstance(x, Matrix):
         return x
-    if not isinstance(x, Tensor) and hasattr(x, "to_torch_sparse_csr_tensor"):
+    if isinstance(x, SparseTensor):
         x = x.to_torch_sparse_csr_tensor()
     if not isinstance(x, Tensor) or x.dim() not in ((2,) if is_matrix(x) else (2, 3)):
         found = f"shape {list(x.shape)}" if isinstance(x, Tensor) else type(x).__name__
@@ -71,7 +72,7 @@ def linear(x: NodeFeatures, weight: Tensor, name: str = "x") -> Tensor:
     return x.multiply(transposed(weight)) if isinstance(x, Matrix) else dense.linear(x, weight)
 
 
-def is_unhooked(module: Any, kind: type[torch.nn.Module]) -> bool:
+def is_unhooked(module: object, kind: type[torch.nn.Module]) -> bool:
     """Whether the module does just what ``kind`` does, so that a shortcut may stand in for it."""
     if type(module) is not kind:
         return False

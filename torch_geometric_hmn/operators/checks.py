@@ -12,6 +12,7 @@ from torch_geometric.typing import SparseTensor
 from torch_geometric_hmn.kernels import modes
 
 IndexLike: TypeAlias = Tensor | SparseTensor | scipy.sparse.sparray | scipy.sparse.spmatrix
+MatrixLike: TypeAlias = IndexLike | np.ndarray
 
 TAIL = -1
 HEAD = 1
@@ -36,19 +37,19 @@ class WholeStructure(Structure, total=False):
     dtype: torch.dtype | None
 
 
-def is_matrix(value: Any) -> bool:
+def is_matrix(value: object) -> bool:
     """Whether this is a sparse matrix rather than an index."""
     if isinstance(value, Tensor):
         return value.layout != torch.strided
-    return hasattr(value, "coo") or scipy.sparse.issparse(value)
+    return isinstance(value, SparseTensor) or scipy.sparse.issparse(value)
 
 
-def matrix_entries(matrix: Any) -> tuple[Tensor, Tensor | None, tuple[int, int]]:
+def matrix_entries(matrix: MatrixLike) -> tuple[Tensor, Tensor | None, tuple[int, int]]:
     """The ``[2, nnz]`` index, the non-zero values and the shape of any kind of matrix."""
-    if hasattr(matrix, "coo"):  # torch_sparse.SparseTensor
+    if isinstance(matrix, SparseTensor):
         row, col, values = matrix.coo()
         index, shape = torch.stack([row, col]), matrix.sparse_sizes()
-    elif scipy.sparse.issparse(matrix):
+    elif isinstance(matrix, scipy.sparse.sparray | scipy.sparse.spmatrix):
         entries = matrix.tocoo()
         index = torch.from_numpy(np.stack([entries.row, entries.col])).long()
         values, shape = torch.from_numpy(entries.data.copy()), entries.shape
@@ -66,7 +67,7 @@ def matrix_entries(matrix: Any) -> tuple[Tensor, Tensor | None, tuple[int, int]]
 
 
 def read_matrix(
-    matrix: Any,
+    matrix: IndexLike,
     incidence_weight: Tensor | None,
     incidence_role: Tensor | None,
     num_nodes: int | None,
@@ -89,7 +90,7 @@ def read_matrix(
     return index, values, shape
 
 
-def storage_dtype(*tensors: Any) -> torch.dtype:
+def storage_dtype(*tensors: object) -> torch.dtype:
     """float64 if any of the tensors, or torch's default, is; otherwise float32."""
     for dtype in (torch.get_default_dtype(), *(getattr(t, "dtype", None) for t in tensors)):
         name = dtype.name if isinstance(dtype, np.dtype) else dtype
@@ -98,7 +99,7 @@ def storage_dtype(*tensors: Any) -> torch.dtype:
     return torch.float32
 
 
-def check_agrees(own_nodes: int, own_edges: int | None, kind: str, **given: Any) -> None:
+def check_agrees(own_nodes: int, own_edges: int | None, kind: str, **given: object) -> None:
     """Refuses arguments beside an object that already holds the whole hypergraph."""
     counts = {"num_nodes": own_nodes, "num_edges": own_edges}
     for name, value in given.items():

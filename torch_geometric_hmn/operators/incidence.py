@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar, Unpack
 
 import torch
 from torch import Tensor
@@ -14,7 +14,7 @@ from torch_geometric_hmn.kernels.segments import inverse_power, largest_messages
 from torch_geometric_hmn.kernels.sparse import check_rows
 from torch_geometric_hmn.operators import checks
 from torch_geometric_hmn.operators.base import moved
-from torch_geometric_hmn.operators.checks import HEAD, TAIL, IndexLike
+from torch_geometric_hmn.operators.checks import HEAD, TAIL, IndexLike, WholeStructure
 from torch_geometric_hmn.operators.hops import Hop, Layout, Side
 from torch_geometric_hmn.operators.kept import Kept
 
@@ -87,14 +87,16 @@ class Incidence:
         self._kept = Kept()
 
     @staticmethod
-    def of(hypergraph: "Incidence | IndexLike", *args: Any, **kwargs: Any) -> "Incidence":
-        """``Incidence(...)``, or an ``Incidence`` that was passed, at its weights of now."""
+    def of(
+        hypergraph: "Incidence | IndexLike",
+        hyperedge_weight: Tensor | None = None,
+        **structure: Unpack[WholeStructure],
+    ) -> "Incidence":
+        """``Incidence(...)``, or an ``Incidence`` that was passed, at its present weights."""
         if not isinstance(hypergraph, Incidence):
-            return Incidence(hypergraph, *args, **kwargs)._current()
-        dtype = kwargs.pop("dtype", None)
-        if args:
-            kwargs["hyperedge_weight"] = args[0]
-        checks.check_agrees(hypergraph.num_nodes, hypergraph.num_edges, "Incidence", **kwargs)
+            return Incidence(hypergraph, hyperedge_weight, **structure)._current()
+        dtype, counts = structure.pop("dtype", None), (hypergraph.num_nodes, hypergraph.num_edges)
+        checks.check_agrees(*counts, "Incidence", hyperedge_weight=hyperedge_weight, **structure)
         current = hypergraph._current()
         if dtype in (None, current.dtype):
             return current
@@ -315,7 +317,7 @@ class Incidence:
     def reweighted(
         self, hyperedge_weight: Tensor | None = None, incidence_weight: Tensor | None = None
     ) -> "Incidence":
-        """The same incidences with other weights, at their values of now. Gradients reach them."""
+        """The same incidences with other weights, at their present values. Gradients reach them."""
         checks.check_weights(hyperedge_weight, "hyperedge_weight", self.num_edges, "hyperedge")
         checks.check_weights(incidence_weight, "incidence_weight", self.num_incidences, "incidence")
         return self._with(

@@ -47,7 +47,7 @@ class Kept:
         return result
 
 
-def _needs_gradient(value: Any, depth: int = 3) -> bool:
+def _needs_gradient(value: object, depth: int = 3) -> bool:
     if isinstance(value, Tensor):
         return value.requires_grad
     if is_dataclass(value):

@@ -175,7 +175,7 @@ class MagneticOperator(Operator):
         stored = self.phase_pairs().matrix(q, correction=self.hops is not None)
         return replace(self, stored=stored, q=q, product=None, charged_by=None)
 
-    def phase_pairs(self) -> Any:
+    def phase_pairs(self) -> Pairs | StepPairs:
         """The pairs that carry a phase."""
         if self.pairs is None:
             raise ValueError(

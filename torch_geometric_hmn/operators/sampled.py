@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -82,7 +81,9 @@ class SampledPairs:
 
     def magnetic(self, q: float, phase: str = "pair") -> MagneticOperator:
         pattern, forward, backward = self.pattern, self.forward, self.backward
-        pairs: Any = Pairs(pattern, self.magnitude, forward - backward, symmetric=False)
+        pairs: Pairs | StepPairs = Pairs(
+            pattern, self.magnitude, forward - backward, symmetric=False
+        )
         if phase == "step":
             root = self.scales[:, 1]
             # How many times its true value each sampled entry counts.

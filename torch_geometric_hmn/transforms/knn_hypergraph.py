@@ -1,6 +1,6 @@
 """A hypergraph of nearest neighbours."""
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from torch import Tensor
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.operators.checks import is_matrix, matrix_entries
+from torch_geometric_hmn.operators.checks import MatrixLike, is_matrix, matrix_entries
 from torch_geometric_hmn.transforms.base import HypergraphBuilder
 from torch_geometric_hmn.transforms.host_matrices import scipy_matrix
 
@@ -65,7 +65,7 @@ class KNNHypergraph(HypergraphBuilder):
         return data
 
 
-def _on_host(points: Any, name: str) -> Points:
+def _on_host(points: MatrixLike, name: str) -> Points:
     if is_matrix(points):
         index, values, shape = matrix_entries(points)
         values = torch.ones(index.size(1)) if values is None else values

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import torch
 from torch import Tensor
+from torch.nn import Module
 
 from torch_geometric_hmn.kernels import modes
 from torch_geometric_hmn.kernels.memo import Memo, RecentMemos
@@ -20,7 +21,8 @@ from torch_geometric_hmn.operators.checks import (
 )
 from torch_geometric_hmn.operators.sampled import SampledPairs
 
-Hypergraph: TypeAlias = IndexLike | Incidence | Operator | SampledPairs
+CheckedHypergraph: TypeAlias = Incidence | Operator | SampledPairs
+Hypergraph: TypeAlias = IndexLike | CheckedHypergraph
 OperatorType = TypeVar("OperatorType", bound=Operator)
 
 # Two, so that a model can alternate between two hypergraphs.
@@ -28,7 +30,9 @@ _shared = RecentMemos(2)
 _WEIGHTS = "hyperedge_weight", "incidence_weight"
 
 
-def as_hypergraph(x: NodeFeatures, graph: Hypergraph, cache: Memo | None, **given: Any) -> Any:
+def as_hypergraph(
+    x: NodeFeatures, graph: Hypergraph, cache: Memo | None, **given: Any
+) -> CheckedHypergraph:
     """An ``Incidence`` for ``x``, or the operator or sampled pairs that were passed."""
     if isinstance(graph, Operator | SampledPairs):
         layout = graph.first_hop.layout if isinstance(graph, Operator) else None
@@ -44,7 +48,7 @@ def as_hypergraph(x: NodeFeatures, graph: Hypergraph, cache: Memo | None, **give
 
 @torch.compiler.disable
 def _remembered(
-    graph: Any, device: torch.device, cache: Memo | None, given: dict[str, Any]
+    graph: IndexLike, device: torch.device, cache: Memo | None, given: dict[str, Any]
 ) -> Incidence:
     if cache is None:
         cache = _shared.of(graph) if isinstance(graph, Tensor) else Memo()
@@ -67,7 +71,7 @@ def _remembered(
 
 
 def prebuilt(
-    layer: Any, graph: Operator, kind: type[OperatorType], **settings: Any
+    layer: Module, graph: Operator, kind: type[OperatorType], **settings: object
 ) -> OperatorType:
     """The operator that was passed, unless a setting that the layer was given disagrees."""
     if not isinstance(graph, kind):
@@ -80,7 +84,7 @@ def prebuilt(
     return graph
 
 
-def check_built_with(name: str, given: Any, built: Any) -> None:
+def check_built_with(name: str, given: object, built: object) -> None:
     """Refuses a layer's setting that disagrees with its operator's. None agrees with anything."""
     if given is None or built is None:
         return
@@ -98,20 +102,20 @@ def check_built_with(name: str, given: Any, built: Any) -> None:
 class Setting:
     """A layer's attribute that reads as its default until it is given a value."""
 
-    def __init__(self, default: Any) -> None:
+    def __init__(self, default: object) -> None:
         self.default = default
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
 
-    def __get__(self, layer: Any, owner: type | None = None) -> Any:
+    def __get__(self, layer: Module | None, owner: type | None = None) -> Any:
         value = None if layer is None else self.given(layer)
         return self.default if value is None else value
 
-    def __set__(self, layer: Any, value: Any) -> None:
+    def __set__(self, layer: Module, value: object) -> None:
         layer.__dict__[f"given_{self.name}"] = value
 
-    def given(self, layer: Any) -> Any:
+    def given(self, layer: Module) -> object:
         # A module is registered apart, in place of whatever was set before.
         module = layer._modules.get(self.name)
         return getattr(layer, f"given_{self.name}", None) if module is None else module

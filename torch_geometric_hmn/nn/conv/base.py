@@ -10,11 +10,10 @@ from torch_geometric_hmn.kernels import modes
 from torch_geometric_hmn.kernels.memo import Memo
 from torch_geometric_hmn.kernels.messages import shifted
 from torch_geometric_hmn.nn.conv import explaining
-from torch_geometric_hmn.nn.conv.arguments import Hypergraph, as_hypergraph
+from torch_geometric_hmn.nn.conv.arguments import CheckedHypergraph, Hypergraph, as_hypergraph
 from torch_geometric_hmn.nn.conv.routes import TwoRoutes
 from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, is_unhooked, linear
 from torch_geometric_hmn.operators import Hop, Incidence, Operator, Structure
-from torch_geometric_hmn.operators.sampled import SampledPairs
 
 
 class HypergraphLayer(TwoRoutes):
@@ -88,7 +87,7 @@ class HypergraphLayer(TwoRoutes):
         hyperedge_index: Hypergraph,
         hyperedge_weight: Tensor | None = None,
         **structure: Unpack[Structure],
-    ) -> Incidence | Operator | SampledPairs:
+    ) -> CheckedHypergraph:
         """Like :meth:`incidence`, for a layer that also takes operators and sampled pairs."""
         cache = self._cache if self.cached else None
         graph = as_hypergraph(

@@ -1,14 +1,14 @@
 """How a layer meets PyG's explainers, which expect one mask entry per column of the index."""
 
-from typing import Any
-
 from torch import Tensor
 from torch_geometric.nn import MessagePassing
 
+from torch_geometric_hmn.nn.conv.arguments import CheckedHypergraph
+from torch_geometric_hmn.nn.linear import NodeFeatures
 from torch_geometric_hmn.operators import Incidence
 
 
-def mask_of(layer: Any) -> Tensor | None:
+def mask_of(layer: MessagePassing) -> Tensor | None:
     """What an explainer scales each incidence by in this layer, if anything."""
     if not layer._explain:
         return None
@@ -23,7 +23,7 @@ def mask_of(layer: Any) -> Tensor | None:
     return getattr(layer, "message_scale", None)  # GraphMask's gates
 
 
-def show_inputs(layer: Any, x: Any, graph: Any) -> None:
+def show_inputs(layer: MessagePassing, x: NodeFeatures, graph: CheckedHypergraph) -> None:
     """Leaves on the layer what GraphMask computes each incidence's gate from."""
     if "explain_message" not in layer.__dict__ or not isinstance(graph, Incidence):
         return

@@ -8,11 +8,11 @@ from torch_geometric.nn.inits import glorot, zeros
 
 from torch_geometric_hmn.kernels.segments import inverse_power
 from torch_geometric_hmn.nn.activation import check_probability
-from torch_geometric_hmn.nn.conv.arguments import Hypergraph, Setting, prebuilt
+from torch_geometric_hmn.nn.conv.arguments import CheckedHypergraph, Hypergraph, Setting, prebuilt
 from torch_geometric_hmn.nn.conv.attention import HyperedgeAttr, attention_scores, check_attention
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, as_features, as_output
-from torch_geometric_hmn.operators import HGNNOperator, Incidence, Operator, Side, Structure
+from torch_geometric_hmn.operators import HGNNOperator, Incidence, Side, Structure
 from torch_geometric_hmn.operators.hgnn import check_normalization
 from torch_geometric_hmn.operators.sampled import SampledPairs
 
@@ -148,7 +148,7 @@ class HGNNConv(HypergraphLayer):
         out = self._convolve(features, self._operator(graph))
         return as_output(graph.depth_checked(x, out) if isinstance(graph, SampledPairs) else out)
 
-    def _operator(self, graph: Incidence | Operator | SampledPairs) -> HGNNOperator:
+    def _operator(self, graph: CheckedHypergraph) -> HGNNOperator:
         if isinstance(graph, Incidence):
             build = HGNNOperator.from_incidence
             return graph.derived(build, normalization=self.normalization, reuse=self.cached)

@@ -11,7 +11,13 @@ from torch_geometric_hmn.kernels import dense
 from torch_geometric_hmn.kernels.messages import shifted
 from torch_geometric_hmn.nn.activation import check_probability
 from torch_geometric_hmn.nn.charge import Charge, ChargeMatrix, initial_charge
-from torch_geometric_hmn.nn.conv.arguments import Hypergraph, Setting, check_built_with, prebuilt
+from torch_geometric_hmn.nn.conv.arguments import (
+    CheckedHypergraph,
+    Hypergraph,
+    Setting,
+    check_built_with,
+    prebuilt,
+)
 from torch_geometric_hmn.nn.conv.attention import HyperedgeAttr, attention_scores, check_attention
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, as_features, as_output
@@ -160,16 +166,17 @@ class HyperMagConv(HypergraphLayer):
             "incidence_role": incidence_role,
             "num_edges": num_edges,
         }
-        read = self.incidence if self.use_attention else self.hypergraph
-        graph: Any = read(parts, hyperedge_index, hyperedge_weight, **structure)
+        graph: CheckedHypergraph
         if self.use_attention:
+            graph = self.incidence(parts, hyperedge_index, hyperedge_weight, **structure)
             out = self._attend(parts, graph, hyperedge_attr)
         else:
+            graph = self.hypergraph(parts, hyperedge_index, hyperedge_weight, **structure)
             out = self._convolve(parts, self.operator(graph))
         out = out.movedim(1, -2).flatten(-2) if unwound else join_parts(out)
         return as_output(graph.depth_checked(x, out) if isinstance(graph, SampledPairs) else out)
 
-    def operator(self, graph: Incidence | Operator | SampledPairs) -> MagneticOperator:
+    def operator(self, graph: CheckedHypergraph) -> MagneticOperator:
         """The operator that the layer applies on a hypergraph, at its present charge."""
         q, tolerance, phase = self.q, self.tolerance, self.phase
         is_learned, start = isinstance(q, Charge), initial_charge(q)
@@ -238,7 +245,7 @@ class HyperMagConv(HypergraphLayer):
             out = dense.linear(mixed.flatten(1), torch.cat([first, -second], dim=1)).unsqueeze(1)
         return shifted(out, kept, self.bias, out_parts, 1.0)
 
-    def _attend(self, x: Any, incidence: Incidence, attr: Any) -> Tensor:
+    def _attend(self, x: NodeFeatures, incidence: Incidence, attr: HyperedgeAttr) -> Tensor:
         if isinstance(x, Tensor) and x.dim() == 4:  # each item of a batch has its own operator
             attrs = attr if isinstance(attr, Tensor) and attr.dim() == 3 else [attr] * x.size(2)
             items = zip(x.unbind(2), attrs, strict=True)

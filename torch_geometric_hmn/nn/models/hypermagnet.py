@@ -10,6 +10,8 @@ from torch_geometric.utils import get_embeddings
 from torch_geometric_hmn.kernels import dense
 from torch_geometric_hmn.nn.charge import Charge
 from torch_geometric_hmn.nn.conv import HyperMagConv
+from torch_geometric_hmn.nn.conv.arguments import CheckedHypergraph
+from torch_geometric_hmn.nn.conv.attention import HyperedgeAttr
 from torch_geometric_hmn.nn.linear import is_unhooked
 from torch_geometric_hmn.nn.models.stack import Choice, LayerStack, layer_sizes
 
@@ -85,14 +87,16 @@ class HyperMagNet(LayerStack):
         """The charge."""
         return self.convs[0].q
 
-    def shared(self, graph: Any) -> Any:
+    def shared(self, graph: CheckedHypergraph) -> CheckedHypergraph:
         """A learned charge is applied once per pass, unless each layer learns its own EDVW."""
         first = self.convs[0]
         if not isinstance(first.q, Charge) or first.use_attention or first.explain:
             return graph
         return replace(first.operator(graph), charged_by=first.q)
 
-    def run(self, layer: int, x: Tensor, graph: Any, arguments: dict[str, Any]) -> Tensor:
+    def run(
+        self, layer: int, x: Tensor, graph: CheckedHypergraph, arguments: dict[str, HyperedgeAttr]
+    ) -> Tensor:
         conv = self.convs[layer]
         if _takes_unwound(conv, is_last=layer == self.num_layers - 1):
             return conv(x, graph, unwound="both" if layer else "output", **arguments)

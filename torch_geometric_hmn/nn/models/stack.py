@@ -17,7 +17,7 @@ from torch_geometric_hmn.nn.activation import (
     relu_dropout,
     relu_parts,
 )
-from torch_geometric_hmn.nn.conv.arguments import Hypergraph
+from torch_geometric_hmn.nn.conv.arguments import CheckedHypergraph, Hypergraph
 from torch_geometric_hmn.nn.conv.attention import HyperedgeAttr
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.linear import as_features, is_unhooked
@@ -124,7 +124,7 @@ class LayerStack(torch.nn.Module):
         )
         graph, hidden = self.shared(graph), []
         for layer, conv in enumerate(self.convs):
-            attr: Any = hyperedge_attr if layer == 0 else None
+            attr = hyperedge_attr if layer == 0 else None
             attr = "mean" if attr is None and getattr(conv, "use_attention", False) else attr
             x = self.run(layer, x, graph, {} if attr is None else {"hyperedge_attr": attr})
             if layer < self._num_hidden:
@@ -134,11 +134,13 @@ class LayerStack(torch.nn.Module):
             x = _per_item(lambda *rows: jk(list(rows)), *hidden)
         return self.read_out(x)
 
-    def shared(self, graph: Any) -> Any:
+    def shared(self, graph: CheckedHypergraph) -> CheckedHypergraph:
         """What every layer is given as its hypergraph."""
         return graph
 
-    def run(self, layer: int, x: Tensor, graph: Any, arguments: dict[str, Any]) -> Tensor:
+    def run(
+        self, layer: int, x: Tensor, graph: CheckedHypergraph, arguments: dict[str, HyperedgeAttr]
+    ) -> Tensor:
         """Calls one layer."""
         return self.convs[layer](x, graph, **arguments)
 
