@@ -213,3 +213,28 @@ def test_integer_features_are_not_truncated():
     one_hot = torch.nn.functional.one_hot(torch.tensor([0, 1, 1, 0, 1]))
     expected = reference.transition(WORKED) @ one_hot.double()
     assert_close(Walk.from_incidence(**WORKED).operator() @ one_hot, expected)
+
+
+@pytest.mark.parametrize("settings", [{}, {"q": 0.0}, {"tolerance": 0.01}, {"phase": "step"}])
+@pytest.mark.parametrize("reuse", [False, True])
+def test_both_parts_of_a_product_with_plain_rows(settings, reuse):
+    operator = MagneticOperator.from_incidence(**WORKED, **settings, reuse=reuse)
+    x, base = torch.randn(2, 5, 3).double()
+    expected = base + (operator.to_dense() + 0j) @ (x + 0j)
+    assert_close(torch.complex(*operator.multiply(x, base, out_parts=2).unbind(1)), expected)
+
+
+@pytest.mark.parametrize(
+    "operands",
+    [
+        [torch.ones(5, 3), torch.ones(1, 3)],
+        [torch.ones(5, 3), torch.ones(5, 1)],
+        [torch.ones(5, 3), None, torch.ones(1)],
+        [torch.ones(5, 1, 3), torch.ones(5, 2, 3)],
+        [torch.ones(5, 3, 3)],
+        [torch.ones(5, 3) * 1j],
+    ],
+)
+def test_operands_that_the_loops_would_misread(operands):
+    with pytest.raises(ValueError, match="base and bias in shapes"):
+        MagneticOperator.from_incidence(**WORKED).multiply(*operands)

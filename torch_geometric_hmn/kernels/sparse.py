@@ -127,6 +127,7 @@ class Matrix:
             adjoint: The adjoint if it is at hand; otherwise the backward pass derives it.
         """
         check_rows(x, self.pattern.num_cols, self.real)
+        _check_shapes(x, base, bias, self.pattern.num_rows, out_parts)
         dtype = torch.promote_types(
             (x if x.is_floating_point() else self.real).dtype, torch.float32
         )
@@ -160,6 +161,30 @@ def check_rows(x: Tensor, count: int, like: Tensor) -> None:
         raise ValueError(
             f"Got {x.size(0)} rows on {x.device}, where {count} rows on {like.device} are needed. "
             "Give a row for each node, or each hyperedge, on the hypergraph's device."
+        )
+
+
+def _check_shapes(
+    x: Tensor, base: Tensor | None, bias: Tensor | None, rows: int, out_parts: int
+) -> None:
+    """The loops neither broadcast nor check bounds."""
+    if modes.is_traced():
+        return
+    shape = x.shape
+    if len(shape) == 3:
+        fits = shape[1] in (1, 2) and out_parts in (1, 2)
+    else:
+        fits = len(shape) == 2 and out_parts == 1
+    if base is not None:
+        own = base.shape
+        fits = fits and len(own) == len(shape) and own[0] == rows and own[-1] == shape[-1]
+        fits = fits and (len(own) == 2 or 1 <= own[1] <= out_parts)
+    if not fits or x.is_complex() or (bias is not None and bias.shape != shape[-1:]):
+        shapes = [None if part is None else list(part.shape) for part in (x, base, bias)]
+        raise ValueError(
+            f"Got {x.dtype}, out_parts={out_parts}, and x, base and bias in shapes {shapes}. Give "
+            f"a real x as [rows, parts, channels] with 1 or 2 parts, base as [{rows}, parts, "
+            "channels] with at most out_parts, and bias as [channels]."
         )
 
 

@@ -100,6 +100,8 @@ class Operator:
         ``out_parts=1`` gives the real part. ``base`` has at most as many parts as ``x`` and as
         the result. ``send``, if given, is called to make each hop.
         """
+        if out_parts == 2 and x.dim() == 2:
+            x, base = x.unsqueeze(1), None if base is None else base.unsqueeze(1)
         if send is None and self.product is not None:
             return self.product.multiply(x, base, bias, out_parts, scale)
         return self._by_terms(send or Hop.multiply, x, base, bias, out_parts, scale)
