@@ -4,11 +4,13 @@ import reference
 import torch
 from reference import assert_same_with_gradients, layer_arguments, random_hypergraph, randomized
 from torch.testing import assert_close
+from torch_geometric.nn import GCNConv
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.loader import HypergraphNeighborLoader, layerwise_inference
 from torch_geometric_hmn.nn import HGNN, ChargeMatrix, HyperMagNet, LearnableCharge
 from torch_geometric_hmn.operators import OperatorTooLargeError
+from torch_geometric_hmn.transforms import MagneticLaplacian
 
 MODELS = {
     "HGNN": lambda: HGNN(3, 4, 2, 2),
@@ -122,3 +124,22 @@ def test_what_a_sample_cannot_serve_is_refused():
         HyperMagNet(3, 4, 1, 2, q=ChargeMatrix()).double()(batch.x, batch.hyperedge_index)
     with pytest.raises(ValueError, match="no node 60"):
         HypergraphNeighborLoader(data, [2], torch.tensor([60]))
+
+
+def test_an_unnormalised_laplacian_is_not_replaced_by_the_normalised_one():
+    data = MagneticLaplacian(normalization=None)(example()[1])
+    with pytest.raises(ValueError, match="normalization=None"):
+        layerwise_inference(HyperMagNet(3, 4, 1, 2).double(), data)
+    with pytest.raises(ValueError, match="normalization=None"):
+        next(iter(HypergraphNeighborLoader(data, [2], subgraph=True))).operator()
+    other = randomized(HGNN(3, 4, 2, 2))
+    assert_close(layerwise_inference(other, data), other(data.x, data.incidence()))
+
+
+def test_what_layerwise_inference_cannot_run():
+    data = IncidenceData.from_sets([[0, 1, 2], [2, 3]])
+    with pytest.raises(ValueError, match="Set data.x"):
+        layerwise_inference([torch.relu, HGNN(4, 4, 1)], data)
+    data.x = torch.eye(4)
+    with pytest.raises(TypeError, match="GCNConv takes a graph's 'edge_index'"):
+        layerwise_inference([HGNN(4, 4, 1), GCNConv(4, 2)], data)

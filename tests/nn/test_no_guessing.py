@@ -95,7 +95,7 @@ def test_edits_that_keep_the_degrees_outdate_the_laplacian(settings, edit):
 @pytest.mark.parametrize("tolerance", [0.0, 0.01])
 def test_likewise_in_data_that_recorded_only_its_degrees(tolerance):
     data = MagneticLaplacian(tolerance=tolerance)(cycle())
-    for key in ("source_index", "source_values", "tolerance", "phase"):
+    for key in ("source_index", "source_values", "tolerance", "phase", "normalization"):
         del data[f"laplacian_{key}"]
     data.laplacian_degree = torch.ones(3)
     data.operator()

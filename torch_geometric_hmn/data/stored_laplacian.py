@@ -8,17 +8,20 @@ from torch_geometric.data import Data
 
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.operators import Incidence, MagneticOperator, Walk
+from torch_geometric_hmn.operators.magnetic import ONLY_NORMALISED
 
 SOURCE_KEYS = "laplacian_source_index", "laplacian_source_values"
-SETTING_KEYS = "laplacian_q", "laplacian_tolerance", "laplacian_phase"
+SETTING_KEYS = "laplacian_q", "laplacian_tolerance", "laplacian_phase", "laplacian_normalization"
 
 
-def record_source(data: Data, q: float, tolerance: float, phase: str) -> None:
+def record_source(
+    data: Data, q: float, normalization: str | None, tolerance: float, phase: str
+) -> None:
     """With these, :func:`operator` notices later edits and a layer notices other settings."""
     data.update(dict(zip(SOURCE_KEYS, (data.hyperedge_index.clone(), _source_values(data)))))
     # Strings, since collating and casting would round numbers.
     data.laplacian_q, data.laplacian_tolerance = repr(float(q)), repr(float(tolerance))
-    data.laplacian_phase = phase
+    data.laplacian_phase, data.laplacian_normalization = phase, str(normalization)
 
 
 def stored_charge(data: Data) -> float | None:
@@ -39,6 +42,12 @@ def stored_phase(data: Data) -> str | None:
     return phase if isinstance(phase, str) else phase[0]  # the two phases cannot be batched
 
 
+def is_unnormalised(data: Data) -> bool:
+    """Whether a Laplacian was stored with ``normalization=None``, for any item of a batch."""
+    stored = data.get("laplacian_normalization", "sym")
+    return "None" in ([stored] if isinstance(stored, str) else stored)
+
+
 def operator(data: Data) -> MagneticOperator:
     is_exact = "laplacian_index" in data
     has_entries = is_exact or "laplacian_correction_index" in data
@@ -56,6 +65,8 @@ def operator(data: Data) -> MagneticOperator:
             raise ValueError(
                 "This operator takes one charge for a whole batch. Store all at one q."
             )
+        if is_unnormalised(data):
+            raise ValueError(ONLY_NORMALISED)
         phase = stored_phase(data) or "pair"
         return MagneticOperator.from_incidence(
             incidence, q=q, tolerance=tolerance, phase=phase, reuse=False

@@ -14,10 +14,15 @@ import torch
 from torch import Tensor
 from torch.nn import Module, ModuleList, Sequential
 from torch_geometric.data import Data
-from torch_geometric.nn import MessagePassing
+from torch_geometric.nn import HypergraphConv, MessagePassing
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.data.stored_laplacian import stored_charge, stored_phase, stored_tolerance
+from torch_geometric_hmn.data.stored_laplacian import (
+    is_unnormalised,
+    stored_charge,
+    stored_phase,
+    stored_tolerance,
+)
 from torch_geometric_hmn.kernels import buffers
 from torch_geometric_hmn.loader.node_rows import NodeRows
 from torch_geometric_hmn.nn import HypergraphLayer, HyperMagConv
@@ -25,6 +30,7 @@ from torch_geometric_hmn.nn.charge import Charge
 from torch_geometric_hmn.nn.conv.arguments import check_built_with
 from torch_geometric_hmn.operators import Incidence
 from torch_geometric_hmn.operators.checks import MatrixLike
+from torch_geometric_hmn.operators.magnetic import ONLY_NORMALISED
 from torch_geometric_hmn.utils.devices import on_cpu
 from torch_geometric_hmn.utils.paths import PathLike
 
@@ -72,6 +78,8 @@ def layerwise_inference(
             "HyperMagNet, or a list of layers and the steps between them."
         )
     data = IncidenceData.from_data(data).cpu()
+    if data.x is None:
+        raise ValueError("The data has no features. Set data.x.")
     x, folder, incidence = data.x, directory or tempfile.gettempdir(), cache(data.incidence)
     attr = _as_tensor(data.hyperedge_attr) if "hyperedge_attr" in data else None
     with buffers.spilling(folder):
@@ -95,6 +103,8 @@ def _use_stored_settings(step: Module, data: IncidenceData) -> None:
     for layer in _layers(step):
         if q is None or not isinstance(layer, HyperMagConv):
             continue
+        if is_unnormalised(data):
+            raise ValueError(ONLY_NORMALISED)
         check_built_with("phase", layer.given_phase, phase)
         layer.phase = phase
         if layer.given_tolerance is None and (tolerance := stored_tolerance(data) or 0) > 0:
@@ -119,6 +129,12 @@ def _call(
     attr: Tensor | None,
 ) -> Tensor:
     parameters, layers = inspect.signature(step.forward).parameters, _layers(step)
+    is_for_graphs = "edge_index" in parameters and "hyperedge_index" not in parameters
+    if is_for_graphs and not any(isinstance(c, HypergraphLayer | HypergraphConv) for c in layers):
+        raise TypeError(
+            f"{type(step).__name__} takes a graph's 'edge_index', and would read hyperedge ids as "
+            "nodes. Leave it out or, if it is a hypergraph layer, call that 'hyperedge_index'."
+        )
     takes_all = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
     given = {key: data[key] for key in _WEIGHTS_AND_ROLES if key in data}
     extra: dict[str, Any] = {}

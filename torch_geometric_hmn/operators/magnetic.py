@@ -28,6 +28,11 @@ from torch_geometric_hmn.operators.step import (
 from torch_geometric_hmn.operators.walk import Walk
 
 DEFAULT_Q = 0.25
+ONLY_NORMALISED = (
+    "The Laplacian was stored with normalization=None, but sampled batches and layer-wise "
+    "inference build the normalised one. Run on the whole data.operator(), or apply "
+    "MagneticLaplacian with normalization='sym'."
+)
 # With up to this many times the hops' cost in pairs, listing them all is the quicker search.
 _FEW_PAIRS = 8
 

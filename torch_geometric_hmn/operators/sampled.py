@@ -10,7 +10,7 @@ from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.kernels.segments import inverse_power
 from torch_geometric_hmn.kernels.sparse import Matrix
 from torch_geometric_hmn.operators.hgnn import HGNNOperator, check_normalization
-from torch_geometric_hmn.operators.magnetic import MagneticOperator
+from torch_geometric_hmn.operators.magnetic import ONLY_NORMALISED, MagneticOperator
 from torch_geometric_hmn.operators.pair_search import Entries
 from torch_geometric_hmn.operators.pairs import Pairs
 from torch_geometric_hmn.operators.step import StepPairs
@@ -31,6 +31,7 @@ class SampledPairs:
         num_hops: How many layers the sample serves.
         q: The charge that the hypergraph's Laplacian was stored at, if it has one.
         phase: Its phase, likewise.
+        unnormalised: Whether it was stored with ``normalization=None``, which no sample estimates.
     """
 
     pattern: Pattern
@@ -42,6 +43,7 @@ class SampledPairs:
     num_hops: int
     q: float | None = None
     phase: str | None = None
+    unnormalised: bool = False
 
     @property
     def num_nodes(self) -> int:
@@ -80,6 +82,8 @@ class SampledPairs:
         return HGNNOperator(None, Matrix(pattern, weight), normalization)
 
     def magnetic(self, q: float, phase: str = "pair") -> MagneticOperator:
+        if self.unnormalised:
+            raise ValueError(ONLY_NORMALISED)
         pattern, forward, backward = self.pattern, self.forward, self.backward
         pairs: Pairs | StepPairs = Pairs(
             pattern, self.magnitude, forward - backward, symmetric=False

@@ -79,5 +79,5 @@ class MagneticLaplacian(HypergraphTransform):
             entries = magnetic_laplacian(incidence, q=self.q, normalization=self.normalization)
         data.drop_laplacian()
         data.update(dict(zip(self._keys, entries)))
-        record_source(data, self.q, self.tolerance, self.phase)
+        record_source(data, self.q, self.normalization, self.tolerance, self.phase)
         return data
