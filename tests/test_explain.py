@@ -49,6 +49,7 @@ def test_pg_explainer(kind, algorithm):
 def test_graph_mask(kind, algorithm):
     model, x = kind(3, 4, 2, 2), torch.randn(6, 3)
     before, names = model(x, CHAIN), list(model.state_dict())
+    attributes = set(vars(model.convs[0]))
     explainer = pyg.Explainer(
         model,
         algorithm(2, epochs=2, log=False, allowance=0.0),
@@ -64,6 +65,7 @@ def test_graph_mask(kind, algorithm):
         assert (
             all(p.requires_grad for p in model.parameters()) and list(model.state_dict()) == names
         )
+        assert set(vars(model.convs[0])) == attributes
         assert_close(model(x, CHAIN), before)
 
 

@@ -14,6 +14,15 @@ from torch_geometric.nn import MessagePassing
 
 from torch_geometric_hmn.operators import Incidence
 
+_LEFT_BY_GRAPH_MASK = (
+    "explain_message",
+    "message_scale",
+    "message_replacement",
+    "latest_messages",
+    "latest_source_embeddings",
+    "latest_target_embeddings",
+)
+
 
 def _within_reach(
     model: torch.nn.Module, node_index: int | Tensor | None, edge_index: Tensor, num_nodes: int
@@ -59,8 +68,9 @@ class GraphMaskExplainer(algorithm.GraphMaskExplainer):
             return super().forward(model, *args, **kwargs)
         finally:
             for module in model.modules():
-                module.__dict__.pop("explain_message", None)
-                module._parameters.pop("message_replacement", None)
+                for name in _LEFT_BY_GRAPH_MASK:
+                    module.__dict__.pop(name, None)
+                    module._parameters.pop(name, None)
             clear_masks(model)
             for parameter in learned:
                 parameter.requires_grad_()

@@ -1,17 +1,18 @@
 """Inputs whose meaning is unclear, or whose parts disagree."""
 
+import numpy as np
 import pytest
 import reference
 import scipy.sparse
 import torch
 from reference import WORKED, randomized
 from torch.testing import assert_close
-from torch_geometric.data import Batch, InMemoryDataset
+from torch_geometric.data import Batch, HeteroData, InMemoryDataset
 
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.nn import HGNN, HGNNConv, HyperMagConv, HyperMagNet
-from torch_geometric_hmn.operators import HGNNOperator, MagneticOperator
-from torch_geometric_hmn.transforms import MagneticLaplacian
+from torch_geometric_hmn.operators import HGNNOperator, Incidence, MagneticOperator
+from torch_geometric_hmn.transforms import MagneticLaplacian, StarExpansion
 
 INDEX, EDVW, X = WORKED["hyperedge_index"], WORKED["incidence_weight"].float(), torch.eye(5)
 
@@ -140,3 +141,61 @@ def test_a_scipy_incidence_goes_to_the_features(device):
     assert_close(conv.to(device)(x.to(device), matrix).cpu(), expected)
     with pytest.raises(ValueError, match="3 columns for 4 hyperedges"):
         conv(x.to(device), matrix, num_edges=4)
+
+
+@pytest.mark.parametrize("given", [{"num_nodes": 9}, {"incidence_weight": torch.ones(2)}])
+def test_a_matrix_does_not_overrule_an_argument(given):
+    matrix = 2 * torch.eye(2)
+    with pytest.raises(ValueError, match=f"already sets '{next(iter(given))}'"):
+        IncidenceData.from_matrix(matrix, **given)
+    assert IncidenceData.from_matrix(matrix, num_nodes=2).num_nodes == 2
+
+
+@pytest.mark.parametrize("there", [None, torch.tensor([1.0, 2.0])])
+def test_mirrored_edge_types_must_agree_on_their_weights(there):
+    graph, index = HeteroData(), torch.tensor([[0, 1], [0, 0]])
+    graph["author"].num_nodes, graph["paper"].num_nodes = 2, 1
+    writes, written = graph["author", "writes", "paper"], graph["paper", "by", "author"]
+    writes.edge_index, writes.edge_weight = index, there
+    written.edge_index, written.edge_weight = index.flip(0, 1), torch.tensor([5.0, 1.0])
+    with pytest.raises(ValueError, match="edge_weight differ"):
+        IncidenceData.from_hetero(graph, "author")
+    writes.edge_weight = torch.tensor([1.0, 5.0])
+    assert IncidenceData.from_hetero(graph, "author").incidence_weight.tolist() == [1, 5]
+
+
+def test_ids_of_all_nodes_and_arrays_of_names_in_a_star():
+    names = {"node_names": np.array(["a", "b"]), "hyperedge_names": np.array(["e", "f"])}
+    data = IncidenceData.from_sets([[0, 1], [1]], train_idx=torch.tensor([1, 0]))
+    assert StarExpansion()(data).train_idx.tolist() == [1, 0]
+    assert StarExpansion()(data.update(names)).node_names == ["a", "b", "e", "f"]
+
+
+@pytest.mark.parametrize(
+    "call, message",
+    [
+        (lambda: IncidenceData.from_sets([0, 1, 2]), "ids for each hyperedge"),
+        (lambda: IncidenceData.from_sets({0: [0, 1]}), "pass its values"),
+        (lambda: Incidence(INDEX, incidence_weight=EDVW * 1j), "Give it real numbers"),
+        (lambda: Incidence(INDEX, dtype=torch.long), "Use torch.float32"),
+        (lambda: HGNNConv(5, 2, True)(X, INDEX, None, EDVW), "'hyperedge_attr' has shape"),
+        (lambda: HGNNConv(5, 2, True)(X, INDEX, None, torch.ones(7, 3, 5)), "is a batch"),
+    ],
+)
+def test_input_of_the_wrong_kind(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
+
+
+def test_an_array_of_weights_is_refused_after_a_good_call_too():
+    conv = HGNNConv(5, 2, cached=True)
+    conv(X, INDEX)
+    with pytest.raises(ValueError, match="Pass a tensor"):
+        conv(X, INDEX, np.ones(3))
+
+
+def test_a_backward_pre_hook_on_the_linear_map_runs():
+    conv, calls = HGNNConv(5, 2, use_attention=True), []
+    conv.lin.register_full_backward_pre_hook(lambda *_: calls.append(1))
+    conv(X.clone().requires_grad_(), INDEX, None, torch.ones(3, 5)).sum().backward()
+    assert len(calls) == 3  # the messages, and the scores of nodes and of hyperedges

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch, HeteroData
 from torch_geometric.typing import EdgeType
+from torch_geometric.utils import coalesce
 
 from torch_geometric_hmn.data.storage import named_level
 from torch_geometric_hmn.operators.checks import HEAD, TAIL, MatrixLike, matrix_entries
@@ -22,7 +23,13 @@ def of_sets(hyperedges: Iterable[Members]) -> Attributes:
     groups: list[Any] = [
         sorted(group) if isinstance(group, set | frozenset) else group for group in hyperedges
     ]
-    groups = [group if isinstance(group, Mapping) else list(group) for group in groups]
+    try:
+        groups = [group if isinstance(group, Mapping) else list(group) for group in groups]
+    except TypeError as error:
+        raise ValueError(
+            "Give a collection of node ids for each hyperedge, such as [[0, 1], [1, 2]]. "
+            "Of a dict of hyperedges, pass its values()."
+        ) from error
     members = [node for group in groups for node in group]
     try:
         nodes = torch.tensor(members, dtype=None if members else torch.long)
@@ -118,11 +125,30 @@ def _relations(
         return touching
     if len(touching) == 2 and touching[0][::2] == touching[1][::-2]:
         there, back = (_nodes_first(data, kind, node_type).unique(dim=1) for kind in touching)
-        return touching[:1] if torch.equal(there, back) else touching
+        if not torch.equal(there, back):
+            return touching
+        if _weights_differ(data, touching, node_type):
+            raise ValueError(
+                f"The edge types {touching} mirror each other, but their edge_weight differ. Name "
+                "them as 'tails' and 'heads', or keep one with data.edge_type_subgraph."
+            )
+        return touching[:1]
     raise ValueError(
         f"The edge types between {node_type!r} and other nodes are {touching}. Name two of them "
         "as 'tails' and 'heads', or keep one with data.edge_type_subgraph."
     )
+
+
+def _weights_differ(data: HeteroData, mirrored: list[EdgeType], node_type: str) -> bool:
+    """Whether the second edge type has weights that the first lacks."""
+    weights = [data[kind].get("edge_weight") for kind in mirrored]
+    if weights[0] is None or weights[1] is None:
+        return weights[1] is not None
+    there, back = (
+        coalesce(_nodes_first(data, kind, node_type), weight.double())[1]
+        for kind, weight in zip(mirrored, weights)
+    )
+    return not torch.allclose(there, back)
 
 
 def _nodes_first(data: HeteroData, relation: EdgeType, node_type: str) -> Tensor:

@@ -17,6 +17,7 @@ from torch_geometric.typing import EdgeType
 
 from torch_geometric_hmn.data import building, stored_laplacian, subsets
 from torch_geometric_hmn.data.storage import (
+    NODE_ID_KEYS,
     STRUCTURE_KEYS,
     IncidenceStorage,
     length,
@@ -103,7 +104,12 @@ class IncidenceData(Data):
         Takes a dense or sparse tensor, a ``SparseTensor``, a NumPy array or a SciPy matrix.
         If ``signed``, negative entries are tails and positive ones heads, as in stoichiometry.
         """
-        return cls(**kwargs | building.of_matrix(matrix, signed))._completed()
+        found = building.of_matrix(matrix, signed)
+        for key in sorted(found.keys() & kwargs.keys()):
+            is_same_count = key.startswith("num_") and kwargs[key] == found[key]
+            if kwargs[key] is not None and not is_same_count:
+                raise ValueError(f"The matrix already sets '{key}'. Leave it out.")
+        return cls(**kwargs | found)._completed()
 
     @classmethod
     def from_hetero(
@@ -244,7 +250,7 @@ class IncidenceData(Data):
     def __inc__(self, key: str, value: Any, store: Any = None, *args: Any, **kwargs: Any) -> Any:
         if key in _NEVER_SHIFTED:
             return 0
-        if key in subsets.NODE_ID_KEYS:
+        if key in NODE_ID_KEYS:
             return self.num_nodes
         if key not in ("hyperedge_index", "laplacian_source_index"):
             return super().__inc__(key, value, store, *args, **kwargs)

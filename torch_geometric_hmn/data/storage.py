@@ -9,8 +9,10 @@ from torch_geometric.data import Batch
 from torch_geometric.data.storage import GlobalStorage
 
 STRUCTURE_KEYS = ("hyperedge_index", "hyperedge_weight", "incidence_weight", "incidence_role")
+NODE_ID_KEYS = ("train_idx", "val_idx", "test_idx")
 _COUNT_KEYS = ("num_nodes", "num_hyperedges")
 _NODE_KEYS = ("x", "pos", "batch", "n_id", "node_names")
+_NEVER_PER_NODE = (*_COUNT_KEYS, *NODE_ID_KEYS, "ptr", "class_names", "feature_names")
 _HYPEREDGE_KEYS = ("hyperedge_weight", "hyperedge_attr", "hyperedge_names")
 
 
@@ -125,7 +127,7 @@ class IncidenceStorage(GlobalStorage):
         return super().num_edges if "edge_index" in self._mapping else self.num_hyperedges
 
     def is_node_attr(self, key: str) -> bool:
-        if named_level(key) or key in (*_COUNT_KEYS, "ptr", "class_names", "feature_names"):
+        if named_level(key) or key in _NEVER_PER_NODE:
             return False
         value = self[key]
         if "index" in key and len(getattr(value, "shape", ())) > 1:

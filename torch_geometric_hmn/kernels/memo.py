@@ -1,6 +1,6 @@
 """Keeps what was built from some tensors, for as long as their values stay the same."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
 import torch
@@ -54,5 +54,5 @@ class RecentMemos:
 
 def _describe(value: object) -> object:
     if not isinstance(value, Tensor):
-        return value
+        return value if isinstance(value, Hashable) else object()  # a list or array may be edited
     return value.shape, value.dtype, value.device, checksum(value) if value.is_cpu else None

@@ -76,7 +76,8 @@ def is_unhooked(module: object, kind: type[torch.nn.Module]) -> bool:
     """Whether the module does just what ``kind`` does, so that a shortcut may stand in for it."""
     if type(module) is not kind:
         return False
-    return not (module._forward_hooks or module._forward_pre_hooks or module._backward_hooks)
+    forward = module._forward_hooks or module._forward_pre_hooks
+    return not (forward or module._backward_hooks or module._backward_pre_hooks)
 
 
 class FeatureLinear(Linear):

@@ -249,6 +249,8 @@ def check_weights(weights: Tensor | None, name: str, count: int, kind: str) -> N
     if weights is None or modes.is_traced():
         return
     _check_length(weights, name, count, kind)
+    if weights.is_complex():
+        raise ValueError(f"'{name}' holds {weights.dtype}. Give it real numbers.")
     weights = modes.readable(weights).detach().reshape(-1)
     lowest, highest = map(float, torch.aminmax(weights)) if count else (0, 0)
     if not 0 <= lowest <= highest < float("inf"):

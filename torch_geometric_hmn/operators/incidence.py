@@ -62,6 +62,8 @@ class Incidence:
         num_edges: int | None = None,
         dtype: torch.dtype | None = None,
     ) -> None:
+        if dtype is not None and not dtype.is_floating_point:
+            raise ValueError(f"'dtype' is {dtype}. Use torch.float32 or torch.float64.")
         index: Any = hyperedge_index
         if checks.is_matrix(index):
             index, incidence_weight, (num_nodes, num_edges) = checks.read_matrix(

@@ -34,7 +34,7 @@ class StarExpansion(HypergraphTransform):
         attributes = without_edges(data)
         for key, value in attributes.items():
             if key == "node_names":
-                names = getattr(data, "hyperedge_names", None) or map(str, range(added))
+                names = data.get("hyperedge_names", map(str, range(added)))
                 attributes[key] = [*value, *names]
             elif data.is_node_attr(key):
                 is_class_id = key == "y" and _holds_class_ids(value)

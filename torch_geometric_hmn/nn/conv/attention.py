@@ -31,6 +31,18 @@ def check_attention(use_attention: bool, hyperedge_attr: HyperedgeAttr) -> None:
         )
 
 
+def stated_edges(num_edges: int | None, hyperedge_attr: HyperedgeAttr) -> int | None:
+    """The number of hyperedges, if either argument gives it."""
+    if not isinstance(hyperedge_attr, Tensor):
+        return num_edges
+    if hyperedge_attr.dim() not in (2, 3):
+        raise ValueError(
+            f"'hyperedge_attr' has shape {list(hyperedge_attr.shape)}. Give it a row per "
+            "hyperedge, as wide as 'x'. EDVW go in as incidence_weight=."
+        )
+    return hyperedge_attr.size(-2) if num_edges is None else num_edges
+
+
 def attention_scores(
     incidence: Incidence,
     x: NodeFeatures,
@@ -56,6 +68,8 @@ def attention_scores(
     else:
         members = incidence.normalized(incidence.edvw, "hyperedge")
         hyperedges = incidence.to_hyperedges(scores_of(x, 1, "x"), members)
+    if hyperedges.dim() > nodes.dim():
+        raise ValueError("'hyperedge_attr' is a batch, but 'x' is not. Expand x to [B, N, C].")
     hyperedges = hyperedges.unsqueeze(1) if hyperedges.dim() < nodes.dim() else hyperedges
     scores = incidence.lift(nodes, "node") + incidence.lift(hyperedges, "hyperedge")
     return torch.nn.functional.leaky_relu(scores, negative_slope, inplace=negative_slope >= 0)

@@ -9,7 +9,12 @@ from torch_geometric.nn.inits import glorot, zeros
 from torch_geometric_hmn.kernels.segments import inverse_power
 from torch_geometric_hmn.nn.activation import check_probability
 from torch_geometric_hmn.nn.conv.arguments import CheckedHypergraph, Hypergraph, Setting, prebuilt
-from torch_geometric_hmn.nn.conv.attention import HyperedgeAttr, attention_scores, check_attention
+from torch_geometric_hmn.nn.conv.attention import (
+    HyperedgeAttr,
+    attention_scores,
+    check_attention,
+    stated_edges,
+)
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, as_features, as_output
 from torch_geometric_hmn.operators import HGNNOperator, Incidence, Side, Structure
@@ -133,13 +138,11 @@ class HGNNConv(HypergraphLayer):
             incidence_role: ``TAIL`` or ``HEAD`` per incidence, for a directed hypergraph.
         """
         check_attention(self.use_attention, hyperedge_attr)
-        if num_edges is None and isinstance(hyperedge_attr, Tensor):
-            num_edges = hyperedge_attr.size(-2)
         features = as_features(x)
         structure: Structure = {
             "incidence_weight": incidence_weight,
             "incidence_role": incidence_role,
-            "num_edges": num_edges,
+            "num_edges": stated_edges(num_edges, hyperedge_attr),
         }
         if self.use_attention:
             incidence = self.incidence(features, hyperedge_index, hyperedge_weight, **structure)

@@ -18,7 +18,12 @@ from torch_geometric_hmn.nn.conv.arguments import (
     check_built_with,
     prebuilt,
 )
-from torch_geometric_hmn.nn.conv.attention import HyperedgeAttr, attention_scores, check_attention
+from torch_geometric_hmn.nn.conv.attention import (
+    HyperedgeAttr,
+    attention_scores,
+    check_attention,
+    stated_edges,
+)
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, as_features, as_output
 from torch_geometric_hmn.operators import Incidence, MagneticOperator, Operator, Structure
@@ -158,13 +163,11 @@ class HyperMagConv(HypergraphLayer):
                 copies in a stack of layers, and ONNX has no complex numbers.
         """
         check_attention(self.use_attention, hyperedge_attr)
-        if num_edges is None and isinstance(hyperedge_attr, Tensor):
-            num_edges = hyperedge_attr.size(-2)
         parts = self._in_parts(as_features(x), unwound == "both")
         structure: Structure = {
             "incidence_weight": incidence_weight,
             "incidence_role": incidence_role,
-            "num_edges": num_edges,
+            "num_edges": stated_edges(num_edges, hyperedge_attr),
         }
         graph: CheckedHypergraph
         if self.use_attention:

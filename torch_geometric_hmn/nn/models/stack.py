@@ -18,7 +18,7 @@ from torch_geometric_hmn.nn.activation import (
     relu_parts,
 )
 from torch_geometric_hmn.nn.conv.arguments import CheckedHypergraph, Hypergraph
-from torch_geometric_hmn.nn.conv.attention import HyperedgeAttr
+from torch_geometric_hmn.nn.conv.attention import HyperedgeAttr, stated_edges
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.linear import as_features, is_unhooked
 from torch_geometric_hmn.operators.sampled import SampledPairs
@@ -112,15 +112,13 @@ class LayerStack(torch.nn.Module):
             )
         if isinstance(hyperedge_index, SampledPairs):
             hyperedge_index.check_depth(self.num_layers)
-        if num_edges is None and isinstance(hyperedge_attr, Tensor):
-            num_edges = hyperedge_attr.size(-2)
         graph = self.convs[0].hypergraph(
             as_features(x),
             hyperedge_index,
             hyperedge_weight,
             incidence_weight=incidence_weight,
             incidence_role=incidence_role,
-            num_edges=num_edges,
+            num_edges=stated_edges(num_edges, hyperedge_attr),
         )
         graph, hidden = self.shared(graph), []
         for layer, conv in enumerate(self.convs):
