@@ -78,8 +78,9 @@ class MagneticOperator(Operator):
     exact, linear in the incidences, and does not fade on large hyperedges:
 
     .. math::
-        \mathbf{H} = \left(e^{i \pi q} \mathbf{N} + e^{-i \pi q} \mathbf{N}^\top\right) / 2,
-        \qquad \mathbf{N} = \mathbf{P} \operatorname{diag}(\mathbf{P}^\top \mathbf{1})^{-1/2}
+        \mathbf{H} = \left(e^{i \pi q} \hat{\mathbf{P}}
+        + e^{-i \pi q} \hat{\mathbf{P}}^\top\right) / 2,
+        \qquad \hat{\mathbf{P}} = \mathbf{P} \operatorname{diag}(\mathbf{P}^\top \mathbf{1})^{-1/2}
 
     Build it with :meth:`from_incidence`; ``operator @ x`` is ``H @ x``.
 
@@ -224,7 +225,7 @@ class MagneticOperator(Operator):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StepOperator(MagneticOperator):
-    """The step phase, whose ``hops`` make ``N / 2``."""
+    """The step phase, whose ``hops`` are :func:`step_hops`."""
 
     def __post_init__(self) -> None:
         assert self.hops is not None and self.q is not None

@@ -16,12 +16,12 @@ from torch_geometric_hmn.operators.walk import Walk
 
 
 def step_scale(walk: Walk) -> Tensor:
-    """``diag(P^T 1)^-1/2``, so that ``N = P @ diag(step_scale)`` has a norm of at most 1."""
+    """``diag(P^T 1)^-1/2``, so that ``Phat = P @ diag(step_scale)`` has norm at most 1."""
     return inverse_power(walk.layout.total(walk.arrivals(), "node"), 0.5)
 
 
 def step_hops(walk: Walk) -> Hops:
-    """``N / 2``. Tails and heads each have a pattern of their own, so no hop reads a zero."""
+    """``Phat / 2``. Tails and heads each have their own pattern, so no hop reads a zero."""
     tails = heads = walk.layout
     if walk.is_head is not None:
         tails, heads = walk.layout.where(~walk.is_head), walk.layout.where(walk.is_head)
@@ -62,7 +62,7 @@ def step_product(
     out_parts: int,
     scale: float,
 ) -> Tensor:
-    """``Operator.multiply`` for ``exp(i pi q) N / 2`` plus its adjoint.
+    """``Operator.multiply`` for ``exp(i pi q) Phat / 2`` plus its adjoint.
 
     ``turned`` is :func:`step_hops` with each hop times ``exp(i pi q)``. Each direction takes one
     turned hop: the first for a real result, so that only a real part travels on, and otherwise
@@ -87,8 +87,8 @@ class StepPairs:
 
     Args:
         pattern: The pairs.
-        even: ``(N + N.T) / 2`` at those places.
-        odd: ``(N - N.T) / 2`` at those places.
+        even: ``(Phat + Phat.T) / 2`` at those places.
+        odd: ``(Phat - Phat.T) / 2`` at those places.
         symmetric: False for a sample, whose pairs go one way.
     """
 
