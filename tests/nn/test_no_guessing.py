@@ -7,12 +7,18 @@ import scipy.sparse
 import torch
 from reference import WORKED, randomized
 from torch.testing import assert_close
-from torch_geometric.data import Batch, HeteroData, InMemoryDataset
+from torch_geometric.data import Batch, Data, HeteroData, InMemoryDataset
 
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.nn import HGNN, HGNNConv, HyperMagConv, HyperMagNet
 from torch_geometric_hmn.operators import HGNNOperator, Incidence, MagneticOperator
-from torch_geometric_hmn.transforms import MagneticLaplacian, StarExpansion
+from torch_geometric_hmn.transforms import (
+    AddSingletonHyperedges,
+    KNNHypergraph,
+    MagneticEigenmap,
+    MagneticLaplacian,
+    StarExpansion,
+)
 
 INDEX, EDVW, X = WORKED["hyperedge_index"], WORKED["incidence_weight"].float(), torch.eye(5)
 
@@ -177,6 +183,12 @@ def test_ids_of_all_nodes_and_arrays_of_names_in_a_star():
         (lambda: IncidenceData.from_sets([0, 1, 2]), "ids for each hyperedge"),
         (lambda: IncidenceData.from_sets({0: [0, 1]}), "pass its values"),
         (lambda: Incidence(INDEX, incidence_weight=EDVW * 1j), "Give it real numbers"),
+        (lambda: IncidenceData.from_sets(X.bool()), "not booleans"),
+        (lambda: IncidenceData(np.ones((4, 1)), INDEX, num_nodes=5).validate(), "'x' has 4 rows"),
+        (lambda: KNNHypergraph(2, "pos")(Data(X, pos=X[:3])), "'pos' has 3 rows"),
+        (lambda: MagneticEigenmap(1.5), "whole number"),
+        (lambda: MagneticEigenmap(1, attr_name=None)(IncidenceData(X.numpy(), INDEX)), "a tensor"),
+        (lambda: HyperMagConv(5, 2, output="complex")(X, INDEX, unwound="input"), "'unwound' is"),
         (lambda: Incidence(INDEX, dtype=torch.long), "Use torch.float32"),
         (lambda: HGNNConv(5, 2, True)(X, INDEX, None, EDVW), "'hyperedge_attr' has shape"),
         (lambda: HGNNConv(5, 2, True)(X, INDEX, None, torch.ones(7, 3, 5)), "is a batch"),
@@ -197,5 +209,23 @@ def test_an_array_of_weights_is_refused_after_a_good_call_too():
 def test_a_backward_pre_hook_on_the_linear_map_runs():
     conv, calls = HGNNConv(5, 2, use_attention=True), []
     conv.lin.register_full_backward_pre_hook(lambda *_: calls.append(1))
-    conv(X.clone().requires_grad_(), INDEX, None, torch.ones(3, 5)).sum().backward()
+    x, attr = (torch.randn(rows, 5, requires_grad=True) for rows in (5, 3))
+    conv(x, INDEX, None, attr).sum().backward()
     assert len(calls) == 3  # the messages, and the scores of nodes and of hyperedges
+
+
+def test_the_total_of_a_mask_is_a_count():
+    assert Incidence(INDEX).total(EDVW > 0, "hyperedge").tolist() == [3, 2, 2]
+
+
+def test_complex_points_keep_their_imaginary_part():
+    points = Data(torch.tensor([0, 9j, 1, 1 + 9j]))
+    assert KNNHypergraph(2)(points).hyperedge_index[0, 1::2].tolist() == [2, 3, 0, 1]
+
+
+def test_labelled_pairs_are_not_rows_of_edges_or_hyperedges():
+    pairs, labels = torch.tensor([[0, 1, 3], [0, 1, 1]]), torch.tensor([7, 8, 9])
+    data = IncidenceData(X, INDEX, edge_index=torch.tensor([[0, 1], [1, 4]]), edge_label=labels)
+    assert data.subgraph(torch.tensor([0, 1])).edge_label.tolist() == [7, 8, 9]
+    data.hyperedge_label_index = pairs
+    assert_close(AddSingletonHyperedges(all_nodes=True)(data).hyperedge_label_index, pairs)

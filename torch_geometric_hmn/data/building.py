@@ -37,6 +37,11 @@ def of_sets(hyperedges: Iterable[Members]) -> Attributes:
         raise ValueError(
             "Members must be integer node ids. For names, use io.read_table on a data frame."
         ) from error
+    if nodes.dtype == torch.bool:
+        raise ValueError(
+            "Members must be integer node ids, not booleans. For a mask per hyperedge, pass the "
+            "transpose to from_matrix."
+        )
     sizes = torch.tensor([len(group) for group in groups], dtype=torch.long)
     index = torch.stack([nodes, torch.repeat_interleave(sizes)])
     found = {"hyperedge_index": index, "num_hyperedges": len(groups)}

@@ -205,7 +205,7 @@ class IncidenceData(Data):
                 level, is_names = named_level(key), key.endswith("_names")
                 expected = self.num_nodes if key in ("x", "node_names") else rows.get(level or "")
                 value = unnested(value) if is_names else value
-                is_table = isinstance(value, Tensor) and "index" not in key and "_ptr" not in key
+                is_table = hasattr(value, "shape") and "index" not in key and "_ptr" not in key
                 sized = is_table or is_names
                 if sized and expected is not None and length(value) not in (None, expected):
                     raise ValueError(

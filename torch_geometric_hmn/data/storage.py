@@ -40,6 +40,13 @@ def length(value: Any) -> int | None:
     return shape[0] if len(shape) else None
 
 
+def row_level(key: str, value: object) -> str | None:
+    """``"hyperedge"`` or ``"incidence"``, if the attribute has a row for each of those."""
+    level = named_level(key)
+    has_rows = "index" not in key and length(value) is not None
+    return level if has_rows and level in ("hyperedge", "incidence") else None
+
+
 class IncidenceStorage(GlobalStorage):
     def __setattr__(self, key: str, value: Any) -> None:
         self.drop_outdated(key, value)
@@ -135,4 +142,7 @@ class IncidenceStorage(GlobalStorage):
         return length(unnested(value) if key == "node_names" else value) == self.num_nodes
 
     def is_edge_attr(self, key: str) -> bool:
-        return named_level(key) == "edge"
+        if named_level(key) != "edge" or key == "edge_index" or "edge_index" not in self:
+            return named_level(key) == "edge"
+        # edge_label and edge_label_index describe other pairs of nodes.
+        return "index" not in key and length(self[key]) == self["edge_index"].size(1)

@@ -225,7 +225,8 @@ class Incidence:
 
     def total(self, values: Tensor, per: Side) -> Tensor:
         """The sums of ``values``, ``[I, ...]``, in each hyperedge or at each node."""
-        return self.layout.total(self._per_incidence(values, values.dtype), per)
+        dtype = torch.long if values.dtype.itemsize == 1 else values.dtype  # a mask is counted
+        return self.layout.total(self._per_incidence(values, dtype), per)
 
     def lift(self, values: Tensor, of: Side) -> Tensor:
         """Per incidence, the row of ``values`` that belongs to its node or its hyperedge."""

@@ -3,7 +3,7 @@
 import torch
 
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
-from torch_geometric_hmn.data.storage import length, named_level
+from torch_geometric_hmn.data.storage import row_level
 from torch_geometric_hmn.transforms.base import HypergraphTransform, isolated_nodes, padded
 
 
@@ -46,10 +46,9 @@ class AddSingletonHyperedges(HypergraphTransform):
         rows = {"hyperedge": count, "incidence": added.size(1)}
         fills = {"hyperedge_weight": self.weight, "incidence_weight": 1, "incidence_role": HEAD}
         for key, value in data.to_dict().items():
-            level = named_level(key)
             if key == "hyperedge_names":
                 data[key] = [*value, *_new_names(data, nodes.tolist())]
-            elif level in rows and key != "hyperedge_index" and length(value) is not None:
+            elif level := row_level(key, value):
                 data[key] = padded(value, rows[level], fills.get(key, 0))
         if data.incidence_role is not None:
             data.incidence_role[-count:] = TAIL

@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 from torch import Tensor
 
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.data.storage import length
 from torch_geometric_hmn.operators.checks import MatrixLike, is_matrix, matrix_entries
 from torch_geometric_hmn.transforms.base import HypergraphBuilder
 from torch_geometric_hmn.transforms.host_matrices import scipy_matrix
@@ -51,6 +52,10 @@ class KNNHypergraph(HypergraphBuilder):
         if points is None:
             raise ValueError(f"The data has no '{self.attr}'. Name its points with 'attr'.")
         count = data.num_nodes
+        if length(points) != count:
+            raise ValueError(
+                f"'{self.attr}' has {length(points)} rows. Give it one per node, {count}."
+            )
         with torch.device("cpu"):
             distance, neighbours = _nearest(_on_host(points, self.attr), min(self.k, count))
         centres = np.arange(count).repeat(neighbours.shape[1])
@@ -73,7 +78,10 @@ def _on_host(points: MatrixLike, name: str) -> Points:
         points.indices, points.indptr = points.indices.astype("i4"), points.indptr.astype("i4")
         stored = points.data
     else:
-        points = torch.as_tensor(points).cpu().double()
+        points = torch.as_tensor(points).cpu()
+        points = (
+            torch.view_as_real(points.resolve_conj()) if points.is_complex() else points
+        ).double()
         points = points.flatten(1) if points.dim() > 1 else points[:, None]
         stored = points = points.numpy(force=True)
     if not np.isfinite(stored).all():

@@ -34,8 +34,10 @@ class MagneticEigenmap(HypergraphTransform):
         tolerance: float = 0.0,
         attr_name: str | None = "magnetic_pe",
     ) -> None:
+        if k < 1 or k != int(k):
+            raise ValueError(f"'k' is {k}. Give a whole number that is at least 1.")
         check_settings(q, tolerance)
-        self.k, self.q, self.tolerance, self.attr_name = k, q, tolerance, attr_name
+        self.k, self.q, self.tolerance, self.attr_name = int(k), q, tolerance, attr_name
 
     def apply(self, data: IncidenceData) -> IncidenceData:
         incidence = data.incidence()
@@ -47,6 +49,8 @@ class MagneticEigenmap(HypergraphTransform):
             encoding = encoding.to(x.dtype)
         if self.attr_name is not None or x is None:
             data[self.attr_name or "x"] = encoding
+        elif not isinstance(x, torch.Tensor):
+            raise ValueError(f"'x' is a {type(x).__name__}. Make it a tensor, or give 'attr_name'.")
         elif x.layout == torch.strided:
             data.x = torch.cat([x.view(-1, 1) if x.dim() == 1 else x, encoding], dim=1)
         else:

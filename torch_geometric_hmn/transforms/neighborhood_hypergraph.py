@@ -24,7 +24,7 @@ class NeighborhoodHypergraph(HypergraphBuilder):
     Args:
         num_hops: The radius :math:`k` of the neighbourhoods.
         include_center: Whether node :math:`e` is a member of hyperedge :math:`e`.
-        max_incidences: Refuse a graph that may need more incidences than this.
+        max_incidences: Refuse a further hop that may need more incidences than this.
         directed: Keep the edges' direction.
 
     Example:

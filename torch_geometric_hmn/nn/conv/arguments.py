@@ -84,7 +84,7 @@ def prebuilt(
     return graph
 
 
-def check_built_with(name: str, given: object, built: object) -> None:
+def check_built_with(name: str, given: Any, built: Any) -> None:
     """Refuses a layer's setting that disagrees with its operator's. None agrees with anything."""
     if given is None or built is None:
         return

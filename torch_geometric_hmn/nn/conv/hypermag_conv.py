@@ -163,6 +163,8 @@ class HyperMagConv(HypergraphLayer):
                 copies in a stack of layers, and ONNX has no complex numbers.
         """
         check_attention(self.use_attention, hyperedge_attr)
+        if unwound not in (None, "output", "both"):
+            raise ValueError(f"'unwound' is {unwound!r}. Use 'output', 'both' or None.")
         parts = self._in_parts(as_features(x), unwound == "both")
         structure: Structure = {
             "incidence_weight": incidence_weight,
