@@ -7,7 +7,6 @@ from torch import Tensor
 from torch.nn import LayerNorm, ReLU, Sequential
 from torch.nn.functional import dropout, leaky_relu
 
-from torch_geometric_hmn.nn.activation import check_probability
 from torch_geometric_hmn.nn.conv.arguments import Hypergraph
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, as_features, as_output
@@ -73,7 +72,6 @@ class AllSetTransformerConv(HypergraphLayer):
     ) -> None:
         if heads < 1 or out_channels % heads:
             raise ValueError(f"{heads} heads cannot share {out_channels} channels. Use a divisor.")
-        check_probability(dropout)
         super().__init__(**kwargs)
         self.in_channels, self.out_channels, self.heads = in_channels, out_channels, heads
         self.negative_slope, self.dropout = negative_slope, dropout
