@@ -132,6 +132,9 @@ def test_an_unnormalised_laplacian_is_not_replaced_by_the_normalised_one():
         layerwise_inference(HyperMagNet(3, 4, 1, 2).double(), data)
     with pytest.raises(ValueError, match="normalization=None"):
         next(iter(HypergraphNeighborLoader(data, [2], subgraph=True))).operator()
+    batch = next(iter(HypergraphNeighborLoader(data, [2])))
+    with pytest.raises(ValueError, match="normalization=None"):
+        HyperMagNet(3, 4, 1, 2).double()(batch.x, batch.hyperedge_index)
     other = randomized(HGNN(3, 4, 2, 2))
     assert_close(layerwise_inference(other, data), other(data.x, data.incidence()))
 

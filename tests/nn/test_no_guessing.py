@@ -229,3 +229,5 @@ def test_labelled_pairs_are_not_rows_of_edges_or_hyperedges():
     assert data.subgraph(torch.tensor([0, 1])).edge_label.tolist() == [7, 8, 9]
     data.hyperedge_label_index = pairs
     assert_close(AddSingletonHyperedges(all_nodes=True)(data).hyperedge_label_index, pairs)
+    with pytest.raises(ValueError, match="'hyperedge_label_index' may hold ids"):
+        data.hyperedge_subgraph(torch.tensor([1]))

@@ -7,10 +7,8 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch
 
-from torch_geometric_hmn.data.storage import length, named_level, unnested
+from torch_geometric_hmn.data.storage import NODE_ID_KEYS, named_level, row_level, unnested
 from torch_geometric_hmn.utils.masks import selected_ids
-
-NODE_ID_KEYS = ("train_idx", "val_idx", "test_idx")
 
 
 def keep_nodes(data: Any, subset: Tensor) -> Any:
@@ -60,9 +58,13 @@ def _restrict(data: Any, subset: Tensor, new_node_id: Tensor) -> Any:
         out = type(data).__bases__[-1](**{**data.to_dict(), "ptr": None})
     out.hyperedge_index = index[:, incidences]
     for key, value in data.items():
-        level = named_level(key)
-        if level in kept and "index" not in key and length(value) is not None:
+        if level := row_level(key, value):
             out[key] = _rows(key, value, kept[level])
+        elif named_level(key) == "hyperedge" and key.endswith("_index"):
+            raise ValueError(
+                f"'{key}' may hold ids, which a subgraph would leave pointing at other hyperedges. "
+                "Delete it first."
+            )
     out.num_hyperedges = len(hyperedges)
     return out
 

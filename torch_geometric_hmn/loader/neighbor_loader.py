@@ -1,6 +1,6 @@
 """Mini-batches of a hypergraph too large for one full batch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,8 +9,13 @@ import torch
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.data.storage import length, named_level, unnested
-from torch_geometric_hmn.data.stored_laplacian import SETTING_KEYS, stored_charge, stored_phase
+from torch_geometric_hmn.data.storage import row_level, unnested
+from torch_geometric_hmn.data.stored_laplacian import (
+    SETTING_KEYS,
+    is_unnormalised,
+    stored_charge,
+    stored_phase,
+)
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.loader.node_rows import NodeRows
@@ -33,7 +38,7 @@ class SampledBatch(Data):
     @property
     def hyperedge_index(self) -> SampledPairs:
         ptr, col, *values = self.pairs
-        settings = self.num_hops, stored_charge(self), stored_phase(self)
+        settings = self.num_hops, stored_charge(self), stored_phase(self), is_unnormalised(self)
         return SampledPairs(Pattern(ptr, col, self.num_nodes), *values, *settings)  # type: ignore[call-arg]
 
     def operator(self) -> SampledPairs:
@@ -109,6 +114,8 @@ class HypergraphNeighborLoader(torch.utils.data.DataLoader[int]):
 
 
 def _fan_outs(num_neighbors: Sequence[Any], subgraph: bool) -> list[tuple[int, int]]:
+    if not isinstance(num_neighbors, Iterable):
+        raise ValueError(f"'num_neighbors' is {num_neighbors}. Give a list with a count per layer.")
     pairs = [k if subgraph and isinstance(k, tuple | list) else (k, k) for k in num_neighbors]
     counts = [k for pair in pairs for k in pair]
     is_count = [np.ndim(k) == 0 and k == int(k) and (k == -1 or k >= 1) for k in counts]
@@ -143,9 +150,7 @@ class _Collate:
         self.settings = {key: data[key] for key in SETTING_KEYS if key in data}
         self.rows = {key: ("node", _rows(data, key)) for key in data.node_attrs()}
         for key, value in data.items() if subgraph else ():
-            level = named_level(key)
-            has_rows = key != "hyperedge_index" and length(value) is not None
-            if level in ("hyperedge", "incidence") and has_rows:
+            if level := row_level(key, value):
                 self.rows[key] = level, _rows(data, key)
 
     def __getstate__(self) -> dict[str, Any]:
