@@ -83,3 +83,24 @@ def test_a_list_of_neighbours(save):
     with pytest.raises(InputError, match="row 2.*may be a list"):
         read_edges(path)
     assert read_edges(path, split=";").num_edges == 6
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "source,target,mode\na,b,binds\nb,c,homolog\nc,d,binds\n",
+        "source,mode,target\na,binds,b\nb,homolog,c\nc,binds,d\n",
+        "mode,source,target\nbinds,a,b\nhomolog,b,c\nbinds,c,d\n",
+    ],
+)
+def test_words_under_an_unknown_header_may_be_the_kind(save, text):
+    with pytest.raises(InputError, match="'mode' may or may not be the kind"):
+        read_edges(save(text))
+    assert read_edges(save(text), kind="mode").edge_type.tolist() == [0, 1, 0] * 2
+    assert "edge_type" not in read_edges(save(text), kind=False)
+
+
+@pytest.mark.parametrize("first, second", [("1", "2"), ("e1", "e2")])
+def test_row_ids_are_neither_weights_nor_kinds(save, first, second):
+    data = read_edges(save(f"id,source,target\n{first},a,b\n{second},b,c\n"))
+    assert data.num_edges == 4 and "edge_weight" not in data and "edge_type" not in data

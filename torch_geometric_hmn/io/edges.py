@@ -24,6 +24,7 @@ _SOURCE_HEADERS = ("source", "src", "from", *(end + n for end in _ENDS for n in 
 _TARGET_HEADERS = ("target", "dst", "to", *(end + n for end in _ENDS for n in "2b"))
 _KIND_HEADERS = ("kind", "edge_kind", "edge_type", "type", "relation", "interaction")
 _BIOGRID = "#BioGRID Interaction ID"  # its scores are signed, mostly missing, and differ by study
+_STRING = "preferredName_A", "node1_string_id"  # its columns of text are further names
 
 
 def read_edges(
@@ -64,8 +65,8 @@ def read_edges(
     roles = [
         Role("source", _SOURCE_HEADERS, source),
         Role("target", _TARGET_HEADERS, target),
-        Role("weight", weight_headers, weight, False, cells.looks_numeric, unless=_BIOGRID),
-        Role("kind", _KIND_HEADERS, kind, False, _is_word),
+        Role("weight", weight_headers, weight, False, cells.looks_numeric, unless=(_BIOGRID,)),
+        Role("kind", _KIND_HEADERS, kind, False, _is_word, unless=(_BIOGRID, *_STRING)),
     ]
     sheet = Sheet(table, roles, **options)
     lists.expand(sheet, "source", split)

@@ -31,7 +31,7 @@ class Role:
     required: bool = True
     fits: Callable[[str], bool] | None = None  # whether a cell could be its
     usual: tuple[str, ...] = ()  # headers that mean it only beside another role's
-    unless: str | None = None  # a header of a download that has nothing for it
+    unless: tuple[str, ...] = ()  # headers of downloads that have nothing for it
 
     def find(self, header: Sequence[str], usual: bool = False) -> list[int]:
         """The columns with this role's best name."""
@@ -86,13 +86,18 @@ def is_header(
     return word or not top[0] or any(known or role.find(top) for role in named) or None
 
 
+def _are_row_ids(cells: list[str]) -> bool:
+    """Whether no cell recurs, and none is a fraction."""
+    return len(set(cells)) == len(cells) and not any(re.search(r"[.,]\d", cell) for cell in cells)
+
+
 def assign(
     header: list[str], starts: list[list[str]], roles: Sequence[Role], source: str
 ) -> dict[str, int]:
     """Gives each role its column: as chosen, by name, by its cells, or where sure by position."""
     listing = f"its columns are {', '.join(map(repr, header[:12]))}" if header else "no header"
     wanted = [role for role in roles if role.required or role.choice is not False]
-    wanted = [role for role in wanted if role.choice is not None or role.unless not in header]
+    wanted = [r for r in wanted if r.choice is not None or set(r.unless).isdisjoint(header)]
     found: dict[str, int] = {}
     for role in sorted(wanted, key=lambda role: role.choice is None):
         named = [role.choice] if isinstance(role.choice, int) else role.find(header)
@@ -127,12 +132,13 @@ def assign(
         free.remove(found[role.option])
 
     for role in [role for role in wanted if role.option not in found]:
-        free = [i for i in free if i > found[roles[1].option]]
+        first = int(_are_row_ids(starts[0])) if header else found[roles[1].option]
+        free = [i for i in free if i >= first]
         fit = [i for i in free if role.fits and any(map(role.fits, starts[i]))]
         if fit and not header:
             found[role.option] = fit[0]
             free.remove(fit[0])
-        elif fit and role.option != "kind":  # any text could be a kind, so text is no sign of one
+        elif fit:
             use, leave = Option(role.option, header[fit[0]]), Option(role.option, False)
             problem = f"{source}: column {use.value!r} may or may not be the {role.option}. Pass "
             raise ColumnError(problem, use, " to use it, or ", leave, " to leave it out")
