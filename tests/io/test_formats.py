@@ -98,7 +98,18 @@ def test_gmt(save, name):
     assert members(read_hypergraph(save(contents[name[-1]], name))) == MEMBERS
 
 
+def test_a_hif_weight_that_would_vanish_is_refused(save):
+    text = '{"incidences": [{"node": "a", "edge": "e", "weight": 1e-60}]}'
+    with pytest.raises(InputError, match="1e-60.*would become 0"):
+        read_hypergraph(save(text, "h.json"))
+
+
 def test_gmt_with_weights(save):
+    data = read_hypergraph(save("s\t\tA,1e-3\tB,.5\n", "s.gmt"))
+    assert data.node_names == ["A", "B"]
+    assert data.incidence_weight.tolist() == pytest.approx([1e-3, 0.5])
+    with pytest.raises(InputError, match="'B' has a negative weight"):
+        read_hypergraph(save("s\t\tA,1.0\tB,-0.5\n", "s.gmt"))
     data = read_hypergraph(save("s\t\tA,1.0\tB,0.5\n", "s.gmt"))
     assert (members(data), data.incidence_weight.tolist()) == ({"s": ["A", "B"]}, [1, 0.5])
 

@@ -220,3 +220,8 @@ def test_obo_comments_escapes_and_chains(save):
     assert (ontology.lineage("GO:5"), ontology.lineage("GO:8")) == ({"GO:4"}, set())
     with pytest.raises(InputError, match="its own ancestor"):
         read_obo(save(text + "[Term]\nid: GO:4\nis_a: GO:2\n"))
+
+
+def test_one_relation_may_be_given_as_text(save):
+    path = save("[Term]\nid: a\nis_a: b\nrelationship: part_of c\n")
+    assert read_obo(path, relations="is_a").parents == {"a": ["b"]}

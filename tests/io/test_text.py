@@ -1,6 +1,7 @@
 import random
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
@@ -58,6 +59,8 @@ def test_stems_merge_and_a_vocabulary_fixes_the_columns():
     "arguments, message",
     [
         (("one text",), "one string"),
+        (({"first name": "a text"},), "texts is a dict"),
+        ((pd.DataFrame({"body": ["a text"]}),), "texts is a DataFrame"),
         ((["a", None],), "text 1 is None"),
         ((["aa", "bb"], ["n"]), "1 names for 2 texts"),
         ((["aa", "bb"],), "lower min_df"),

@@ -29,3 +29,10 @@ def test_written_names_join_again(tmp_path):
 def test_mixed_columns_and_half_precision(tmp_path):
     write_csv({"a": [1, "=x"], "b": torch.tensor([0.5, 2]).bfloat16()}, tmp_path / "t.csv")
     assert (tmp_path / "t.csv").read_text() == "a,b\n1,0.5\n'=x,2\n"
+
+
+@pytest.mark.parametrize("name", ["out.xlsx", "out.Parquet", "out.csv.zip"])
+def test_csv_is_not_written_under_another_formats_name(tmp_path, name):
+    with pytest.raises(ValueError, match="would hold CSV"):
+        write_csv({"a": [1]}, tmp_path / name)
+    assert not list(tmp_path.iterdir())

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from torch_geometric_hmn.utils.options import Option
 
-_NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
+NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _NUMBER_LIKE = re.compile(r"[+\N{MINUS SIGN}-]?[.,]?\d[\d.,\s]*([eE][+-]?\d+)?")
 
@@ -104,7 +104,7 @@ def to_numbers(column: pa.ChunkedArray, decimal: str | None, blame: Blame) -> np
                 first(commas), problem + "for a decimal comma pass ", Option("decimal", ",")
             )
         text = pc.replace_substring(text, ",", ".")
-    if (position := first(pc.invert(pc.match_substring_regex(text, f"^{_NUMBER}$")))) is not None:
+    if (position := first(pc.invert(pc.match_substring_regex(text, f"^{NUMBER}$")))) is not None:
         raise blame(position, "is not a plain number: correct or remove it")
     return text.cast(pa.float64()).to_numpy()
 

@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io import benson, kinds
 from torch_geometric_hmn.io.files import (
@@ -19,9 +21,10 @@ from torch_geometric_hmn.io.files import (
 )
 from torch_geometric_hmn.io.folder import read_folder
 from torch_geometric_hmn.io.header import key
-from torch_geometric_hmn.io.hif import read_hif
+from torch_geometric_hmn.io.hif import read_hif, record_weight
 from torch_geometric_hmn.io.lines import read_gmt, read_hmetis, read_hyperedges
 from torch_geometric_hmn.io.matrices import is_cobra, read_cobra, read_matrix_market
+from torch_geometric_hmn.io.precision import as_weights, blame_file
 from torch_geometric_hmn.io.sheet import TableOptions
 from torch_geometric_hmn.io.table import (
     NODE_HEADERS,
@@ -90,6 +93,9 @@ def read_hypergraph(path: PathLike, format: str | None = None, **options: object
         data = READERS[format](path, **options)
     except LayoutError as error:
         raise _with_other_formats(error, path, format, options) from error
+    for level in ("hyperedge", "incidence"):  # HIF keeps here what its tensors cannot hold
+        weights = [record_weight(record, 1) for record in data.get(f"{level}_records", ())]
+        as_weights(np.array(weights, float), blame_file(path))
     for name, problem in _REFUSED.items():
         if name in data and (wrong := data[name] == 0 if "role" in name else data[name] < 0).any():
             first = int(wrong.byte().argmax())

@@ -25,6 +25,10 @@ _UNREAD_STARTS = {
     "a GAF file": r"!gaf-version",
     "an OBO file": r"format-version:",
 }
+_REMEDIES = {
+    "a GAF file": "it is for read_gaf; to give it to hmn hopfield as labels, end its name in .gaf",
+    "an OBO file": "it is for read_obo, or for the --ontology of hmn hopfield",
+}
 
 
 def refuse_other_kinds(path: PathLike, head: str, wanted: str) -> None:
@@ -36,8 +40,7 @@ def refuse_other_kinds(path: PathLike, head: str, wanted: str) -> None:
     kinds = [kind for kind, start in _UNREAD_STARTS.items() if re.match(start, head)]
     if kinds or suffix in _UNREAD_SUFFIXES.split():
         kind = kinds[0] if kinds else f"a {suffix} file"
-        for_go = kind in ("a GAF file", "an OBO file")
-        remedy = "it is for read_gaf, or hmn hopfield" if for_go else "save it as CSV"
+        remedy = _REMEDIES.get(kind, "save it as CSV")
         raise InputError(f"{path} is {kind}, which is not read as {wanted}: {remedy}")
 
 

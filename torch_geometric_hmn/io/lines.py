@@ -14,13 +14,14 @@ from torch_geometric_hmn.io import cells
 from torch_geometric_hmn.io.delimited import COMMENT
 from torch_geometric_hmn.io.files import InputError, LayoutError, check_separator, read_text
 from torch_geometric_hmn.io.kinds import evident_format, refuse_other_kinds
-from torch_geometric_hmn.io.precision import as_weights
+from torch_geometric_hmn.io.precision import as_weights, blame_file
 from torch_geometric_hmn.io.spelling import warn_of_slips
 from torch_geometric_hmn.io.table import named_data
 from torch_geometric_hmn.utils.options import Option
 from torch_geometric_hmn.utils.paths import PathLike
 
 MAX_UNUSED = 10**7  # nodes or hyperedges that a file counts but does not list
+_WEIGHTED = re.compile(rf"(.+), ?({cells.NUMBER})")  # Enrichr can write GENE,1.0
 _NOT_DATA = ("# ", "```")  # a comment, and the fence of a block that was copied from a page
 
 
@@ -121,13 +122,13 @@ def read_gmt(path: PathLike, *, encoding: str = "utf-8") -> IncidenceData:
             )
         names.append(row[0])
         members.append(list(dict.fromkeys(filter(None, row[2:]))))
-    weighted = [re.fullmatch(r"(.+),(\d+\.?\d*)", cell) for cell in chain.from_iterable(members)]
-    if has_weights := all(weighted):  # Enrichr can write GENE,1.0
+    weighted = [_WEIGHTED.fullmatch(cell) for cell in chain.from_iterable(members)]
+    if has_weights := all(weighted):
         members = [[cell.rpartition(",")[0] for cell in row] for row in members]
     data = named_data(*_incidences(members, path), cells.tidy(pa.array(names)).to_pylist())
     if has_weights:
         weights = np.array([match[2] for match in weighted if match], float)
-        data.incidence_weight = as_weights(weights, lambda _, text: InputError(f"{path}: {text}"))
+        data.incidence_weight = as_weights(weights, blame_file(path))
     return data
 
 

@@ -13,7 +13,7 @@ from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.io.files import InputError, read_text
 from torch_geometric_hmn.io.hif import MAX_HIF_BYTES
 from torch_geometric_hmn.io.lines import numbered_lines, numbered_names
-from torch_geometric_hmn.io.precision import as_weights
+from torch_geometric_hmn.io.precision import as_weights, blame_file
 from torch_geometric_hmn.io.table import named_data
 from torch_geometric_hmn.utils.paths import PathLike
 
@@ -36,7 +36,7 @@ def read_matrix_market(path: PathLike, *, encoding: str = "utf-8") -> IncidenceD
     order = np.flatnonzero(values)[np.argsort(matrix.col[values != 0], kind="stable")]
     data = named_data(matrix.row[order], pa.array(rows, pa.string()), matrix.col[order], columns)
     if (values[order] != 1).any():
-        data.incidence_weight = as_weights(values[order], lambda _, t: InputError(f"{path}: {t}"))
+        data.incidence_weight = as_weights(values[order], blame_file(path))
     return data
 
 
@@ -71,6 +71,6 @@ def read_cobra(path: PathLike, *, encoding: str = "utf-8") -> IncidenceData:
     data = named_data(
         node.astype(int), pa.array(list(ids), pa.string()), reaction.astype(int), names
     )
-    data.incidence_weight = as_weights(abs(values), lambda _, t: InputError(f"{path}: {t}"))
+    data.incidence_weight = as_weights(abs(values), blame_file(path))
     data.incidence_role = torch.from_numpy(np.where(values < 0, TAIL, HEAD).astype(np.int8))
     return data

@@ -58,6 +58,7 @@ def read_obo(
         relations: The links that lead to a parent. Links between namespaces are left out.
         encoding: The file's encoding.
     """
+    relations = [relations] if isinstance(relations, str) else relations
     terms = _read_stanzas(read_text(path, encoding), _TAGS | set(relations))
     if not terms:
         raise InputError(f"{path} has no [Term] with an id: give an OBO file, such as go-basic.obo")

@@ -8,7 +8,9 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.io import cells
+from torch_geometric_hmn.io.files import InputError
 from torch_geometric_hmn.io.sheet import Sheet
+from torch_geometric_hmn.utils.paths import PathLike
 
 _TOLERATED = 1e-3  # rounding error, as a share of a feature's range
 
@@ -33,6 +35,11 @@ def as_weights(values: np.ndarray, blame: Callable[[int, str], Exception]) -> Te
             "would become 0: rescale the weights, or take their logarithm",
         )
     return narrow
+
+
+def blame_file(path: PathLike) -> Callable[[int, str], InputError]:
+    """For :func:`as_weights`, in a format that has no rows to name."""
+    return lambda _, problem: InputError(f"{path}: {problem}")
 
 
 def read_weights(sheet: Sheet, role: str) -> Tensor:

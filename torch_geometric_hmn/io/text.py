@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -48,6 +48,8 @@ def from_texts(
     """
     if isinstance(texts, str):
         raise TypeError("texts is one string: pass a list with one string per document")
+    if isinstance(texts, Mapping) or getattr(texts, "ndim", 1) > 1:  # they iterate over their keys
+        raise TypeError(f"texts is a {type(texts).__name__}: pass the texts and their names apart")
     if not 0 < max_df <= 1:
         raise ValueError(f"max_df is a share of the documents, in (0, 1], but is {max_df}")
     if 0 < min_df < 1:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,12 +12,16 @@ from torch import Tensor
 from torch_geometric_hmn.io.files import write_bytes
 from torch_geometric_hmn.utils.paths import PathLike
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".parquet", ".feather", ".json", ".zip", ".bz2", ".xz")
 _FORMULA = r"^[\s\p{Z}]*[=+\-@＝＋－＠]|^[\t\r]"
 _SIGNED_NUMBER = r"^[+-]\d+(\.\d+)?$"
 _NEEDS_QUOTES = r'[",;\t\r\n]'
 
 
-def write_csv(table: Mapping[str, Any] | Any, path: PathLike) -> None:
+def write_csv(table: "Mapping[str, Any] | DataFrame", path: PathLike) -> None:
     """Writes a table atomically, as UTF-8: with tabs for ``.tsv``, and gzipped for ``.gz``.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe, in the header too.
@@ -27,13 +31,15 @@ def write_csv(table: Mapping[str, Any] | Any, path: PathLike) -> None:
             lists, arrays or tensors.
         path: The file to write.
     """
-    names = _as_text(pa.array([str(name) for name in table], pa.string()))
+    name = Path(path).name.lower().removesuffix(".gz")
+    if name.endswith(_OTHER_FORMATS):
+        raise ValueError(f"{path} would hold CSV text: end its name in .csv, .tsv or .csv.gz")
+    names = _as_text(pa.array(list(map(str, table)), pa.string()))
     columns = []
     for _, values in table.items():
         column = _to_arrow(values)
         plain = pa.types.is_primitive(column.type) or pa.types.is_null(column.type)
         columns.append(column if plain else _as_text(column))
-    name = Path(path).name.lower().removesuffix(".gz")
     separator = "\t" if name.endswith((".tsv", ".tab")) else ","
     with write_bytes(path) as file:
         for part in ([names[i : i + 1] for i in range(len(names))], columns):
