@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 from torch_geometric.data import Data
 
@@ -39,13 +40,15 @@ def prediction_table(
     import pandas as pd
 
     proba = classifier.predict_proba(data).numpy(force=True)
-    names = np.array(_class_names(classifier, proba.shape[1]), object)
+    names = np.array(_class_names(classifier), object)
     table = pd.DataFrame({"node": node_names(data)})
     if known:
-        y = data.y.numpy(force=True)
-        several = y.ndim > 1
+        y, known_names = _labels_by_name(classifier, data, slice(None))
+        shown = np.array([*known_names, ""], object)
         table["known"] = (
-            ["|".join(names[row > 0]) for row in y] if several else np.append(names, "")[y]
+            ["|".join(shown[row.nonzero()]) for row in y.numpy() > 0]
+            if classifier.multi_label
+            else shown[y.numpy()]
         )
     if classifier.multi_label:
         table["predicted"] = ["|".join(names[row]) for row in proba > 0.5]
@@ -65,22 +68,25 @@ def validation_table(classifier: HyperMagClassifier, data: Data) -> "DataFrame":
         data: The data that it was fitted on.
     """
     y = data.y.cpu()[classifier.validation_mask]
-    return _class_table(classifier, classifier.validation_proba.numpy(), y.numpy())
+    proba, names = classifier.validation_proba.numpy(), _class_names(classifier)
+    return _class_table(proba, y.numpy(), names, classifier.multi_label)
 
 
-def _class_table(classifier: HyperMagClassifier, proba: np.ndarray, y: np.ndarray) -> "DataFrame":
+def _class_table(
+    proba: np.ndarray, y: np.ndarray, names: list[str], multi_label: bool
+) -> "DataFrame":
     import pandas as pd
     from sklearn.metrics import average_precision_score
 
-    ids = np.arange(proba.shape[1])
-    if classifier.multi_label:
+    ids = np.arange(len(names))
+    if multi_label:
         actual, called = y > 0, proba > 0.5
     else:
         actual, called = y.reshape(-1, 1) == ids, proba.argmax(1)[:, None] == ids
     nodes, hits = actual.sum(0), (actual & called).sum(0)
     table = pd.DataFrame(
         {
-            "class": _class_names(classifier, len(ids)),
+            "class": names,
             "nodes": nodes,
             "precision": hits / called.sum(0).clip(1),
             "recall": hits / nodes.clip(1),
@@ -161,27 +167,38 @@ def validation_report(classifier: HyperMagClassifier, data: Data) -> Evaluation:
         method += "at random. Related nodes, such as twins, flatter it unless given as groups."
     else:
         method += f"that keep each of {len(groups.unique()):,} groups whole."
-    return _evaluation(classifier, method, classifier.validation_proba, y, groups)
+    names = _class_names(classifier)
+    return _evaluation(classifier, method, classifier.validation_proba, y, names, groups)
 
 
 def holdout_report(
     classifier: HyperMagClassifier, data: Data, mask: Selection, groups: Groups | None = None
 ) -> Evaluation:
-    """Like :func:`validation_report`, for the nodes of ``mask``, which the fit did not learn."""
+    """Like :func:`validation_report`, for the nodes of ``mask``, which the fit did not learn.
+
+    Classes are matched by ``class_names``. One that the model lacks counts as missed.
+    """
     nodes = selected_ids(mask, data.num_nodes, "mask")
-    y = data.y.cpu()[nodes]
-    if not len(y) or bool((y < 0).any()):
+    if not len(nodes) or not bool((data.y.cpu()[nodes] >= 0).all()):
         raise ValueError("The test mask must select labelled nodes, and only those.")
+    y, names = _labels_by_name(classifier, data, nodes)
     group = None if groups is None else group_ids(groups, data.num_nodes, nodes)
     proba = classifier.predict_proba(data).cpu()[nodes]
     method = f"Test on {len(y):,} labelled nodes that took no part in the fit."
-    return _evaluation(classifier, method, proba, y, group)._replace(trust=1.0)
+    return _evaluation(classifier, method, proba, y, names, group)._replace(trust=1.0)
 
 
 def _evaluation(
-    classifier: HyperMagClassifier, method: str, proba: Tensor, y: Tensor, groups: Tensor | None
+    classifier: HyperMagClassifier,
+    method: str,
+    proba: Tensor,
+    y: Tensor,
+    names: list[str],
+    groups: Tensor | None,
 ) -> Evaluation:
-    table, labelled = _class_table(classifier, proba.numpy(), y.numpy()), classifier.label_counts
+    new_classes = 0, len(names) - proba.size(1)
+    proba, labelled = F.pad(proba, new_classes), F.pad(classifier.label_counts, new_classes)
+    table = _class_table(proba.numpy(), y.numpy(), names, classifier.multi_label)
     unscored = (labelled.numpy() > 0) & (table.nodes == 0).to_numpy()
     accuracy = None
     if len(y) and not classifier.multi_label:
@@ -230,6 +247,23 @@ def cluster_table(
     return pd.DataFrame({"node": node_names(data), **dict(named)})
 
 
-def _class_names(classifier: HyperMagClassifier, count: int) -> list[str]:
-    names = classifier.class_names or []
-    return names + [str(i) for i in range(len(names), count)]
+def _class_names(classifier: HyperMagClassifier) -> list[str]:
+    """A name per column of the probabilities."""
+    return _numbered_on(classifier.class_names or [], len(classifier.label_counts))
+
+
+def _numbered_on(names: list[str], count: int) -> list[str]:
+    return names[:count] + [str(i) for i in range(len(names), count)]
+
+
+def _labels_by_name(classifier: HyperMagClassifier, data: Data, nodes: Tensor | slice) -> tuple[Tensor, list[str]]:
+    """``data.y`` in the model's classes, followed by those that only the data has."""
+    y, fitted = data.y.cpu()[nodes], _class_names(classifier)
+    own = classifier.class_names and list(map(str, data.get("class_names") or ()))
+    own = _numbered_on(own or fitted, y.size(1) if classifier.multi_label else int(y.max()) + 1)
+    names = fitted + [name for name in own if name not in fitted]
+    same = own == names[: len(own)]  # then two classes may share a name
+    ids = torch.tensor([*(range(len(own)) if same else map(names.index, own)), -1], device="cpu")
+    if classifier.multi_label:
+        return y.new_zeros(len(y), len(names)).index_copy_(1, ids[:-1], y), names
+    return ids[y.view(-1).long().clamp(min=-1)], names
