@@ -129,3 +129,11 @@ def test_pictures_name_terms_and_candidates(study):
     assert {ax.get_title() for ax in study.plot_precision_recall().axes} >= {"C2 (c2)"}
     figure, best = study.plot_projection("C2"), study.predictions.query("`class` == 'c2'")["node"]
     assert {text.get_text() for text in figure.axes[0].texts} == set(best[:8])
+
+
+def test_errors_speak_of_the_users_nodes():
+    signed = Data(**NETWORK.to_dict(), edge_weight=-torch.ones(NETWORK.num_edges))
+    with pytest.raises(ValueError, match="between 'human_.*negative weight"):
+        annotate(signed, read())
+    with pytest.raises(ValueError, match="categories are for other nodes"):
+        annotate(NETWORK, read(), io.Categories(DATA.category[1:], DATA.category_names))

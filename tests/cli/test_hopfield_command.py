@@ -127,11 +127,25 @@ def test_the_saved_model_predicts_on_other_networks(capsys):
         ("other.csv", "give this network's labels too"),
         ("network.csv", "name each edge's kind"),
         ("kinds.csv --features labels.csv", "--features is for a model from hmn fit"),
+        ("kinds.csv --features-sep ;", "--features-sep is for a model from hmn fit"),
+        ("kinds.csv --hyperedge-weight-column w", "is for a model from hmn fit"),
         ("kinds.csv --evidence IDA", "--evidence is for labels"),
         ("kinds.csv species.csv --label-column species", "none of the model's classes"),
     ]:
         assert main(["predict", "results", *arguments.split()]) == 1
         assert message in capsys.readouterr().err
+
+
+def test_predict_reads_the_network_as_the_fit_did(capsys):
+    edges = pd.read_csv("kinds.csv")
+    edges["score"] = [1 + (sum(map(ord, ends)) % 9) ** 2 for ends in edges.source + edges.target]
+    edges.to_csv("scored.csv", index=False)
+    assert main("hopfield scored.csv labels.csv --weight-column none".split()) == 0
+    assert main("predict results scored.csv".split()) == 0
+    assert "as the fit did: --weight-column none" in capsys.readouterr().err
+    assert Path("predictions.csv").read_bytes() == Path("results/predictions.csv").read_bytes()
+    assert main("predict results scored.csv --weight-column score".split()) == 0
+    assert Path("predictions.csv").read_bytes() != Path("results/predictions.csv").read_bytes()
 
 
 def test_a_classifier_refuses_the_flags_of_a_network(capsys):
@@ -146,6 +160,8 @@ def test_a_classifier_refuses_the_flags_of_a_network(capsys):
         ("one.csv", "--unlisted negative"),
         ("labels.csv --min-positives 999", "lower --min-positives"),
         ("labels.csv --evidence IDA", "--evidence is for GAF files"),
+        ("labels.csv --category-column 2", "--category-column is for --categories"),
+        ("labels.csv --format gaf --label-column 2", "--label-column is for a table"),
         ("labels.csv --show other", "no class 'other'"),
         ("classes.csv --out .", "would overwrite the input"),
         ("absent.csv", "absent.csv"),

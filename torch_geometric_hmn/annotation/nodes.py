@@ -24,6 +24,8 @@ _MAX_CROSSING = 0.01
 def with_categories(terms: Terms, categories: Categories | None) -> Terms:
     if categories is None:
         return terms
+    if len(categories.category) != len(terms.node_names):
+        raise ValueError("The categories are for other nodes. Read them with this network.")
     return replace(terms, category=array(categories.category), category_names=categories.names)
 
 
@@ -72,6 +74,7 @@ def prepare(network: Data, terms: Terms, fitted_kinds: list[str] | None = None) 
     """Checks and normalises the network, with its own kinds of edge or with those of a fit."""
     if terms.node_names != node_names(network):
         raise ValueError("The terms are for other nodes. Read them with this network.")
+    _refuse_negative_weights(network, terms.node_names)
     category, names = terms.category, terms.category_names
     if len(names) > 1:
         category = guess_categories(network, category)
@@ -111,6 +114,16 @@ def prepare(network: Data, terms: Terms, fitted_kinds: list[str] | None = None) 
         category_names=[[*names, ""][k] for k in ids],
         kind_names=[kind_names[max(k, 0)] for k in weights.kind_ids],
     )
+
+
+def _refuse_negative_weights(network: Data, names: list[str]) -> None:
+    if "edge_weight" in network and (negative := network.edge_weight < 0).any():
+        for one, other in network.edge_index[:, negative].t().tolist():
+            if one != other:  # self-loops are dropped
+                raise ValueError(
+                    f"The edge between {names[one]!r} and {names[other]!r} has a negative weight: "
+                    "drop such edges, or take the weights' absolute values"
+                )
 
 
 def _as_fitted(kind: np.ndarray, names: list[str], fitted: list[str]) -> np.ndarray:

@@ -13,6 +13,7 @@ In GAF files that holds for each aspect apart.
 
 import argparse
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -21,6 +22,7 @@ from torch_geometric_hmn.cli.common import at_least, note, path
 from torch_geometric_hmn.utils.options import Option
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
     from torch_geometric.data import Data
 
     from torch_geometric_hmn.annotation import Listing, Study
@@ -30,18 +32,19 @@ EXAMPLE = "hmn hopfield network.tsv human.gaf.gz fly.gaf.gz --ontology go-basic.
 COLUMNS = ("source", "target", "kind", "label", "category")
 OTHER_FILES = ("labels", "categories")
 _HYPERGRAPH_FLAGS = (
-    "features",
     "format",
     "hyperedge_column",
     "direction_column",
+    "hyperedge_weight_column",
     "min_df",
     "max_df",
 )
 _EDGE_COLUMNS = ("source", "target", "weight", "kind")
 _OUTPUTS = ("classes.csv", "predictions.csv", "model.hmn", "precision_recall.png", "projection.png")
 _GAF_CHOICES = ("evidence", "exclude_evidence", "qualifiers", "exclude_qualifiers", "aspects")
-# What a label means. The model keeps these flags, so that other labels are read alike.
-_KEPT_FLAGS = (*_GAF_CHOICES, "missing_terms", "unlisted")
+# What a label and an edge mean. The model keeps these flags, so that other files are read alike.
+_LABEL_FLAGS = (*_GAF_CHOICES, "missing_terms", "unlisted")
+_NETWORK_FLAGS = (*(f"{name}_column" for name in _EDGE_COLUMNS), "repeats")
 _ROWS_SHOWN, _NAME_LENGTH = 10, 44
 
 
@@ -115,7 +118,8 @@ def run(args: argparse.Namespace) -> None:
             listing=listing,
             progress=_shows_progress(terms),
         )
-        study.model.metadata["read_with"] = inputs.given(args, *_KEPT_FLAGS)
+        kept = {name: getattr(args, name) for name in _LABEL_FLAGS + _NETWORK_FLAGS}
+        study.model.metadata["read_with"] = {k: v for k, v in kept.items() if v is not None}
         study.model.save(folder / "model.hmn")
         io.write_csv(study.classes, folder / "classes.csv")
         io.write_csv(study.predictions, folder / "predictions.csv")
@@ -150,32 +154,39 @@ def predict(args: argparse.Namespace, file: Path) -> None:
     from torch_geometric_hmn.annotation import AnnotationModel
     from torch_geometric_hmn.io import results, write_csv
 
-    for name in _HYPERGRAPH_FLAGS:
-        if getattr(args, name) is not None:
-            raise ValueError(f"{_flag(name)} is for a model from hmn fit: drop it")
+    features = [name for name in vars(args) if name.startswith("features")]
+    _refuse(args, [*_HYPERGRAPH_FLAGS, *features], "is for a model from hmn fit: drop it")
     args.network = args.hypergraph
     sources = common.paths(file, args.network, *args.labels, args.categories, args.ontology)
     results.check_single_output(args.out, sources)
     model, listing = AnnotationModel.load(file), _listing(args)
     if not args.labels:
-        for name in inputs.given(args, "ontology", *_KEPT_FLAGS):
-            raise ValueError(f"{_flag(name)} is for labels: give their files too")
+        own = "ontology", "label_column", *_LABEL_FLAGS
+        _refuse(args, own, "is for labels: give their files too")
     elif any(model.terms.parents) and args.ontology is None:
         raise ValueError("the model's terms imply their ancestors: pass --ontology as in the fit")
-    else:
-        fitted = model.metadata.get("read_with", {})
-        for name in _KEPT_FLAGS:
-            applies = name not in _GAF_CHOICES or _is_gaf(args)
-            if name in fitted and getattr(args, name) is None and applies:
-                setattr(args, name, fitted[name])
-                flag = common.as_flag(Option(name, fitted[name]), args)
-                note(common.printable(f"Reading as the fit did: {flag}"))
+    _read_as_fitted(args, model.metadata.get("read_with", {}))
     network, terms, categories = _read(args)
     progress = _shows_progress(model.terms)
     table = model.predict(network, terms, categories, listing=listing, progress=progress)
     write_csv(table, args.out)
     _note_guesses(table)
     note(f"Wrote {len(table):,} predictions to {args.out}")
+
+
+def _read_as_fitted(args: argparse.Namespace, fitted: dict[str, object]) -> None:
+    labels = [name for name in _LABEL_FLAGS if name not in _GAF_CHOICES or _is_gaf(args)]
+    for name in (*_NETWORK_FLAGS, *(labels if args.labels else ())):
+        if name in fitted and getattr(args, name) is None:
+            setattr(args, name, fitted[name])
+            flag = common.as_flag(Option(name, fitted[name]), args)
+            note(common.printable(f"Reading as the fit did: {flag}"))
+
+
+def _refuse(args: argparse.Namespace, names: Iterable[str], reason: str) -> None:
+    for name in names:
+        if getattr(args, name) is not None:
+            raise ValueError(f"{_flag(name)} {reason}")
 
 
 def _flag(name: str) -> str:
@@ -194,7 +205,9 @@ def _shows_progress(terms: "Terms") -> bool:
 
 
 def _is_gaf(args: argparse.Namespace) -> bool:
-    by_name = all(p.name.lower().removesuffix(".gz").endswith(".gaf") for p in args.labels)
+    from torch_geometric_hmn.io.files import suffix_of
+
+    by_name = all(suffix_of(file) == ".gaf" for file in args.labels)
     return args.labels_format == "gaf" or (args.labels_format is None and by_name)
 
 
@@ -211,7 +224,9 @@ def _read(args: argparse.Namespace) -> _Files:
             terms = _read_terms(args, network, joining | options)
         labelled = terms.labels.labelled.sum()
         summary += f", {len(terms.class_names):,} classes on {labelled:,} labelled nodes"
-    if args.categories is not None:
+    if args.categories is None:
+        _refuse(args, ["category_column"], "is for --categories: give that file too")
+    else:
         with inputs.other_file(args, "categories") as options:
             options = joining | options | inputs.given(args, "category_column")
             categories = io.read_categories(args.categories, network, **options)
@@ -227,6 +242,8 @@ def _read_terms(args: argparse.Namespace, network: "Data", options: dict[str, An
     shared = inputs.given(args, "ontology", "missing_terms", "min_positives", "unlisted")
     choices = inputs.given(args, *_GAF_CHOICES)
     if _is_gaf(args):
+        columns = "label_column", "labels_node_column"
+        _refuse(args, columns, "is for a table of labels, and a GAF's columns are fixed: drop it")
         encoding = options.get("encoding", "utf-8")
         return io.read_gaf_terms(args.labels, network, encoding=encoding, **shared, **choices)
     if choices or len(args.labels) > 1:
@@ -249,7 +266,7 @@ def _print_summary(study: "Study") -> None:
         print(f"{others:,} classes proved unpredictable: only --all-classes and --top list them")
 
 
-def _note_guesses(predictions: Any) -> None:
+def _note_guesses(predictions: "DataFrame") -> None:
     if "guessed_category" in predictions and predictions["guessed_category"].notna().any():
         note(
             "Nodes of no given category take that of their neighbours, as guessed_category: "
