@@ -64,6 +64,17 @@ def test_fit_then_predict(capsys, device):
     assert "no weights; the fit's was undirected, with EDVW" in capsys.readouterr().err
 
 
+def test_a_failed_eigenmap_does_not_cost_the_model(monkeypatch, capsys):
+    def fail(*_):
+        raise RuntimeError("The eigensolver did not converge")
+
+    pytest.importorskip("matplotlib")
+    monkeypatch.setattr("torch_geometric_hmn.plots.eigenmap.eigenpairs", fail)
+    assert main(["fit", "words.csv", "labels.csv", "--max-epochs=2"]) == 0
+    assert "No eigenmap: The eigensolver" in capsys.readouterr().err
+    assert Path("results/model.hmn").exists() and not Path("results/eigenmap.png").exists()
+
+
 def test_one_edited_weight_changes_the_result():
     words = words_of(range(60))
     words.loc[200, "count"] = 40

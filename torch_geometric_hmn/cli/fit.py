@@ -138,6 +138,7 @@ def _draw(
 ) -> list[str]:
     from torch_geometric_hmn import plots
     from torch_geometric_hmn.classifier.graph import automatic_tolerance
+    from torch_geometric_hmn.operators import OperatorTooLargeError
 
     note("Drawing")
     training, confusion, curves, eigenmap = _PICTURES
@@ -150,9 +151,12 @@ def _draw(
         figures[curves] = plots.precision_recall(y, proba, names)
     if data.num_nodes <= _MAX_EIGENMAP_NODES:
         tolerance = automatic_tolerance(data)[0] if args.tolerance is None else args.tolerance
-        figures[eigenmap] = plots.magnetic_eigenmap(
-            data, data.y if single else None, names, q=args.q, tolerance=tolerance
-        )
+        try:
+            figures[eigenmap] = plots.magnetic_eigenmap(
+                data, data.y if single else None, names, q=args.q, tolerance=tolerance
+            )
+        except (RuntimeError, MemoryError, OperatorTooLargeError) as error:
+            note(f"No eigenmap: {error}")  # a picture must not cost the trained model
     else:
         note("No eigenmap for so many nodes, as it is slow: hmn info --eigenmap draws it.")
     for name, figure in figures.items():
