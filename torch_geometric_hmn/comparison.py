@@ -21,16 +21,22 @@ from tqdm import tqdm
 from torch_geometric_hmn import nn
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.datasets import random_split
+from torch_geometric_hmn.operators import Incidence
 from torch_geometric_hmn.transforms import AddSingletonHyperedges, CliqueExpansion
+from torch_geometric_hmn.utils.groups import group_ids
 
 COLUMNS = "accuracy", "deviation", "ms per step", "MiB"
 _LEARNING_RATES = 0.01, 0.001
 _PATIENCE = 50
 _MIN_LABELS = 8
 
+_Module = Callable[..., torch.nn.Module]  # a class of layer or model
+_Network = Callable[[Sequence[int]], torch.nn.Module]  # from (input, hidden, output) sizes
+_Recipe = Callable[[IncidenceData], _Network]
+
 
 class _TwoLayers(torch.nn.Module):
-    def __init__(self, make: Callable[[int, int], Any], sizes: Sequence[int], *args: Any) -> None:
+    def __init__(self, make: _Module, sizes: Sequence[int], *args: object) -> None:
         super().__init__()
         self.first, self.second, self.args = make(*sizes[:2]), make(*sizes[1:]), args
 
@@ -42,7 +48,7 @@ class _TwoLayers(torch.nn.Module):
 class _WithReadOut(_TwoLayers):
     """For a layer that ends in a norm, and so gives no logits."""
 
-    def __init__(self, make: Callable[[int, int], Any], sizes: Sequence[int], *args: Any) -> None:
+    def __init__(self, make: _Module, sizes: Sequence[int], *args: object) -> None:
         super().__init__(make, (*sizes[:2], sizes[1]), *args)
         self.lin = torch.nn.Linear(sizes[1], sizes[2])
 
@@ -51,7 +57,7 @@ class _WithReadOut(_TwoLayers):
 
 
 class _Bound(torch.nn.Module):
-    def __init__(self, kind: Any, sizes: Sequence[int], incidence: Any, **options: Any) -> None:
+    def __init__(self, kind: _Module, sizes: Sequence[int], incidence: Incidence, **options: object) -> None:
         super().__init__()
         self.model = kind(*sizes[:2], 2, sizes[2], dropout=0.5, cached=True, **options)
         self.incidence = incidence
@@ -60,19 +66,19 @@ class _Bound(torch.nn.Module):
         return self.model(x, self.incidence)
 
 
-def _ours(kind: Any, **options: Any) -> Any:
+def _ours(kind: _Module, **options: object) -> _Recipe:
     return lambda data: partial(_Bound, kind, incidence=data.incidence(), **options)
 
 
-def _layers(make: Any, wrapper: Any = _TwoLayers) -> Any:
-    def bind(data: IncidenceData) -> Any:
+def _layers(make: _Module, wrapper: type[_TwoLayers] = _TwoLayers) -> _Recipe:
+    def bind(data: IncidenceData) -> _Network:
         incidence = data.incidence()
         return lambda sizes: wrapper(make, sizes, incidence)
 
     return bind
 
 
-def _hypergraph_conv(data: IncidenceData) -> Any:
+def _hypergraph_conv(data: IncidenceData) -> _Network:
     """At unit weights, since it applies no others rightly."""
     arguments = (
         data.hyperedge_index,
@@ -83,15 +89,14 @@ def _hypergraph_conv(data: IncidenceData) -> Any:
     return lambda sizes: _TwoLayers(HypergraphConv, sizes, *arguments)
 
 
-def _gcn(data: IncidenceData) -> Any:
+def _gcn(data: IncidenceData) -> _Network:
     graph, count = CliqueExpansion()(data), data.num_nodes
     matrix = torch.sparse_coo_tensor(graph.edge_index.flip(0), graph.edge_weight, (count, count))
     adjacency = matrix if data.x.is_mps else matrix.coalesce().to_sparse_csr()
     return lambda sizes: _TwoLayers(partial(GCNConv, cached=True), sizes, adjacency)
 
 
-# name: from the data to a function that makes a network of (input, hidden, output) sizes
-MODELS: dict[str, Callable[[IncidenceData], Callable[[Sequence[int]], torch.nn.Module]]] = {
+MODELS: dict[str, _Recipe] = {
     "HGNNConv": _ours(nn.HGNN),
     "HGNNConv, attention": _ours(nn.HGNN, use_attention=True, heads=4),
     "HyperMagConv, pair phase": _ours(nn.HyperMagNet, tolerance=0.01),
@@ -119,8 +124,9 @@ def compare_layers(
     """Trains a two-layer network of each kind, and measures its accuracy, time and memory.
 
     Each split deals the labelled nodes into a half to train on, a quarter to validate on and a
-    quarter to test on. Validation picks the learning rate (0.01 or 0.001) and the epoch. Each
-    network runs in a process of its own, so that its peak memory can be measured.
+    quarter to test on; nodes that share a ``data.group`` stay together. Validation picks the
+    learning rate (0.01 or 0.001) and the epoch. Each network runs in a process of its own, so
+    that its peak memory can be measured.
 
     Args:
         data: The hypergraph, with a class per node in ``y``, or -1 where it is unknown. Without
@@ -161,10 +167,11 @@ def _task(given: Data) -> IncidenceData:
     data = AddSingletonHyperedges()(data)  # or most layers would not see an isolated node
     y, x = data.y, data.x
     is_class = isinstance(y, Tensor) and y.shape == (data.num_nodes,) and not y.is_floating_point()
-    if not is_class or int((y >= 0).sum()) < _MIN_LABELS:
+    group = group_ids(data.get("group", range(data.num_nodes)), data.num_nodes)
+    if not is_class or len(group[y >= 0].unique()) < _MIN_LABELS:
         raise ValueError(
-            f"The comparison needs one class per node, and at least {_MIN_LABELS} labelled nodes. "
-            "Give 'y' as integers, with -1 where the class is unknown."
+            f"The comparison needs one class per node, and at least {_MIN_LABELS} labelled nodes "
+            "or groups. Give 'y' as integers, with -1 where the class is unknown."
         )
     structure = {**data.structure(), "num_edges": None, "num_hyperedges": data.num_hyperedges}
     for key in ("hyperedge_weight", "incidence_weight"):
@@ -176,9 +183,8 @@ def _task(given: Data) -> IncidenceData:
             incidence.hyperedge_index, values, (len(y), incidence.num_edges)
         )
     x = torch.as_tensor(x).float()
-    return IncidenceData(
-        x if x.layout == torch.strided else x.to_sparse_coo().coalesce(), y=y.long(), **structure
-    )
+    x = x if x.layout == torch.strided else x.to_sparse_coo().coalesce()
+    return IncidenceData(x, y=y.long(), node_group=group, **structure)
 
 
 def _measure(
@@ -199,8 +205,9 @@ def _measure(
         # Compiles the loops and loads the libraries, which are no part of a network's cost.
         few = data.subgraph(torch.arange(min(data.num_nodes, 200)))
         MODELS[name](few)(sizes).to(device)(few.x).sum().backward()
+        times: list[float] = []
         with _peak_bytes(device) as peak:
-            make, times, accuracies = MODELS[name](data), [], []  # type: ignore[var-annotated]
+            make, accuracies = MODELS[name](data), []
             for seed in seeds:
                 torch.manual_seed(seed)
                 fits = [
@@ -232,7 +239,7 @@ def _fit(
 ) -> tuple[float, float]:
     """The best validation accuracy, and the test accuracy at that epoch."""
     labelled, y = (data.y >= 0).nonzero().view(-1), data.y
-    masks = random_split(len(labelled), (0.5, 0.25, 0.25), seed)
+    masks = random_split(len(labelled), (0.5, 0.25, 0.25), seed, groups=data.node_group[labelled])
     train, validation, test = (labelled[mask.to(y.device)] for mask in masks)
     optimizer = torch.optim.Adam(model.parameters(), rate, weight_decay=5e-4)
     best, best_epoch = (-1.0, 0.0), 0

@@ -21,6 +21,19 @@ def test_every_model_learns_from_the_hyperedges(name):
     assert result["accuracy"] >= 80 and result["ms per step"] > 0
 
 
+def test_twins_do_not_give_each_other_away():
+    twins = [[i, i + 1] for i in range(0, 400, 2)]
+    data = IncidenceData.from_sets(twins, y=torch.randint(4, (200,)).repeat_interleave(2))
+
+    def accuracy():
+        settings = torch.get_num_threads(), 16, 40, range(1), torch.device("cpu")
+        return comparison._measure("MLP", comparison._task(data), *settings)["accuracy"]
+
+    assert accuracy() > 50
+    data.group = torch.arange(400) // 2
+    assert accuracy() < 40  # chance is 25
+
+
 def test_the_command_on_own_files(tmp_path, capsys):
     data = two_clubs()
     pd.DataFrame(data.hyperedge_index.T, columns=["node", "hyperedge"]).to_csv(

@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> None:
     if bool(files) if args.dataset else not args.labels:
         raise ValueError("give either a hypergraph and its labels, or --dataset NAME")
     with results_folder(args.out, _OUTPUTS, files) as folder:
-        data = _data_set(args) if args.dataset else _own_data(args)
+        data = _data_set(args) if args.dataset else inputs.read_labelled(args)
         print(inputs.describe(data), flush=True)
         settings = inputs.given(args, "epochs", "splits", "seed", "device")
         table = compare_layers(
@@ -69,12 +69,6 @@ def run(args: argparse.Namespace) -> None:
         if can_plot():
             plots.layer_comparison(table, path=folder / _OUTPUTS[1])
     note(f"Wrote the results to {args.out}")
-
-
-def _own_data(args: argparse.Namespace) -> "IncidenceData":
-    data = inputs.read_labelled(args)
-    data.y = data.y.masked_fill(~data.train_mask, -1)
-    return data
 
 
 def _data_set(args: argparse.Namespace) -> "IncidenceData":
