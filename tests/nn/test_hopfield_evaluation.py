@@ -67,3 +67,8 @@ def test_pooled_areas_take_all_folds_together():
         held = y[mask, c], result.scores[mask, c]
         assert result.auprc[c].item() == pytest.approx(average_precision_score(*held))
         assert result.auroc[c].item() == pytest.approx(roc_auc_score(*held))
+
+
+def test_nodes_without_a_score_do_not_crowd_out_the_candidates():
+    scores = torch.tensor([[torch.nan], [-2], [torch.nan], [-1], [3]])
+    assert rank_candidates(scores, scores == 3, top=2).node.tolist() == [3, 1]

@@ -32,8 +32,7 @@ class Listing:
     all_classes: bool = False
 
     def __post_init__(self) -> None:
-        if self.top is not None and self.top < 1:
-            raise ValueError(f"'top' is {self.top}. Ask for at least one candidate per class.")
+        check_top(self.top)
         if not 0 <= self.min_probability <= 1:
             raise ValueError(f"The least probability is {self.min_probability}. Use 0 to 1.")
 
@@ -59,6 +58,11 @@ class Calls(NamedTuple):
     num_supporters: np.ndarray
     supporters: np.ndarray
     via: np.ndarray
+
+
+def check_top(top: int | None) -> None:
+    if top is not None and top < 1:
+        raise ValueError(f"'top' is {top}. Ask for at least one candidate per class.")
 
 
 def best_nodes(score: np.ndarray, top: int | None) -> np.ndarray:

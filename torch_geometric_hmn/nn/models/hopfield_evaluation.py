@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.hopfield.calls import best_nodes
+from torch_geometric_hmn.hopfield.calls import best_nodes, check_top
 from torch_geometric_hmn.hopfield.figures import Figures, measure
 from torch_geometric_hmn.hopfield.input import read_signs
 from torch_geometric_hmn.hopfield.projection import draw_seed
@@ -145,20 +145,20 @@ def rank_candidates(
 
     Args:
         scores: ``[N, C]``. Predict with ``clamp=False``, so that a labelled negative, such as a
-            protein annotated with other terms only, can be a candidate too.
+            protein annotated with other terms only, can be a candidate too. NaN is none.
         y: The labels.
         mask: The labelled nodes.
         top: Keep this many per class, whatever their scores. By default, all above 0.
     """
-    if top is not None and top < 1:
-        raise ValueError(f"'top' is {top}. Ask for at least one candidate per class.")
+    check_top(top)
     sign = read_signs(y, mask, scores.size(1))
     if sign.shape != scores.shape:
         raise ValueError(f"Got {len(scores)} rows of scores for {len(sign)} nodes. Give one each.")
     nodes = [np.zeros(0, np.int64)]
     for start in range(0, scores.size(1), _CLASSES_AT_ONCE):
         columns = slice(start, start + _CLASSES_AT_ONCE)
-        block = np.where(sign[:, columns] > 0, -np.inf, array(scores[:, columns]))
+        block = array(scores[:, columns])
+        block = np.where((sign[:, columns] > 0) | np.isnan(block), -np.inf, block)
         nodes += [best_nodes(score, top) for score in np.ascontiguousarray(block.T)]
     counts = torch.tensor([len(own) for own in nodes[1:]], dtype=torch.long, device=scores.device)
     node = torch.from_numpy(np.concatenate(nodes)).to(scores.device)
