@@ -57,7 +57,9 @@ class _WithReadOut(_TwoLayers):
 
 
 class _Bound(torch.nn.Module):
-    def __init__(self, kind: _Module, sizes: Sequence[int], incidence: Incidence, **options: object) -> None:
+    def __init__(
+        self, kind: _Module, sizes: Sequence[int], incidence: Incidence, **options: object
+    ) -> None:
         super().__init__()
         self.model = kind(*sizes[:2], 2, sizes[2], dropout=0.5, cached=True, **options)
         self.incidence = incidence

@@ -256,7 +256,9 @@ def _numbered_on(names: list[str], count: int) -> list[str]:
     return names[:count] + [str(i) for i in range(len(names), count)]
 
 
-def _labels_by_name(classifier: HyperMagClassifier, data: Data, nodes: Tensor | slice) -> tuple[Tensor, list[str]]:
+def _labels_by_name(
+    classifier: HyperMagClassifier, data: Data, nodes: Tensor | slice
+) -> tuple[Tensor, list[str]]:
     """``data.y`` in the model's classes, followed by those that only the data has."""
     y, fitted = data.y.cpu()[nodes], _class_names(classifier)
     own = classifier.class_names and list(map(str, data.get("class_names") or ()))

@@ -91,18 +91,19 @@ def _measure(walk: Walk, data: IncidenceData, q: float, max_steps: int, seed: in
     phase = (2 * math.pi * q * (forward - backward)).abs()
     device = data.hyperedge_index.device
     labels = walk.layout.labels
+    hyperedge = pattern.col if labels is None else labels[pattern.col]
+    median, high = _quantiles(phase[u != v], share[u != v], (0.5, 0.99))
     return Summary(
-        (pattern.col if labels is None else labels[pattern.col])
-        .bincount(minlength=data.num_hyperedges)
-        .to(device),
-        degrees.to(device),
-        sizes[sizes > 0].sort(descending=True).values.to(device),
-        float((share * unmatched).sum() / (share * pi[u]).sum()),
-        teleport,
-        *_quantiles(phase[u != v], share[u != v], (0.5, 0.99)),
-        sampled,
-        entries,
-        bytes_needed(entries, data.dtype),
+        hyperedge_sizes=hyperedge.bincount(minlength=data.num_hyperedges).to(device),
+        node_degrees=degrees.to(device),
+        component_sizes=sizes[sizes > 0].sort(descending=True).values.to(device),
+        irreversibility=float((share * unmatched).sum() / (share * pi[u]).sum()),
+        teleport=teleport,
+        median_phase=median,
+        high_phase=high,
+        sampled=sampled,
+        exact_entries=entries,
+        exact_bytes=bytes_needed(entries, data.dtype),
     )
 
 

@@ -140,11 +140,11 @@ def test_predict_reads_the_network_as_the_fit_did(capsys):
     edges = pd.read_csv("kinds.csv")
     edges["score"] = [1 + (sum(map(ord, ends)) % 9) ** 2 for ends in edges.source + edges.target]
     edges.to_csv("scored.csv", index=False)
-    assert main("hopfield scored.csv labels.csv --weight-column none".split()) == 0
-    assert main("predict results scored.csv".split()) == 0
+    assert main(["hopfield", "scored.csv", "labels.csv", "--weight-column", "none"]) == 0
+    assert main(["predict", "results", "scored.csv"]) == 0
     assert "as the fit did: --weight-column none" in capsys.readouterr().err
     assert Path("predictions.csv").read_bytes() == Path("results/predictions.csv").read_bytes()
-    assert main("predict results scored.csv --weight-column score".split()) == 0
+    assert main(["predict", "results", "scored.csv", "--weight-column", "score"]) == 0
     assert Path("predictions.csv").read_bytes() != Path("results/predictions.csv").read_bytes()
 
 

@@ -11,7 +11,7 @@ import torch
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.annotation.nodes import Graph, prepare, with_categories
-from torch_geometric_hmn.annotation.tables import prediction_table
+from torch_geometric_hmn.annotation.tables import call_table
 from torch_geometric_hmn.hopfield.calibration import fit_curves
 from torch_geometric_hmn.hopfield.calls import Listing, find_calls
 from torch_geometric_hmn.hopfield.probability import NUM_FOLDS
@@ -101,7 +101,7 @@ class AnnotationModel:
             listing=listing or Listing(),
             parameters=parameters,
         )
-        return prediction_table(calls, terms, graph.category, self.f_score)
+        return call_table(calls, terms, graph.category, self.f_score)
 
     def _carried_over(self, network: Data, before: np.ndarray) -> Terms:
         """The fit's labels, symbols and categories at the nodes of the same names."""

@@ -11,7 +11,7 @@ from torch_geometric.data import Data
 from torch_geometric_hmn import plots
 from torch_geometric_hmn.annotation.model import AnnotationModel
 from torch_geometric_hmn.annotation.nodes import prepare, with_categories
-from torch_geometric_hmn.annotation.tables import prediction_table, shown_nodes
+from torch_geometric_hmn.annotation.tables import call_table, shown_nodes
 from torch_geometric_hmn.hopfield.calibration import fit_curves
 from torch_geometric_hmn.hopfield.calls import Listing, find_calls
 from torch_geometric_hmn.hopfield.projection import draw_seed, project
@@ -175,5 +175,5 @@ def annotate(
         "predictable": predictable,
         "new_predictions": np.bincount(calls.label, minlength=len(predictable)),
     }
-    predictions = prediction_table(calls, terms, graph.category, figures.f_score)
+    predictions = call_table(calls, terms, graph.category, figures.f_score)
     return Study(model, pd.DataFrame(classes), predictions, solver, fold_of)

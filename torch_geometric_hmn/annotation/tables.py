@@ -13,7 +13,7 @@ from torch_geometric_hmn.io import Terms
 _ROWS_AT_ONCE = 1 << 17
 
 
-def prediction_table(
+def call_table(
     calls: Calls, terms: Terms, guessed: np.ndarray, f_score: np.ndarray
 ) -> pd.DataFrame:
     label, node, labels = calls.label, calls.node, terms.labels

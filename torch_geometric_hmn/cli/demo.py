@@ -20,10 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from torch_geometric_hmn.cli import digits
+    from torch_geometric_hmn.cli import demo_tasks
 
-    for task in digits.TASKS:
-        data = digits.with_split(task.load(args.seed), args.seed).to(args.device)
+    for task in demo_tasks.TASKS:
+        data = demo_tasks.with_split(task.load(args.seed), args.seed).to(args.device)
         print(
             f"{task.title}: {data.num_nodes:,} nodes and {data.num_hyperedges:,} hyperedges; "
             f"{data.train_mask.sum():,} nodes to train, {data.val_mask.sum():,} to validate, "
@@ -32,6 +32,6 @@ def run(args: argparse.Namespace) -> None:
         )
         rows = []
         for name in task.models:
-            accuracy, seconds = digits.train(task, name, data, args.epochs, args.seed)
+            accuracy, seconds = demo_tasks.train(task, name, data, args.epochs, args.seed)
             rows.append((name, f"{accuracy:.1%}", f"{seconds:.2f}"))
         print(format_table(("model", "test accuracy", "seconds"), rows), end="\n\n", flush=True)

@@ -138,7 +138,6 @@ def _draw(
 ) -> list[str]:
     from torch_geometric_hmn import plots
     from torch_geometric_hmn.classifier.graph import automatic_tolerance
-    from torch_geometric_hmn.operators import OperatorTooLargeError
 
     note("Drawing")
     training, confusion, curves, eigenmap = _PICTURES
@@ -155,7 +154,7 @@ def _draw(
             figures[eigenmap] = plots.magnetic_eigenmap(
                 data, data.y if single else None, names, q=args.q, tolerance=tolerance
             )
-        except (RuntimeError, MemoryError, OperatorTooLargeError) as error:
+        except (RuntimeError, MemoryError) as error:
             note(f"No eigenmap: {error}")  # a picture must not cost the trained model
     else:
         note("No eigenmap for so many nodes, as it is slow: hmn info --eigenmap draws it.")

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
@@ -13,6 +13,9 @@ from torch_geometric_hmn.hopfield.walk_features import NUM_LATER_FEATURES, WalkF
 from torch_geometric_hmn.kernels import threads
 from torch_geometric_hmn.utils.devices import on_cpu
 from torch_geometric_hmn.utils.options import Option, OptionError
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 # The plain form keeps, per thread, a few numbers for each node and category.
 MAX_PLAIN_POINTS = 2**26
@@ -74,7 +77,7 @@ class Solver:
         bytes_per_class = 4 * len(self.problem.category) * (len(self._prior_mean()) + 8)
         return min(size, max(_BLOCK_BYTES // bytes_per_class // 16, 1) * 16)
 
-    def bar(self, num_classes: int, title: str = "HoMCat") -> Any:
+    def bar(self, num_classes: int, title: str = "HoMCat") -> "tqdm":
         from tqdm.auto import tqdm
 
         return tqdm(total=num_classes, desc=title, unit="class", disable=not self.progress)

@@ -59,9 +59,6 @@ class SparseLabels:
         """The positives of one class."""
         return self.positives.indices[slice(*self.positives.indptr[index : index + 2])]
 
-    def select(self, classes: np.ndarray) -> "SparseLabels":
-        return SparseLabels(self.positives[:, classes], self.masks, self.group[classes])
-
     def signs(self, classes: np.ndarray | Sequence[int]) -> np.ndarray:
         """``[N, len(classes)]`` in int8, as :meth:`from_signs` takes."""
         sign = -self.masks.take(self.group[classes], axis=1).view(np.int8)

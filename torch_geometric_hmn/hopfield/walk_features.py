@@ -39,7 +39,7 @@ class WalkFeatures:
 
     Args:
         network: W.
-        first_recipe: For weights stored by releases up to 0.2.0: diffusion follows W as it is,
+        first_recipe: For weights stored by release 0.1.0: diffusion follows W as it is,
             and the last two features are left out.
     """
 

@@ -6,7 +6,7 @@ import warnings
 import zipfile
 from collections.abc import Iterable
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +18,7 @@ from torch_geometric_hmn.io.kinds import refuse_other_kinds
 from torch_geometric_hmn.utils.paths import PathLike
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
+    from pandas import DataFrame, Index
 
 LIST_MARK = "\x1f"  # joins the items of a cell that is a real list
 _HEAD_ROWS = 100
@@ -102,7 +102,7 @@ def _text_bytes(values: pa.Array) -> int:
     return pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0
 
 
-def split_frame(frame: Any) -> tuple[list[str] | None, list[pa.ChunkedArray], Any]:
+def split_frame(frame: object) -> "tuple[list[str] | None, list[pa.ChunkedArray], Index]":
     """The header, the columns and the index of a data frame or a series."""
     import pandas as pd
 

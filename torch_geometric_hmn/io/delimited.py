@@ -100,10 +100,8 @@ class DelimitedText:
             raise SingleColumnError(problem, Option("sep"))
         above = "".join(islice(self._lines(), self.start - 1)).encode()
         text = self.text if self.text.endswith(b"\n") else self.text + b"\n"
-        body, names = (
-            pa.BufferReader(pa.py_buffer(text)[len(above) :]),
-            list(map(str, range(width))),
-        )
+        body = pa.BufferReader(pa.py_buffer(text)[len(above) :])
+        names = list(map(str, range(width)))
         block = min(max(4 << 20, width << 14), 1 << 28)  # or wide tables fall into tiny pieces
         reading = pyarrow.csv.ReadOptions(column_names=names, block_size=block)
         parsing = pyarrow.csv.ParseOptions(delimiter=self.sep, newlines_in_values=b'"' in text)

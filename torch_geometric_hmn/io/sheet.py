@@ -59,10 +59,8 @@ class Sheet:
     ) -> None:
         if decimal not in (None, ".", ","):
             raise InputError(f"{decimal!r} is no decimal mark: give . or , to ", Option("decimal"))
-        self.decimal, self.source = (
-            decimal,
-            getattr(table, "attrs", {}).get("source", "the data frame"),
-        )
+        self.decimal = decimal
+        self.source = getattr(table, "attrs", {}).get("source", "the data frame")
         if isinstance(table, str | os.PathLike):
             self.source, (table, sep) = os.fspath(table), open_table(table, sep, encoding, sheet)
         self.text = DelimitedText(table, self.source, sep) if isinstance(table, bytes) else None

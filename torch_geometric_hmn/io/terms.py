@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 import scipy.sparse
+from numpy.typing import ArrayLike
 
 from torch_geometric_hmn.hopfield.sparse_labels import SparseLabels
 from torch_geometric_hmn.io.files import InputError
@@ -83,9 +84,11 @@ def read_terms(
     )
 
 
-def membership(rows: Any, columns: Any, shape: tuple[int, int]) -> scipy.sparse.csr_array:
+def membership(
+    rows: ArrayLike, columns: ArrayLike, shape: tuple[int, int]
+) -> scipy.sparse.csr_array:
     ends = np.asarray(rows, np.int32), np.asarray(columns, np.int32)
-    return scipy.sparse.csr_array((np.ones(len(rows), bool), ends), shape)
+    return scipy.sparse.csr_array((np.ones(len(ends[0]), bool), ends), shape)
 
 
 def collect_terms(

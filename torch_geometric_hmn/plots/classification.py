@@ -8,6 +8,8 @@ import numpy as np
 
 from torch_geometric_hmn.plots.figure import (
     MAX_COLOURS,
+    Values,
+    draw_curve,
     finish,
     largest,
     new_axes,
@@ -63,8 +65,8 @@ def training_curves(
 
 
 def confusion_matrix(
-    y: Any,
-    predicted: Any,
+    y: Values,
+    predicted: Values,
     class_names: Sequence[str] | None = None,
     *,
     ax: "Axes | None" = None,
@@ -118,8 +120,8 @@ def confusion_matrix(
 
 
 def precision_recall(
-    y: Any,
-    scores: Any,
+    y: Values,
+    scores: Values,
     class_names: Sequence[str] | None = None,
     *,
     ax: "Axes | None" = None,
@@ -134,8 +136,6 @@ def precision_recall(
         ax: Axes to draw in. A new figure by default.
         path: Where to save the picture, if anywhere.
     """
-    from sklearn.metrics import precision_recall_curve
-
     y, scores = to_array(y), to_array(scores)
     if scores.ndim != 2 or y.shape not in (scores.shape, scores.shape[:1]):
         raise ValueError(f"got shapes {y.shape} and {scores.shape}: give [N] or [N, C], and [N, C]")
@@ -147,9 +147,7 @@ def precision_recall(
     names = shown_names(class_names, len(sizes))
     ax = new_axes(ax, 7.4)
     for i in largest(sizes, MAX_COLOURS):
-        precision, recall, _ = precision_recall_curve(y[:, i] > 0, scores[:, i])
-        area = -np.diff(recall) @ precision[:-1]
-        ax.step(recall, precision, where="post", label=f"{names[i]} ({area:.2f})")
+        draw_curve(ax, y[:, i] > 0, scores[:, i], f"{names[i]} (", ")")
     present = np.count_nonzero(sizes)
     which = f", {MAX_COLOURS} largest of {present:,} classes" if present > MAX_COLOURS else ""
     ax.set(xlabel="recall", ylabel="precision", xlim=(0, 1.02), ylim=(0, 1.02))

@@ -1,11 +1,13 @@
 """The picture of a clustering."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from torch_geometric_hmn.plots.figure import (
     MAX_COLOURS,
+    Values,
+    dot_style,
     finish,
     largest,
     new_axes,
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def cluster_map(cluster: Any, coordinates: Any, *, path: PathLike | None = None) -> "Figure":
+def cluster_map(cluster: Values, coordinates: Values, *, path: PathLike | None = None) -> "Figure":
     """Draws each node at its coordinates. The ten largest clusters get a colour each.
 
     Args:
@@ -31,12 +33,12 @@ def cluster_map(cluster: Any, coordinates: Any, *, path: PathLike | None = None)
         raise ValueError(f"coordinates have shape {points.shape}: give two per node")
     sizes, ax = np.bincount(cluster), new_axes(width=7.2)
     coloured = largest(sizes, MAX_COLOURS)
-    style: dict[str, Any] = {"s": np.clip(12_000 / len(points), 2, 36), "linewidths": 0}
+    style = dot_style(len(points))
     if (rest := ~np.isin(cluster, coloured)).any():
-        ax.scatter(*points[rest].T, color="0.8", label="others", rasterized=True, **style)
+        ax.scatter(*points[rest].T, color="0.8", label="others", **style)
     for k in coloured:
         label = f"{k}: {sizes[k]:,} nodes"
-        ax.scatter(*points[cluster == k].T, label=label, alpha=0.8, rasterized=True, **style)
+        ax.scatter(*points[cluster == k].T, label=label, **style)
     ax.set(xlabel="x", ylabel="y", title="Clusters in the plane of the lowest eigenvectors")
     side_legend(ax)
     return finish(ax, path)

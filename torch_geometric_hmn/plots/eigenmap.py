@@ -1,7 +1,7 @@
 """The nodes in the plane of the magnetic Laplacian's lowest eigenvectors."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from torch_geometric.data import Data
@@ -10,6 +10,8 @@ from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.operators import MagneticOperator, Walk, components, eigenpairs
 from torch_geometric_hmn.plots.figure import (
     MAX_COLOURS,
+    Values,
+    dot_style,
     finish,
     largest,
     new_figure,
@@ -29,7 +31,7 @@ _GREY = "0.8"
 
 def magnetic_eigenmap(
     data: Data,
-    y: Any = None,
+    y: Values | None = None,
     class_names: Sequence[str] | None = None,
     *,
     q: float = 0.25,
@@ -68,12 +70,7 @@ def magnetic_eigenmap(
     colours = np.char.add("C", np.searchsorted(coloured, y).astype(str))
     # Shuffled, so that no class covers the others.
     order = np.random.default_rng(0).permutation(np.flatnonzero(~rest))
-    style = {
-        "s": np.clip(12_000 / len(y), 2, 36),
-        "alpha": 0.8,
-        "linewidths": 0,
-        "rasterized": True,
-    }
+    style = dot_style(len(y))
     for ax, (labels, points) in zip(figure.subplots(1, 2), panels.items()):
         low, high = np.quantile(points, [0.01, 0.99], axis=0)
         drawn = points.clip(low - (high - low) / 2, high + (high - low) / 2)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from torch_geometric_hmn.io.optional import require
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+Values = Tensor | ArrayLike
 MAX_COLOURS = 10
 _MAX_NAME_LENGTH = 28
 
@@ -44,11 +46,27 @@ def save_figure(figure: "Figure", path: PathLike) -> None:
         figure.savefig(file, format=Path(path).suffix[1:].lower() or "png", dpi=150)
 
 
+def draw_curve(
+    ax: "Axes", truth: np.ndarray, scores: np.ndarray, label: str, after: str = ""
+) -> None:
+    """One class's precision-recall curve. Its area goes between ``label`` and ``after``."""
+    from sklearn.metrics import precision_recall_curve
+
+    precision, recall, _ = precision_recall_curve(truth, scores)
+    area = -np.diff(recall) @ precision[:-1]
+    ax.step(recall, precision, where="post", label=f"{label}{area:.2f}{after}")
+
+
+def dot_style(count: int) -> dict[str, Any]:
+    """For a scatter plot of so many nodes."""
+    return {"s": np.clip(12_000 / count, 2, 36), "alpha": 0.8, "linewidths": 0, "rasterized": True}
+
+
 def side_legend(ax: "Axes") -> None:
     ax.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize="small")
 
 
-def to_array(values: Any) -> np.ndarray:
+def to_array(values: Values) -> np.ndarray:
     """A tensor, or a list of numbers or of tensors such as a training loop's losses."""
     if isinstance(values, list | tuple) and any(isinstance(value, Tensor) for value in values):
         return np.array([to_array(value) for value in values])

@@ -1,11 +1,18 @@
 """Precision and recall of rare classes, a panel each."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from torch_geometric_hmn.plots.figure import finish, new_figure, to_array, wrapped
+from torch_geometric_hmn.plots.figure import (
+    Values,
+    draw_curve,
+    finish,
+    new_figure,
+    to_array,
+    wrapped,
+)
 from torch_geometric_hmn.utils.paths import PathLike
 
 if TYPE_CHECKING:
@@ -15,8 +22,8 @@ _MAX_PANELS, _PANELS_PER_ROW = 24, 3
 
 
 def held_out_curves(
-    y: Any,
-    scores: Any,
+    y: Values,
+    scores: Values,
     class_names: Sequence[str],
     *,
     title: str = "",
@@ -31,8 +38,6 @@ def held_out_curves(
         title: Of the whole picture.
         path: Where to save it, if anywhere.
     """
-    from sklearn.metrics import precision_recall_curve
-
     y, scores, count = to_array(y) > 0, to_array(scores), len(class_names)
     if not (y.shape == scores.shape and y.shape[1:] == (count,) and 0 < count <= _MAX_PANELS):
         raise ValueError(
@@ -44,10 +49,8 @@ def held_out_curves(
     for index, name in enumerate(class_names):
         counted = ~np.isnan(scores[:, index])
         truth = y[counted, index]
-        precision, recall, _ = precision_recall_curve(truth, scores[counted, index])
-        area = -np.diff(recall) @ precision[:-1]
         ax = figure.add_subplot(rows, columns, index + 1)
-        ax.step(recall, precision, where="post", label=f"{truth.sum():,} known, AUPRC {area:.2f}")
+        draw_curve(ax, truth, scores[counted, index], f"{truth.sum():,} known, AUPRC ")
         ax.axhline(truth.mean(), color="0.3", linestyle="--", label=f"chance {truth.mean():.2g}")
         ax.set(xlabel="recall", ylabel="precision", xlim=(0, 1.02), ylim=(-0.03, 1.03))
         ax.set_title(wrapped(name, 38), fontsize="medium")

@@ -347,7 +347,7 @@ class HopfieldMultiCategory(torch.nn.Module):
     ) -> None:
         if local_metadata.get("version", 1) > self._version:
             raise ValueError("This state_dict is from a newer torch_geometric_hmn. Upgrade it.")
-        if prefix + "angle" in state_dict:  # releases up to 0.2.0 stored no calibration
+        if prefix + "angle" in state_dict:  # older files have no calibration
             state_dict = {prefix + "calibration": self.calibration.new_empty(0), **state_dict}
         if all(prefix + name in state_dict for name in _STATE):
             self.reset_parameters()
