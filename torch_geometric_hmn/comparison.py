@@ -68,7 +68,7 @@ class _Bound(torch.nn.Module):
         return self.model(x, self.incidence)
 
 
-def _ours(kind: _Module, **options: object) -> _Recipe:
+def _ours(kind: _Module, **options: Any) -> _Recipe:
     return lambda data: partial(_Bound, kind, incidence=data.incidence(), **options)
 
 

@@ -102,7 +102,7 @@ def _text_bytes(values: pa.Array) -> int:
     return pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0
 
 
-def split_frame(frame: object) -> "tuple[list[str] | None, list[pa.ChunkedArray], Index]":
+def split_frame(frame: "DataFrame") -> "tuple[list[str] | None, list[pa.ChunkedArray], Index]":
     """The header, the columns and the index of a data frame or a series."""
     import pandas as pd
 
