@@ -5,12 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from torch_geometric_hmn.classifier import HyperMagClassifier as HyperMagClassifier
+    from torch_geometric_hmn.predictor import HyperedgePredictor as HyperedgePredictor
 
 __version__ = "0.2.0"
+
+_PARTS = {"HyperMagClassifier": "classifier", "HyperedgePredictor": "predictor"}
 
 
 def __getattr__(name: str) -> Any:
     # On first use, so that importing the package does not import torch.
-    if name == "HyperMagClassifier":
-        return import_module(f"{__name__}.classifier").HyperMagClassifier
+    if name in _PARTS:
+        return getattr(import_module(f"{__name__}.{_PARTS[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -19,8 +19,8 @@ from torch_geometric_hmn.hopfield.settings import Settings
 from torch_geometric_hmn.hopfield.solver import Parameters, Solver
 from torch_geometric_hmn.hopfield.sparse_labels import SparseLabels
 from torch_geometric_hmn.hopfield.validation import validate
-from torch_geometric_hmn.io import ArchiveError, Categories, Terms
-from torch_geometric_hmn.io.archive import archive_kind, read_archive, write_archive
+from torch_geometric_hmn.io import Categories, Terms
+from torch_geometric_hmn.io.archive import archive_kind, read_archive, reading_layout, write_archive
 from torch_geometric_hmn.io.joining import node_names
 from torch_geometric_hmn.io.terms import membership
 from torch_geometric_hmn.utils.devices import on_cpu
@@ -201,10 +201,8 @@ class AnnotationModel:
     def load(path: PathLike) -> "AnnotationModel":
         """Reads what :meth:`save` or ``hmn hopfield`` wrote."""
         tensors, settings, _ = read_archive(path, kind=KIND, version=VERSION)
-        try:
+        with reading_layout(path):
             return _assembled({name: values.numpy() for name, values in tensors.items()}, settings)
-        except (KeyError, TypeError, ValueError) as error:
-            raise ArchiveError(f"{path} is damaged ({error!r}): save the model anew") from error
 
 
 def _assembled(arrays: dict[str, np.ndarray], settings: dict[str, Any]) -> AnnotationModel:

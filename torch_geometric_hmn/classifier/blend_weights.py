@@ -1,6 +1,6 @@
 """Learns from held-out nodes how far to trust each source of evidence."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import reduce
 
 import torch
@@ -16,9 +16,11 @@ _FEW_LABELS = 250
 _MAX_VALUES = 20_000_000
 
 
-def fit_blend(evidence: dict[str, Tensor], labels: Labels) -> dict[str, float]:
+def fit_blend(
+    evidence: dict[str, Tensor], labels: Labels, believed: Mapping[str, float] = _START
+) -> dict[str, float]:
     """One weight per source, shared by the classes: logistic regression by Newton's method."""
-    device, beliefs = labels.nodes.device, [_START.get(name, 0.0) for name in evidence]
+    device, beliefs = labels.nodes.device, [believed.get(name, 0.0) for name in evidence]
     start = torch.tensor(beliefs, dtype=torch.float64, device=device)
     if not len(labels):
         return dict(zip(evidence, start.tolist()))

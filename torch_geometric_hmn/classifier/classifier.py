@@ -1,7 +1,6 @@
 """Fit, predict, save and load."""
 
 import logging
-from collections import Counter
 from typing import Any, Self
 
 import torch
@@ -22,15 +21,16 @@ from torch_geometric_hmn.classifier.labels import (
     probabilities,
 )
 from torch_geometric_hmn.classifier.layout import KIND, SETTINGS, VERSION, check_layout
-from torch_geometric_hmn.classifier.memory import Memory, names_of
+from torch_geometric_hmn.classifier.memory import Memory
 from torch_geometric_hmn.classifier.migrations import migrated
 from torch_geometric_hmn.classifier.model_file import from_layout, to_layout
 from torch_geometric_hmn.classifier.networks import Networks, check_memory
-from torch_geometric_hmn.classifier.scaling import Rows, Scaling, checked_features
+from torch_geometric_hmn.classifier.scaling import Rows, Scaling, align_features
 from torch_geometric_hmn.classifier.training import train
 from torch_geometric_hmn.classifier.trust import fallback
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.io.archive import ArchiveError, read_archive, write_archive
+from torch_geometric_hmn.data.storage import names_of
+from torch_geometric_hmn.io.archive import read_archive, reading_layout, write_archive
 from torch_geometric_hmn.kernels.sparse import Matrix
 from torch_geometric_hmn.operators.magnetic import check_settings
 from torch_geometric_hmn.utils.groups import Groups
@@ -156,7 +156,7 @@ class HyperMagClassifier:
         check_size(data.num_nodes, state.num_classes)
         if not data.num_nodes:
             return torch.zeros(0, state.num_classes, device=home)
-        _align_features(data, state.feature_names)
+        align_features(data, state.feature_names)
         hyperedge_ids = state.memory.hyperedge_ids(data)
         known = state.memory.recognised(data, hyperedge_ids)
         if state.scaling.source == "incidence" and not len(known):
@@ -199,16 +199,12 @@ class HyperMagClassifier:
             ArchiveError: If the file is cut off, damaged, of another kind or newer.
         """
         tensors, fields, version = read_archive(path, kind=KIND, version=VERSION)
-        try:
+        with reading_layout(path):
             fields, tensors = migrated(fields, tensors, version)
             check_layout(fields, tensors)
             self = cls(**fields["settings"], device=device, progress=progress)
             tensors = {name: tensor.to(device or "cpu") for name, tensor in tensors.items()}
             self.metadata, self._state = fields["metadata"], from_layout(fields, tensors)
-        except (LookupError, TypeError, AttributeError, ValueError) as error:
-            raise ArchiveError(
-                f"{path} is damaged ({error!r:.100}): save the model anew"
-            ) from error
         return self
 
     @property
@@ -346,24 +342,3 @@ def _prepared(data: Data, device: torch.device | str) -> IncidenceData:
     data.validate()
     data.num_nodes, data.num_hyperedges = data.num_nodes, data.num_hyperedges
     return data
-
-
-def _align_features(data: IncidenceData, fitted: list[str] | None) -> None:
-    """Puts named columns in their fitted order."""
-    given = names_of(data, "feature_names")
-    if fitted is None or given is None or given == fitted or data.x is None:
-        return
-    position = {name: column for column, name in enumerate(given)}
-    if missing := [name for name in fitted if name not in position]:
-        raise ValueError(
-            f"The data lacks the feature {missing[0]!r} ({len(missing)} in all) that the "
-            "classifier was fitted on. Give it the same columns."
-        )
-    counts = Counter(given) | Counter(fitted)
-    if repeated := [name for name in fitted if counts[name] > 1]:
-        raise ValueError(
-            f"Several features are named {repeated[0]!r}, so their columns cannot be matched. "
-            "Give the columns in their fitted order, or distinct names."
-        )
-    x = checked_features(data)
-    data.x = x.index_select(1, torch.tensor([position[name] for name in fitted], device=x.device))

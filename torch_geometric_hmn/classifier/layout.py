@@ -88,16 +88,16 @@ def check_layout(fields: Fields, tensors: Tensors) -> None:
     The networks' other weights are checked as they are put in place.
     """
     for name, types in FIELDS.items():
-        _require(isinstance(fields[name], types), name)
-    _require(fields["settings"].keys() == set(SETTINGS), "settings")
+        require(isinstance(fields[name], types), name)
+    require(fields["settings"].keys() == set(SETTINGS), "settings")
     alone = _SOURCES_ALONE | ({"constant"} if fields["multi_label"] else set())
-    _require(fields["weights_alone"].keys() == alone, "weights_alone")
+    require(fields["weights_alone"].keys() == alone, "weights_alone")
     with_labels = alone | _SOURCES_FROM_LABELS | _SOURCES_BY_PHASE[fields["phase"]]
     if (fields["phase"], fields["feature_source"]) == ("step", "sparse"):
         with_labels.add("lengths")
     given = fields["weights_with_labels"].keys() - _SOURCES_SINCE_VERSION_2
-    _require(given == with_labels, "weights_with_labels")
-    _require(0 <= fields["trust"] <= 1, "trust")
+    require(given == with_labels, "weights_with_labels")
+    require(0 <= fields["trust"] <= 1, "trust")
 
     is_dense = fields["feature_source"] == "dense"
     sizes = {
@@ -111,29 +111,29 @@ def check_layout(fields: Fields, tensors: Tensors) -> None:
         tensor = tensors[name]
         shape = [sizes.setdefault(dim, size) for dim, size in zip(dims.split(), tensor.shape)]
         fits = list(tensor.shape) == shape and tensor.dim() == len(dims.split())
-        _require(fits and tensor.dtype in dtypes, name)
+        require(fits and tensor.dtype in dtypes, name)
     for dim in ("classes", "features", "labels", "examples", "folds"):
-        _require(sizes[dim] > 0, f"the number of {dim}")
+        require(sizes[dim] > 0, f"the number of {dim}")
 
     ascending = {"classes": fields["num_classes"], "labels.nodes": sizes["nodes"]}
     if not is_dense:
         ascending["features.columns"] = fields["num_features"]
         starts = tensors["examples.row_starts"]
         in_order = _within(starts, sizes["entries"] + 1) and (starts.diff() >= 0).all()
-        _require(in_order and starts[0] == 0 and starts[-1] == sizes["entries"], "row_starts")
-        _require(_within(tensors["examples.columns"], sizes["features"]), "examples.columns")
+        require(in_order and starts[0] == 0 and starts[-1] == sizes["entries"], "row_starts")
+        require(_within(tensors["examples.columns"], sizes["features"]), "examples.columns")
     for name, count in ascending.items():
-        _require(_within(tensors[name], count) and (tensors[name].diff() > 0).all(), name)
+        require(_within(tensors[name], count) and (tensors[name].diff() > 0).all(), name)
     for ids, count in zip(
         tensors["labels.incidences"], (sizes["labels"], fields["num_hyperedges"])
     ):
-        _require(_within(ids, count), "labels.incidences")
+        require(_within(ids, count), "labels.incidences")
 
 
 def _within(ids: Tensor, count: int) -> bool:
     return not len(ids) or 0 <= int(ids.min()) <= int(ids.max()) < count
 
 
-def _require(holds: bool | Tensor, part: str) -> None:
+def require(holds: bool | Tensor, part: str) -> None:
     if not holds:
         raise ValueError(f"{part} does not fit the rest")

@@ -8,12 +8,7 @@ from torch import Tensor
 
 from torch_geometric_hmn.classifier.labels import Labels
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.data.storage import unnested
-
-
-def names_of(data: IncidenceData, key: str) -> list[str] | None:
-    names = getattr(data, key, None)
-    return None if names is None else [str(name) for name in unnested(names)]
+from torch_geometric_hmn.data.storage import names_of
 
 
 @dataclass(frozen=True)

@@ -16,14 +16,12 @@ from torch_geometric_hmn.kernels.sparse import Matrix
 
 def to_layout(fitted: Fitted) -> tuple[Fields, Tensors]:
     """Everything in the file but the settings and the metadata."""
-    scaling, memory, blend = fitted.scaling, fitted.memory, fitted.blend
+    memory, blend, (about, scales) = fitted.memory, fitted.blend, scaling_to_layout(fitted.scaling)
     examples, charge = blend.examples, fitted.networks.magnetic.charge
     fields = {
-        "feature_source": scaling.source,
-        "features_are_counts": scaling.are_counts,
+        **about,
         "multi_label": memory.labels.multi_label,
         "grouped": memory.labels.groups is not None,
-        "num_features": scaling.width,
         "num_hyperedges": memory.num_hyperedges,
         "num_classes": fitted.num_classes,
         "node_names": memory.node_names,
@@ -41,9 +39,7 @@ def to_layout(fitted: Fitted) -> tuple[Fields, Tensors]:
     }
     tensors = {
         "classes": fitted.classes,
-        "features.scale": scaling.scale,
-        "features.center": scaling.center,
-        "features.columns": scaling.columns,
+        **scales,
         "labels.nodes": memory.labels.nodes,
         "labels.targets": memory.labels.targets,
         "labels.groups": memory.labels.groups,
@@ -69,14 +65,7 @@ def from_layout(fields: Fields, tensors: Tensors) -> Fitted:
     """The inverse of :func:`to_layout`, on the tensors' device. They must have been checked."""
     is_dense = fields["feature_source"] == "dense"
     return Fitted(
-        scaling=Scaling(
-            source=fields["feature_source"],
-            width=fields["num_features"],
-            scale=tensors["features.scale"],
-            center=tensors["features.center"] if is_dense else None,
-            columns=None if is_dense else tensors["features.columns"],
-            are_counts=fields["features_are_counts"],
-        ),
+        scaling=scaling_from_layout(fields, tensors),
         memory=Memory(
             labels=Labels(
                 tensors["labels.nodes"],
@@ -111,6 +100,28 @@ def from_layout(fields: Fields, tensors: Tensors) -> Fitted:
         history=fields["history"],
         validation_mask=tensors["validation.mask"],
         validation_logits=tensors["validation.logits"],
+    )
+
+
+def scaling_to_layout(scaling: Scaling) -> tuple[Fields, Tensors]:
+    fields = {
+        "feature_source": scaling.source,
+        "features_are_counts": scaling.are_counts,
+        "num_features": scaling.width,
+    }
+    tensors = {"scale": scaling.scale, "center": scaling.center, "columns": scaling.columns}
+    return fields, {f"features.{name}": t for name, t in tensors.items() if t is not None}
+
+
+def scaling_from_layout(fields: Fields, tensors: Tensors) -> Scaling:
+    is_dense = fields["feature_source"] == "dense"
+    return Scaling(
+        source=fields["feature_source"],
+        width=fields["num_features"],
+        scale=tensors["features.scale"],
+        center=tensors["features.center"] if is_dense else None,
+        columns=None if is_dense else tensors["features.columns"],
+        are_counts=fields["features_are_counts"],
     )
 
 

@@ -1,6 +1,7 @@
 """Brings any features, or the lack of them, to rows of about unit length."""
 
 import logging
+from collections import Counter
 from dataclasses import dataclass
 from typing import cast
 
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.data.storage import names_of
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.kernels.segments import sum_by
 from torch_geometric_hmn.kernels.sparse import Matrix
@@ -65,7 +67,7 @@ class Scaling:
         x = None if data.x is None else checked_features(data)
         if x is None or x.size(1) != self.width:
             raise ValueError(
-                f"The classifier was fitted on {self.width} features, but the data has "
+                f"The model was fitted on {self.width} features, but the data has "
                 f"{0 if x is None else x.size(1)}. Give data.x the same columns."
             )
         if self.center is None:
@@ -130,6 +132,27 @@ def checked_features(data: IncidenceData) -> Tensor:
             f"{int(column[first])}. Fill in missing values, for instance with the column's mean."
         )
     return x
+
+
+def align_features(data: IncidenceData, fitted: list[str] | None) -> None:
+    """Puts named columns in their fitted order."""
+    given = names_of(data, "feature_names")
+    if fitted is None or given is None or given == fitted or data.x is None:
+        return
+    position = {name: column for column, name in enumerate(given)}
+    if missing := [name for name in fitted if name not in position]:
+        raise ValueError(
+            f"The data lacks the feature {missing[0]!r} ({len(missing)} in all) that the "
+            "model was fitted on. Give it the same columns."
+        )
+    counts = Counter(given) | Counter(fitted)
+    if repeated := [name for name in fitted if counts[name] > 1]:
+        raise ValueError(
+            f"Several features are named {repeated[0]!r}, so their columns cannot be matched. "
+            "Give the columns in their fitted order, or distinct names."
+        )
+    x = checked_features(data)
+    data.x = x.index_select(1, torch.tensor([position[name] for name in fitted], device=x.device))
 
 
 def _entries(x: Tensor) -> Entries:

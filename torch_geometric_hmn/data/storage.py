@@ -32,6 +32,11 @@ def unnested(value: Any) -> Any:
     return value
 
 
+def names_of(data: object, key: str) -> list[str] | None:
+    names = getattr(data, key, None)
+    return None if names is None else [str(name) for name in unnested(names)]
+
+
 def length(value: Any) -> int | None:
     """The number of rows of a tensor, array or list, and None for anything else."""
     if isinstance(value, list | tuple):

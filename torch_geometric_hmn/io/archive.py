@@ -7,7 +7,8 @@ import json
 import math
 import re
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -83,7 +84,7 @@ def read_archive(path: PathLike, *, kind: str, version: int) -> Archive:
         first_name = start[_FIRST_NAME_OFFSET:]
         if not (b"PK\3\4".startswith(start[:4]) and _MANIFEST.encode().startswith(first_name)):
             raise ArchiveError(
-                f"{path} is not a saved {kind}: give a file written by save() or `hmn fit`"
+                f"{path} is not a saved {kind}: give a file written by save() or by `hmn`"
             )
         try:
             with zipfile.ZipFile(file) as archive:
@@ -99,6 +100,15 @@ def read_archive(path: PathLike, *, kind: str, version: int) -> Archive:
             raise ArchiveError(
                 f"{path} is cut off or damaged ({error}): copy it again, or save the model anew"
             ) from error
+
+
+@contextmanager
+def reading_layout(path: PathLike) -> Iterator[None]:
+    """Reports contents that do not fit together as an :class:`ArchiveError`."""
+    try:
+        yield
+    except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
+        raise ArchiveError(f"{path} is damaged ({error!r:.100}): save the model anew") from error
 
 
 def archive_kind(path: PathLike) -> str | None:

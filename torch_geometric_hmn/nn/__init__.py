@@ -1,4 +1,4 @@
-"""Layers, models, activations and learned charges."""
+"""Layers, models, pooling, activations and learned charges."""
 
 from torch_geometric_hmn.nn.activation import (
     ComplexDropout,
@@ -18,6 +18,7 @@ from torch_geometric_hmn.nn.conv import (
 from torch_geometric_hmn.nn.conv.arguments import Hypergraph
 from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, as_features, as_output
 from torch_geometric_hmn.nn.models import HGNN, HopfieldMultiCategory, HyperMagNet
+from torch_geometric_hmn.nn.pool import hyperedge_pool
 
 __all__ = [
     "HGNN",
@@ -40,4 +41,5 @@ __all__ = [
     "as_output",
     "complex_dropout",
     "complex_relu",
+    "hyperedge_pool",
 ]

@@ -16,8 +16,16 @@ from torch_geometric_hmn.data.storage import length, named_level
 from torch_geometric_hmn.kernels.segments import take
 
 
-class HypergraphTransform(BaseTransform):
-    """Treats each item of a batch on its own, and puts every argument in the repr."""
+class DescribedTransform(BaseTransform):
+    """Puts every argument in the repr."""
+
+    def __repr__(self) -> str:
+        names = inspect.signature(type(self)).parameters
+        return f"{type(self).__name__}({', '.join(f'{n}={getattr(self, n)!r}' for n in names)})"
+
+
+class HypergraphTransform(DescribedTransform):
+    """Treats each item of a batch on its own."""
 
     def forward(self, data: Data) -> Data:
         if not isinstance(data, Batch):
@@ -40,10 +48,6 @@ class HypergraphTransform(BaseTransform):
     @abstractmethod
     def apply(self, data: IncidenceData) -> Data:
         """Transforms one hypergraph, which it may change in place."""
-
-    def __repr__(self) -> str:
-        names = inspect.signature(type(self)).parameters
-        return f"{type(self).__name__}({', '.join(f'{n}={getattr(self, n)!r}' for n in names)})"
 
 
 class HypergraphBuilder(HypergraphTransform):

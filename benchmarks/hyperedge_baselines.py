@@ -1,0 +1,154 @@
+"""Baselines for hyperedge prediction. They hold N x N matrices, so they suit small sets only."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import scipy.sparse
+import torch
+import torch.nn.functional as F
+from sklearn.ensemble import HistGradientBoostingClassifier
+from torch import Tensor
+
+from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
+from torch_geometric_hmn.nn import HGNN, hyperedge_pool
+from torch_geometric_hmn.transforms import RandomHyperedgeSplit, negative_hyperedges
+
+Scorer = Callable[[IncidenceData], np.ndarray]
+
+
+def members(data: IncidenceData, role: int | None = None) -> scipy.sparse.csr_array:
+    """The 0/1 matrix with a row per hyperedge; of one role, if the data has roles."""
+    index = data.hyperedge_index
+    if role is not None and data.incidence_role is not None:
+        index = index[:, data.incidence_role == role]
+    shape = data.num_hyperedges, data.num_nodes
+    entries = np.ones(index.size(1), np.float32), tuple(index.flip(0).numpy())
+    return scipy.sparse.csr_array(entries, shape=shape).sign()
+
+
+def _inverse(values: np.ndarray) -> scipy.sparse.dia_array:
+    return scipy.sparse.diags_array(1 / values.clip(min=1))
+
+
+def allocation(data: IncidenceData) -> np.ndarray:
+    """Resource allocation: per pair, the sum of 1 / degree over its common neighbours."""
+    linked = (members(data).T @ members(data)).sign()
+    linked.setdiag(0)
+    return (linked @ _inverse(linked.sum(1)) @ linked).toarray()
+
+
+def _pairs(first: scipy.sparse.csr_array, second: scipy.sparse.csr_array) -> list[np.ndarray]:
+    """Per hyperedge, each node of ``first`` with each other node of ``second``."""
+    owner, u = first.nonzero()
+    entry, v = second[owner].nonzero()
+    return [ids[u[entry] != v] for ids in (owner[entry], u[entry], v)]
+
+
+def _spread(owner: np.ndarray, values: np.ndarray, count: int) -> list[Tensor]:
+    """The least, mean and greatest value per hyperedge."""
+    ids, entries = torch.from_numpy(owner).long(), torch.from_numpy(values).float()
+    return [
+        torch.zeros(count).scatter_reduce(0, ids, entries, name, include_self=False)
+        for name in ("amin", "mean", "amax")
+    ]
+
+
+def resource_allocation(train: IncidenceData, kinds: Sequence[str], seed: int) -> Scorer:
+    """The mean over a candidate's pairs."""
+    matrix = allocation(train)
+
+    def score(candidates: IncidenceData) -> np.ndarray:
+        owner, u, v = _pairs(members(candidates), members(candidates))
+        return _spread(owner, matrix[u, v], candidates.num_hyperedges)[1].numpy()
+
+    return score
+
+
+def _tree_features(known: IncidenceData, candidates: IncidenceData) -> np.ndarray:
+    both, tails, heads = (members(known, role) for role in (None, TAIL, HEAD))
+    asked, from_, to = (members(candidates, role) for role in (None, TAIL, HEAD))
+    degree, count = both.sum(0), candidates.num_hyperedges
+    root = scipy.sparse.diags_array(degree.clip(min=1) ** -0.5)
+    step = root @ both.T @ _inverse(both.sum(1)) @ both @ root
+    flow = tails.T @ heads
+    walk = _inverse(tails.sum(0)) @ tails.T @ _inverse(heads.sum(1)) @ heads
+    over_pairs = [
+        (asked, asked, [both.T @ both, step, step @ step, allocation(known)]),
+        (from_, to, [flow, flow.T, walk, walk.T]),
+        (from_, from_, [tails.T @ tails]),
+        (to, to, [heads.T @ heads]),
+    ]
+    columns = [torch.from_numpy(side.sum(1)) for side in (asked, from_, to)]
+    for first, second, matrices in over_pairs[: 1 if known.incidence_role is None else None]:
+        owner, u, v = _pairs(first, second)
+        for matrix in matrices:
+            dense = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+            columns += _spread(owner, dense[u, v], count)
+    for side in (asked, from_, to):
+        owner, u = side.nonzero()
+        for values in (degree, tails.sum(0) / degree.clip(min=1)):
+            columns += _spread(owner, values[u], count)
+    return torch.stack(columns, dim=1).numpy()
+
+
+def boosted_trees(train: IncidenceData, kinds: Sequence[str], seed: int) -> Scorer:
+    """One fit for all kinds. Each fifth of the hyperedges is described from the other four."""
+    fold = torch.randperm(train.num_hyperedges, generator=torch.Generator().manual_seed(seed)) % 5
+    x, y = [], []
+    for k in range(5):
+        known, hidden = train.hyperedge_subgraph(fold != k), fold == k
+        false = [
+            negative_hyperedges(train, kind, hidden, seed=100 * seed + 10 * k + place)
+            for place, kind in enumerate(kinds)
+        ]
+        for place, candidates in enumerate([train.hyperedge_subgraph(hidden), *false]):
+            x.append(_tree_features(known, candidates))
+            y += [place == 0] * candidates.num_hyperedges
+    trees = HistGradientBoostingClassifier(
+        learning_rate=0.05,
+        max_iter=600,
+        early_stopping=True,
+        n_iter_no_change=30,
+        random_state=seed,
+    ).fit(np.concatenate(x), y)
+    return lambda candidates: trees.decision_function(_tree_features(train, candidates))
+
+
+def hgnn_encoder(train: IncidenceData, kinds: Sequence[str], seed: int) -> Scorer:
+    """Two layers on the features or on an embedding per node, mean pooling, and a perceptron.
+
+    Each step hides a fresh fifth of the hyperedges, and scores it against fresh negatives. A tenth
+    is kept to choose the step.
+    """
+    torch.manual_seed(seed)
+    kinds = [kind for kind in kinds if kind != "reversed"]  # a mean cannot see direction
+    inner, validation, _ = RandomHyperedgeSplit(0.1, 0, negatives=kinds)(train)
+    x = torch.eye(train.num_nodes) if train.x is None else train.x.to_dense().float()
+    x = x.to_sparse_csr()
+    encoder = HGNN(x.size(1), 64, 2, jk="cat", dropout=0.2)
+    own = torch.nn.Parameter(torch.randn(x.size(1), 64) / 10)  # so that a lone node is not blank
+    readout = torch.nn.Sequential(torch.nn.LazyLinear(64), torch.nn.ReLU(), torch.nn.Linear(64, 1))
+
+    def logits(known: IncidenceData, candidates: IncidenceData) -> Tensor:
+        z = torch.cat([encoder(x, known.hyperedge_index), x @ own], dim=1)
+        return readout(hyperedge_pool(z, candidates.incidence()).square()).view(-1)
+
+    def loss(part: IncidenceData) -> Tensor:
+        labels = part.candidates.hyperedge_label
+        return F.binary_cross_entropy_with_logits(logits(part, part.candidates), labels)
+
+    loss(validation)
+    parameters = [*encoder.parameters(), own, *readout.parameters()]
+    optimizer = torch.optim.Adam(parameters, lr=0.01, weight_decay=1e-5)
+    split, states = RandomHyperedgeSplit(0, 0.2, negatives=kinds), []
+    for step in range(300):
+        encoder.train()
+        optimizer.zero_grad()
+        loss(split(inner)[2]).backward()
+        optimizer.step()
+        if step % 10 == 9:
+            encoder.eval()
+            states.append((loss(validation).item(), [p.detach().clone() for p in parameters]))
+    for parameter, best in zip(parameters, min(states, key=lambda state: state[0])[1]):
+        parameter.data = best
+    return lambda candidates: logits(train, candidates).detach().numpy()

@@ -1,0 +1,130 @@
+"""Hyperedges as sets of members, to compare them and to make false ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from torch_geometric_hmn.kernels.arrays import array, coalesce, group
+from torch_geometric_hmn.operators.incidence import Incidence
+
+KINDS = ("uniform", "degree", "neighbours", "reversed")
+# A member's role is one or both of these bits. Without direction it is both.
+IS_TAIL, IS_HEAD, IS_BOTH = 1, 2, 3
+_OPPOSITE = np.array([0, IS_HEAD, IS_TAIL, IS_BOTH], np.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class MemberSets:
+    """Set ``k`` has the nodes ``node[ptr[k] : ptr[k + 1]]``, each once. All is on the host."""
+
+    ptr: np.ndarray
+    node: np.ndarray
+    role: np.ndarray
+    num_nodes: int
+
+    @staticmethod
+    def of(incidence: Incidence) -> tuple["MemberSets", np.ndarray]:
+        """The sets, and which of their members each incidence became."""
+        layout, shape = incidence.layout, (incidence.num_edges, incidence.num_nodes)
+        ptr, _, node, slot = map(array, coalesce(layout.hyperedge.cpu(), layout.node.cpu(), shape))
+        role = np.full(len(node), IS_BOTH if incidence.is_head is None else 0, np.uint8)
+        if incidence.is_head is not None:
+            is_head = array(incidence.is_head)
+            role[slot[is_head]] = IS_HEAD
+            role[slot[~is_head]] |= IS_TAIL
+        return MemberSets(ptr.astype(np.int64), node, role, incidence.num_nodes), slot
+
+    @staticmethod
+    def of_sizes(
+        sizes: np.ndarray, node: np.ndarray, role: np.ndarray, num_nodes: int
+    ) -> "MemberSets":
+        ptr = np.append(0, np.cumsum(sizes, dtype=np.int64))
+        return MemberSets(ptr, node.astype(np.int32), role.astype(np.uint8), num_nodes)
+
+    @staticmethod
+    def joined(parts: Sequence["MemberSets"]) -> "MemberSets":
+        columns = zip(*((part.sizes, part.node, part.role) for part in parts))
+        sizes, node, role = map(np.concatenate, columns)
+        return MemberSets.of_sizes(sizes, node, role, parts[0].num_nodes)
+
+    def __len__(self) -> int:
+        return len(self.ptr) - 1
+
+    def __getitem__(self, rows: np.ndarray) -> "MemberSets":
+        members = self.members_of(rows)
+        return self.of_sizes(
+            self.sizes[rows], self.node[members], self.role[members], self.num_nodes
+        )
+
+    def members_of(self, rows: np.ndarray) -> np.ndarray:
+        """Where the members of these sets lie in ``node``."""
+        return runs(self.ptr[rows], self.sizes[rows])
+
+    def only(self, is_kept: np.ndarray) -> "MemberSets":
+        """The same sets, with just these of their members."""
+        sizes = np.bincount(self.owner[is_kept], minlength=len(self))
+        return self.of_sizes(sizes, self.node[is_kept], self.role[is_kept], self.num_nodes)
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.ptr)
+
+    @cached_property
+    def owner(self) -> np.ndarray:
+        """Each member's set."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.sizes)
+
+    @cached_property
+    def by_node(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where each node's run starts in the members sorted by node, and that order."""
+        ptr, order = group(torch.from_numpy(self.node), self.num_nodes)
+        return array(ptr), array(order)
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        """A 64-bit hash of each set's members and roles: the sum of the members' own."""
+        from torch_geometric_hmn.kernels.loops import set_loops
+
+        return set_loops.keys(self.ptr, self.node, self.role)
+
+    def first_copies(self) -> np.ndarray:
+        """For each set, the first one with the same members in the same roles."""
+        _, first, copy_of = np.unique(self.keys, return_index=True, return_inverse=True)
+        return first[copy_of]
+
+    def undirected(self) -> "MemberSets":
+        return replace(self, role=np.full_like(self.role, IS_BOTH))
+
+    def holds(self, keys: np.ndarray) -> np.ndarray:
+        """Whether each key is that of one of these sets."""
+        return self._sorted_keys.searchsorted(keys) < self._sorted_keys.searchsorted(keys, "right")
+
+    def falsified(
+        self, rows: np.ndarray, kind: str, random: np.random.Generator
+    ) -> tuple["MemberSets", np.ndarray]:
+        """A changed copy of each of these sets, and whether it is false: none of the sets."""
+        from torch_geometric_hmn.kernels.loops import set_loops
+
+        chosen = self[rows]
+        if kind == "reversed":
+            chosen = replace(chosen, role=_OPPOSITE[chosen.role])
+            return chosen, ~self.holds(chosen.keys)
+        pool = np.arange(self.num_nodes, dtype=np.int32) if kind == "uniform" else self.node
+        whole = self.ptr, self.node, self.by_node[0], self.owner[self.by_node[1]]
+        sets = chosen.ptr, chosen.node, chosen.role
+        node, is_false = set_loops.replace_members(
+            sets, pool, kind == "neighbours", whole, self._sorted_keys, random
+        )
+        return replace(chosen, node=node), is_false
+
+    @cached_property
+    def _sorted_keys(self) -> np.ndarray:
+        return np.sort(self.keys)
+
+
+def runs(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """``range(start, start + size)`` for each start and size, one after the other."""
+    return np.arange(sizes.sum()) + np.repeat(starts - sizes.cumsum() + sizes, sizes)

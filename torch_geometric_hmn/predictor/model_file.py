@@ -1,0 +1,104 @@
+"""What a fit learns, and its layout in the model file. Users' files depend on every name here."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+
+from torch_geometric_hmn.classifier.layout import Fields, Tensors, require
+from torch_geometric_hmn.classifier.model_file import scaling_from_layout, scaling_to_layout
+from torch_geometric_hmn.operators.member_sets import KINDS
+from torch_geometric_hmn.predictor.evidence import widths
+from torch_geometric_hmn.predictor.features import Components
+from torch_geometric_hmn.predictor.members import SOURCES
+from torch_geometric_hmn.predictor.network import Network
+from torch_geometric_hmn.predictor.training import Weights
+
+KIND, VERSION = "HyperedgePredictor", 1
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """No part of it names a node.
+
+    Args:
+        is_directed: Whether the data had roles.
+        components: How its features were reduced, if it had any.
+        network: The folds' networks.
+        blends: Per kind of negative, the weights that give the log-odds against it.
+        member_blend: The weights that rank missing members.
+        shortlisted: The share of held-out members that their shortlists held.
+        num_validated: How many distinct hyperedges were held out.
+        auc: Per kind, of the default probabilities.
+        own_auc: Per kind, of the probabilities against that kind alone.
+    """
+
+    is_directed: bool
+    components: Components | None
+    network: Network
+    blends: dict[str, Weights]
+    member_blend: Weights
+    shortlisted: float
+    num_validated: int
+    auc: dict[str, float]
+    own_auc: dict[str, float]
+
+
+def to_layout(fitted: Fitted) -> tuple[Fields, Tensors]:
+    """Everything in the file but the settings and the metadata."""
+    fields = {
+        "directed": fitted.is_directed,
+        "has_features": fitted.components is not None,
+        "weights_by_kind": fitted.blends,
+        "weights_for_members": fitted.member_blend,
+        "shortlisted": fitted.shortlisted,
+        "num_validated": fitted.num_validated,
+        "auc": fitted.auc,
+        "own_auc": fitted.own_auc,
+    }
+    tensors = {f"network.{name}": value for name, value in fitted.network.state_dict().items()}
+    if (components := fitted.components) is not None:
+        about, scales = scaling_to_layout(components.scaling)
+        fields |= about | {"feature_names": components.names}
+        tensors |= scales | {"features.basis": components.basis, "features.mean": components.center}
+    return fields, tensors
+
+
+def from_layout(fields: Fields, tensors: Tensors) -> Fitted:
+    """The inverse of :func:`to_layout`. Raises unless the parts fit together."""
+    require(all(bool(tensor.isfinite().all()) for tensor in tensors.values()), "a tensor")
+    components = _components(fields, tensors) if fields["has_features"] else None
+    network = Network(*widths(0 if components is None else len(components.center)))
+    state = {name: tensors[f"network.{name}"] for name in network.state_dict()}
+    for name, expected in network.state_dict().items():
+        require(state[name].shape == expected.shape, f"network.{name}")
+    network.load_state_dict(state)
+    kinds = [kind for kind in KINDS if kind in fields["weights_by_kind"]]
+    require(bool(kinds), "weights_by_kind")
+    return Fitted(
+        is_directed=bool(fields["directed"]),
+        components=components,
+        network=network,
+        blends={k: _numbers(fields["weights_by_kind"][k], [*KINDS, "constant"]) for k in kinds},
+        member_blend=_numbers(fields["weights_for_members"], list(SOURCES)),
+        shortlisted=_numbers(fields, ["shortlisted"])["shortlisted"],
+        num_validated=int(fields["num_validated"]),
+        auc=_numbers(fields["auc"], kinds),
+        own_auc=_numbers(fields["own_auc"], kinds),
+    )
+
+
+def _components(fields: Fields, tensors: Tensors) -> Components:
+    scaling = scaling_from_layout(fields, tensors)
+    basis, center = tensors["features.basis"], tensors["features.mean"]
+    require(scaling.source in ("dense", "sparse"), "feature_source")
+    per_column = scaling.center if scaling.columns is None else scaling.columns
+    require(per_column is not None and per_column.shape == scaling.scale.shape, "features.scale")
+    fits = basis.dim() == 2 and basis.shape == (*scaling.scale.shape, *center.shape)
+    require(fits and basis.numel() > 0 and basis.dtype == center.dtype == torch.float32, "features")
+    return Components(scaling, basis, center, fields["feature_names"])
+
+
+def _numbers(given: Fields, names: list[str]) -> dict[str, float]:
+    require(all(math.isfinite(given[name]) for name in names), "a number")
+    return {name: float(given[name]) for name in names}

@@ -1,0 +1,322 @@
+"""Fit, score, complete, propose, save and load."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from torch_geometric_hmn.classifier.draws import Draws
+from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
+from torch_geometric_hmn.io.archive import read_archive, reading_layout, write_archive
+from torch_geometric_hmn.kernels.arrays import array
+from torch_geometric_hmn.operators.member_sets import IS_HEAD, IS_TAIL, KINDS, MemberSets
+from torch_geometric_hmn.predictor import members, model_file, training
+from torch_geometric_hmn.predictor.candidates import as_data, candidate_sets
+from torch_geometric_hmn.predictor.evidence import Evidence, Hypergraph, widths
+from torch_geometric_hmn.predictor.examples import Examples
+from torch_geometric_hmn.predictor.features import Components
+from torch_geometric_hmn.predictor.members import RankedMembers
+from torch_geometric_hmn.predictor.model_file import KIND, VERSION, Fitted
+from torch_geometric_hmn.predictor.network import FOLDS, Network
+from torch_geometric_hmn.predictor.proposals import variants
+from torch_geometric_hmn.transforms.negatives import one_hypergraph, random_numbers
+from torch_geometric_hmn.utils.devices import on_cpu
+from torch_geometric_hmn.utils.paths import PathLike
+
+MAX_TOP, MAX_RESULTS = 100_000, 100_000_000
+_VARIANTS = 30_000
+_MEANING = {
+    "uniform": "half of the members replaced by any nodes",
+    "degree": "the same, by nodes drawn by their degree",
+    "neighbours": "one member replaced by a neighbour",
+    "reversed": "tails and heads swapped",
+}
+
+
+class HyperedgePredictor:
+    """Scores, completes and proposes hyperedges, with nothing to tune.
+
+    It hides the hyperedges a part at a time, and learns to tell them from false copies by what
+    the others say of their members. It uses the data's features, weights and roles where there
+    are any. It learns nothing about particular nodes, so ``data`` may grow after the fit.
+
+    Args:
+        seed: The same seed gives the same model. The global generator is left alone.
+        device: Where the network runs. By default, where the data is. Candidates are described
+            on the CPU, and results come back to the data.
+        progress: Show a progress bar. By default, only on a terminal or in a notebook.
+
+    Attributes:
+        metadata: Anything of yours that JSON can hold. It is saved with the model.
+
+    Example:
+        >>> ring = IncidenceData.from_sets({k, (k + 1) % 40, (k + 2) % 40} for k in range(1, 40))
+        >>> candidates = IncidenceData.from_sets([{0, 1, 2}, {0, 10, 20}])
+        >>> HyperedgePredictor().fit(ring).predict_proba(ring, candidates).round()
+        tensor([1., 0.])
+    """
+
+    def __init__(
+        self,
+        seed: int = 0,
+        *,
+        device: torch.device | str | None = None,
+        progress: bool | None = None,
+    ) -> None:
+        self.seed, self.device, self.progress = seed, device, progress
+        self.metadata: dict[str, Any] = {}
+        self._state: Fitted | None = None
+
+    @on_cpu
+    def fit(self, data: Data) -> Self:
+        """Learns from the hyperedges of ``data``, and validates on them. It needs at least 25."""
+        data, home = _on_host(data)
+        draws = Draws(self.seed, torch.device(self.device or home))
+        # Float32 and gradients, whatever mode the caller is in.
+        with torch.inference_mode(False), torch.enable_grad(), _no_autocast(draws.device):
+            components = None if data.x is None else Components.fit(data)
+            whole = _hypergraph(data, components)
+            examples = Examples(whole, draws, random_numbers(self.seed))
+            batches = examples.batches()
+            network = Network(*widths(whole.x.size(1))).to(draws.device)
+            network.initialise([batch.description for batch in batches[:40]], draws)
+            training.train(network, batches, draws, self.progress)
+            blends, kind, odds = training.calibrate(network, batches)
+            if not blends:
+                raise ValueError(
+                    "Nearly every change to a hyperedge gives another hyperedge, so there are no "
+                    "false ones to learn from. Give a sparser hypergraph."
+                )
+            member_blend, shortlisted = members.fit_members(examples, network)
+        default = training.against(odds, [blends[name] for name in _default_kinds(blends)])
+        self._state = Fitted(
+            is_directed=data.incidence_role is not None,
+            components=components,
+            network=network,
+            blends=blends,
+            member_blend=member_blend,
+            shortlisted=shortlisted,
+            num_validated=len(torch.cat([batch.source for batch in batches]).unique()),
+            auc={name: _auc(default, kind, name) for name in blends},
+            own_auc={n: _auc(training.against(odds, [w]), kind, n) for n, w in blends.items()},
+        )
+        return self
+
+    @on_cpu
+    def predict_proba(
+        self, data: Data, candidates: Data, against: str | Sequence[str] | None = None
+    ) -> Tensor:
+        """For each candidate, the probability that it is a true hyperedge, ``[K]``.
+
+        It holds where half of the candidates are true, and the others are false in the ways that
+        ``against`` names, in equal parts. Where true ones are rarer, the order still holds.
+
+        Args:
+            data: The known hyperedges. A candidate that is among them is evidence for itself.
+            candidates: Hyperedges on the data's nodes, matched by ``node_names`` if they have
+                any. A candidate is its members and their roles, whatever its weights.
+            against: One or more of :attr:`kinds`. By default, :attr:`default_kinds`.
+        """
+        data, home = _on_host(data)
+        blends = self._blends(against)
+        evidence = self._evidence(data)
+        return self._logits(evidence, candidate_sets(candidates, data), blends).sigmoid().to(home)
+
+    @on_cpu
+    def rank_members(
+        self,
+        data: Data,
+        hyperedges: Data,
+        top: int = 10,
+        *,
+        role: int | None = None,
+        new_only: bool = False,
+    ) -> RankedMembers:
+        """The nodes that each of these hyperedges most probably lacks.
+
+        Args:
+            data: The known hyperedges.
+            hyperedges: The members that are known, as candidates are given.
+            top: How many nodes for each.
+            role: ``TAIL`` or ``HEAD``, if the missing member's is known.
+            new_only: Leave out a node that would give a hyperedge which ``data`` has already.
+        """
+        (data, home), state = _on_host(data), self._fitted
+        if role not in ((None, TAIL, HEAD) if state.is_directed else (None,)):
+            remedy = "Give TAIL or HEAD" if state.is_directed else "There are no directions"
+            raise ValueError(f"'role' is {role!r}. {remedy}, or leave it out.")
+        evidence, partial = self._evidence(data), candidate_sets(hyperedges, data)
+        _check_top(top, len(partial))
+        roles = members.usual_roles(evidence.sets)
+        roles = (
+            roles if role is None else np.array([IS_HEAD if role == HEAD else IS_TAIL], np.uint8)
+        )
+        with _no_autocast(state.network.device):
+            node, share, sign = members.rank(
+                evidence, state.network, state.member_blend, partial, top, roles, new_only
+            )
+        return RankedMembers(node.to(home), (share * state.shortlisted).to(home), sign.to(home))
+
+    @on_cpu
+    def propose(self, data: Data, top: int = 100) -> IncidenceData:
+        """Up to ``top`` hyperedges that ``data`` lacks, the likeliest first.
+
+        Each differs from a known one in one member. Its ``hyperedge_probability`` is that of
+        :meth:`predict_proba` against such near misses, and the order also counts how many known
+        hyperedges lead to it. Few variants are true, so expect far fewer hits than that.
+        """
+        data, home = _on_host(data)
+        _check_top(top, 1)
+        blends = self._blends("neighbours" if "neighbours" in self.kinds else None)
+        evidence = self._evidence(data)
+        sets, times = variants(evidence.sets, max(_VARIANTS, top), random_numbers(self.seed))
+        logits = self._logits(evidence, sets, blends)
+        best = np.argsort(-array(logits) - np.log(times), kind="stable")[:top]
+        out = as_data(sets[best], data)
+        out.hyperedge_probability = logits[best].sigmoid()
+        return out.to(home)
+
+    def save(self, path: PathLike) -> None:
+        """Writes one small file, which holds no node and no hyperedge."""
+        fields, tensors = model_file.to_layout(self._fitted)
+        fields = {"settings": {"seed": self.seed}, "metadata": self.metadata, **fields}
+        write_archive(path, tensors, fields, kind=KIND, version=VERSION)
+
+    @classmethod
+    @on_cpu
+    def load(
+        cls,
+        path: PathLike,
+        *,
+        device: torch.device | str | None = None,
+        progress: bool | None = None,
+    ) -> Self:
+        """Reads what :meth:`save` wrote, without running code from it, onto ``device`` or the CPU.
+
+        Raises:
+            ArchiveError: If the file is cut off, damaged, of another kind or newer.
+        """
+        tensors, fields, _ = read_archive(path, kind=KIND, version=VERSION)
+        with reading_layout(path):
+            self = cls(int(fields["settings"]["seed"]), device=device, progress=progress)
+            self.metadata, self._state = fields["metadata"], model_file.from_layout(fields, tensors)
+        self._fitted.network.to(device)
+        return self
+
+    @property
+    def kinds(self) -> list[str]:
+        """The kinds of negative that the fit could make, and learned to tell from true ones."""
+        return list(self._fitted.blends)
+
+    @property
+    def default_kinds(self) -> list[str]:
+        """What probabilities are relative to: all kinds but the near misses, ``"neighbours"``."""
+        return _default_kinds(self._fitted.blends)
+
+    @property
+    def validation_auc(self) -> dict[str, float]:
+        """Per kind, how often a held-out hyperedge got a higher probability than a false one."""
+        return dict(self._fitted.auc)
+
+    @property
+    def uses_features(self) -> bool:
+        """Whether it was fitted with ``x``, and so needs it to predict."""
+        return self._fitted.components is not None
+
+    @property
+    def feature_names(self) -> list[str] | None:
+        """The fitted data's ``feature_names``. New data's columns are matched to them."""
+        return None if self._fitted.components is None else self._fitted.components.names
+
+    def report(self) -> str:
+        """The validation figures, and what the probabilities mean, as text."""
+        state = self._fitted
+        method = (
+            f"Validation on {state.num_validated:,} hyperedges, each hidden with its copies, and "
+            f"scored by the one of {FOLDS} networks that was not trained on it. AUC is how often "
+            "it beat a false one; 0.5 is chance. 'Alone' is the same with probabilities that are "
+            "relative to that kind alone."
+        )
+        meaning = (
+            "A probability holds where half of the candidates are true, and the rest are false in "
+            f"equal parts of these kinds: {', '.join(self.default_kinds)}. Where true ones are "
+            "rarer it is too high, but the order holds."
+        )
+        rows = [
+            f"{kind:<11}{auc:>6.3f}{state.own_auc[kind]:>7.3f}  {_MEANING[kind]}"
+            for kind, auc in state.auc.items()
+        ]
+        table = "\n".join([f"{'negatives':<11}{'AUC':>6}{'alone':>7}", *rows])
+        return "\n\n".join([textwrap.fill(method, 100), table, textwrap.fill(meaning, 100)])
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(seed={self.seed})"
+
+    @property
+    def _fitted(self) -> Fitted:
+        if self._state is None:
+            raise RuntimeError("This predictor is not fitted. Call fit, or load a saved one.")
+        return self._state
+
+    def _blends(self, against: str | Sequence[str] | None) -> list[training.Weights]:
+        names = self.default_kinds if against is None else against
+        names = [names] if isinstance(names, str) else list(names)
+        if not names or not set(names) <= set(self.kinds):
+            raise ValueError(f"'against' is {against!r}. Use one or more of {self.kinds}.")
+        return [self._fitted.blends[name] for name in names]
+
+    def _evidence(self, data: IncidenceData) -> Evidence:
+        state = self._fitted
+        if state.is_directed != (data.incidence_role is not None):
+            fitted, given = ("directed", "undirected")[:: 1 if state.is_directed else -1]
+            raise ValueError(f"The fit's hypergraph was {fitted}, and this is {given}. Fit anew.")
+        if not data.num_incidences:
+            raise ValueError("The hypergraph has no hyperedges to judge by. Pass the known ones.")
+        if state.components is None and data.x is not None:
+            raise ValueError("The predictor was fitted without features. Fit anew, or drop data.x.")
+        with _no_autocast(torch.device("cpu")):
+            return Evidence(_hypergraph(data, state.components))
+
+    def _logits(
+        self, evidence: Evidence, sets: MemberSets, blends: list[training.Weights]
+    ) -> Tensor:
+        network = self._fitted.network
+        with _no_autocast(network.device):
+            return training.against(network.judge(evidence, sets), blends)
+
+
+def _on_host(data: Data) -> tuple[IncidenceData, torch.device]:
+    data = one_hypergraph(data)
+    data.pop("candidates", None)
+    home = data.hyperedge_index.device
+    return data.detach().cpu(), home
+
+
+def _hypergraph(data: IncidenceData, components: Components | None) -> Hypergraph:
+    none = torch.empty(data.num_nodes, 0, dtype=torch.float32)
+    return Hypergraph.of(data, none if components is None else components.apply(data))
+
+
+def _no_autocast(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, enabled=False)
+
+
+def _default_kinds(blends: dict[str, training.Weights]) -> list[str]:
+    return [kind for kind in blends if kind != "neighbours"] or list(blends)
+
+
+def _auc(logits: Tensor, kind: Tensor, name: str) -> float:
+    from sklearn.metrics import roc_auc_score
+
+    rows = (kind == 0) | (kind == 1 + KINDS.index(name))
+    return float(roc_auc_score(array(kind[rows] == 0), array(logits[rows])))
+
+
+def _check_top(top: int, rows: int) -> None:
+    limit = min(MAX_TOP, MAX_RESULTS // max(rows, 1))
+    if not isinstance(top, int | np.integer) or not 1 <= top <= limit:
+        raise ValueError(f"'top' is {top!r}. Give a count from 1 to {limit:,}.")

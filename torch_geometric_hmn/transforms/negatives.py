@@ -1,0 +1,88 @@
+"""False hyperedges, to train and test a model that tells them from true ones."""
+
+import numpy as np
+import torch
+from torch_geometric.data import Batch, Data
+
+from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
+from torch_geometric_hmn.data.storage import named_level
+from torch_geometric_hmn.kernels.arrays import array
+from torch_geometric_hmn.operators.member_sets import KINDS, MemberSets
+from torch_geometric_hmn.utils.masks import Selection, selected_ids
+
+
+def negative_hyperedges(
+    data: Data,
+    kind: str = "uniform",
+    hyperedges: Selection | None = None,
+    *,
+    seed: int | None = None,
+) -> IncidenceData:
+    """A false copy of each hyperedge: one of the same size that ``data`` does not have.
+
+    A copy keeps the roles, weights and other attributes of its source, whose id is in
+    ``hyperedge_id``. A hyperedge gets none if fifty tries find none, as when its reverse is true
+    too or it holds every node.
+
+    Args:
+        data: The true hyperedges.
+        kind: ``"uniform"`` replaces half of the members, rounded up, by other nodes. ``"degree"``
+            does the same with draws in proportion to degree, so that popularity tells nothing.
+            ``"neighbours"`` replaces one member by a neighbour of the others, which is hard to
+            notice. ``"reversed"`` swaps tails and heads.
+        hyperedges: Which to copy, as ids or a mask. All by default.
+        seed: The same seed gives the same copies. By default it comes from torch's generator.
+
+    Example:
+        >>> data = IncidenceData.from_pairs([([0], [1]), ([1], [0]), ([1], [2, 3])])
+        >>> false = negative_hyperedges(data, "reversed")
+        >>> false.hyperedge_id.tolist(), (false.incidence_role == HEAD).tolist()
+        ([2], [True, False, False])
+    """
+    data = one_hypergraph(data)
+    check_kind(kind)
+    if kind == "reversed" and data.incidence_role is None:
+        raise ValueError("An undirected hyperedge has no reverse. Set 'incidence_role'.")
+    count = data.num_hyperedges
+    ids = np.arange(count)
+    if hyperedges is not None:
+        ids = array(selected_ids(hyperedges, count, "hyperedges", "hyperedge"))
+    sets, slot = MemberSets.of(data.incidence())
+    false, is_false = sets.falsified(ids, kind, random_numbers(seed))
+
+    node = sets.node.copy()
+    node[sets.members_of(ids)] = false.node
+    data.hyperedge_index = data.hyperedge_index.clone()
+    data.hyperedge_index[0] = torch.from_numpy(node[slot]).to(data.hyperedge_index)
+    if kind == "reversed":
+        data.incidence_role = (TAIL + HEAD - data.incidence_role).to(data.incidence_role.dtype)
+    return hyperedges_alone(data, ids[is_false])
+
+
+def check_kind(kind: str) -> None:
+    if kind not in KINDS:
+        raise ValueError(f"There is no kind of negative {kind!r}. Use one of {KINDS}.")
+
+
+def one_hypergraph(data: Data) -> IncidenceData:
+    """A checked shallow copy, with its counts stated."""
+    if isinstance(data, Batch):
+        raise ValueError("This needs one hypergraph, and got a Batch. Use its to_data_list().")
+    out = IncidenceData.from_data(data)
+    out.validate()
+    out.num_nodes, out.num_hyperedges = out.num_nodes, out.num_hyperedges
+    return out
+
+
+def random_numbers(seed: int | None) -> np.random.Generator:
+    drawn = int(torch.randint(2**62, (), device="cpu")) if seed is None else seed % 2**64
+    return np.random.default_rng(drawn)
+
+
+def hyperedges_alone(data: IncidenceData, ids: np.ndarray) -> IncidenceData:
+    """These hyperedges with their ids, and of the nodes only their number and names."""
+    levels, kept = ("hyperedge", "incidence"), ("num_nodes", "num_hyperedges", "node_names")
+    out = IncidenceData(**{k: v for k, v in data.items() if named_level(k) in levels or k in kept})
+    out = out.hyperedge_subgraph(torch.from_numpy(ids))
+    out.hyperedge_id = torch.from_numpy(ids).to(out.hyperedge_index.device)
+    return out
