@@ -1,5 +1,6 @@
 """Baselines for hyperedge prediction. They hold N x N matrices, so they suit small sets only."""
 
+import copy
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -7,10 +8,12 @@ import scipy.sparse
 import torch
 import torch.nn.functional as F
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics import roc_auc_score
 from torch import Tensor
+from torch_geometric.nn import MLP
 
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
-from torch_geometric_hmn.nn import HGNN, hyperedge_pool
+from torch_geometric_hmn.nn import HGNN, FeatureLinear, hyperedge_pool
 from torch_geometric_hmn.transforms import RandomHyperedgeSplit, negative_hyperedges
 
 Scorer = Callable[[IncidenceData], np.ndarray]
@@ -115,40 +118,48 @@ def boosted_trees(train: IncidenceData, kinds: Sequence[str], seed: int) -> Scor
 
 
 def hgnn_encoder(train: IncidenceData, kinds: Sequence[str], seed: int) -> Scorer:
-    """Two layers on the features or on an embedding per node, mean pooling, and a perceptron.
+    """Two layers on the features or an embedding per node, mean pooling, and a perceptron.
 
-    Each step hides a fresh fifth of the hyperedges, and scores it against fresh negatives. A tenth
-    is kept to choose the step.
+    Each step scores a fifth of the hyperedges that is hidden from its messages. A tenth is kept
+    to choose the learning rate and the step.
     """
     torch.manual_seed(seed)
     kinds = [kind for kind in kinds if kind != "reversed"]  # a mean cannot see direction
     inner, validation, _ = RandomHyperedgeSplit(0.1, 0, negatives=kinds)(train)
-    x = torch.eye(train.num_nodes) if train.x is None else train.x.to_dense().float()
-    x = x.to_sparse_csr()
-    encoder = HGNN(x.size(1), 64, 2, jk="cat", dropout=0.2)
-    own = torch.nn.Parameter(torch.randn(x.size(1), 64) / 10)  # so that a lone node is not blank
-    readout = torch.nn.Sequential(torch.nn.LazyLinear(64), torch.nn.ReLU(), torch.nn.Linear(64, 1))
+    steps = [RandomHyperedgeSplit(0, 0.2, negatives=kinds)(inner)[2] for _ in range(50)]
+    trained = (_trained(steps, validation, rate) for rate in (0.002, 0.01))
+    model = max(trained, key=lambda found: found[0])[1]
+    return lambda candidates: model(train, candidates).detach().numpy()
 
-    def logits(known: IncidenceData, candidates: IncidenceData) -> Tensor:
-        z = torch.cat([encoder(x, known.hyperedge_index), x @ own], dim=1)
-        return readout(hyperedge_pool(z, candidates.incidence()).square()).view(-1)
 
-    def loss(part: IncidenceData) -> Tensor:
-        labels = part.candidates.hyperedge_label
-        return F.binary_cross_entropy_with_logits(logits(part, part.candidates), labels)
+class _Encoder(torch.nn.Module):
+    def __init__(self, data: IncidenceData, width: int = 64) -> None:
+        super().__init__()
+        self.embedding = torch.nn.Parameter(torch.randn(data.num_nodes, width) / 10)
+        self.features = None if data.x is None else FeatureLinear(data.x.size(1), width)
+        self.hgnn = HGNN(width, width, 2, act="tanh", jk="cat")
+        self.readout = MLP([4 * width, width, 1], norm=None)
 
-    loss(validation)
-    parameters = [*encoder.parameters(), own, *readout.parameters()]
-    optimizer = torch.optim.Adam(parameters, lr=0.01, weight_decay=1e-5)
-    split, states = RandomHyperedgeSplit(0, 0.2, negatives=kinds), []
-    for step in range(300):
-        encoder.train()
+    def forward(self, known: IncidenceData, candidates: IncidenceData) -> Tensor:
+        x = self.embedding if self.features is None else self.features(known.x)
+        z = torch.cat([F.normalize(part) for part in (x, self.hgnn(x, known.hyperedge_index))], 1)
+        mean = hyperedge_pool(F.dropout(z, 0.1, self.training), candidates.incidence())
+        sizes = candidates.hyperedge_index[1].bincount().unsqueeze(1)
+        # The mean's squares say whether members agree, in units that do not depend on the size.
+        return self.readout(torch.cat([mean, sizes * mean.square() * 8], dim=1)).view(-1)
+
+
+def _trained(
+    steps: list[IncidenceData], validation: IncidenceData, rate: float
+) -> tuple[float, _Encoder]:
+    model, asked, found = _Encoder(validation), validation.candidates, []
+    optimizer = torch.optim.AdamW(model.parameters(), lr=rate, weight_decay=0.1)
+    for step, part in enumerate(6 * steps, 1):
         optimizer.zero_grad()
-        loss(split(inner)[2]).backward()
+        logits = model.train()(part, part.candidates)
+        F.binary_cross_entropy_with_logits(logits, part.candidates.hyperedge_label).backward()
         optimizer.step()
-        if step % 10 == 9:
-            encoder.eval()
-            states.append((loss(validation).item(), [p.detach().clone() for p in parameters]))
-    for parameter, best in zip(parameters, min(states, key=lambda state: state[0])[1]):
-        parameter.data = best
-    return lambda candidates: logits(train, candidates).detach().numpy()
+        if step % 10 == 0:
+            scores = model.eval()(validation, asked).detach()
+            found.append((roc_auc_score(asked.hyperedge_label, scores), copy.deepcopy(model)))
+    return max(found, key=lambda state: state[0])

@@ -17,9 +17,15 @@ _MAX_VALUES = 20_000_000
 
 
 def fit_blend(
-    evidence: dict[str, Tensor], labels: Labels, believed: Mapping[str, float] = _START
+    evidence: dict[str, Tensor],
+    labels: Labels,
+    believed: Mapping[str, float] = _START,
+    pull: float = _PULL,
 ) -> dict[str, float]:
-    """One weight per source, shared by the classes: logistic regression by Newton's method."""
+    """One weight per source, shared by the classes: logistic regression by Newton's method.
+
+    The weights are drawn towards ``believed`` as if ``pull`` more labels had borne it out.
+    """
     device, beliefs = labels.nodes.device, [believed.get(name, 0.0) for name in evidence]
     start = torch.tensor(beliefs, dtype=torch.float64, device=device)
     if not len(labels):
@@ -30,22 +36,24 @@ def fit_blend(
     if not labels.multi_label:
         values -= values.mean(1, keepdim=True)
     flat = values.flatten(0, 1)
-    pull = _PULL * max(1, _FEW_LABELS / len(labels)) * flat.square().mean(0) + 1e-3
+    spring = pull * max(1, _FEW_LABELS / len(labels)) * flat.square().mean(0) + 1e-3
 
     def objective(weights: Tensor) -> float:
         logits = values @ weights
         partition = (
             torch.nn.functional.softplus(logits) if labels.multi_label else logits.logsumexp(1)
         )
-        return float(partition.sum() - (logits * targets).sum() + pull @ (weights - start) ** 2 / 2)
+        return float(
+            partition.sum() - (logits * targets).sum() + spring @ (weights - start) ** 2 / 2
+        )
 
     weights, current = start, objective(start)
     for _ in range(50):
         p = probabilities(values @ weights, labels.multi_label)
-        gradient = (p - targets).view(-1) @ flat + pull * (weights - start)
+        gradient = (p - targets).view(-1) @ flat + spring * (weights - start)
         weighted = values * p.unsqueeze(2)
         means = weighted.flatten(0, 1) if labels.multi_label else weighted.sum(1)
-        hessian = weighted.flatten(0, 1).t() @ flat - means.t() @ means + pull.diag()
+        hessian = weighted.flatten(0, 1).t() @ flat - means.t() @ means + spring.diag()
         step = torch.linalg.solve(hessian, gradient)
         if float(step @ gradient) < 1e-4:
             break

@@ -18,7 +18,7 @@ from torch_geometric_hmn import __version__
 from torch_geometric_hmn.cli.common import as_flag, check_device, note, printable
 from torch_geometric_hmn.utils.options import Option, OptionError
 
-COMMANDS = ("demo", "info", "fit", "predict", "cluster", "hopfield", "benchmark")
+COMMANDS = ("demo", "info", "fit", "predict", "cluster", "suggest", "hopfield", "benchmark")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -29,7 +29,7 @@ class _Parser(argparse.ArgumentParser):
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="hmn",
-        description="Label the nodes of a hypergraph or a network, from your own files.",
+        description="Label nodes and suggest hyperedges, from your own files.",
         epilog="example:\n  hmn fit words.csv labels.csv --out results\n\n"
         "Each command has its own --help.",
         formatter_class=argparse.RawDescriptionHelpFormatter,

@@ -21,13 +21,7 @@ _OUTPUTS = "benchmark.csv", "benchmark.png"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    reading = inputs.add_hypergraph_arguments(
-        parser, ("label",), ("labels", "features"), optional=True
-    ).add_argument
-    reading(
-        "--unknown", choices=("error", "ignore"), default="error", help="labels of unknown nodes"
-    )
-    reading("--exact", action="store_true", help="take every label as a class, as it is written")
+    inputs.add_labelled_arguments(parser, optional=True)
     add = parser.add_argument
     add("labels", type=path, nargs="?", help="a table of node and label")
     add("--features", type=path, metavar="FILE", help="a table of node and numbers (optional)")
@@ -50,6 +44,9 @@ def run(args: argparse.Namespace) -> None:
     files = paths(args.hypergraph, args.labels, args.features)
     if bool(files) if args.dataset else not args.labels:
         raise ValueError("give either a hypergraph and its labels, or --dataset NAME")
+    if args.dataset:
+        flags = *inputs.reading_flags(args), "label_column", "min_df", "max_df"
+        inputs.refuse(args, flags, "is for your own files: drop it, or drop --dataset")
     with results_folder(args.out, _OUTPUTS, files) as folder:
         data = _data_set(args) if args.dataset else inputs.read_labelled(args)
         print(inputs.describe(data), flush=True)

@@ -27,13 +27,7 @@ _LINES_SHOWN = 30
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    reading = inputs.add_hypergraph_arguments(
-        parser, ("label", "group"), ("labels", "features", "groups", "test")
-    ).add_argument
-    reading(
-        "--unknown", choices=("error", "ignore"), default="error", help="labels of unknown nodes"
-    )
-    reading("--exact", action="store_true", help="take every label as a class, as it is written")
+    inputs.add_labelled_arguments(parser, ("group",), ("groups", "test"))
     add = parser.add_argument
     add("labels", type=path, help="a table of node and label, for some of the nodes")
     add("--features", type=path, metavar="FILE", help="a table of node and numbers (optional)")

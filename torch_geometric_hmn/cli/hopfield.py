@@ -13,7 +13,6 @@ In GAF files that holds for each aspect apart.
 
 import argparse
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -155,14 +154,14 @@ def predict(args: argparse.Namespace, file: Path) -> None:
     from torch_geometric_hmn.io import results, write_csv
 
     features = [name for name in vars(args) if name.startswith("features")]
-    _refuse(args, [*_HYPERGRAPH_FLAGS, *features], "is for a model from hmn fit: drop it")
+    inputs.refuse(args, [*_HYPERGRAPH_FLAGS, *features], "is for a model from hmn fit: drop it")
     args.network = args.hypergraph
     sources = common.paths(file, args.network, *args.labels, args.categories, args.ontology)
     results.check_single_output(args.out, sources)
     model, listing = AnnotationModel.load(file), _listing(args)
     if not args.labels:
         own = "ontology", "label_column", *_LABEL_FLAGS
-        _refuse(args, own, "is for labels: give their files too")
+        inputs.refuse(args, own, "is for labels: give their files too")
     elif any(model.terms.parents) and args.ontology is None:
         raise ValueError("the model's terms imply their ancestors: pass --ontology as in the fit")
     _read_as_fitted(args, model.metadata.get("read_with", {}))
@@ -181,12 +180,6 @@ def _read_as_fitted(args: argparse.Namespace, fitted: dict[str, object]) -> None
             setattr(args, name, fitted[name])
             flag = common.as_flag(Option(name, fitted[name]), args)
             note(common.printable(f"Reading as the fit did: {flag}"))
-
-
-def _refuse(args: argparse.Namespace, names: Iterable[str], reason: str) -> None:
-    for name in names:
-        if getattr(args, name) is not None:
-            raise ValueError(f"{_flag(name)} {reason}")
 
 
 def _flag(name: str) -> str:
@@ -225,7 +218,7 @@ def _read(args: argparse.Namespace) -> _Files:
         labelled = terms.labels.labelled.sum()
         summary += f", {len(terms.class_names):,} classes on {labelled:,} labelled nodes"
     if args.categories is None:
-        _refuse(args, ["category_column"], "is for --categories: give that file too")
+        inputs.refuse(args, ["category_column"], "is for --categories: give that file too")
     else:
         with inputs.other_file(args, "categories") as options:
             options = joining | options | inputs.given(args, "category_column")
@@ -243,7 +236,9 @@ def _read_terms(args: argparse.Namespace, network: "Data", options: dict[str, An
     choices = inputs.given(args, *_GAF_CHOICES)
     if _is_gaf(args):
         columns = "label_column", "labels_node_column"
-        _refuse(args, columns, "is for a table of labels, and a GAF's columns are fixed: drop it")
+        inputs.refuse(
+            args, columns, "is for a table of labels, and a GAF's columns are fixed: drop it"
+        )
         encoding = options.get("encoding", "utf-8")
         return io.read_gaf_terms(args.labels, network, encoding=encoding, **shared, **choices)
     if choices or len(args.labels) > 1:

@@ -1,8 +1,9 @@
 """The flags that say how to read a user's files, and the reading."""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from torch_geometric_hmn.cli.common import as_flag, at_least, note, path
@@ -92,6 +93,19 @@ def add_hypergraph_arguments(
     return group
 
 
+def add_labelled_arguments(
+    parser: argparse.ArgumentParser,
+    columns: tuple[str, ...] = (),
+    others: tuple[str, ...] = (),
+    optional: bool = False,
+) -> None:
+    """The hypergraph's flags, and those for its labels and features."""
+    columns, others = ("label", *columns), ("labels", "features", *others)
+    add = add_hypergraph_arguments(parser, columns, others, optional).add_argument
+    add("--unknown", choices=("error", "ignore"), default="error", help="labels of unknown nodes")
+    add("--exact", action="store_true", help="take every label as a class, as it is written")
+
+
 def given(args: argparse.Namespace, *names: str, prefix: str = "") -> dict[str, Any]:
     """The Python arguments for those of these flags that were given."""
     values = {name.removesuffix("_column"): getattr(args, prefix + name, None) for name in names}
@@ -126,15 +140,39 @@ def reading_flags(args: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(args, name) for name in names if getattr(args, name, None) is not None}
 
 
-def read_hypergraph(args: argparse.Namespace, **more: Any) -> "IncidenceData":
-    """Reads it, and leaves the format that it had in ``args.format``."""
+def hypergraph_options(args: argparse.Namespace) -> dict[str, Any]:
+    return first_file_options(args, _HYPERGRAPH_COLUMNS) | given(args, "min_df", "max_df")
+
+
+def usual_format(file: Path, earlier: str) -> str:
+    """For a file whose name shows no format: that of an earlier file, unless it is a table."""
+    is_table = file.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet")
+    return "table" if is_table and earlier not in ("matrix", "lines") else earlier
+
+
+def read_in_format(file: Path, format: str, options: dict[str, Any]) -> "IncidenceData":
     from torch_geometric_hmn.io import hypergraph
 
-    options = first_file_options(args, _HYPERGRAPH_COLUMNS) | given(args, "min_df", "max_df")
-    args.format = args.format or named_format(args) or "table"
-    if args.format not in ("table", "matrix"):
+    if format not in ("table", "matrix"):
         options.pop("decimal", None)  # it is for the other files
-    data = hypergraph.read_hypergraph(args.hypergraph, args.format, **options, **more)
+    return hypergraph.read_hypergraph(file, format, **options)
+
+
+def refuse(args: argparse.Namespace, names: Iterable[str], reason: str) -> None:
+    """Raises if one of these flags was given."""
+    for name in names:
+        if getattr(args, name, None) is not None:
+            raise ValueError(f"--{name.replace('_', '-')} {reason}")
+
+
+def read_hypergraph(args: argparse.Namespace, **more: Any) -> "IncidenceData":
+    """Reads it, and leaves the format that it had in ``args.format``."""
+    for file in ("features", "groups", "test", "candidates"):
+        own = [name for name in vars(args) if name.startswith((f"{file}_", f"{file[:-1]}_column"))]
+        if getattr(args, file, None) is None:
+            refuse(args, own, f"is for the {file} file: give --{file} too")
+    args.format = args.format or named_format(args) or "table"
+    data = read_in_format(args.hypergraph, args.format, hypergraph_options(args) | more)
     if args.format in NAMELESS:
         del data.hyperedge_names  # a line number would match an unrelated line of another file
     for key in ("node_records", "hyperedge_records", "incidence_records", "node_weight"):

@@ -49,6 +49,7 @@ def run(args: argparse.Namespace) -> None:
     if AnnotationModel.is_in(model):
         return hopfield.predict(args, model)
     hopfield.drop_predict_arguments(args)
+    inputs.refuse(args, ("min_df", "max_df"), "is for a fit, whose words are kept: drop it")
     results.check_single_output(args.out, paths(model, args.hypergraph, args.features))
     classifier = HyperMagClassifier.load(model, device=args.device)
     names = fitted_hyperedge_names(classifier)
@@ -83,9 +84,7 @@ def _read_as_fitted(
     # Release 0.1.0 did not keep the format, but its fits on lines alone have no hyperedge names.
     on_lines = nameless and "read_with" in classifier.metadata
     fitted_format = fitted.pop("format", "lines" if on_lines else "table")
-    by_name = fitted_format in ("hif", "cobra", "gmt", "hmetis", "mtx", "texts")
-    is_table = by_name and args.hypergraph.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet")
-    default = "table" if is_table else fitted_format
+    default = inputs.usual_format(args.hypergraph, fitted_format)
     args.format = args.format or inputs.named_format(args) or default
     if args.node_column is not None or args.hyperedge_column is not None:
         fitted |= {"node_column": None, "hyperedge_column": None}

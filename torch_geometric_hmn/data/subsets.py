@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch_geometric.data import Batch
+from torch_geometric.data import Batch, Data
 
 from torch_geometric_hmn.data.storage import NODE_ID_KEYS, named_level, row_level, unnested
 from torch_geometric_hmn.utils.masks import selected_ids
@@ -26,6 +26,11 @@ def keep_nodes(data: Any, subset: Tensor) -> Any:
         elif key in NODE_ID_KEYS:
             ids = new_id[selected_ids(value, data.num_nodes, key, repeats=True).to(new_id.device)]
             out[key] = ids[ids >= 0]
+        elif key == "candidates" and isinstance(value, Data):
+            raise ValueError(
+                f"'{key}' is on the same nodes, and a subgraph would leave it pointing at others. "
+                "Take the subgraph before the split, or delete it first."
+            )
         elif (
             key.endswith(("_idx", "_index"))
             and not key.startswith(("hyperedge_index", "laplacian_"))

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.data.storage import row_level, unnested
+from torch_geometric_hmn.data.storage import row_level
 from torch_geometric_hmn.data.stored_laplacian import (
     SETTING_KEYS,
     is_unnormalised,
@@ -20,6 +21,7 @@ from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.loader.node_rows import NodeRows
 from torch_geometric_hmn.loader.sampler import PathSampler
+from torch_geometric_hmn.loader.seed_hyperedges import SeedHyperedges
 from torch_geometric_hmn.loader.subgraph_sampler import SubgraphSampler
 from torch_geometric_hmn.operators.sampled import SampledPairs
 from torch_geometric_hmn.utils.devices import on_cpu
@@ -68,6 +70,10 @@ class HypergraphNeighborLoader(torch.utils.data.DataLoader[int]):
             ``subgraph=True``, each node draws that many hyperedges and each hyperedge that many
             members (and as many tails). A pair sets those two counts apart.
         input_nodes: The seeds, as ids or a mask. All nodes by default.
+        input_hyperedges: Seeds in place of nodes: an ``IncidenceData`` on the data's nodes, such
+            as a split's ``candidates``; or ids or a mask of the data's own hyperedges, which still
+            carry messages. Each batch then has them as ``candidates``, with their attributes, and
+            their members are its first ``batch_size`` nodes.
         subgraph: Whether batches are sub-hypergraphs. A seed then occurs once in a batch.
         transform: Applied to each batch.
         **kwargs: For ``torch.utils.data.DataLoader``: ``batch_size``, ``shuffle``,
@@ -87,6 +93,7 @@ class HypergraphNeighborLoader(torch.utils.data.DataLoader[int]):
         num_neighbors: Sequence[int | tuple[int, int]],
         input_nodes: Selection | None = None,
         *,
+        input_hyperedges: Data | Selection | None = None,
         subgraph: bool = False,
         transform: Callable[[Any], Any] | None = None,
         **kwargs: Any,
@@ -94,11 +101,12 @@ class HypergraphNeighborLoader(torch.utils.data.DataLoader[int]):
         # Lightning rebuilds a loader from these attributes, and hands back the last two too.
         self.data, self.num_neighbors = IncidenceData.from_data(data), num_neighbors
         self.input_nodes, self.subgraph, self.transform = input_nodes, subgraph, transform
-        collate = kwargs.pop("collate_fn", None)
+        self.input_hyperedges, collate = input_hyperedges, kwargs.pop("collate_fn", None)
         kwargs.pop("dataset", None)
         if collate is None:
+            seeds = _seeds(self.data, input_nodes, input_hyperedges)
             collate = _Collate(
-                self.data, num_neighbors, input_nodes, subgraph, transform, kwargs.get("generator")
+                self.data, num_neighbors, seeds, subgraph, transform, kwargs.get("generator")
             )
         elif not isinstance(collate, _Collate):
             raise ValueError(
@@ -127,20 +135,30 @@ def _fan_outs(num_neighbors: Sequence[Any], subgraph: bool) -> list[tuple[int, i
     return [(int(first), int(second)) for first, second in pairs]
 
 
+@on_cpu
+def _seeds(
+    data: IncidenceData, nodes: Selection | None, hyperedges: Data | Selection | None
+) -> Tensor | SeedHyperedges:
+    if hyperedges is None:
+        chosen = torch.arange(data.num_nodes) if nodes is None else nodes
+        return selected_ids(chosen, data.num_nodes, "input_nodes", repeats=True)
+    if nodes is not None:
+        raise ValueError("Seeds are nodes or hyperedges. Leave out 'input_nodes'.")
+    return SeedHyperedges(hyperedges, data)
+
+
 class _Collate:
     @on_cpu
     def __init__(
         self,
         data: IncidenceData,
         num_neighbors: Sequence[Any],
-        input_nodes: Selection | None,
+        seeds: Tensor | SeedHyperedges,
         subgraph: bool,
         transform: Callable[[Any], Any] | None,
         generator: torch.Generator | None,
     ) -> None:
-        self.fan_outs = _fan_outs(num_neighbors, subgraph)
-        chosen = torch.arange(data.num_nodes) if input_nodes is None else input_nodes
-        self.seeds = selected_ids(chosen, data.num_nodes, "input_nodes", repeats=True)
+        self.fan_outs, self.seeds = _fan_outs(num_neighbors, subgraph), seeds
         for key in ("hyperedge_weight", "incidence_weight"):
             if getattr(getattr(data, key), "requires_grad", False):
                 raise ValueError(f"Sampled batches carry no gradient to '{key}'. Detach it.")
@@ -148,10 +166,10 @@ class _Collate:
         self.sampler = SubgraphSampler(incidence) if subgraph else PathSampler(incidence)
         self.transform, self.generator = transform, generator
         self.settings = {key: data[key] for key in SETTING_KEYS if key in data}
-        self.rows = {key: ("node", _rows(data, key)) for key in data.node_attrs()}
+        self.rows = {key: ("node", NodeRows.of(data, key)) for key in data.node_attrs()}
         for key, value in data.items() if subgraph else ():
             if level := row_level(key, value):
-                self.rows[key] = level, _rows(data, key)
+                self.rows[key] = level, NodeRows.of(data, key)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "generator": None}
@@ -161,24 +179,28 @@ class _Collate:
         # Workers would all get the same copy of the generator; torch seeds each one from it.
         generator = None if torch.utils.data.get_worker_info() else self.generator
         input_id = torch.as_tensor(positions, dtype=torch.long).view(-1)
+        candidates = None
+        if isinstance(self.seeds, SeedHyperedges):
+            seeds, candidates = self.seeds.take(input_id)
+        elif isinstance(self.sampler, PathSampler):
+            seeds = self.seeds[input_id]
+        else:
+            first = np.sort(np.unique(array(self.seeds[input_id]), return_index=True)[1])
+            input_id, seeds = input_id[first], self.seeds[input_id[first]]
         if isinstance(self.sampler, PathSampler):
             counts = [count for count, _ in self.fan_outs]
-            nodes, pairs = self.sampler.sample(self.seeds[input_id], counts, generator)
+            nodes, pairs = self.sampler.sample(seeds, counts, generator)
             # Plain tensors, so that the batch moves between devices and processes as any other.
             values = pairs.hgnn_weight, pairs.magnitude, pairs.forward, pairs.backward, pairs.scales
             tensors, ids = [pairs.pattern.ptr, pairs.pattern.col, *values], {"node": nodes}
             batch: Data = SampledBatch(pairs=tensors, num_hops=pairs.num_hops)
         else:
-            first = np.sort(np.unique(array(self.seeds[input_id]), return_index=True)[1])
-            input_id = input_id[first]
-            index, ids = self.sampler.sample(self.seeds[input_id], self.fan_outs, generator)
+            index, ids = self.sampler.sample(seeds, self.fan_outs, generator)
             batch = IncidenceData(hyperedge_index=index, num_hyperedges=len(ids["hyperedge"]))
             batch.hyperedge_id, batch.incidence_id = ids["hyperedge"], ids["incidence"]
-        batch.n_id, batch.input_id, batch.batch_size = ids["node"], input_id, len(input_id)
+        batch.n_id, batch.input_id, batch.batch_size = ids["node"], input_id, len(seeds)
         batch.update({key: rows[ids[level]] for key, (level, rows) in self.rows.items()})
         batch.update({**self.settings, "num_nodes": len(ids["node"])})
+        if candidates is not None:
+            candidates.num_nodes, batch.candidates = batch.num_nodes, candidates
         return batch if self.transform is None else self.transform(batch)
-
-
-def _rows(data: IncidenceData, key: str) -> NodeRows:
-    return NodeRows(unnested(data[key]) if key.endswith("_names") else data[key])

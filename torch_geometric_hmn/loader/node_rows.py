@@ -8,7 +8,9 @@ import numpy as np
 import scipy.sparse
 import torch
 from torch import Tensor
+from torch_geometric.data import Data
 
+from torch_geometric_hmn.data.storage import unnested
 from torch_geometric_hmn.data.subsets import select_rows
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.operators.checks import is_matrix, matrix_entries
@@ -51,6 +53,10 @@ class NodeRows:
             entries = np.ones(index.size(1), np.float32) if values is None else array(values)
             value = scipy.sparse.csr_array((entries, tuple(array(index))), shape=shape)
         self.value = value
+
+    @staticmethod
+    def of(data: Data, key: str) -> "NodeRows":
+        return NodeRows(unnested(data[key]) if key.endswith("_names") else data[key])
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker opens a memory-mapped file itself, in place of receiving a copy of it."""

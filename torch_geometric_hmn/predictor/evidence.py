@@ -44,9 +44,9 @@ class Hypergraph:
             weight = array(data.hyperedge_weight.double())
             weight = weight / (weight.mean() if weight.any() else 1)
         if data.incidence_weight is not None:
-            edvw = np.bincount(slot, array(data.incidence_weight.double()), len(edvw))
-            total = np.bincount(sets.owner, edvw, len(sets))
-            edvw = edvw * (sets.sizes / np.where(total > 0, total, 1))[sets.owner]
+            given = np.bincount(slot, array(data.incidence_weight.double()), len(edvw))
+            total = np.bincount(sets.owner, given, len(sets))
+            edvw = given * (sets.sizes / np.where(total > 0, total, 1))[sets.owner]
         return Hypergraph(sets, weight.astype(np.float32), edvw.astype(np.float32), x)
 
     def __getitem__(self, rows: np.ndarray) -> "Hypergraph":
@@ -157,8 +157,9 @@ class Evidence:
 def _grouping(sizes: np.ndarray, device: torch.device) -> Incidence:
     """Rows as nodes, and each run of them as a hyperedge."""
     index = np.stack([np.arange(sizes.sum()), np.repeat(np.arange(len(sizes)), sizes)])
-    index = torch.from_numpy(index).to(device)
-    return Incidence(index, num_nodes=index.size(1), num_edges=len(sizes))
+    return Incidence(
+        torch.from_numpy(index).to(device), num_nodes=index.shape[1], num_edges=len(sizes)
+    )
 
 
 def _views(sets: MemberSets, x: np.ndarray) -> np.ndarray:

@@ -169,6 +169,8 @@ def rank(
         order = np.argsort(-shares.sum(2), axis=1, kind="stable")[:, :top]
         signs = (roles == IS_HEAD).astype(np.int8) - (roles == IS_TAIL)
         columns = np.where(allowed.any(2), asked.node, -1), shares.sum(2), signs[shares.argmax(2)]
-        for out, values in zip((node, share, role), columns):
-            out[rows, : order.shape[1]] = np.take_along_axis(values, order, 1)
+        filled = rows, slice(order.shape[1])
+        node[filled], share[filled], role[filled] = (
+            np.take_along_axis(c, order, 1) for c in columns
+        )
     return RankedMembers(*map(torch.from_numpy, (node, share, role * (node >= 0))))

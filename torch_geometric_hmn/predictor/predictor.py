@@ -1,8 +1,9 @@
 """Fit, score, complete, propose, save and load."""
 
 import textwrap
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, ParamSpec, Self, TypeVar
 
 import numpy as np
 import torch
@@ -13,8 +14,8 @@ from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.io.archive import read_archive, reading_layout, write_archive
 from torch_geometric_hmn.kernels.arrays import array
-from torch_geometric_hmn.operators.member_sets import IS_HEAD, IS_TAIL, KINDS, MemberSets
-from torch_geometric_hmn.predictor import members, model_file, training
+from torch_geometric_hmn.operators.member_sets import IS_HEAD, IS_TAIL, KINDS
+from torch_geometric_hmn.predictor import members, model_file, proposals, training
 from torch_geometric_hmn.predictor.candidates import as_data, candidate_sets
 from torch_geometric_hmn.predictor.evidence import Evidence, Hypergraph, widths
 from torch_geometric_hmn.predictor.examples import Examples
@@ -22,19 +23,31 @@ from torch_geometric_hmn.predictor.features import Components
 from torch_geometric_hmn.predictor.members import RankedMembers
 from torch_geometric_hmn.predictor.model_file import KIND, VERSION, Fitted
 from torch_geometric_hmn.predictor.network import FOLDS, Network
-from torch_geometric_hmn.predictor.proposals import variants
 from torch_geometric_hmn.transforms.negatives import one_hypergraph, random_numbers
 from torch_geometric_hmn.utils.devices import on_cpu
 from torch_geometric_hmn.utils.paths import PathLike
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
 MAX_TOP, MAX_RESULTS = 100_000, 100_000_000
-_VARIANTS = 30_000
 _MEANING = {
     "uniform": "half of the members replaced by any nodes",
     "degree": "the same, by nodes drawn by their degree",
     "neighbours": "one member replaced by a neighbour",
     "reversed": "tails and heads swapped",
 }
+
+
+def _plainly(method: Callable[P, T]) -> Callable[P, T]:
+    """Runs it on the CPU and in float32, whatever mode the caller is in."""
+
+    @wraps(method)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
+            return on_cpu(method)(*args, **kwargs)
+
+    return call
 
 
 class HyperedgePredictor:
@@ -71,13 +84,12 @@ class HyperedgePredictor:
         self.metadata: dict[str, Any] = {}
         self._state: Fitted | None = None
 
-    @on_cpu
+    @_plainly
     def fit(self, data: Data) -> Self:
         """Learns from the hyperedges of ``data``, and validates on them. It needs at least 25."""
         data, home = _on_host(data)
         draws = Draws(self.seed, torch.device(self.device or home))
-        # Float32 and gradients, whatever mode the caller is in.
-        with torch.inference_mode(False), torch.enable_grad(), _no_autocast(draws.device):
+        with torch.inference_mode(False), torch.enable_grad():
             components = None if data.x is None else Components.fit(data)
             whole = _hypergraph(data, components)
             examples = Examples(whole, draws, random_numbers(self.seed))
@@ -106,7 +118,7 @@ class HyperedgePredictor:
         )
         return self
 
-    @on_cpu
+    @_plainly
     def predict_proba(
         self, data: Data, candidates: Data, against: str | Sequence[str] | None = None
     ) -> Tensor:
@@ -123,10 +135,11 @@ class HyperedgePredictor:
         """
         data, home = _on_host(data)
         blends = self._blends(against)
-        evidence = self._evidence(data)
-        return self._logits(evidence, candidate_sets(candidates, data), blends).sigmoid().to(home)
+        known, sets = self._hypergraph(data), candidate_sets(candidates, data)
+        odds = self._fitted.network.judge(Evidence(known), sets)
+        return training.against(odds, blends).sigmoid().to(home)
 
-    @on_cpu
+    @_plainly
     def rank_members(
         self,
         data: Data,
@@ -149,35 +162,32 @@ class HyperedgePredictor:
         if role not in ((None, TAIL, HEAD) if state.is_directed else (None,)):
             remedy = "Give TAIL or HEAD" if state.is_directed else "There are no directions"
             raise ValueError(f"'role' is {role!r}. {remedy}, or leave it out.")
-        evidence, partial = self._evidence(data), candidate_sets(hyperedges, data)
+        evidence, partial = Evidence(self._hypergraph(data)), candidate_sets(hyperedges, data)
         _check_top(top, len(partial))
         roles = members.usual_roles(evidence.sets)
         roles = (
             roles if role is None else np.array([IS_HEAD if role == HEAD else IS_TAIL], np.uint8)
         )
-        with _no_autocast(state.network.device):
-            node, share, sign = members.rank(
-                evidence, state.network, state.member_blend, partial, top, roles, new_only
-            )
+        node, share, sign = members.rank(
+            evidence, state.network, state.member_blend, partial, top, roles, new_only
+        )
         return RankedMembers(node.to(home), (share * state.shortlisted).to(home), sign.to(home))
 
-    @on_cpu
+    @_plainly
     def propose(self, data: Data, top: int = 100) -> IncidenceData:
         """Up to ``top`` hyperedges that ``data`` lacks, the likeliest first.
 
-        Each differs from a known one in one member. Its ``hyperedge_probability`` is that of
-        :meth:`predict_proba` against such near misses, and the order also counts how many known
-        hyperedges lead to it. Few variants are true, so expect far fewer hits than that.
+        They are known hyperedges with a neighbour in place of one member, or changed as two others
+        differ. To weigh them, it hides a fifth of ``data`` and sees which come back. So
+        ``hyperedge_probability`` holds if about a fifth of the true hyperedges is missing.
         """
         data, home = _on_host(data)
         _check_top(top, 1)
-        blends = self._blends("neighbours" if "neighbours" in self.kinds else None)
-        evidence = self._evidence(data)
-        sets, times = variants(evidence.sets, max(_VARIANTS, top), random_numbers(self.seed))
-        logits = self._logits(evidence, sets, blends)
-        best = np.argsort(-array(logits) - np.log(times), kind="stable")[:top]
-        out = as_data(sets[best], data)
-        out.hyperedge_probability = logits[best].sigmoid()
+        network, draws = self._fitted.network, Draws(self.seed, torch.device("cpu"))
+        examples = Examples(self._hypergraph(data), draws, random_numbers(self.seed))
+        sets, probability = proposals.propose(examples, network, top)
+        out = as_data(sets, data)
+        out.hyperedge_probability = probability
         return out.to(home)
 
     def save(self, path: PathLike) -> None:
@@ -187,7 +197,7 @@ class HyperedgePredictor:
         write_archive(path, tensors, fields, kind=KIND, version=VERSION)
 
     @classmethod
-    @on_cpu
+    @_plainly
     def load(
         cls,
         path: PathLike,
@@ -269,7 +279,7 @@ class HyperedgePredictor:
             raise ValueError(f"'against' is {against!r}. Use one or more of {self.kinds}.")
         return [self._fitted.blends[name] for name in names]
 
-    def _evidence(self, data: IncidenceData) -> Evidence:
+    def _hypergraph(self, data: IncidenceData) -> Hypergraph:
         state = self._fitted
         if state.is_directed != (data.incidence_role is not None):
             fitted, given = ("directed", "undirected")[:: 1 if state.is_directed else -1]
@@ -278,15 +288,7 @@ class HyperedgePredictor:
             raise ValueError("The hypergraph has no hyperedges to judge by. Pass the known ones.")
         if state.components is None and data.x is not None:
             raise ValueError("The predictor was fitted without features. Fit anew, or drop data.x.")
-        with _no_autocast(torch.device("cpu")):
-            return Evidence(_hypergraph(data, state.components))
-
-    def _logits(
-        self, evidence: Evidence, sets: MemberSets, blends: list[training.Weights]
-    ) -> Tensor:
-        network = self._fitted.network
-        with _no_autocast(network.device):
-            return training.against(network.judge(evidence, sets), blends)
+        return _hypergraph(data, state.components)
 
 
 def _on_host(data: Data) -> tuple[IncidenceData, torch.device]:
@@ -299,10 +301,6 @@ def _on_host(data: Data) -> tuple[IncidenceData, torch.device]:
 def _hypergraph(data: IncidenceData, components: Components | None) -> Hypergraph:
     none = torch.empty(data.num_nodes, 0, dtype=torch.float32)
     return Hypergraph.of(data, none if components is None else components.apply(data))
-
-
-def _no_autocast(device: torch.device) -> torch.autocast:
-    return torch.autocast(device.type, enabled=False)
 
 
 def _default_kinds(blends: dict[str, training.Weights]) -> list[str]:

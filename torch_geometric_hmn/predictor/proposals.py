@@ -1,24 +1,83 @@
-"""New hyperedges that differ little from known ones."""
+"""New hyperedges that differ little from known ones, and how often such ones turn out true."""
 
 import numpy as np
+import torch
+from torch import Tensor
 
+from torch_geometric_hmn.classifier.blend_weights import blended, fit_blend
+from torch_geometric_hmn.classifier.labels import Labels
 from torch_geometric_hmn.operators.member_sets import MemberSets
+from torch_geometric_hmn.predictor.analogy_loops import draw_analogies
+from torch_geometric_hmn.predictor.evidence import Evidence, pair_counts
+from torch_geometric_hmn.predictor.examples import Examples
+from torch_geometric_hmn.predictor.network import Network
+from torch_geometric_hmn.predictor.training import evidence_of
 
-_DRAWS, _MAX_MEMBERS_DRAWN = 200_000, 2_000_000
+_SWAPS, _ANALOGIES = 200_000, 1_500_000  # draws
+_MAX_MEMBERS = 2_000_000  # that either kind of draw gives
+_SCORED, _MAX_PAIRS = 30_000, 1_500_000
+_START = {"neighbours": 0.5, "swaps": 0.5, "analogies": 0.5}
 
 
-def variants(
-    sets: MemberSets, count: int, random: np.random.Generator
-) -> tuple[MemberSets, np.ndarray]:
-    """The ``count`` new sets that swapping a member for a neighbour gives most, and how often."""
-    rows = np.flatnonzero(sets.sizes > 1)
-    if not len(rows):
-        return sets[rows], rows
-    draws = min(_DRAWS, max(int(_MAX_MEMBERS_DRAWN / sets.sizes[rows].mean()), 1))
+def propose(examples: Examples, network: Network, top: int) -> tuple[MemberSets, Tensor]:
+    """The likeliest new sets, and their probabilities if a fifth of the hyperedges is missing.
+
+    A rehearsal shows how to weigh the evidence: it hides a fifth, and sees which come back.
+    """
+    whole, random = examples.whole, examples.random
+    known = whole[np.flatnonzero(examples.fold[examples.first] != 0)]
+    tried, sources = _variants(Evidence(known), network, top, random)
+    is_true = torch.from_numpy(whole.sets.holds(tried.keys)).float().unsqueeze(1)
+    rehearsal = Labels(torch.arange(len(tried)), is_true, multi_label=True)
+    means = {name: values.sum() / max(len(tried), 1) for name, values in sources.items()}
+    means["constant"] = torch.zeros(())
+    start = _START | {"constant": float(rehearsal.prior_logits())}
+    # True ones are rare, so a start that counted as much as usual would outweigh them.
+    centred = {name: values - means[name] for name, values in sources.items()}
+    weights = fit_blend(centred, rehearsal, start, pull=1.0)
+
+    sets, sources = _variants(Evidence(whole), network, top, random)
+    logits = blended(((n, values - means[n]) for n, values in sources.items()), weights).view(-1)
+    best = logits.argsort(descending=True, stable=True)[:top]
+    return sets[best.numpy()], logits[best].sigmoid()
+
+
+def _variants(
+    evidence: Evidence, network: Network, top: int, random: np.random.Generator
+) -> tuple[MemberSets, dict[str, Tensor]]:
+    """The new sets that are drawn most often, and what speaks for each, ``[sets, 1]`` by name."""
+    sets = evidence.sets
+    drawn = [_swaps(sets, random), _analogies(evidence, random)]
+    every = MemberSets.joined(drawn)
+    keys, first, copy_of = np.unique(every.keys, return_index=True, return_inverse=True)
+    times = [np.bincount(part, minlength=len(keys)) for part in np.split(copy_of, [len(drawn[0])])]
+    order = np.argsort(-sum(count / max(count.sum(), 1) for count in times), kind="stable")
+    order = order[~sets.holds(keys[order])]
+    affordable = int((pair_counts(every.sizes[first[order]]).cumsum() <= _MAX_PAIRS).sum())
+    order = order[: max(min(_SCORED, affordable), top)]
+    chosen = every[first[order]]
+    sources = evidence_of(network.judge(evidence, chosen))
+    for name, count in zip(("swaps", "analogies"), times):
+        sources[name] = torch.from_numpy(np.log1p(count[order])).float()
+    sources["size"] = torch.from_numpy(np.log(chosen.sizes)).float()
+    return chosen, {name: values.unsqueeze(1) for name, values in sources.items()}
+
+
+def _swaps(sets: MemberSets, random: np.random.Generator) -> MemberSets:
+    """Known sets with a neighbour in place of one member."""
+    rows = np.resize(random.permutation(np.flatnonzero(sets.sizes > 1)), _SWAPS)
     changed, is_new = sets.falsified(
-        np.resize(random.permutation(rows), draws), "neighbours", random
+        rows[sets.sizes[rows].cumsum() <= _MAX_MEMBERS], "neighbours", random
     )
-    new = np.flatnonzero(is_new)
-    _, first, times = np.unique(changed.keys[new], return_index=True, return_counts=True)
-    commonest = np.argsort(-times, kind="stable")[:count]
-    return changed[new[first[commonest]]], times[commonest]
+    return changed[np.flatnonzero(is_new)]
+
+
+def _analogies(evidence: Evidence, random: np.random.Generator) -> MemberSets:
+    """Known sets, changed as two others differ; those that are new."""
+    sets = evidence.sets
+    code = 4 * sets.node.astype(np.int64) + sets.role
+    sizes, code = draw_analogies(
+        sets.ptr, code, *evidence.memberships[:2], _ANALOGIES, _MAX_MEMBERS, random
+    )
+    drawn = MemberSets.of_sizes(sizes, code >> 2, code & 3, sets.num_nodes)
+    return drawn[np.flatnonzero(~sets.holds(drawn.keys))]

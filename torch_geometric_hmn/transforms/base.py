@@ -5,6 +5,7 @@ from abc import abstractmethod
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
@@ -91,6 +92,10 @@ def padded(value: Any, count: int, fill: float = 0) -> Any:
     """``value`` with ``count`` more rows. Lists get ``None``, and sparse tensors empty rows."""
     if isinstance(value, list | tuple):
         return [*value, *[None] * count]
+    if scipy.sparse.issparse(value):
+        return scipy.sparse.vstack(
+            [value, scipy.sparse.csr_array((count, value.shape[1]), dtype=value.dtype)], "csr"
+        )
     if not isinstance(value, Tensor):
         return np.concatenate([value, np.full((count, *value.shape[1:]), fill, value.dtype)])
     if value.layout == torch.strided:

@@ -10,6 +10,8 @@ from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.linear import FeatureLinear, as_features, as_output
 from torch_geometric_hmn.operators import Hop, Incidence, Structure
 
+_MAX_POWER = 30  # of any size or degree, it stays finite in float64
+
 
 class HNHNConv(HypergraphLayer):
     r"""The layer from `"HNHN: Hypergraph Networks with Hyperedge Neurons"
@@ -50,6 +52,10 @@ class HNHNConv(HypergraphLayer):
     ) -> None:
         super().__init__(**kwargs)
         self.in_channels, self.out_channels = in_channels, out_channels
+        if not (abs(alpha) <= _MAX_POWER and abs(beta) <= _MAX_POWER):
+            raise ValueError(
+                f"'alpha' is {alpha} and 'beta' {beta}. Keep both within ±{_MAX_POWER}."
+            )
         self.alpha, self.beta = alpha, beta
         self.lin_node = FeatureLinear(in_channels, out_channels, bias)
         self.lin_hyperedge = FeatureLinear(out_channels, out_channels, bias)

@@ -63,6 +63,8 @@ class LayerStack(torch.nn.Module):
         self.act = activation_resolver(act, **(act_kwargs or {}))
         if parts == 2 and isinstance(act, str) and type(self.act) is torch.nn.ReLU:
             self.act = ComplexReLU()
+        if norm is None and norm_kwargs:
+            raise ValueError("'norm_kwargs' is for a normalisation. Give 'norm' too, or drop it.")
         norm_layer = normalization_resolver(norm, width, **(norm_kwargs or {}))
         count = 0 if norm_layer is None else num_hidden
         self.norms = torch.nn.ModuleList(copy.deepcopy(norm_layer) for _ in range(count))

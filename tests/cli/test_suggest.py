@@ -1,0 +1,113 @@
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tests.sets import as_sets, teams
+from torch_geometric_hmn.cli import main
+
+REACTIONS = [sorted(members) for members in as_sets(teams(120, directed=True, num_teams=4))]
+CANDIDATES = "reaction,metabolite,direction\n" + "".join(
+    f"{name},m{node},{role}\n"
+    for name, nodes in (("across", (1, 15, 27)), ("=within", (10, 18, 19)), ("back", (19, 10, 11)))
+    for node, role in zip(nodes, ("tail", "head", "head"))
+)
+
+
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("suggest")
+    model = {
+        "metabolites": [{"id": f"m{k}"} for k in range(40)],
+        "reactions": [
+            {"id": f"R{k}", "metabolites": {f"m{node}": role for node, role in members}}
+            for k, members in enumerate(REACTIONS)
+        ],
+    }
+    (folder / "model.json").write_text(json.dumps(model))
+    (folder / "candidates.csv").write_text(CANDIDATES)
+    assert main(["suggest", f"{folder}/model.json", "--top=7", f"--out={folder}/first"]) == 0
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _in_its_folder(first_run, monkeypatch):
+    monkeypatch.chdir(first_run)
+
+
+def again(*flags):
+    return main(["suggest", "model.json", "--model=first", *flags])
+
+
+def test_proposals():
+    table = pd.read_csv("first/hyperedges.csv")
+    assert list(table) == ["rank", "probability", "tails", "heads"] and len(table) == 7
+    assert table.probability.is_monotonic_decreasing
+    for members in table.tails + "|" + table.heads:
+        assert len({int(name[1:]) // 10 for name in members.split("|")}) == 1
+    assert "reversed" in Path("first/report.txt").read_text()
+
+
+def test_candidates_then_members(device):
+    assert again("--candidates=candidates.csv", f"--device={device}") == 0
+    best, *others = pd.read_csv("suggestions/hyperedges.csv").itertuples()
+    assert (best.hyperedge, best.tails, set(best.heads.split("|"))) == (
+        "'=within",
+        "m10",
+        {"m18", "m19"},
+    )
+    assert best.known == ([(10, -1), (18, 1), (19, 1)] in REACTIONS)
+    assert best.probability > 0.7 and all(row.probability < 0.3 for row in others)
+
+    assert again("--members", "--top=2") == 0
+    table = pd.read_csv("suggestions/members.csv")
+    assert list(table) == ["hyperedge", "rank", "node", "direction", "probability"]
+    assert len(table) == 240 and not Path("suggestions/hyperedges.csv").exists()
+    team = [REACTIONS[int(name[1:])][0][0] // 10 for name in table.hyperedge]
+    assert (table.node.str[1:].astype(int) // 10 == team).mean() > 0.9
+
+
+def test_lines_with_features():
+    lines = [" ".join(f"m{node}" for node, _ in members) for members in REACTIONS[:40]]
+    Path("groups.txt").write_text("\n".join(lines))
+    Path("asked.txt").write_text("m1 m25 m38\nm11 m12\n")
+    Path("x.csv").write_text(
+        "node,a,b\n" + "".join(f"m{k},{k // 20},{k // 10 % 2}\n" for k in range(40))
+    )
+    assert (
+        main(
+            [
+                "suggest",
+                "groups.txt",
+                "--format",
+                "lines",
+                "--candidates",
+                "asked.txt",
+                "--features",
+                "x.csv",
+            ]
+        )
+        == 0
+    )
+    assert pd.read_csv("suggestions/hyperedges.csv").members.str.count("m").tolist() == [2, 3]
+
+
+@pytest.mark.parametrize(
+    "text, flags, message",
+    [
+        (CANDIDATES.replace("m27", "m277"), [], "'across' has the node 'm277'"),
+        ("metabolite,reaction\nm1,a\nm2,a\n", [], "Give each member a direction"),
+        (CANDIDATES, ["--seed=1"], "drop --seed"),
+        (CANDIDATES, ["--features-sep=;"], "give --features too"),
+    ],
+)
+def test_refusals(text, flags, message, capsys):
+    Path("bad.csv").write_text(text)
+    assert again("--candidates=bad.csv", "--out=refused", *flags) == 1
+    assert message in capsys.readouterr().err and not Path("refused").exists()
+
+
+def test_too_small(capsys):
+    assert main(["suggest", "candidates.csv"]) == 1
+    assert "3 distinct hyperedges" in capsys.readouterr().err

@@ -1,0 +1,48 @@
+"""Hyperedges as the seeds of batches."""
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.data.storage import names_of, row_level
+from torch_geometric_hmn.kernels.arrays import array, group
+from torch_geometric_hmn.loader.node_rows import NodeRows
+from torch_geometric_hmn.operators.member_sets import runs
+from torch_geometric_hmn.utils.masks import Selection, selected_ids
+
+
+class SeedHyperedges:
+    """Some of the data's own hyperedges, or other ones on its nodes."""
+
+    def __init__(self, given: Data | Selection, data: IncidenceData) -> None:
+        source = IncidenceData.from_data(given) if isinstance(given, Data) else data
+        source.validate()
+        names = names_of(source, "node_names"), names_of(data, "node_names")
+        if source.num_nodes > data.num_nodes or (all(names) and names[0] != names[1]):
+            raise ValueError(
+                "'input_hyperedges' has other nodes than the data. Use the data's ids."
+            )
+        count, (self.node, hyperedge) = source.num_hyperedges, source.hyperedge_index.long().cpu()
+        chosen = torch.arange(count) if isinstance(given, Data) else given
+        self.ids = selected_ids(chosen, count, "input_hyperedges", "hyperedge", repeats=True)
+        self.ptr, self.order = group(hyperedge, count)
+        self.rows = {
+            key: (level, NodeRows.of(source, key))
+            for key, value in source.items()
+            if (level := row_level(key, value))
+        }
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def take(self, positions: Tensor) -> tuple[Tensor, IncidenceData]:
+        """Their distinct members, and the hyperedges on those, at a cost linear in their sizes."""
+        ids = self.ids[positions]
+        sizes = (self.ptr[ids + 1] - self.ptr[ids]).long()
+        incidences = self.order[runs(array(self.ptr[ids]), array(sizes))].long()
+        nodes, local = self.node[incidences].unique(return_inverse=True)
+        index = torch.stack([local, torch.repeat_interleave(sizes)])
+        taken = {"hyperedge": ids, "incidence": incidences}
+        attributes = {key: rows[taken[level]] for key, (level, rows) in self.rows.items()}
+        return nodes, IncidenceData(hyperedge_index=index, num_hyperedges=len(ids), **attributes)
