@@ -8,7 +8,7 @@ from tests.sets import as_sets, teams
 from torch_geometric_hmn.cli import main
 
 REACTIONS = [sorted(members) for members in as_sets(teams(120, directed=True, num_teams=4))]
-CANDIDATES = "reaction,metabolite,direction\n" + "".join(
+CANDIDATES = "hyperedge,node,direction\n" + "".join(
     f"{name},m{node},{role}\n"
     for name, nodes in (("across", (1, 15, 27)), ("=within", (10, 18, 19)), ("back", (19, 10, 11)))
     for node, role in zip(nodes, ("tail", "head", "head"))

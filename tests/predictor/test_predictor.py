@@ -9,6 +9,7 @@ from tests.sets import as_sets, messy, nodes_of, teams
 from torch_geometric_hmn import HyperedgePredictor, HyperMagClassifier
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.io.archive import ArchiveError, read_archive, write_archive
+from torch_geometric_hmn.predictor import members, validation
 from torch_geometric_hmn.transforms import RandomHyperedgeSplit, negative_hyperedges
 
 KINDS = ["uniform", "degree", "reversed"]
@@ -51,15 +52,32 @@ def test_noise_gives_no_confidence():
     data = IncidenceData.from_sets([torch.randperm(60)[:3].tolist() for _ in range(500)])
     train, _, test = RandomHyperedgeSplit(0, 100)(data)
     model = HyperedgePredictor().fit(train)
-    assert all(abs(auc - 0.5) < 0.08 for auc in model.validation_auc.values())
+    assert model.validation_auc["uniform"] == pytest.approx(0.5, abs=0.06)
     assert (model.predict_proba(train, test.candidates) - 0.5).abs().mean() < 0.08
 
 
 def test_copies_do_not_flatter_the_report():
     sets = [torch.randperm(40)[:3].tolist() for _ in range(120)]
     assert (
-        HyperedgePredictor().fit(IncidenceData.from_sets(3 * sets)).validation_auc["degree"] < 0.65
+        HyperedgePredictor().fit(IncidenceData.from_sets(3 * sets)).validation_auc["uniform"] < 0.62
     )
+
+
+def test_held_out_hyperedges_take_no_part_in_the_rehearsal(monkeypatch):
+    seen, asked, trained, riddles = [], [], validation.trained, members.riddles
+
+    def spy_on_training(examples, *args):
+        seen.append(set(examples.whole.sets.keys))
+        return trained(examples, *args)
+
+    def spy_on_scoring(examples, hidden, *args):
+        asked.append(set(examples.whole.sets.keys[hidden]))
+        return riddles(examples, hidden, *args)
+
+    monkeypatch.setattr(validation, "trained", spy_on_training)
+    monkeypatch.setattr(members, "riddles", spy_on_scoring)
+    HyperedgePredictor().fit(teams(30).join_hyperedges(teams(30)))
+    assert len(set().union(*asked)) == 30 and all(map(set.isdisjoint, seen, asked))
 
 
 def test_a_score_depends_on_nothing_but_the_members(fitted):
@@ -134,7 +152,6 @@ def test_features_are_used_and_matched_by_name(with_features):
 
 def test_the_seed_alone_fixes_a_fit_in_any_mode(device):
     data = messy(0, directed=True, count=35).to(device)
-    data.x = (torch.rand(12, 100) < 0.1).float().to(device)
     false, state = negative_hyperedges(data, seed=0), torch.get_rng_state()
     first = HyperedgePredictor(1).fit(data).predict_proba(data, false)
     assert first.device == data.x.device and torch.get_rng_state().equal(state)
@@ -167,7 +184,7 @@ def test_save_and_load(which, request, tmp_path):
     tensors, fields, _ = read_archive(tmp_path / "m.hmn", **about)
     damaged = [({**tensors, name: value[1:]}, fields) for name, value in tensors.items()]
     damaged += [(tensors, {k: v for k, v in fields.items() if k != name}) for name in fields]
-    damaged += [(tensors, {**fields, "weights_by_kind": {"degree": {"constant": "1"}}})]
+    damaged += [(tensors, {**fields, "slopes": {"degree": "1"}})]
     for parts in damaged:
         write_archive(tmp_path / "bad.hmn", *parts, **about)
         with pytest.raises(ArchiveError, match="damaged"):

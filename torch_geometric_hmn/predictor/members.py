@@ -10,15 +10,14 @@ from torch_geometric_hmn.classifier.blend_weights import blended, fit_blend
 from torch_geometric_hmn.classifier.labels import Labels
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.operators.member_sets import IS_HEAD, IS_TAIL, KINDS, MemberSets
-from torch_geometric_hmn.predictor.evidence import MAX_MEMBERS, Evidence, pair_counts, sampled
+from torch_geometric_hmn.predictor.evidence import MAX_MEMBERS, Evidence, sampled
 from torch_geometric_hmn.predictor.examples import Examples
 from torch_geometric_hmn.predictor.network import Network
-from torch_geometric_hmn.predictor.training import Weights, evidence_of
 
 SHORTLIST = 48
 SOURCES = (*KINDS, "reach", "popularity", "side", "empty_side", "tail", "head")
 _START = {"neighbours": 0.7, "reach": 0.3}
-_MAX_QUERIES, _MAX_QUERY_PAIRS = 500, 8000
+_MAX_RIDDLES, _LEAST_RIDDLES = 400, 60
 _SETS_AT_ONCE = 256
 _MAX_COMPARED = 20_000  # nodes whose features are searched: those of highest degree
 _RARE_ROLE = 0.02
@@ -89,8 +88,8 @@ class Completions:
         keys = self.partial.keys[self.rows] + added.keys
         return self.evidence.sets.holds(keys).reshape(self.shape)
 
-    def sources(self, network: Network, fold: np.ndarray | None = None) -> dict[str, Tensor]:
-        """``[K, size * roles]`` by name; from each set's own fold's network, if given."""
+    def sources(self, network: Network) -> dict[str, Tensor]:
+        """``[K, size * roles]`` by name."""
         partial, real = self.partial, np.repeat(self.is_real.ravel(), len(self.roles))
         rows = self.rows[real]
         odds = torch.zeros(len(real), len(KINDS), dtype=torch.float32)
@@ -98,7 +97,6 @@ class Completions:
             self.evidence,
             self._completed(self.sample)[np.flatnonzero(real)],
             sizes=partial.sizes[rows] + 1,
-            fold=None if fold is None else fold[rows],
         )
         sides = [
             np.bincount(partial.owner, partial.role & role > 0, len(partial)) for role in self.roles
@@ -112,11 +110,11 @@ class Completions:
             "tail": self.roles == IS_TAIL,
             "head": self.roles == IS_HEAD,
         }
-        found = evidence_of(odds) | {
+        found = dict(zip(KINDS, odds.unbind(1))) | {
             name: torch.from_numpy(np.broadcast_to(values, self.shape).astype(np.float32))
             for name, values in plain.items()
         }
-        return {name: found[name].reshape(len(partial), -1) for name in SOURCES}
+        return {name: found[name].reshape(self.shape).flatten(1) for name in SOURCES}
 
 
 def usual_roles(sets: MemberSets) -> np.ndarray:
@@ -124,32 +122,34 @@ def usual_roles(sets: MemberSets) -> np.ndarray:
     return np.flatnonzero(counts > _RARE_ROLE * counts.sum()).astype(np.uint8)
 
 
-def fit_members(examples: Examples, network: Network) -> tuple[Weights, float]:
-    """Hides a member of held-out hyperedges. The blend, and the share that shortlists held."""
-    sets, random = examples.whole.sets, examples.random
-    pairs = pair_counts(sets.sizes[examples.distinct]).mean()
-    wanted = min(len(examples.distinct), _MAX_QUERIES, max(int(_MAX_QUERY_PAIRS / pairs), 100))
-    parts, targets, roles = [], [], usual_roles(sets)
-    for hidden, evidence in examples.parts(wanted, at_least=2):
-        whole = sets[hidden]
-        missing = whole.ptr[:-1] + random.integers(whole.sizes)
-        partial = whole.only(~np.isin(np.arange(len(whole.node)), missing))
-        asked = Completions(evidence, partial, min(SHORTLIST, sets.num_nodes), roles)
-        is_node = (asked.node == whole.node[missing, None]) & asked.is_real
-        is_true = is_node[..., None] & (roles == whole.role[missing, None, None])
-        targets.append(torch.from_numpy(is_true).flatten(1))
-        parts.append(asked.sources(network, examples.fold[hidden]))
-    target = torch.cat(targets)
-    rows = target.any(1).nonzero().view(-1)
+def riddles(
+    examples: Examples, hidden: np.ndarray, evidence: Evidence, network: Network
+) -> dict[str, Tensor]:
+    """Takes a member out of hidden hyperedges. Their shortlists' sources, and the ``answer``."""
+    sets, roles = examples.whole.sets, usual_roles(examples.whole.sets)
+    count = max(examples.affordable(_MAX_RIDDLES), _LEAST_RIDDLES)
+    whole = sets[hidden[sets.sizes[hidden] > 1][:count]]
+    missing = whole.ptr[:-1] + examples.random.integers(whole.sizes)
+    partial = whole.only(~np.isin(np.arange(len(whole.node)), missing))
+    asked = Completions(evidence, partial, min(SHORTLIST, sets.num_nodes), roles)
+    is_node = (asked.node == whole.node[missing, None]) & asked.is_real
+    is_answer = is_node[..., None] & (roles == whole.role[missing, None, None])
+    return asked.sources(network) | {"answer": torch.from_numpy(is_answer).flatten(1)}
+
+
+def fit_ranking(parts: list[dict[str, Tensor]]) -> tuple[dict[str, float], float]:
+    """From :func:`riddles`, the sources' weights, and the share of answers on the shortlists."""
+    answer = torch.cat([part["answer"] for part in parts])
+    rows = answer.any(1).nonzero().view(-1)
     found = {name: torch.cat([part[name] for part in parts])[rows] for name in SOURCES}
-    weights = fit_blend(found, Labels(rows, target[rows].float(), multi_label=False), _START)
-    return weights, (len(rows) + 0.5) / (len(target) + 1)
+    weights = fit_blend(found, Labels(rows, answer[rows].float(), multi_label=False), _START)
+    return weights, (len(rows) + 0.5) / (len(answer) + 1)
 
 
 def rank(
     evidence: Evidence,
     network: Network,
-    weights: Weights,
+    weights: dict[str, float],
     partial: MemberSets,
     top: int,
     roles: np.ndarray,

@@ -12,7 +12,7 @@ from torch_geometric_hmn.predictor.evidence import widths
 from torch_geometric_hmn.predictor.features import Components
 from torch_geometric_hmn.predictor.members import SOURCES
 from torch_geometric_hmn.predictor.network import Network
-from torch_geometric_hmn.predictor.training import Weights
+from torch_geometric_hmn.predictor.validation import Validation
 
 KIND, VERSION = "HyperedgePredictor", 1
 
@@ -24,37 +24,29 @@ class Fitted:
     Args:
         is_directed: Whether the data had roles.
         components: How its features were reduced, if it had any.
-        network: The folds' networks.
-        blends: Per kind of negative, the weights that give the log-odds against it.
-        member_blend: The weights that rank missing members.
-        shortlisted: The share of held-out members that their shortlists held.
-        num_validated: How many distinct hyperedges were held out.
-        auc: Per kind, of the default probabilities.
-        own_auc: Per kind, of the probabilities against that kind alone.
+        network: Trained on all hyperedges.
+        validation: From a rehearsal on most of them.
     """
 
     is_directed: bool
     components: Components | None
     network: Network
-    blends: dict[str, Weights]
-    member_blend: Weights
-    shortlisted: float
-    num_validated: int
-    auc: dict[str, float]
-    own_auc: dict[str, float]
+    validation: Validation
 
 
 def to_layout(fitted: Fitted) -> tuple[Fields, Tensors]:
     """Everything in the file but the settings and the metadata."""
+    validation = fitted.validation
     fields = {
         "directed": fitted.is_directed,
         "has_features": fitted.components is not None,
-        "weights_by_kind": fitted.blends,
-        "weights_for_members": fitted.member_blend,
-        "shortlisted": fitted.shortlisted,
-        "num_validated": fitted.num_validated,
-        "auc": fitted.auc,
-        "own_auc": fitted.own_auc,
+        "num_validated": validation.count,
+        "slopes": {kind: slope for kind, (slope, _) in validation.curves.items()},
+        "offsets": {kind: offset for kind, (_, offset) in validation.curves.items()},
+        "auc": validation.auc,
+        "own_auc": validation.own_auc,
+        "weights_for_members": validation.member_blend,
+        "shortlisted": validation.shortlisted,
     }
     tensors = {f"network.{name}": value for name, value in fitted.network.state_dict().items()}
     if (components := fitted.components) is not None:
@@ -73,19 +65,18 @@ def from_layout(fields: Fields, tensors: Tensors) -> Fitted:
     for name, expected in network.state_dict().items():
         require(state[name].shape == expected.shape, f"network.{name}")
     network.load_state_dict(state)
-    kinds = [kind for kind in KINDS if kind in fields["weights_by_kind"]]
-    require(bool(kinds), "weights_by_kind")
-    return Fitted(
-        is_directed=bool(fields["directed"]),
-        components=components,
-        network=network,
-        blends={k: _numbers(fields["weights_by_kind"][k], [*KINDS, "constant"]) for k in kinds},
-        member_blend=_numbers(fields["weights_for_members"], list(SOURCES)),
-        shortlisted=_numbers(fields, ["shortlisted"])["shortlisted"],
-        num_validated=int(fields["num_validated"]),
+    kinds = [kind for kind in KINDS if kind in fields["slopes"]]
+    require(bool(kinds), "slopes")
+    slopes, offsets = _numbers(fields["slopes"], kinds), _numbers(fields["offsets"], kinds)
+    validation = Validation(
+        count=int(fields["num_validated"]),
+        curves={kind: (slopes[kind], offsets[kind]) for kind in kinds},
         auc=_numbers(fields["auc"], kinds),
         own_auc=_numbers(fields["own_auc"], kinds),
+        member_blend=_numbers(fields["weights_for_members"], list(SOURCES)),
+        shortlisted=_numbers(fields, ["shortlisted"])["shortlisted"],
     )
+    return Fitted(bool(fields["directed"]), components, network, validation)
 
 
 def _components(fields: Fields, tensors: Tensors) -> Components:

@@ -13,16 +13,16 @@ from torch_geometric.data import Data
 from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.io.archive import read_archive, reading_layout, write_archive
-from torch_geometric_hmn.kernels.arrays import array
-from torch_geometric_hmn.operators.member_sets import IS_HEAD, IS_TAIL, KINDS
-from torch_geometric_hmn.predictor import members, model_file, proposals, training
+from torch_geometric_hmn.operators.member_sets import IS_HEAD, IS_TAIL
+from torch_geometric_hmn.predictor import members, model_file, proposals, validation
 from torch_geometric_hmn.predictor.candidates import as_data, candidate_sets
-from torch_geometric_hmn.predictor.evidence import Evidence, Hypergraph, widths
+from torch_geometric_hmn.predictor.evidence import Evidence, Hypergraph
 from torch_geometric_hmn.predictor.examples import Examples
 from torch_geometric_hmn.predictor.features import Components
 from torch_geometric_hmn.predictor.members import RankedMembers
 from torch_geometric_hmn.predictor.model_file import KIND, VERSION, Fitted
-from torch_geometric_hmn.predictor.network import FOLDS, Network
+from torch_geometric_hmn.predictor.network import HEADS
+from torch_geometric_hmn.predictor.training import trained
 from torch_geometric_hmn.transforms.negatives import one_hypergraph, random_numbers
 from torch_geometric_hmn.utils.devices import on_cpu
 from torch_geometric_hmn.utils.paths import PathLike
@@ -31,6 +31,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 MAX_TOP, MAX_RESULTS = 100_000, 100_000_000
+_EXAMPLES = 20_000
 _MEANING = {
     "uniform": "half of the members replaced by any nodes",
     "degree": "the same, by nodes drawn by their degree",
@@ -91,31 +92,11 @@ class HyperedgePredictor:
         draws = Draws(self.seed, torch.device(self.device or home))
         with torch.inference_mode(False), torch.enable_grad():
             components = None if data.x is None else Components.fit(data)
-            whole = _hypergraph(data, components)
-            examples = Examples(whole, draws, random_numbers(self.seed))
-            batches = examples.batches()
-            network = Network(*widths(whole.x.size(1))).to(draws.device)
-            network.initialise([batch.description for batch in batches[:40]], draws)
-            training.train(network, batches, draws, self.progress)
-            blends, kind, odds = training.calibrate(network, batches)
-            if not blends:
-                raise ValueError(
-                    "Nearly every change to a hyperedge gives another hyperedge, so there are no "
-                    "false ones to learn from. Give a sparser hypergraph."
-                )
-            member_blend, shortlisted = members.fit_members(examples, network)
-        default = training.against(odds, [blends[name] for name in _default_kinds(blends)])
-        self._state = Fitted(
-            is_directed=data.incidence_role is not None,
-            components=components,
-            network=network,
-            blends=blends,
-            member_blend=member_blend,
-            shortlisted=shortlisted,
-            num_validated=len(torch.cat([batch.source for batch in batches]).unique()),
-            auc={name: _auc(default, kind, name) for name in blends},
-            own_auc={n: _auc(training.against(odds, [w]), kind, n) for n, w in blends.items()},
-        )
+            examples = Examples(_hypergraph(data, components), draws, random_numbers(self.seed))
+            examples.check_size()
+            validated = validation.validate(examples, self.progress)
+            network = trained(examples, _EXAMPLES, HEADS, "training", self.progress)
+        self._state = Fitted(data.incidence_role is not None, components, network, validated)
         return self
 
     @_plainly
@@ -134,10 +115,13 @@ class HyperedgePredictor:
             against: One or more of :attr:`kinds`. By default, :attr:`default_kinds`.
         """
         data, home = _on_host(data)
-        blends = self._blends(against)
+        kinds = self.default_kinds if against is None else against
+        kinds = [kinds] if isinstance(kinds, str) else list(kinds)
+        if not kinds or not set(kinds) <= set(self.kinds):
+            raise ValueError(f"'against' is {against!r}. Use one or more of {self.kinds}.")
         known, sets = self._hypergraph(data), candidate_sets(candidates, data)
         odds = self._fitted.network.judge(Evidence(known), sets)
-        return training.against(odds, blends).sigmoid().to(home)
+        return validation.against(odds, self._fitted.validation.curves, kinds).sigmoid().to(home)
 
     @_plainly
     def rank_members(
@@ -169,9 +153,11 @@ class HyperedgePredictor:
             roles if role is None else np.array([IS_HEAD if role == HEAD else IS_TAIL], np.uint8)
         )
         node, share, sign = members.rank(
-            evidence, state.network, state.member_blend, partial, top, roles, new_only
+            evidence, state.network, state.validation.member_blend, partial, top, roles, new_only
         )
-        return RankedMembers(node.to(home), (share * state.shortlisted).to(home), sign.to(home))
+        return RankedMembers(
+            node.to(home), (share * state.validation.shortlisted).to(home), sign.to(home)
+        )
 
     @_plainly
     def propose(self, data: Data, top: int = 100) -> IncidenceData:
@@ -185,6 +171,7 @@ class HyperedgePredictor:
         _check_top(top, 1)
         network, draws = self._fitted.network, Draws(self.seed, torch.device("cpu"))
         examples = Examples(self._hypergraph(data), draws, random_numbers(self.seed))
+        examples.check_size()
         sets, probability = proposals.propose(examples, network, top)
         out = as_data(sets, data)
         out.hyperedge_probability = probability
@@ -220,17 +207,17 @@ class HyperedgePredictor:
     @property
     def kinds(self) -> list[str]:
         """The kinds of negative that the fit could make, and learned to tell from true ones."""
-        return list(self._fitted.blends)
+        return list(self._fitted.validation.curves)
 
     @property
     def default_kinds(self) -> list[str]:
         """What probabilities are relative to: all kinds but the near misses, ``"neighbours"``."""
-        return _default_kinds(self._fitted.blends)
+        return validation.default_kinds(self.kinds)
 
     @property
     def validation_auc(self) -> dict[str, float]:
         """Per kind, how often a held-out hyperedge got a higher probability than a false one."""
-        return dict(self._fitted.auc)
+        return dict(self._fitted.validation.auc)
 
     @property
     def uses_features(self) -> bool:
@@ -244,12 +231,11 @@ class HyperedgePredictor:
 
     def report(self) -> str:
         """The validation figures, and what the probabilities mean, as text."""
-        state = self._fitted
+        state = self._fitted.validation
         method = (
-            f"Validation on {state.num_validated:,} hyperedges, each hidden with its copies, and "
-            f"scored by the one of {FOLDS} networks that was not trained on it. AUC is how often "
-            "it beat a false one; 0.5 is chance. 'Alone' is the same with probabilities that are "
-            "relative to that kind alone."
+            f"Validation on {state.count:,} hyperedges, which were hidden with their copies from "
+            "a smaller fit. AUC is how often such a hyperedge beat a false one; 0.5 is chance. "
+            "'Alone' is the same with probabilities that are relative to that kind alone."
         )
         meaning = (
             "A probability holds where half of the candidates are true, and the rest are false in "
@@ -271,13 +257,6 @@ class HyperedgePredictor:
         if self._state is None:
             raise RuntimeError("This predictor is not fitted. Call fit, or load a saved one.")
         return self._state
-
-    def _blends(self, against: str | Sequence[str] | None) -> list[training.Weights]:
-        names = self.default_kinds if against is None else against
-        names = [names] if isinstance(names, str) else list(names)
-        if not names or not set(names) <= set(self.kinds):
-            raise ValueError(f"'against' is {against!r}. Use one or more of {self.kinds}.")
-        return [self._fitted.blends[name] for name in names]
 
     def _hypergraph(self, data: IncidenceData) -> Hypergraph:
         state = self._fitted
@@ -301,17 +280,6 @@ def _on_host(data: Data) -> tuple[IncidenceData, torch.device]:
 def _hypergraph(data: IncidenceData, components: Components | None) -> Hypergraph:
     none = torch.empty(data.num_nodes, 0, dtype=torch.float32)
     return Hypergraph.of(data, none if components is None else components.apply(data))
-
-
-def _default_kinds(blends: dict[str, training.Weights]) -> list[str]:
-    return [kind for kind in blends if kind != "neighbours"] or list(blends)
-
-
-def _auc(logits: Tensor, kind: Tensor, name: str) -> float:
-    from sklearn.metrics import roc_auc_score
-
-    rows = (kind == 0) | (kind == 1 + KINDS.index(name))
-    return float(roc_auc_score(array(kind[rows] == 0), array(logits[rows])))
 
 
 def _check_top(top: int, rows: int) -> None:

@@ -6,12 +6,12 @@ from torch import Tensor
 
 from torch_geometric_hmn.classifier.blend_weights import blended, fit_blend
 from torch_geometric_hmn.classifier.labels import Labels
-from torch_geometric_hmn.operators.member_sets import MemberSets
+from torch_geometric_hmn.operators.member_sets import KINDS, MemberSets
 from torch_geometric_hmn.predictor.analogy_loops import draw_analogies
 from torch_geometric_hmn.predictor.evidence import Evidence, pair_counts
 from torch_geometric_hmn.predictor.examples import Examples
 from torch_geometric_hmn.predictor.network import Network
-from torch_geometric_hmn.predictor.training import evidence_of
+from torch_geometric_hmn.predictor.validation import FOLDS
 
 _SWAPS, _ANALOGIES = 200_000, 1_500_000  # draws
 _MAX_MEMBERS = 2_000_000  # that either kind of draw gives
@@ -25,7 +25,7 @@ def propose(examples: Examples, network: Network, top: int) -> tuple[MemberSets,
     A rehearsal shows how to weigh the evidence: it hides a fifth, and sees which come back.
     """
     whole, random = examples.whole, examples.random
-    known = whole[np.flatnonzero(examples.fold[examples.first] != 0)]
+    known = next(examples.folds(FOLDS, len(whole.sets)))[1]
     tried, sources = _variants(Evidence(known), network, top, random)
     is_true = torch.from_numpy(whole.sets.holds(tried.keys)).float().unsqueeze(1)
     rehearsal = Labels(torch.arange(len(tried)), is_true, multi_label=True)
@@ -56,7 +56,8 @@ def _variants(
     affordable = int((pair_counts(every.sizes[first[order]]).cumsum() <= _MAX_PAIRS).sum())
     order = order[: max(min(_SCORED, affordable), top)]
     chosen = every[first[order]]
-    sources = evidence_of(network.judge(evidence, chosen))
+    sources = dict(zip(KINDS, network.judge(evidence, chosen).unbind(1)))
+    sources["constant"] = torch.ones(len(chosen), dtype=torch.float32)
     for name, count in zip(("swaps", "analogies"), times):
         sources[name] = torch.from_numpy(np.log1p(count[order])).float()
     sources["size"] = torch.from_numpy(np.log(chosen.sizes)).float()

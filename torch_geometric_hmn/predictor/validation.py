@@ -1,0 +1,106 @@
+"""Rehearses the fit without a fold, to calibrate it and to say how good it is.
+
+The held-out hyperedges take no part in the rehearsal's training, not even in describing others.
+Two hyperedges that share members would otherwise give each other away.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from torch_geometric_hmn.classifier.blend_weights import fit_blend
+from torch_geometric_hmn.classifier.labels import Labels
+from torch_geometric_hmn.kernels.arrays import array
+from torch_geometric_hmn.operators.member_sets import KINDS
+from torch_geometric_hmn.predictor import members
+from torch_geometric_hmn.predictor.evidence import Evidence
+from torch_geometric_hmn.predictor.examples import Examples
+from torch_geometric_hmn.predictor.training import trained
+
+FOLDS = 5
+_ENOUGH_HELD_OUT, _MOST_HELD_OUT = 300, 2000
+_EXAMPLES, _HEADS = 6000, 2  # less than the fit has, so the figures err on the low side
+_ENOUGH_NEGATIVES, _LEAST_SLOPE = 10, 0.05
+
+Curve = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Validation:
+    """What the held-out hyperedges showed.
+
+    Args:
+        count: How many there were.
+        curves: Per kind of negative, the slope and offset that calibrate the log-odds against it.
+        auc: Per kind, of the default probabilities.
+        own_auc: Per kind, of the probabilities against that kind alone.
+        member_blend: The weights that rank missing members.
+        shortlisted: The share of hidden members that their shortlists held.
+    """
+
+    count: int
+    curves: dict[str, Curve]
+    auc: dict[str, float]
+    own_auc: dict[str, float]
+    member_blend: dict[str, float]
+    shortlisted: float
+
+
+def validate(examples: Examples, progress: bool | None) -> Validation:
+    """Uses as many folds as it takes to hold out enough."""
+    scored, riddles, count = [], [], 0
+    for hidden, known in examples.folds(
+        FOLDS, max(examples.affordable(_MOST_HELD_OUT), _ENOUGH_HELD_OUT)
+    ):
+        inner = Examples(known, examples.draws, examples.random)
+        network = trained(inner, _EXAMPLES, _HEADS, "validating", progress)
+        evidence, (sets, kinds, _) = Evidence(known), examples.candidates(hidden)
+        scored.append((network.judge(evidence, sets), torch.from_numpy(kinds)))
+        riddles.append(members.riddles(examples, hidden, evidence, network))
+        if (count := count + len(hidden)) >= _ENOUGH_HELD_OUT:
+            break
+    odds, kind = map(torch.cat, zip(*scored))
+    enough = (kind.bincount(minlength=1 + len(KINDS))[1:] >= _ENOUGH_NEGATIVES).tolist()
+    curves = {name: _curve(odds, kind, name) for name, is_met in zip(KINDS, enough) if is_met}
+    if not curves:
+        raise ValueError(
+            "Nearly every change to a hyperedge gives another hyperedge, so there are no false "
+            "ones to learn from. Give a sparser hypergraph."
+        )
+    default = against(odds, curves, default_kinds(curves))
+    auc = {name: _auc(default, kind, name) for name in curves}
+    own_auc = {name: _auc(against(odds, curves, [name]), kind, name) for name in curves}
+    return Validation(count, curves, auc, own_auc, *members.fit_ranking(riddles))
+
+
+def default_kinds(kinds: Iterable[str]) -> list[str]:
+    return [kind for kind in kinds if kind != "neighbours"] or ["neighbours"]
+
+
+def against(odds: Tensor, curves: dict[str, Curve], kinds: list[str]) -> Tensor:
+    """The log-odds of being true, among as many false ones in equal parts of these kinds."""
+    logits = [curves[name][0] * odds[:, KINDS.index(name)] + curves[name][1] for name in kinds]
+    return math.log(len(kinds)) - (-torch.stack(logits)).logsumexp(0)
+
+
+def _rows(kind: Tensor, name: str) -> Tensor:
+    return ((kind == 0) | (kind == 1 + KINDS.index(name))).nonzero().view(-1)
+
+
+def _curve(odds: Tensor, kind: Tensor, name: str) -> Curve:
+    rows = _rows(kind, name)
+    labels = Labels(rows, (kind[rows, None] == 0).float(), multi_label=True)
+    own, prior = odds[rows, KINDS.index(name), None], float(labels.prior_logits())
+    evidence = {"slope": own, "offset": torch.ones_like(own)}
+    weights = fit_blend(evidence, labels, {"slope": 0.7, "offset": prior}, pull=1.0)
+    return max(weights["slope"], _LEAST_SLOPE), weights["offset"] - prior
+
+
+def _auc(logits: Tensor, kind: Tensor, name: str) -> float:
+    from sklearn.metrics import roc_auc_score
+
+    rows = _rows(kind, name)
+    return float(roc_auc_score(array(kind[rows] == 0), array(logits[rows])))
