@@ -3,6 +3,7 @@
 import doctest
 import importlib
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -13,9 +14,9 @@ PAGES = [page for page in sorted(ROOT.glob("docs/*.md")) if BLOCK.search(page.re
 SOURCES = [path for path in ROOT.glob("torch_geometric_hmn/**/*.py") if ">>> " in path.read_text()]
 
 
-def run(page):
+def run(page, first=0):
     names = {}
-    for block in BLOCK.findall(page.read_text()):
+    for block in BLOCK.findall(page.read_text())[first:]:
         exec(compile(block, str(page), "exec"), names)
     return names
 
@@ -41,3 +42,9 @@ def test_docstring_examples(source):
     module = importlib.import_module(".".join(source.relative_to(ROOT).with_suffix("").parts))
     result = doctest.testmod(module)
     assert result.attempted and not result.failed
+
+
+def test_metabolism_tutorial_on_a_real_model(real_data):
+    shutil.copy(real_data / "metabolic" / "iJO1366.json", "model.json")
+    names = run(ROOT / "docs" / "tutorial-metabolism.md", first=1)
+    assert names["auc"] > 0.93 and names["accuracy"] > 0.6

@@ -15,7 +15,6 @@ from torch_geometric_hmn.operators import Incidence
 from torch_geometric_hmn.operators.member_sets import MemberSets
 from torch_geometric_hmn.predictor import loops
 
-MAX_MEMBERS = 32
 OWN_FEATURES = 16  # a member shows this many of its features, besides their likeness to others'
 _HOPS, _SKETCH_WIDTH = (3, 12), 32
 
@@ -79,7 +78,7 @@ def widths(num_features: int) -> tuple[int, int]:
 
 def pair_counts(sizes: np.ndarray) -> np.ndarray:
     """How many pairs describe candidates of these sizes."""
-    return sizes.clip(max=MAX_MEMBERS) * (sizes - 1).clip(0, loops.MAX_PARTNERS)
+    return sizes.clip(max=loops.MAX_MEMBERS) * (sizes - 1).clip(0, loops.MAX_PARTNERS)
 
 
 def sampled(sets: MemberSets, count: int) -> MemberSets:
@@ -117,7 +116,10 @@ class Evidence:
         self, candidates: MemberSets, device: torch.device, sizes: np.ndarray | None = None
     ) -> Description:
         """``sizes`` are the candidates' true ones, if they are samples already."""
-        sets, sizes = sampled(candidates, MAX_MEMBERS), candidates.sizes if sizes is None else sizes
+        sets, sizes = (
+            sampled(candidates, loops.MAX_MEMBERS),
+            candidates.sizes if sizes is None else sizes,
+        )
         pair_ptr = np.append(0, pair_counts(sets.sizes).cumsum())
         members = np.empty((len(sets.node), loops.MEMBER_COLUMNS), np.float32)
         pairs = np.empty((pair_ptr[-1], widths(self.x.size(1))[1]), np.float32)

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from torch_geometric_hmn.kernels.loops.jit import kernel
+from torch_geometric_hmn.kernels.loops.lanes import prefetch_item
 
 Array = np.ndarray
 
-MAX_TIES, MAX_PARTNERS = 64, 8
-_MAX_MEMBERS, _MAX_MEMBERSHIPS = 32, 256
+MAX_TIES, MAX_PARTNERS, MAX_MEMBERS, _MAX_MEMBERSHIPS = 64, 8, 32, 256
 NODE_COLUMNS, MEMBER_COLUMNS, PAIR_COLUMNS = 8, 22, 25
 
 
@@ -45,7 +45,7 @@ def find_ties(
         count, degree = 0, node_ptr[u + 1] - node_ptr[u]
         for m in range(node_ptr[u], node_ptr[u + 1]):
             begin, size = ptr[hyperedge[m]], ptr[hyperedge[m] + 1] - ptr[hyperedge[m]]
-            read, alike = min(size, _MAX_MEMBERS), 0
+            read, alike = min(size, MAX_MEMBERS), 0
             for step in range(read):
                 k = begin + (m + step * size // read) % size
                 v = member[k]
@@ -86,14 +86,21 @@ def _two_steps(
     """
     tie_ptr, tie_count, neighbour, share = ties
     inside = outside = 0.0
-    for i in range(tie_ptr[u], tie_ptr[u] + tie_count[u]):
-        w = neighbour[i]
+    begin, end = tie_ptr[u], tie_ptr[u] + tie_count[u]
+    # In a large hypergraph most of the time would go to waiting for the neighbours' lists.
+    for i in range(begin, end):
+        prefetch_item(tie_ptr, neighbour[i])
+        prefetch_item(tie_count, neighbour[i])
+    for i in range(begin, end):
+        w, ahead = neighbour[i], tie_ptr[neighbour[min(i + 4, end - 1)]]
+        for j in range(ahead, ahead + MAX_TIES, 16):
+            prefetch_item(neighbour, j)
         if place[w] >= 0:
             inside = max(inside, share[i, 4])
             continue
         outside = max(outside, share[i, 4])
-        for j in range(tie_ptr[w], tie_ptr[w] + tie_count[w]):
-            p = place[neighbour[j]]
+        for j in range(np.uint64(tie_ptr[w]), np.uint64(tie_ptr[w] + tie_count[w])):
+            p = place[np.uint32(neighbour[j])]  # unsigned ids spare a test for negative ones
             if p < 0:
                 continue
             for c in range(16):
@@ -172,15 +179,19 @@ def describe(
     """
     set_ptr, node, role, true_sizes, pair_ptr = candidates
     ptr, room = hyperedges[0], MAX_PARTNERS * _MAX_MEMBERSHIPS
-    place, slot = np.full(len(profile), -1, np.int32), np.full(len(ptr), -1, np.int32)
+    place, slot = np.full(len(profile), -1, np.int8), np.full(len(ptr), -1, np.int16)
     found, tally = np.empty(room, np.int32), np.empty((room, 3), np.float32)
     direct = np.empty(9, np.float32)
+    likeness = np.empty((vectors.shape[1], MAX_MEMBERS, MAX_MEMBERS), np.float32)
     for row in range(start, stop):
         begin, size, pair = set_ptr[row], set_ptr[row + 1] - set_ptr[row], pair_ptr[row]
         partners, whole = min(size - 1, MAX_PARTNERS), true_sizes[row]
         flips, paths = np.empty(size, np.int64), np.empty((size, 11), np.float32)
         for k in range(size):
             place[node[begin + k]], flips[k] = k, 1 - _has(role[begin + k], 0)
+        for view in range(len(likeness)):
+            rows = vectors[node[begin : begin + size], view]
+            likeness[view, :size, :size] = rows @ rows.T
         for k in range(size):
             u, flip, out, count = node[begin + k], flips[k], members[begin + k], 0
             paths[:] = 0
@@ -205,7 +216,7 @@ def describe(
                 about[22] = direct[8] / (profile[v, 4] + 0.5)
                 about[23], about[24] = direct[8] > 0, flips[p] == flip
                 for view in range(vectors.shape[1]):
-                    about[PAIR_COLUMNS + view] = np.dot(vectors[u, view], vectors[v, view])
+                    about[PAIR_COLUMNS + view] = likeness[view, k, p]
                 pair += 1
 
             out[:] = 0

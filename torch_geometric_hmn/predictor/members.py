@@ -10,8 +10,9 @@ from torch_geometric_hmn.classifier.blend_weights import blended, fit_blend
 from torch_geometric_hmn.classifier.labels import Labels
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.operators.member_sets import IS_HEAD, IS_TAIL, KINDS, MemberSets
-from torch_geometric_hmn.predictor.evidence import MAX_MEMBERS, Evidence, sampled
+from torch_geometric_hmn.predictor.evidence import Evidence, sampled
 from torch_geometric_hmn.predictor.examples import Examples
+from torch_geometric_hmn.predictor.loops import MAX_MEMBERS
 from torch_geometric_hmn.predictor.network import Network
 
 SHORTLIST = 48
