@@ -10,7 +10,7 @@ from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.linear import FeatureLinear, as_features, as_output
 from torch_geometric_hmn.operators import Hop, Incidence, Structure
 
-_MAX_POWER = 30  # of any size or degree, it stays finite in float64
+_MAX_POWER = 30  # such a power of any size or degree is finite in float64
 
 
 class HNHNConv(HypergraphLayer):
