@@ -227,3 +227,17 @@ def test_cluster(capsys, operator, device):
     assert Path("clusters/clusters.png").read_bytes().startswith(b"\x89PNG")
     assert main(["cluster", "words.csv", "-k61"]) == 1
     assert "only 60 nodes" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "command, message",
+    [
+        ("fit words.csv labels.csv --group-column 2", "give --groups too"),
+        ("fit words.csv labels.csv --test-header yes", "give --test too"),
+        ("predict words.csv words.csv --min-df 3", "--min-df is for a fit"),
+        ("benchmark --dataset Citeseer --sep ;", "--sep is for your own files"),
+    ],
+)
+def test_flags_that_would_do_nothing(command, message, capsys):
+    assert main(command.split()) == 1
+    assert message in capsys.readouterr().err

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 from torch_geometric.data import Batch, Data, HeteroData, InMemoryDataset
 
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
-from torch_geometric_hmn.nn import HGNN, HGNNConv, HyperMagConv, HyperMagNet
+from torch_geometric_hmn.nn import HGNN, HGNNConv, HNHNConv, HyperMagConv, HyperMagNet
 from torch_geometric_hmn.operators import HGNNOperator, Incidence, MagneticOperator
 from torch_geometric_hmn.transforms import (
     AddSingletonHyperedges,
@@ -231,3 +231,11 @@ def test_labelled_pairs_are_not_rows_of_edges_or_hyperedges():
     assert_close(AddSingletonHyperedges(all_nodes=True)(data).hyperedge_label_index, pairs)
     with pytest.raises(ValueError, match="'hyperedge_label_index' may hold ids"):
         data.hyperedge_subgraph(torch.tensor([1]))
+
+
+def test_settings_that_would_be_lost_or_give_nan():
+    with pytest.raises(ValueError, match="Give 'norm' too"):
+        HGNN(4, 4, 2, norm_kwargs={"eps": 0.1})
+    for alpha in (float("nan"), 1e4):
+        with pytest.raises(ValueError, match="Keep both within"):
+            HNHNConv(4, 4, alpha=alpha)

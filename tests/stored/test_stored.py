@@ -9,7 +9,7 @@ import torch
 from torch.testing import assert_close
 from torch_geometric.data import Data
 
-from torch_geometric_hmn import HyperMagClassifier, io, nn
+from torch_geometric_hmn import HyperedgePredictor, HyperMagClassifier, io, nn
 from torch_geometric_hmn.annotation import AnnotationModel, Listing
 from torch_geometric_hmn.data import IncidenceData
 
@@ -98,6 +98,18 @@ def test_classifier_of_format_2(kind, given):
     model = HyperMagClassifier.load(SECOND / f"{kind}.hmn")
     assert_as_released(model.predict_proba(data), f"{kind}.hmn", SECOND)
     assert_as_released(model.validation_proba, f"{kind}.hmn validation", SECOND)
+
+
+@pytest.mark.parametrize("kind", ["featureless", "directed"])
+def test_hyperedge_predictor(kind, given):
+    data = IncidenceData(None, given["index"], given["w"], given["edvw"], num_nodes=len(given["x"]))
+    candidates = IncidenceData.from_sets([[0, 1, 2], [3, 7], [2, 5, 8, 13]])
+    if kind == "directed":
+        data.x, data.incidence_role = given["x"], given["role"]
+        candidates = IncidenceData.from_pairs([([0], [1, 2]), ([3], [7]), ([2, 5], [8, 13])])
+    model = HyperedgePredictor.load(SECOND / f"predictor-{kind}.hmn")
+    scores = model.predict_proba(data, candidates), model.rank_members(data, candidates).probability
+    assert_as_released(torch.column_stack(scores), f"predictor-{kind}.hmn", SECOND)
 
 
 def test_hopfield_with_its_settings(given):

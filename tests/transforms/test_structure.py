@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import reference
+import scipy.sparse
 import torch
 from torch_geometric.data import Batch, Data
 from torch_geometric.utils import to_dense_adj
@@ -215,3 +216,8 @@ def test_quadratic_results_are_refused_before_they_are_built():
     star = Data(edge_index=torch.cat([spokes, spokes.flip(0)], 1), num_nodes=20_001)
     with pytest.raises(ValueError, match="Lower 'num_hops'"):
         T.NeighborhoodHypergraph(2)(star)
+
+
+def test_star_expansion_pads_scipy_features():
+    data = IncidenceData.from_sets([{0, 1}], x=scipy.sparse.eye_array(2, format="csr"))
+    assert T.StarExpansion()(data).x.toarray().tolist() == [[1, 0], [0, 1], [0, 0]]
