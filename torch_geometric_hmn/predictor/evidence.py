@@ -101,7 +101,7 @@ class Evidence:
         self.memberships = ptr, hyperedge, sets.role[order], strength
         room = np.bincount(sets.node, sets.sizes[sets.owner] - 1, count).clip(max=loops.MAX_TIES)
         tie_ptr = np.append(0, room.astype(np.int64).cumsum())
-        shares = np.empty((tie_ptr[-1], 5), np.float32)
+        shares = np.empty((tie_ptr[-1], loops.TIE_COLUMNS), np.float32)
         self.ties = tie_ptr, np.zeros(count, np.int32), np.empty(len(shares), np.int32), shares
         self.profile = np.zeros((count, loops.NODE_COLUMNS), np.float32)
         operands = self.hyperedges, self.memberships, self.ties, self.profile
@@ -116,10 +116,8 @@ class Evidence:
         self, candidates: MemberSets, device: torch.device, sizes: np.ndarray | None = None
     ) -> Description:
         """``sizes`` are the candidates' true ones, if they are samples already."""
-        sets, sizes = (
-            sampled(candidates, loops.MAX_MEMBERS),
-            candidates.sizes if sizes is None else sizes,
-        )
+        sets = sampled(candidates, loops.MAX_MEMBERS)
+        sizes = candidates.sizes if sizes is None else sizes
         pair_ptr = np.append(0, pair_counts(sets.sizes).cumsum())
         members = np.empty((len(sets.node), loops.MEMBER_COLUMNS), np.float32)
         pairs = np.empty((pair_ptr[-1], widths(self.x.size(1))[1]), np.float32)

@@ -5,7 +5,30 @@ a list is longer, it is read at even steps and its sums are scaled up.
 
 ``hyperedges`` is ``(ptr, node, role, strength)``, ``memberships`` is ``(ptr, hyperedge, role,
 strength)`` by node, and ``ties`` is ``(ptr, count, neighbour, share)``: each node's strongest
-neighbours, with their shares of its ties for the four pairs of roles.
+neighbours, with their shares of its ties for the four pairs of roles, and in total.
+
+Saved networks depend on the order of the columns. In them a role is "as asked", the one that the
+member has in the candidate, or the opposite. A row of ``pairs``, for member u and partner v:
+
+    0-3    the hyperedges that hold both, by their two roles there
+    4-7    the same, by strength
+    8-15   the paths of two steps, by u's role, whether the role changes on the way, and v's
+    16-18  those paths: counted, over the middle node's neighbours, and by strength
+    19-20  v's hyperedges, as asked and opposite
+    21-22  the share of u's hyperedges that hold both, and of v's
+    23-24  whether any does, and whether the candidate has both on one side
+
+A row of ``members``:
+
+    0-2    the best Jaccard index of a hyperedge with the candidate: in any role, as asked, opposite
+    3-5    the sum of those indices' cubes
+    6-7    the largest share of its partners that one hyperedge holds, and of those it has room for
+    8-9    its strongest tie to a member, and to a node that is none
+    10     the share of its hyperedges that hold a partner
+    11-13  its hyperedges, as asked and opposite, and the usual size of its side as asked
+    14-16  its neighbours, the usual size of its hyperedges, and whether it has none
+    17-20  whether it is a tail, and a head; the candidate's size, and that of its side
+    21     the paths of two steps back to itself
 """
 
 from typing import Any
@@ -18,7 +41,10 @@ from torch_geometric_hmn.kernels.loops.lanes import prefetch_item
 Array = np.ndarray
 
 MAX_TIES, MAX_PARTNERS, MAX_MEMBERS, _MAX_MEMBERSHIPS = 64, 8, 32, 256
-NODE_COLUMNS, MEMBER_COLUMNS, PAIR_COLUMNS = 8, 22, 25
+NODE_COLUMNS, TIE_COLUMNS, MEMBER_COLUMNS, PAIR_COLUMNS = 8, 5, 22, 25
+# Where a node's profile has these. It starts with its hyperedges as a tail and as a head.
+_SIDE_SIZES, _DEGREE, _NEIGHBOURS, _SIZE, _STRENGTH = 2, 4, 5, 6, 7
+_TOTAL = 4  # of a tie, after the pairs of roles
 
 
 @kernel
@@ -40,7 +66,7 @@ def find_ties(
     node_ptr, hyperedge, own_role, own_strength = memberships
     tie_ptr, tie_count, neighbour, share = ties
     place, found = np.full(len(profile), -1, np.int32), np.empty(len(profile), np.int32)
-    sums = np.zeros((len(profile), 5), np.float32)
+    sums = np.zeros((len(profile), TIE_COLUMNS), np.float32)
     for u in range(start, stop):
         count, degree = 0, node_ptr[u + 1] - node_ptr[u]
         for m in range(node_ptr[u], node_ptr[u + 1]):
@@ -56,21 +82,24 @@ def find_ties(
                     place[v], found[count], sums[count] = count, v, 0
                     count += 1
                 tie = own_strength[m] * member_strength[k] / (size - 1)
-                sums[place[v], 4] += tie
+                sums[place[v], _TOTAL] += tie
                 for c in range(4):
                     both = _has(own_role[m], c >> 1) * _has(member_role[k], c & 1)
                     sums[place[v], c] += tie * both
             for side in range(2):
-                profile[u, side] += _has(own_role[m], side)
-                profile[u, 2 + side] += _has(own_role[m], side) * np.log1p(alike * size / read)
-            profile[u, 6] += np.log(size) / degree
-            profile[u, 7] += own_strength[m] * (size > 1)
-        profile[u, 4], profile[u, 5], tie_count[u] = degree, count, min(count, MAX_TIES)
-        strongest = np.argsort(-sums[:count, 4], kind="mergesort")
+                is_on_side = _has(own_role[m], side)
+                profile[u, side] += is_on_side
+                profile[u, _SIDE_SIZES + side] += is_on_side * np.log1p(alike * size / read)
+            profile[u, _SIZE] += np.log(size) / degree
+            profile[u, _STRENGTH] += own_strength[m] * (size > 1)
+        profile[u, _DEGREE], profile[u, _NEIGHBOURS] = degree, count
+        tie_count[u] = min(count, MAX_TIES)
+        strongest = np.argsort(-sums[:count, _TOTAL], kind="mergesort")
+        strength = max(profile[u, _STRENGTH], 1e-30)
         for k in range(tie_count[u]):
             neighbour[tie_ptr[u] + k] = found[strongest[k]]
-            for c in range(5):
-                share[tie_ptr[u] + k, c] = sums[strongest[k], c] / max(profile[u, 7], 1e-30)
+            for c in range(TIE_COLUMNS):
+                share[tie_ptr[u] + k, c] = sums[strongest[k], c] / strength
         for k in range(count):
             place[found[k]] = -1
 
@@ -81,8 +110,8 @@ def _two_steps(
 ) -> tuple[float, float]:
     """Adds up the paths from ``u`` over any node to each member, which has a ``place``.
 
-    Roles are counted from the members' own. Returns the shares of ``u``'s strongest tie to a
-    member, and of its strongest to a node that is none.
+    A row of ``sums`` becomes columns 8-18 of a pair. Returns the shares of ``u``'s strongest tie
+    to a member, and of its strongest to a node that is none.
     """
     tie_ptr, tie_count, neighbour, share = ties
     inside = outside = 0.0
@@ -96,9 +125,9 @@ def _two_steps(
         for j in range(ahead, ahead + MAX_TIES, 16):
             prefetch_item(neighbour, j)
         if place[w] >= 0:
-            inside = max(inside, share[i, 4])
+            inside = max(inside, share[i, _TOTAL])
             continue
-        outside = max(outside, share[i, 4])
+        outside = max(outside, share[i, _TOTAL])
         for j in range(np.uint64(tie_ptr[w]), np.uint64(tie_ptr[w] + tie_count[w])):
             p = place[np.uint32(neighbour[j])]  # unsigned ids spare a test for negative ones
             if p < 0:
@@ -108,8 +137,8 @@ def _two_steps(
                 column = 4 * (first ^ flip) + 2 * (arrives ^ leaves) + (last ^ flips[p])
                 sums[p, column] += share[i, c >> 2] * share[j, c & 3]
             sums[p, 8] += 1
-            sums[p, 9] += 1 / profile[w, 5]
-            sums[p, 10] += share[i, 4] * share[j, 4]
+            sums[p, 9] += 1 / profile[w, _NEIGHBOURS]
+            sums[p, 10] += share[i, _TOTAL] * share[j, _TOTAL]
     return inside, outside
 
 
@@ -117,7 +146,7 @@ def _two_steps(
 def _shared(
     u: int, v: int, flips: Any, memberships: Any, ptr: Array, out: Array, met: Any, count: int
 ) -> int:
-    """Adds up the hyperedges that hold both nodes, by their roles there.
+    """Adds up the hyperedges that hold both nodes: columns 0-7 of a pair, then their number.
 
     ``met`` lists the ``count`` hyperedges that ``u`` shares with any partner, and how many
     partners each holds: in all, in their roles, and in the opposite ones.
@@ -212,8 +241,8 @@ def describe(
                 for c in range(21):
                     if about[c]:
                         about[c] = np.log1p(about[c])
-                about[21] = direct[8] / (profile[u, 4] + 0.5)
-                about[22] = direct[8] / (profile[v, 4] + 0.5)
+                about[21] = direct[8] / (profile[u, _DEGREE] + 0.5)
+                about[22] = direct[8] / (profile[v, _DEGREE] + 0.5)
                 about[23], about[24] = direct[8] > 0, flips[p] == flip
                 for view in range(vectors.shape[1]):
                     about[PAIR_COLUMNS + view] = likeness[view, k, p]
@@ -232,10 +261,11 @@ def describe(
                 out[7] = max(out[7], (tally[c, 0] - 1) / min(other - 1, partners))
             for side in range(3):
                 out[3 + side] = np.log1p(10 * out[3 + side])
-            out[8], out[9], out[10] = inside, outside, count / (profile[u, 4] + 0.5)
+            out[8], out[9], out[10] = inside, outside, count / (profile[u, _DEGREE] + 0.5)
             out[11], out[12] = np.log1p(profile[u, flip]), np.log1p(profile[u, 1 - flip])
-            out[13] = profile[u, 2 + flip] / max(profile[u, flip], 1)
-            out[14], out[15], out[16] = np.log1p(profile[u, 5]), profile[u, 6], profile[u, 4] == 0
+            out[13] = profile[u, _SIDE_SIZES + flip] / max(profile[u, flip], 1)
+            out[14], out[15] = np.log1p(profile[u, _NEIGHBOURS]), profile[u, _SIZE]
+            out[16] = profile[u, _DEGREE] == 0
             out[17], out[18] = _has(role[begin + k], 0), _has(role[begin + k], 1)
             out[19], out[20] = np.log(whole), np.log1p((flips == flip).sum() * whole / size)
             out[21] = np.log1p(paths[k, 10] * 30)
@@ -257,10 +287,10 @@ def find_nearest(
             for i in range(tie_ptr[u], tie_ptr[u] + tie_count[u]):
                 w = neighbour[i]
                 for j in range(tie_ptr[w] - 1, tie_ptr[w] + tie_count[w]):
-                    v, step = (w, 1.0) if j < tie_ptr[w] else (neighbour[j], share[j, 4])
+                    v, step = (w, 1.0) if j < tie_ptr[w] else (neighbour[j], share[j, _TOTAL])
                     if reach[v] == 0:
                         found[count], count = v, count + 1
-                    reach[v] += share[i, 4] * step + 1e-9
+                    reach[v] += share[i, _TOTAL] * step + 1e-9
         for u in node[ptr[row] : ptr[row + 1]]:
             reach[u] = 0
         strongest = found[np.argsort(-reach[found[:count]], kind="mergesort")[: nearest.shape[1]]]
