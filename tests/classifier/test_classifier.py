@@ -1,6 +1,7 @@
 import logging
 from concurrent.futures import ThreadPoolExecutor, wait
 
+import numpy as np
 import pytest
 import torch
 
@@ -204,6 +205,8 @@ def test_says_when_it_picks_the_bounded_operator(caplog):
         ({"y": torch.arange(N) * 10**9}, TRAIN, "past the limit"),
         ({"y": torch.full((N, 2), 2)}, TRAIN, "only 0 and 1"),
         ({"y": torch.zeros(5)}, TRAIN, "class id per node"),
+        ({"y": ["cat"] * N}, TRAIN, "number named classes"),
+        ({"y": np.array(["cat"] * N)}, TRAIN, "number named classes"),
         (
             {"x": torch.ones(N, 2).index_fill(0, torch.tensor(4), torch.nan)},
             TRAIN,
@@ -214,6 +217,16 @@ def test_says_when_it_picks_the_bounded_operator(caplog):
 def test_bad_input_names_its_cause(change, mask, message):
     with pytest.raises(ValueError, match=message):
         fit(communities().update(change), mask)
+
+
+def test_numpy_class_names_and_seed(tmp_path):
+    data = communities()
+    data.class_names, data.y = np.unique(np.array(list("cab"))[data.y], return_inverse=True)
+    models = [HyperMagClassifier(seed, max_epochs=1).fit(data, TRAIN) for seed in (np.int64(3), 3)]
+    models[0].save(tmp_path / "m.hmn")
+    loaded = HyperMagClassifier.load(tmp_path / "m.hmn")
+    assert (loaded.seed, loaded.class_names) == (3, list("abc"))
+    assert loaded.predict_proba(data).equal(models[1].predict_proba(data))
 
 
 def test_a_fit_too_large_for_memory_is_refused(monkeypatch):

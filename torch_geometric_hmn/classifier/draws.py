@@ -1,5 +1,7 @@
 """A fit's random numbers, which no other fit or thread draws from."""
 
+import operator
+
 import torch
 from torch import Tensor
 
@@ -11,6 +13,7 @@ class Draws:
     """Orders and initial weights come from ``host``, so they are the same on every device."""
 
     def __init__(self, seed: int, device: torch.device) -> None:
+        seed = operator.index(seed)  # torch refuses NumPy's integers
         self.device, self.host = device, torch.Generator().manual_seed(seed)
         # Not every device has generators. A GPU does, and copying each mask would hold it up.
         on_gpu = device.type == "cuda"

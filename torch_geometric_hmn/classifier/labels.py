@@ -9,6 +9,7 @@ from torch import Tensor
 
 from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.data.storage import names_of
 from torch_geometric_hmn.kernels.segments import sum_by
 from torch_geometric_hmn.utils.groups import Groups, group_ids
 from torch_geometric_hmn.utils.masks import Selection, selected_ids
@@ -91,7 +92,13 @@ def masked_labels(
     """
     if data.y is None:
         raise ValueError("The data has no labels. Set data.y.")
-    y = torch.as_tensor(data.y, device=data.hyperedge_index.device).to_dense()
+    try:
+        y = torch.as_tensor(data.y, device=data.hyperedge_index.device).to_dense()
+    except (TypeError, ValueError):
+        raise ValueError(
+            "'y' is not an array of numbers. To number named classes, use "
+            "data.class_names, data.y = numpy.unique(names, return_inverse=True)."
+        ) from None
     y = y.squeeze(1) if y.dim() == 2 and y.size(1) == 1 and y.dtype != torch.bool else y
     if y.dim() not in (1, 2) or len(y) != data.num_nodes:
         raise ValueError(
@@ -109,7 +116,7 @@ def masked_labels(
             f"Node {int(nodes[bad][0])} is in the mask, but its label is {y[bad][0].tolist()}. "
             f"Use {wanted}, and leave unlabelled nodes out of the mask."
         )
-    names = getattr(data, "class_names", None) or ()
+    names = names_of(data, "class_names") or ()
     num_classes = y.size(1) if multi_label else max(int(y.max()) + 1, len(names))
     check_size(data.num_nodes, num_classes)
     if multi_label:
