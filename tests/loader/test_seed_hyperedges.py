@@ -47,5 +47,8 @@ def test_refusals():
         HypergraphNeighborLoader(data, [2], [0], input_hyperedges=[0])
     with pytest.raises(ValueError, match="other nodes"):
         HypergraphNeighborLoader(data, [2], input_hyperedges=IncidenceData.from_sets([{0, 99}]))
+    from_a_file = IncidenceData.from_sets([{0, 1}], node_names=["7", "9"])
+    with pytest.raises(ValueError, match="other nodes"):
+        HypergraphNeighborLoader(data, [2], input_hyperedges=from_a_file)
     with pytest.raises(ValueError, match="no hyperedge 500"):
         HypergraphNeighborLoader(data, [2], input_hyperedges=[500])

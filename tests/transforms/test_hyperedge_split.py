@@ -79,6 +79,11 @@ def test_by_time(form):
     assert test.hyperedge_y.tolist() == [1, 2, 3, 4, 5, 6]
 
 
+def test_a_numpy_seed_is_the_same_seed():
+    first, second = (RandomHyperedgeSplit(seed=seed)(teams())[2] for seed in (np.int64(5), 5))
+    assert as_sets(first.candidates) == as_sets(second.candidates)
+
+
 def test_parts_move_save_and_refuse_to_go_stale(tmp_path, device):
     plain = Data(hyperedge_index=teams().hyperedge_index, num_nodes=60)
     train, val, test = RandomHyperedgeSplit(0, 10, negatives=())(plain)

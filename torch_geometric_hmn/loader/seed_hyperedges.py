@@ -18,10 +18,11 @@ class SeedHyperedges:
     def __init__(self, given: Data | Selection, data: IncidenceData) -> None:
         source = IncidenceData.from_data(given) if isinstance(given, Data) else data
         source.validate()
-        names = names_of(source, "node_names"), names_of(data, "node_names")
-        if source.num_nodes > data.num_nodes or (all(names) and names[0] != names[1]):
+        is_renamed = names_of(source, "node_names") not in (None, names_of(data, "node_names"))
+        if source.num_nodes > data.num_nodes or is_renamed:
             raise ValueError(
-                "'input_hyperedges' has other nodes than the data. Use the data's ids."
+                "'input_hyperedges' has other nodes than the data. Use the data's ids, with its "
+                "'node_names' or none."
             )
         count, (self.node, hyperedge) = source.num_hyperedges, source.hyperedge_index.long().cpu()
         chosen = torch.arange(count) if isinstance(given, Data) else given

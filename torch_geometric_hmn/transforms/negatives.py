@@ -1,5 +1,7 @@
 """False hyperedges, to train and test a model that tells them from true ones."""
 
+import operator
+
 import numpy as np
 import torch
 from torch_geometric.data import Batch, Data
@@ -66,6 +68,11 @@ def check_kind(kind: str) -> None:
 
 def one_hypergraph(data: Data) -> IncidenceData:
     """A checked shallow copy, with its counts stated."""
+    if not isinstance(data, Data):
+        raise TypeError(
+            f"This needs a hypergraph, and got a {type(data).__name__}. Give an IncidenceData, "
+            "such as IncidenceData.from_sets(...) or, if directed, IncidenceData.from_pairs(...)."
+        )
     if isinstance(data, Batch):
         raise ValueError("This needs one hypergraph, and got a Batch. Use its to_data_list().")
     out = IncidenceData.from_data(data)
@@ -75,8 +82,8 @@ def one_hypergraph(data: Data) -> IncidenceData:
 
 
 def random_numbers(seed: int | None) -> np.random.Generator:
-    drawn = int(torch.randint(2**62, (), device="cpu")) if seed is None else seed % 2**64
-    return np.random.default_rng(drawn)
+    drawn = int(torch.randint(2**62, (), device="cpu")) if seed is None else operator.index(seed)
+    return np.random.default_rng(drawn % 2**64)
 
 
 def hyperedges_alone(data: IncidenceData, ids: np.ndarray) -> IncidenceData:

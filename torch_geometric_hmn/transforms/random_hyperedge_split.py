@@ -120,13 +120,11 @@ class RandomHyperedgeSplit(DescribedTransform):
         places = np.clip([num_messages, num_train, num_train + num_val], 0, len(starts))
         cuts = np.append(starts, len(sets))[places]
         counts = np.bincount(cuts.searchsorted(starts, "right"), minlength=4)
-        if (
-            (counts == 0)
-            & [True, self.disjoint_train_ratio > 0, self.num_val > 0, self.num_test > 0]
-        ).any():
+        is_wanted = [True, self.disjoint_train_ratio > 0, self.num_val > 0, self.num_test > 0]
+        if not counts[is_wanted].all():
+            times = f" at {len(np.unique(starts))} distinct times" if self.time_attr else ""
             raise ValueError(
-                f"{len(starts)} distinct hyperedges at {len(np.unique(starts))} distinct "
-                f"{'times' if self.time_attr else 'places'} leave a part of {self} empty. Change "
+                f"{len(starts)} distinct hyperedges{times} leave a part of {self} empty. Change "
                 "the shares, or set one to 0."
             )
         stage = cuts.searchsorted(time, "right")
