@@ -5,9 +5,11 @@ import pytest
 import torch
 
 from tests.sets import as_sets, messy, nodes_of
+from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.operators.member_sets import MemberSets
-from torch_geometric_hmn.predictor.evidence import Evidence, Hypergraph, sampled
+from torch_geometric_hmn.predictor.evidence import Evidence, Hypergraph, sampled, widths
+from torch_geometric_hmn.predictor.network import Network
 
 
 def evidence_of(data):
@@ -67,3 +69,14 @@ def test_hubs_and_huge_hyperedges_are_sampled_and_scaled_up():
     assert described.members.shape[0] == 2 + 32 and described.pairs.shape[0] == 2 + 32 * 8
     assert float(described.pairs[0, 0].expm1()) == pytest.approx(2251, rel=0.1)
     assert described.members.isfinite().all() and described.pairs.isfinite().all()
+
+
+def test_examples_without_a_pair_give_a_finite_network():
+    """Among very many singletons, those that set the scaling may be nothing else."""
+    evidence, network = evidence_of(messy(0, directed=False)), Network(*widths(0))
+    singletons, pair = (
+        evidence.describe(sets_of(IncidenceData.from_sets(sets)), "cpu")
+        for sets in ([[0], [1]], [[0, 1]])
+    )
+    network.initialise([singletons], Draws(0, torch.device("cpu")))
+    assert network(pair).isfinite().all()

@@ -1,15 +1,19 @@
+import copy
 import itertools
+import pickle
 
+import numpy as np
 import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 from torch.testing import assert_close
+from torch_geometric.data import Data
 
 from tests.sets import as_sets, messy, nodes_of, teams
 from torch_geometric_hmn import HyperedgePredictor, HyperMagClassifier
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.io.archive import ArchiveError, read_archive, write_archive
-from torch_geometric_hmn.predictor import members, validation
+from torch_geometric_hmn.predictor import member_table, members, validation
 from torch_geometric_hmn.transforms import RandomHyperedgeSplit, negative_hyperedges
 
 KINDS = ["uniform", "degree", "reversed"]
@@ -120,6 +124,14 @@ def test_missing_members_come_from_the_team_in_the_missing_role(fitted):
     assert missing not in model.rank_members(train, asked, 58, role=HEAD, new_only=True).node
 
 
+def test_plain_data_and_copies_of_the_model_give_the_same_table(fitted):
+    model, train, _ = fitted
+    plain = Data(hyperedge_index=train.hyperedge_index, incidence_role=train.incidence_role)
+    asked = IncidenceData.from_pairs([([20], [24])])
+    for other in (copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
+        assert member_table(other, plain, asked).equals(member_table(model, train, asked))
+
+
 def test_proposals_are_new_distinct_and_plausible(fitted):
     model, train, _ = fitted
     proposed = model.propose(train, 30)
@@ -158,7 +170,7 @@ def test_the_seed_alone_fixes_a_fit_in_any_mode(device):
     try:
         torch.set_default_dtype(torch.float64)
         with torch.inference_mode(), torch.autocast("cpu"), torch.device("meta"):
-            model = HyperedgePredictor(1).fit(data)
+            model = HyperedgePredictor(np.int64(1)).fit(data)
             second = model.predict_proba(data, false)
             ranked, proposed = model.rank_members(data, false), model.propose(data, 3)
     finally:
@@ -196,12 +208,15 @@ def test_refusals(fitted):
     named = train.clone().update({"node_names": [f"node{k}" for k in range(60)]})
     pairs, undirected = IncidenceData.from_pairs, teams()
     typo = pairs([([0], [1])], node_names=["node1", "nodee2"], hyperedge_names=["R1"])
+    swapped = pairs([([0], []), ([], [0])], node_names=["R1"], hyperedge_names=["node1", "node2"])
     for call, message in [
         (lambda: model.predict_proba(train, pairs([([0], [60])])), "node 60, which the hyper"),
         (
             lambda: model.predict_proba(named, typo),
             "'R1' has the node 'nodee2'.*closest is 'node2'",
         ),
+        (lambda: model.predict_proba(named, swapped), "'node1' has the node 'R1'.*swapped"),
+        (lambda: model.propose(train.clone().update({"num_nodes": 10**6})), "in no hyperedge"),
         (lambda: model.predict_proba(train, pairs([([0], [1]), ([], [])])), "1 is empty"),
         (lambda: model.predict_proba(train, undirected), "candidates are not"),
         (lambda: model.predict_proba(undirected, undirected), "was directed, and this is undir"),
@@ -223,5 +238,7 @@ def test_refusals(fitted):
             call()
     with pytest.raises(TypeError, match="from_sets"):
         model.predict_proba(train, [[0, 1]])
+    with pytest.raises(TypeError, match="from_sets"):
+        HyperedgePredictor().fit([[0, 1]])
     with pytest.raises(RuntimeError, match="not fitted"):
         HyperedgePredictor().predict_proba(train, candidates)

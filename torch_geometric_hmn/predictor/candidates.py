@@ -14,12 +14,7 @@ from torch_geometric_hmn.transforms.negatives import one_hypergraph
 
 
 def candidate_sets(candidates: Data, data: IncidenceData) -> MemberSets:
-    """Their members by the data's ids: matched by name where both have names."""
-    if not isinstance(candidates, Data):
-        raise TypeError(
-            f"The candidates are a {type(candidates).__name__}. Give an IncidenceData, such as "
-            "IncidenceData.from_sets(...) or, if directed, IncidenceData.from_pairs(...)."
-        )
+    """Their members by the data's ids: by name if they have any. Unnamed nodes go by their ids."""
     asked = one_hypergraph(candidates)
     sets = MemberSets.of(asked.incidence())[0]
     if len(sets) and (asked.incidence_role is None) != (data.incidence_role is None):
@@ -39,18 +34,31 @@ def candidate_sets(candidates: Data, data: IncidenceData) -> MemberSets:
             raise ValueError("Two nodes of the hypergraph have one name. Give each its own.")
         node = np.array([ids.get(name, len(known)) for name in given], np.int32)[node]
     if len(strays := np.flatnonzero(node >= data.num_nodes)):
-        stray = int(sets.node[strays[0]])
-        close = closest(given[stray], known or []) if given else None
-        raise ValueError(
-            f"Candidate {_name(asked, sets.owner[strays[0]])} has the node "
-            f"{given[stray] if given else stray!r:.60}, which the hypergraph lacks"
-            + (f" (the closest is {close!r})" if close else "")
-            + f"; {len(np.unique(sets.node[strays])):,} unknown in all. Correct it, or add it to "
-            "the hypergraph."
-        )
+        raise _unknown_nodes(asked, sets, strays, known or [])
     if len(np.unique(sets.owner.astype(np.int64) << 32 | node)) < len(node):
         raise ValueError("A candidate has two nodes of one name. Give each name once.")
     return replace(sets, node=node, num_nodes=data.num_nodes)
+
+
+def _unknown_nodes(
+    asked: IncidenceData, sets: MemberSets, strays: np.ndarray, known: list[str]
+) -> ValueError:
+    node, hyperedge = int(sets.node[strays[0]]), sets.owner[strays[0]]
+    given, titles = names_of(asked, "node_names"), names_of(asked, "hyperedge_names")
+    close = closest(given[node], known) if given else None
+    is_swapped = titles and set(titles) <= set(known) and len(strays) == len(sets.node)
+    return ValueError(
+        f"Candidate {_name(asked, hyperedge)} has the node {given[node] if given else node!r:.60}, "
+        "which the hypergraph lacks"
+        + (f" (the closest is {close!r})" if close else "")
+        + f"; {len(np.unique(sets.node[strays])):,} unknown in all. "
+        + (
+            "The candidates have the names of nodes, so two columns may be swapped: head them "
+            "'node' and 'hyperedge'."
+            if is_swapped
+            else "Correct it, or add it to the hypergraph."
+        )
+    )
 
 
 def _name(data: IncidenceData, hyperedge: np.integer) -> str:

@@ -49,6 +49,8 @@ class Completions:
         self.node, self.reach, self.is_real = self._shortlist(size)
         self.shape = (*self.node.shape, len(roles))
         self.rows = np.repeat(np.arange(len(partial)), size * len(roles))
+        node, role = (v.ravel() for v in np.broadcast_arrays(self.node[..., None], roles))
+        self.added = MemberSets.of_sizes(np.ones_like(self.rows), node, role, partial.num_nodes)
 
     def _shortlist(self, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Nodes with like features, then those near by, then popular ones."""
@@ -68,25 +70,15 @@ class Completions:
         place = keys.searchsorted(offset + nodes)
         return nodes, values[place] * (keys[place] == offset + nodes), is_new
 
-    def _completed(self, sets: MemberSets) -> MemberSets:
-        sets = sets[self.rows]
-        node, role = (
-            np.broadcast_to(v, self.shape).ravel() for v in (self.node[..., None], self.roles)
-        )
-        node, role = (
-            np.insert(sets.node, sets.ptr[1:], node),
-            np.insert(sets.role, sets.ptr[1:], role),
-        )
+    def _completed(self) -> MemberSets:
+        """Each sample with its added member."""
+        sets = self.sample[self.rows]
+        node = np.insert(sets.node, sets.ptr[1:], self.added.node)
+        role = np.insert(sets.role, sets.ptr[1:], self.added.role)
         return MemberSets.of_sizes(sets.sizes + 1, node, role, sets.num_nodes)
 
     def are_known(self) -> np.ndarray:
-        added = MemberSets.of_sizes(
-            np.ones(len(self.rows), np.int64),
-            np.broadcast_to(self.node[..., None], self.shape).ravel(),
-            np.broadcast_to(self.roles, self.shape).ravel(),
-            self.partial.num_nodes,
-        )
-        keys = self.partial.keys[self.rows] + added.keys
+        keys = self.partial.keys[self.rows] + self.added.keys
         return self.evidence.sets.holds(keys).reshape(self.shape)
 
     def sources(self, network: Network) -> dict[str, Tensor]:
@@ -96,7 +88,7 @@ class Completions:
         odds = torch.zeros(len(real), len(KINDS), dtype=torch.float32)
         odds[real] = network.judge(
             self.evidence,
-            self._completed(self.sample)[np.flatnonzero(real)],
+            self._completed()[np.flatnonzero(real)],
             sizes=partial.sizes[rows] + 1,
         )
         sides = [

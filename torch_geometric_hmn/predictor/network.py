@@ -54,6 +54,7 @@ class Network(Module):
             weight.copy_(drawn / weight.size(-2) ** 0.5)
         for name in ("member", "pair"):
             rows = torch.cat([getattr(example, f"{name}s") for example in examples])
+            rows = rows if len(rows) else rows.new_zeros(1, rows.size(1))  # singletons have no pair
             deviation, center = torch.std_mean(rows, dim=0, correction=0)
             scale = torch.where(deviation > 1e-6, 1 / deviation.clamp(min=0.05), 0)
             self.get_buffer(f"{name}_scaling").copy_(torch.stack([center, scale]))

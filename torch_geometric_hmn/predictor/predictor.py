@@ -32,6 +32,7 @@ T = TypeVar("T")
 
 MAX_TOP, MAX_RESULTS = 100_000, 100_000_000
 _EXAMPLES = 20_000
+_FREE_NODES, _NODES_PER_INCIDENCE = 100_000, 10  # a node costs time even if it is in no hyperedge
 _MEANING = {
     "uniform": "half of the members replaced by any nodes",
     "degree": "the same, by nodes drawn by their degree",
@@ -147,11 +148,11 @@ class HyperedgePredictor:
             remedy = "Give TAIL or HEAD" if state.is_directed else "There are no directions"
             raise ValueError(f"'role' is {role!r}. {remedy}, or leave it out.")
         evidence, partial = Evidence(self._hypergraph(data)), candidate_sets(hyperedges, data)
-        _check_top(top, len(partial))
-        roles = members.usual_roles(evidence.sets)
-        roles = (
-            roles if role is None else np.array([IS_HEAD if role == HEAD else IS_TAIL], np.uint8)
-        )
+        check_top(top, len(partial))
+        if role is None:
+            roles = members.usual_roles(evidence.sets)
+        else:
+            roles = np.array([IS_HEAD if role == HEAD else IS_TAIL], np.uint8)
         node, share, sign = members.rank(
             evidence, state.network, state.validation.member_blend, partial, top, roles, new_only
         )
@@ -168,7 +169,7 @@ class HyperedgePredictor:
         ``hyperedge_probability`` holds if about a fifth of the true hyperedges is missing.
         """
         data, home = _on_host(data)
-        _check_top(top, 1)
+        check_top(top, 1)
         network, draws = self._fitted.network, Draws(self.seed, torch.device("cpu"))
         examples = Examples(self._hypergraph(data), draws, random_numbers(self.seed))
         examples.check_size()
@@ -273,6 +274,12 @@ class HyperedgePredictor:
 def _on_host(data: Data) -> tuple[IncidenceData, torch.device]:
     data = one_hypergraph(data)
     data.pop("candidates", None)
+    if data.num_nodes > (limit := _FREE_NODES + _NODES_PER_INCIDENCE * data.num_incidences):
+        raise ValueError(
+            f"{data.num_nodes:,} nodes are past the limit of {limit:,} for {data.num_incidences:,} "
+            "incidences: nearly all are in no hyperedge. Keep the others, with "
+            "data.subgraph(data.hyperedge_index[0].unique())."
+        )
     home = data.hyperedge_index.device
     return data.detach().cpu(), home
 
@@ -282,7 +289,8 @@ def _hypergraph(data: IncidenceData, components: Components | None) -> Hypergrap
     return Hypergraph.of(data, none if components is None else components.apply(data))
 
 
-def _check_top(top: int, rows: int) -> None:
+def check_top(top: int, rows: int) -> None:
+    """Refuses to list ``top`` results for each of so many rows, if they are too many."""
     limit = min(MAX_TOP, MAX_RESULTS // max(rows, 1))
     if not isinstance(top, int | np.integer) or not 1 <= top <= limit:
         raise ValueError(f"'top' is {top!r}. Give a count from 1 to {limit:,}.")

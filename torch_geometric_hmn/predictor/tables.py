@@ -48,13 +48,13 @@ def member_table(
     import pandas as pd
 
     node, probability, role = map(array, predictor.rank_members(data, hyperedges, top))
-    row, place = np.nonzero(node >= 0)
+    data, (row, place) = IncidenceData.from_data(data), np.nonzero(node >= 0)
     columns = {
         "hyperedge": _hyperedge_names(hyperedges, len(node))[row],
         "rank": place + 1,
         "node": np.array(node_names(data), object)[node[row, place]],
     }
-    if "incidence_role" in data:
+    if data.incidence_role is not None:
         columns["direction"] = np.array(["both", "head", "tail"], object)[role[row, place]]
     return pd.DataFrame(columns | {"probability": probability[row, place]})
 
