@@ -22,7 +22,7 @@ def first_run(tmp_path_factory):
         "metabolites": [{"id": f"m{k}"} for k in range(40)],
         "reactions": [
             {"id": f"R{k}", "metabolites": {f"m{node}": role for node, role in members}}
-            for k, members in enumerate(REACTIONS)
+            for k, members in enumerate([*REACTIONS, []])
         ],
     }
     (folder / "model.json").write_text(json.dumps(model))
@@ -68,29 +68,34 @@ def test_candidates_then_members(device):
     assert (table.node.str[1:].astype(int) // 10 == team).mean() > 0.9
 
 
-def test_lines_with_features():
+def test_candidates_have_column_flags_of_their_own(capsys):
+    Path("own.csv").write_text("reaction,metabolite,side,note\nr,m10,tail,x\nr,m18,head,y\n")
+    flags = ["--candidates=own.csv", "--candidates-node-column=metabolite"]
+    assert again(*flags) == 1 and "Pass --candidates-hyperedge-column" in capsys.readouterr().err
+    flags += ["--candidates-hyperedge-column=reaction", "--candidates-direction-column=side"]
+    assert again(*flags) == 0 and "Candidates: 2 nodes (such as 'm10')" in capsys.readouterr().out
+    [row] = pd.read_csv("suggestions/hyperedges.csv").itertuples()
+    assert (row.hyperedge, row.tails, row.heads) == ("r", "m10", "m18")
+
+
+def test_lines_with_features(capsys):
     lines = [" ".join(f"m{node}" for node, _ in members) for members in REACTIONS[:40]]
-    Path("groups.txt").write_text("\n".join(lines))
+    Path("groups.txt").write_text("\n".join(["# groups", *lines]))
     Path("asked.txt").write_text("m1 m25 m38\nm11 m12\n")
     Path("x.csv").write_text(
         "node,a,b\n" + "".join(f"m{k},{k // 20},{k // 10 % 2}\n" for k in range(40))
     )
-    assert (
-        main(
-            [
-                "suggest",
-                "groups.txt",
-                "--format",
-                "lines",
-                "--candidates",
-                "asked.txt",
-                "--features",
-                "x.csv",
-            ]
-        )
-        == 0
-    )
+    command = ["suggest", "groups.txt", "--format=lines", "--features=x.csv"]
+    assert main([*command, "--candidates=asked.txt"]) == 0
     assert pd.read_csv("suggestions/hyperedges.csv").members.str.count("m").tolist() == [2, 3]
+
+    assert main([*command, "--model=suggestions", "--members", "--top=1"]) == 0
+    assert pd.read_csv("suggestions/members.csv").hyperedge.tolist() == list(range(2, 42))
+    pd.DataFrame({"node": ["m1", "m2"], "hyperedge": "a"}).to_parquet("asked.parquet")
+    assert main([*command, "--model=suggestions", "--candidates=asked.parquet"]) == 0
+    assert pd.read_csv("suggestions/hyperedges.csv").members.tolist() == ["m1|m2"]
+    assert main([*command[:-1], "--model=suggestions"]) == 1
+    assert "with features: pass --features" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -99,6 +104,7 @@ def test_lines_with_features():
         (CANDIDATES.replace("m27", "m277"), [], "'across' has the node 'm277'"),
         ("metabolite,reaction\nm1,a\nm2,a\n", [], "Give each member a direction"),
         (CANDIDATES, ["--seed=1"], "drop --seed"),
+        (CANDIDATES, ["--features=bad.csv"], "without features: drop --features"),
         (CANDIDATES, ["--features-sep=;"], "give --features too"),
     ],
 )
@@ -111,3 +117,5 @@ def test_refusals(text, flags, message, capsys):
 def test_too_small(capsys):
     assert main(["suggest", "candidates.csv"]) == 1
     assert "3 distinct hyperedges" in capsys.readouterr().err
+    assert main(["suggest", "candidates.csv", "--top=200000"]) == 1
+    assert "count from 1 to 100,000" in capsys.readouterr().err  # before the fit

@@ -44,6 +44,7 @@ _FILE_FLAGS: dict[str, dict[str, Any]] = {
     "decimal": {"choices": (".", ","), "metavar": "MARK", "help": "'.' or ',', in all files"},
     "encoding": {"help": "of all files without a byte-order mark (default: utf-8)"},
 }
+_HYPERGRAPH_FLAGS = (*(f"{name}_column" for name in _HYPERGRAPH_COLUMNS), *_FILE_FLAGS)
 
 
 def add_file_arguments(
@@ -61,7 +62,9 @@ def add_file_arguments(
     for name, settings in _FILE_FLAGS.items():
         group.add_argument(f"--{name}", **settings)
     for other in others:
-        group.add_argument(f"--{other}-node-column", type=column, help=argparse.SUPPRESS)
+        for name in _HYPERGRAPH_COLUMNS if other == "candidates" else ("node",):
+            flag = f"--{other}-{name.replace('_', '-')}-column"
+            group.add_argument(flag, type=column, help=argparse.SUPPRESS)
         for name, settings in _FILE_FLAGS.items():
             if (other, name) != ("features", "split"):
                 group.add_argument(f"--{other}-{name}", **settings).help = argparse.SUPPRESS
@@ -119,7 +122,7 @@ def first_file_options(args: argparse.Namespace, columns: tuple[str, ...]) -> di
 @contextmanager
 def other_file(args: argparse.Namespace, name: str) -> Iterator[dict[str, Any]]:
     """Gives the options of the labels, say, and makes errors name that file's own flags."""
-    own = given(args, "node_column", *_FILE_FLAGS, prefix=f"{name}_")
+    own = given(args, *_HYPERGRAPH_FLAGS, prefix=f"{name}_")
     options = given(args, *_FOR_ALL_FILES) | own
     if "encoding" in options and "encoding" not in own:
         note(f"--encoding {args.encoding} is for the {name} too, unless you give --{name}-encoding")
@@ -135,19 +138,22 @@ def other_file(args: argparse.Namespace, name: str) -> Iterator[dict[str, Any]]:
 
 def reading_flags(args: argparse.Namespace) -> dict[str, Any]:
     """The flags given for the hypergraph and the features, which a model keeps."""
-    names = [*(f"{name}_column" for name in _HYPERGRAPH_COLUMNS), *_FILE_FLAGS, "format"]
+    names = [*_HYPERGRAPH_FLAGS, "format"]
     names += [f"features_{name}" for name in ("node_column", *_FILE_FLAGS)]
     return {name: getattr(args, name) for name in names if getattr(args, name, None) is not None}
 
 
 def hypergraph_options(args: argparse.Namespace) -> dict[str, Any]:
-    return first_file_options(args, _HYPERGRAPH_COLUMNS) | given(args, "min_df", "max_df")
+    return given(args, *_HYPERGRAPH_FLAGS, "min_df", "max_df")
 
 
 def usual_format(file: Path, earlier: str) -> str:
     """For a file whose name shows no format: that of an earlier file, unless it is a table."""
-    is_table = file.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet")
-    return "table" if is_table and earlier not in ("matrix", "lines") else earlier
+    suffix = file.suffix.lower()
+    is_text_table = suffix in (".csv", ".tsv")
+    is_table = is_text_table or suffix in (".xlsx", ".parquet")
+    may_be_earlier = earlier == "matrix" or (earlier == "lines" and is_text_table)
+    return "table" if is_table and not may_be_earlier else earlier
 
 
 def read_in_format(file: Path, format: str, options: dict[str, Any]) -> "IncidenceData":
@@ -167,14 +173,20 @@ def refuse(args: argparse.Namespace, names: Iterable[str], reason: str) -> None:
 
 def read_hypergraph(args: argparse.Namespace, **more: Any) -> "IncidenceData":
     """Reads it, and leaves the format that it had in ``args.format``."""
+    data = read_with_line_numbers(args, **more)
+    if args.format in NAMELESS:
+        del data.hyperedge_names  # a line number would match an unrelated line of another file
+    return data
+
+
+def read_with_line_numbers(args: argparse.Namespace, **more: Any) -> "IncidenceData":
+    """The same, but a hyperedge that has no name is called by its number in the file."""
     for file in ("features", "groups", "test", "candidates"):
         own = [name for name in vars(args) if name.startswith((f"{file}_", f"{file[:-1]}_column"))]
         if getattr(args, file, None) is None:
             refuse(args, own, f"is for the {file} file: give --{file} too")
     args.format = args.format or named_format(args) or "table"
     data = read_in_format(args.hypergraph, args.format, hypergraph_options(args) | more)
-    if args.format in NAMELESS:
-        del data.hyperedge_names  # a line number would match an unrelated line of another file
     for key in ("node_records", "hyperedge_records", "incidence_records", "node_weight"):
         data.pop(key, None)  # no command uses them, and they slow every copy
     return data

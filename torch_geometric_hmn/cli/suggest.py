@@ -10,6 +10,7 @@ Writes into the output folder:
 """
 
 import argparse
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from torch_geometric_hmn.cli import inputs
@@ -28,6 +29,7 @@ _ROWS_SHOWN, _LETTERS_SHOWN = 10, 36
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     reading = inputs.add_hypergraph_arguments(parser, others=("candidates", "features"))
+    reading.description += "\n--candidates- goes in front of the other columns too."
     reading.add_argument(
         "--candidates-format",
         choices=inputs.FORMATS,
@@ -52,22 +54,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from torch_geometric_hmn.io import results_folder, write_csv
     from torch_geometric_hmn.predictor import HyperedgePredictor
-    from torch_geometric_hmn.predictor.candidates import candidate_sets
 
     outputs = ("members.csv" if args.members else "hyperedges.csv", _REPORT, _MODEL)
     with results_folder(
         args.out, outputs, paths(args.hypergraph, args.candidates, args.features)
     ) as folder:
         saved = _saved(args)
-        data = inputs.read_hypergraph(args)
+        data = inputs.read_with_line_numbers(args)
         if args.features:
             inputs.add_features(data, args, saved.feature_names if saved else None)
         print(inputs.describe(data), flush=True)
-        candidates = _read_candidates(args) if args.candidates else None
-        if candidates is not None:
-            candidate_sets(candidates, data)  # a wrong name should not cost a fit
+        tabulate = _question(args, data)  # first, as a wrong name should not cost a fit
         model = saved or HyperedgePredictor(args.seed or 0, device=args.device).fit(data)
-        table = _table(model, data, candidates, args)
+        table = tabulate(model)
         write_csv(table, folder / outputs[0])
         (folder / _REPORT).write_text(f"{model.report()}\n", encoding="utf-8")
         model.save(folder / _MODEL)
@@ -87,7 +86,11 @@ def _saved(args: argparse.Namespace) -> "HyperedgePredictor | None":
     if args.seed is not None:
         raise ValueError("a saved model keeps its seed: drop --seed")
     file = args.model / _MODEL if args.model.is_dir() else args.model
-    return HyperedgePredictor.load(file, device=args.device)
+    saved = HyperedgePredictor.load(file, device=args.device)
+    if saved.uses_features != bool(args.features):
+        remedy = "with features: pass" if saved.uses_features else "without features: drop"
+        raise ValueError(f"{file} was fitted {remedy} --features")
+    return saved
 
 
 def _read_candidates(args: argparse.Namespace) -> "IncidenceData":
@@ -103,18 +106,24 @@ def _read_candidates(args: argparse.Namespace) -> "IncidenceData":
         return inputs.read_in_format(args.candidates, format, shared | own)
 
 
-def _table(
-    model: "HyperedgePredictor",
-    data: "IncidenceData",
-    candidates: "IncidenceData | None",
-    args: argparse.Namespace,
-) -> "DataFrame":
+def _question(
+    args: argparse.Namespace, data: "IncidenceData"
+) -> Callable[["HyperedgePredictor"], "DataFrame"]:
+    """Reads and checks what is asked. Returns what gives a model's answer."""
     from torch_geometric_hmn.predictor import tables
+    from torch_geometric_hmn.predictor.candidates import candidate_sets
+    from torch_geometric_hmn.predictor.predictor import check_top
 
+    if args.candidates:
+        asked = _read_candidates(args)
+        print(f"Candidates: {inputs.describe(asked)}", flush=True)
+        candidate_sets(asked, data)
+    elif args.members:
+        asked = data.hyperedge_subgraph(data.hyperedge_index[1].unique())  # all but empty ones
+    else:
+        check_top(top := args.top or 100, 1)
+        return lambda model: tables.proposal_table(model, data, top)
     if args.members:
-        return tables.member_table(
-            model, data, data if candidates is None else candidates, args.top or 10
-        )
-    if candidates is None:
-        return tables.proposal_table(model, data, args.top or 100)
-    return tables.candidate_table(model, data, candidates)[: args.top]
+        check_top(top := args.top or 10, asked.num_hyperedges)
+        return lambda model: tables.member_table(model, data, asked, top)
+    return lambda model: tables.candidate_table(model, data, asked)[: args.top]
