@@ -14,6 +14,7 @@ from torch_geometric_hmn import HyperedgePredictor, HyperMagClassifier
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.io.archive import ArchiveError, read_archive, write_archive
 from torch_geometric_hmn.predictor import member_table, members, validation
+from torch_geometric_hmn.predictor.evidence import Evidence
 from torch_geometric_hmn.transforms import RandomHyperedgeSplit, negative_hyperedges
 
 KINDS = ["uniform", "degree", "reversed"]
@@ -82,6 +83,17 @@ def test_held_out_hyperedges_take_no_part_in_the_rehearsal(monkeypatch):
     monkeypatch.setattr(members, "riddles", spy_on_scoring)
     HyperedgePredictor().fit(teams(30).join_hyperedges(teams(30)))
     assert len(set().union(*asked)) == 30 and all(map(set.isdisjoint, seen, asked))
+
+
+def test_lone_nodes_and_a_huge_hyperedge_do_not_crowd_out_the_rest(monkeypatch):
+    others = IncidenceData.from_sets([range(60, 5000), *([k] for k in range(5000))])
+    data = teams(120).update({"num_nodes": 5000}).join_hyperedges(others)
+    built, build = [], Evidence.__init__
+    monkeypatch.setattr(Evidence, "__init__", lambda *args: built.append(build(*args)))
+    monkeypatch.setattr("torch_geometric_hmn.predictor.examples._MAX_INDEXED", 100_000)
+    model = HyperedgePredictor().fit(data)
+    assert len(built) <= 65 and min(model.validation_auc[k] for k in model.default_kinds) > 0.9
+    assert all(len({u // 10 for u in nodes_of(s)}) == 1 for s in as_sets(model.propose(data, 10)))
 
 
 def test_a_score_depends_on_nothing_but_the_members(fitted):

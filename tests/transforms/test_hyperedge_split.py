@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from torch_geometric.data import Data
@@ -67,7 +68,16 @@ def test_changing_a_hidden_hyperedge_changes_no_training_output():
     assert new_hidden == hidden and new_train.equal(train) and not new_test[:5].equal(test[:5])
 
 
-@pytest.mark.parametrize("form", [torch.tensor, np.array, list, lambda t: np.array(t, "M8[D]")])
+@pytest.mark.parametrize(
+    "form",
+    [
+        torch.tensor,
+        np.array,
+        list,
+        lambda t: pd.Series(t, range(9, -1, -1)),
+        lambda t: np.array(t, "M8[D]"),
+    ],
+)
 def test_by_time(form):
     sets = [{4, 5}, {0, 1}, {1, 2}, {0, 1}, {2, 3}, {3, 4}, {4, 5}, {5, 6}, {0, 1}, {6, 7}]
     time = [9, 1, 2, 3, 4, 5, 5, 8, 9, 8]
@@ -77,6 +87,7 @@ def test_by_time(form):
     assert train.hyperedge_y.tolist() == val.hyperedge_y.tolist() == [1, 2, 3, 4]
     assert true_ids(val) == [5, 6] and true_ids(test) == [7, 9]
     assert test.hyperedge_y.tolist() == [1, 2, 3, 4, 5, 6]
+    assert np.array(list(test.hyperedge_time)).astype(int).tolist() == time[1:7]
 
 
 def test_a_numpy_seed_is_the_same_seed():

@@ -91,6 +91,6 @@ def select_rows(value: Any, ids: Tensor) -> Any:
         return [value[i] for i in ids.tolist()]
     if isinstance(value, Tensor) and value.layout != torch.strided:
         return value.to_sparse_coo().index_select(0, ids).coalesce().to_sparse(layout=value.layout)
-    return (
-        value.index_select(0, ids) if hasattr(value, "index_select") else value[ids.cpu().numpy()]
-    )
+    if hasattr(value, "index_select"):
+        return value.index_select(0, ids)
+    return getattr(value, "iloc", value)[ids.cpu().numpy()]  # pandas would look for labels

@@ -17,6 +17,7 @@ from torch_geometric_hmn.predictor.evidence import Description, Evidence, Hyperg
 MIN_HYPEREDGES = 25
 _PARTS, _ROUNDS = 10, 8
 _PAIRS_PER_EXAMPLE = 20  # a larger hyperedge counts as several examples
+_MAX_INDEXED = 2_000_000  # incidences and nodes, over all parts and rounds
 _BATCH = 64
 
 
@@ -34,7 +35,11 @@ class Examples:
     def __init__(self, whole: Hypergraph, draws: Draws, random: np.random.Generator) -> None:
         self.whole, self.draws, self.random = whole, draws, random
         self.first = whole.sets.first_copies()
-        self.distinct = np.unique(self.first[whole.sets.sizes > 0])
+        distinct = np.unique(self.first)
+        lone, larger = (distinct[whole.sets.sizes[distinct].clip(max=2) == k] for k in (1, 2))
+        # Hyperedges of one node teach little, so they are never most of the examples.
+        lone = lone if len(lone) <= len(larger) else random.choice(lone, len(larger), replace=False)
+        self.distinct = np.union1d(lone, larger)
 
     def check_size(self) -> None:
         if (count := int((self.whole.sets.sizes[self.distinct] > 1).sum())) < MIN_HYPEREDGES:
@@ -70,11 +75,14 @@ class Examples:
     def batches(self, most: int) -> list[Batch]:
         """About ``most`` true examples, or each hyperedge eight times, with false ones."""
         wanted = min(_ROUNDS * len(self.distinct), self.affordable(most))
-        batches: list[Batch] = []
+        sets, batches = self.whole.sets, list[Batch]()
+        # Beside a huge hyperedge, indexing is the cost. Then each part is falsified several times.
+        rounds = max(_MAX_INDEXED // (_PARTS * (len(sets.node) + sets.num_nodes)), 1)
+        repeats = math.ceil(wanted / (rounds * len(self.distinct)))
         while True:
             for hidden, known in self.folds(_PARTS, wanted):
-                batches += self._described(hidden, Evidence(known))
-                if (wanted := wanted - len(hidden)) <= 0:
+                batches += self._described(np.tile(hidden, repeats), Evidence(known))
+                if (wanted := wanted - repeats * len(hidden)) <= 0:
                     return batches
 
     def _described(self, hidden: np.ndarray, evidence: Evidence) -> Iterator[Batch]:

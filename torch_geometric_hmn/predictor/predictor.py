@@ -32,7 +32,7 @@ T = TypeVar("T")
 
 MAX_TOP, MAX_RESULTS = 100_000, 100_000_000
 _EXAMPLES = 20_000
-_FREE_NODES, _NODES_PER_INCIDENCE = 100_000, 10  # a node costs time even if it is in no hyperedge
+_FREE_NODES, _NODES_PER_INCIDENCE = 1_000_000, 10  # a node in no hyperedge costs time too
 _MEANING = {
     "uniform": "half of the members replaced by any nodes",
     "degree": "the same, by nodes drawn by their degree",

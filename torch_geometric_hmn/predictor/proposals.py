@@ -10,11 +10,12 @@ from torch_geometric_hmn.operators.member_sets import KINDS, MemberSets
 from torch_geometric_hmn.predictor.analogy_loops import draw_analogies
 from torch_geometric_hmn.predictor.evidence import Evidence, pair_counts
 from torch_geometric_hmn.predictor.examples import Examples
+from torch_geometric_hmn.predictor.loops import MAX_MEMBERS
 from torch_geometric_hmn.predictor.network import Network
 from torch_geometric_hmn.predictor.validation import FOLDS
 
 _SWAPS, _ANALOGIES = 200_000, 1_500_000  # draws
-_MAX_MEMBERS = 2_000_000  # that either kind of draw gives
+_MEMBERS_DRAWN = 2_000_000  # at most, by either kind of draw
 _SCORED, _MAX_PAIRS = 30_000, 1_500_000
 _START = {"neighbours": 0.5, "swaps": 0.5, "analogies": 0.5}
 
@@ -65,10 +66,12 @@ def _variants(
 
 
 def _swaps(sets: MemberSets, random: np.random.Generator) -> MemberSets:
-    """Known sets with a neighbour in place of one member."""
-    rows = np.resize(random.permutation(np.flatnonzero(sets.sizes > 1)), _SWAPS)
+    """Known sets with a neighbour in place of one member. Unusually large ones are left alone."""
+    rows = np.flatnonzero(sets.sizes > 1)
+    rows = rows[sets.sizes[rows] <= max(MAX_MEMBERS, np.median(sets.sizes[rows]))]
+    rows = np.resize(random.permutation(rows), _SWAPS)
     changed, is_new = sets.falsified(
-        rows[sets.sizes[rows].cumsum() <= _MAX_MEMBERS], "neighbours", random
+        rows[sets.sizes[rows].cumsum() <= _MEMBERS_DRAWN], "neighbours", random
     )
     return changed[np.flatnonzero(is_new)]
 
@@ -78,7 +81,7 @@ def _analogies(evidence: Evidence, random: np.random.Generator) -> MemberSets:
     sets = evidence.sets
     code = 4 * sets.node.astype(np.int64) + sets.role
     sizes, code = draw_analogies(
-        sets.ptr, code, *evidence.memberships[:2], _ANALOGIES, _MAX_MEMBERS, random
+        sets.ptr, code, *evidence.memberships[:2], _ANALOGIES, _MEMBERS_DRAWN, random
     )
     drawn = MemberSets.of_sizes(sizes, code >> 2, code & 3, sets.num_nodes)
     return drawn[np.flatnonzero(~sets.holds(drawn.keys))]

@@ -57,22 +57,28 @@ def validate(examples: Examples, progress: bool | None) -> Validation:
     ):
         inner = Examples(known, examples.draws, examples.random)
         network = trained(inner, _EXAMPLES, _HEADS, "validating", progress)
-        evidence, (sets, kinds, _) = Evidence(known), examples.candidates(hidden)
-        scored.append((network.judge(evidence, sets), torch.from_numpy(kinds)))
+        evidence, (sets, kinds, place) = Evidence(known), examples.candidates(hidden)
+        scored.append(
+            (network.judge(evidence, sets), *map(torch.from_numpy, (kinds, hidden[place])))
+        )
         riddles.append(members.riddles(examples, hidden, evidence, network))
         if (count := count + len(hidden)) >= _ENOUGH_HELD_OUT:
             break
-    odds, kind = map(torch.cat, zip(*scored))
-    enough = (kind.bincount(minlength=1 + len(KINDS))[1:] >= _ENOUGH_NEGATIVES).tolist()
-    curves = {name: _curve(odds, kind, name) for name, is_met in zip(KINDS, enough) if is_met}
+    odds, kind, source = map(torch.cat, zip(*scored))
+    # Each kind's negatives meet their own sources, as some hyperedges have none of a kind.
+    duels = {}
+    for k, name in enumerate(KINDS, 1):
+        if int((kind == k).sum()) >= _ENOUGH_NEGATIVES:
+            rows = (kind == k) | ((kind == 0) & torch.isin(source, source[kind == k]))
+            duels[name] = odds[rows], kind[rows] == 0
+    curves = {name: _curve(*duel, name) for name, duel in duels.items()}
     if not curves:
         raise ValueError(
             "Nearly every change to a hyperedge gives another hyperedge, so there are no false "
             "ones to learn from. Give a sparser hypergraph."
         )
-    default = against(odds, curves, default_kinds(curves))
-    auc = {name: _auc(default, kind, name) for name in curves}
-    own_auc = {name: _auc(against(odds, curves, [name]), kind, name) for name in curves}
+    auc = {name: _auc(*duel, curves, default_kinds(curves)) for name, duel in duels.items()}
+    own_auc = {name: _auc(*duel, curves, [name]) for name, duel in duels.items()}
     return Validation(count, curves, auc, own_auc, *members.fit_ranking(riddles))
 
 
@@ -86,21 +92,15 @@ def against(odds: Tensor, curves: dict[str, Curve], kinds: list[str]) -> Tensor:
     return math.log(len(kinds)) - (-torch.stack(logits)).logsumexp(0)
 
 
-def _rows(kind: Tensor, name: str) -> Tensor:
-    return ((kind == 0) | (kind == 1 + KINDS.index(name))).nonzero().view(-1)
-
-
-def _curve(odds: Tensor, kind: Tensor, name: str) -> Curve:
-    rows = _rows(kind, name)
-    labels = Labels(rows, (kind[rows, None] == 0).float(), multi_label=True)
-    own, prior = odds[rows, KINDS.index(name), None], float(labels.prior_logits())
+def _curve(odds: Tensor, is_true: Tensor, kind: str) -> Curve:
+    labels = Labels(torch.arange(len(odds)), is_true.float().unsqueeze(1), multi_label=True)
+    own = odds[:, KINDS.index(kind), None]
     evidence = {"slope": own, "offset": torch.ones_like(own)}
-    weights = fit_blend(evidence, labels, {"slope": 0.7, "offset": prior}, pull=1.0)
-    return max(weights["slope"], _LEAST_SLOPE), weights["offset"] - prior
+    weights = fit_blend(evidence, labels, {"slope": 0.7}, pull=1.0)
+    return max(weights["slope"], _LEAST_SLOPE), weights["offset"]
 
 
-def _auc(logits: Tensor, kind: Tensor, name: str) -> float:
+def _auc(odds: Tensor, is_true: Tensor, curves: dict[str, Curve], kinds: list[str]) -> float:
     from sklearn.metrics import roc_auc_score
 
-    rows = _rows(kind, name)
-    return float(roc_auc_score(array(kind[rows] == 0), array(logits[rows])))
+    return float(roc_auc_score(array(is_true), array(against(odds, curves, kinds))))
