@@ -228,7 +228,7 @@ def test_refusals(fitted):
             "'R1' has the node 'nodee2'.*closest is 'node2'",
         ),
         (lambda: model.predict_proba(named, swapped), "'node1' has the node 'R1'.*swapped"),
-        (lambda: model.propose(train.clone().update({"num_nodes": 10**6})), "in no hyperedge"),
+        (lambda: model.propose(train.clone().update({"num_nodes": 10**7})), "in no hyperedge"),
         (lambda: model.predict_proba(train, pairs([([0], [1]), ([], [])])), "1 is empty"),
         (lambda: model.predict_proba(train, undirected), "candidates are not"),
         (lambda: model.predict_proba(undirected, undirected), "was directed, and this is undir"),

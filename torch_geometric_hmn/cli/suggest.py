@@ -74,7 +74,7 @@ def run(args: argparse.Namespace) -> None:
         [f"{cell:.3f}" if isinstance(cell, float) else str(cell)[:_LETTERS_SHOWN] for cell in row]
         for row in table.head(_ROWS_SHOWN).itertuples(index=False)
     ]
-    print("", model.report(), format_table(list(table), rows), sep="\n\n", flush=True)
+    print(f"\n{model.report()}", format_table(list(table), rows), sep="\n\n", flush=True)
     note(f"Wrote {', '.join(outputs)} to {args.out}")
 
 

@@ -239,9 +239,10 @@ class HyperedgePredictor:
             "'Alone' is the same with probabilities that are relative to that kind alone."
         )
         meaning = (
-            "A probability holds where half of the candidates are true, and the rest are false in "
-            f"equal parts of these kinds: {', '.join(self.default_kinds)}. Where true ones are "
-            "rarer it is too high, but the order holds."
+            "A candidate's probability holds if half of the candidates are true, and the rest are "
+            f"false in equal parts of these kinds: {', '.join(self.default_kinds)}. Where true "
+            "ones are rarer it is too high, but the order holds. A proposal's holds if about a "
+            "fifth of the hyperedges is missing, and a member's if exactly one member is."
         )
         rows = [
             f"{kind:<11}{auc:>6.3f}{state.own_auc[kind]:>7.3f}  {_MEANING[kind]}"
