@@ -60,7 +60,9 @@ def from_layout(fields: Fields, tensors: Tensors) -> Fitted:
     """The inverse of :func:`to_layout`. Raises unless the parts fit together."""
     require(all(bool(tensor.isfinite().all()) for tensor in tensors.values()), "a tensor")
     components = _components(fields, tensors) if fields["has_features"] else None
-    network = Network(*widths(0 if components is None else len(components.center)))
+    heads, width, inner = tensors["network.weight.partners"].shape
+    require(heads * width > 0 and width == inner, "network.weight.partners")
+    network = Network(*widths(0 if components is None else len(components.center)), heads, width)
     state = {name: tensors[f"network.{name}"] for name in network.state_dict()}
     for name, expected in network.state_dict().items():
         require(state[name].shape == expected.shape, f"network.{name}")

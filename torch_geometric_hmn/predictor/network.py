@@ -10,7 +10,6 @@ from torch_geometric_hmn.nn import hyperedge_pool
 from torch_geometric_hmn.operators.member_sets import KINDS, MemberSets
 from torch_geometric_hmn.predictor.evidence import Description, Evidence, pair_counts
 
-HEADS, _WIDTH = 4, 32
 _ROWS_AT_ONCE = 8000
 
 
@@ -21,18 +20,19 @@ class Network(Module):
         member_columns: Of a description.
         pair_columns: Likewise.
         heads: How many networks.
+        width: The hidden channels of each.
     """
 
-    def __init__(self, member_columns: int, pair_columns: int, heads: int = HEADS) -> None:
+    def __init__(self, member_columns: int, pair_columns: int, heads: int, width: int) -> None:
         super().__init__()
         shapes = {
-            "pair": (pair_columns, heads * _WIDTH),
-            "pair_owner": (member_columns, heads * _WIDTH),
-            "member": (member_columns, heads * _WIDTH),
-            "partners": (heads, _WIDTH, _WIDTH),
-            "member_hidden": (heads, _WIDTH, _WIDTH),
-            "hidden": (heads, 2 * _WIDTH, _WIDTH),
-            "output": (heads, _WIDTH, 1 + len(KINDS)),
+            "pair": (pair_columns, heads * width),
+            "pair_owner": (member_columns, heads * width),
+            "member": (member_columns, heads * width),
+            "partners": (heads, width, width),
+            "member_hidden": (heads, width, width),
+            "hidden": (heads, 2 * width, width),
+            "output": (heads, width, 1 + len(KINDS)),
         }
         self.weight = ParameterDict({n: Parameter(torch.zeros(s)) for n, s in shapes.items()})
         self.bias = ParameterDict(
@@ -64,9 +64,9 @@ class Network(Module):
         members = self._scaled(given.members, "member")
         owner = given.of_member.to_nodes(self._layer("pair_owner", members))
         pairs = self._layer("pair", self._scaled(given.pairs, "pair")).add_(owner).relu_()
-        partners = _by_head(hyperedge_pool(pairs, given.of_member))
+        partners = self._by_head(hyperedge_pool(pairs, given.of_member))
         hidden = (
-            self._layer("partners", partners) + _by_head(self._layer("member", members))
+            self._layer("partners", partners) + self._by_head(self._layer("member", members))
         ).relu_()
         hidden = self._layer("member_hidden", hidden).relu_().transpose(0, 1)
         pooled = hyperedge_pool(hidden, given.of_candidate, ["mean", "max"]).transpose(0, 1)
@@ -90,6 +90,9 @@ class Network(Module):
                 out[rows[0] : rows[-1] + 1] = odds.cpu()
         return out
 
+    def _by_head(self, rows: Tensor) -> Tensor:
+        return rows.unflatten(1, self.weight["output"].shape[:2]).transpose(0, 1)
+
     def _scaled(self, rows: Tensor, name: str) -> Tensor:
         center, scale = self.get_buffer(f"{name}_scaling")
         return (rows - center) * scale
@@ -97,7 +100,3 @@ class Network(Module):
     def _layer(self, name: str, x: Tensor) -> Tensor:
         product = torch.addmm if x.dim() == 2 else torch.baddbmm
         return product(self.bias[name], x, self.weight[name])
-
-
-def _by_head(rows: Tensor) -> Tensor:
-    return rows.unflatten(1, (rows.size(1) // _WIDTH, _WIDTH)).transpose(0, 1)

@@ -21,7 +21,6 @@ from torch_geometric_hmn.predictor.examples import Examples
 from torch_geometric_hmn.predictor.features import Components
 from torch_geometric_hmn.predictor.members import RankedMembers
 from torch_geometric_hmn.predictor.model_file import KIND, VERSION, Fitted
-from torch_geometric_hmn.predictor.network import HEADS
 from torch_geometric_hmn.predictor.training import trained
 from torch_geometric_hmn.transforms.negatives import one_hypergraph, random_numbers
 from torch_geometric_hmn.utils.devices import on_cpu
@@ -31,7 +30,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 MAX_TOP, MAX_RESULTS = 100_000, 100_000_000
-_EXAMPLES = 20_000
+_EXAMPLES, _HEADS, _WIDEST = 20_000, 4, 64
 _FREE_NODES, _NODES_PER_INCIDENCE = 1_000_000, 10  # a node in no hyperedge costs time too
 _MEANING = {
     "uniform": "half of the members replaced by any nodes",
@@ -96,7 +95,7 @@ class HyperedgePredictor:
             examples = Examples(_hypergraph(data, components), draws, random_numbers(self.seed))
             examples.check_size()
             validated = validation.validate(examples, self.progress)
-            network = trained(examples, _EXAMPLES, HEADS, "training", self.progress)
+            network = trained(examples, _EXAMPLES, _HEADS, _WIDEST, "training", self.progress)
         self._state = Fitted(data.incidence_role is not None, components, network, validated)
         return self
 

@@ -14,11 +14,13 @@ _BATCHES_FOR_SCALING = 40
 
 
 def trained(
-    examples: Examples, most: int, heads: int, title: str, progress: bool | None
+    examples: Examples, most: int, heads: int, widest: int, title: str, progress: bool | None
 ) -> Network:
     """``heads`` networks that learn from up to ``most`` true examples, for a fixed time."""
     batches, draws = examples.batches(most), examples.draws
-    network = Network(*widths(examples.whole.x.size(1)), heads).to(draws.device)
+    # A wide network would learn a small hypergraph by heart.
+    width = min(max(16 * round(len(examples.distinct) / 450), 32), widest)
+    network = Network(*widths(examples.whole.x.size(1)), heads, width).to(draws.device)
     network.initialise([batch.description for batch in batches[:_BATCHES_FOR_SCALING]], draws)
     counts = torch.cat([batch.kind for batch in batches]).bincount(minlength=1 + len(KINDS))
     network.get_buffer("has_kind").copy_(counts[1:] > 0)

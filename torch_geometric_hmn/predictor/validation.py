@@ -22,7 +22,7 @@ from torch_geometric_hmn.predictor.training import trained
 
 FOLDS = 5
 _ENOUGH_HELD_OUT, _MOST_HELD_OUT = 300, 2000
-_EXAMPLES, _HEADS = 6000, 2  # less than the fit has, so the figures err on the low side
+_EXAMPLES, _HEADS, _WIDTH = 6000, 2, 32  # less than the fit has, so the figures tend to be low
 _ENOUGH_NEGATIVES, _LEAST_SLOPE = 10, 0.05
 
 Curve = tuple[float, float]
@@ -56,7 +56,7 @@ def validate(examples: Examples, progress: bool | None) -> Validation:
         FOLDS, max(examples.affordable(_MOST_HELD_OUT), _ENOUGH_HELD_OUT)
     ):
         inner = Examples(known, examples.draws, examples.random)
-        network = trained(inner, _EXAMPLES, _HEADS, "validating", progress)
+        network = trained(inner, _EXAMPLES, _HEADS, _WIDTH, "validating", progress)
         evidence, (sets, kinds, place) = Evidence(known), examples.candidates(hidden)
         scored.append(
             (network.judge(evidence, sets), *map(torch.from_numpy, (kinds, hidden[place])))
