@@ -3,7 +3,7 @@
     python -m benchmarks.hyperedges           run it again to resume
     python -m benchmarks.hyperedges --scale   time and memory at 100,000 and 1,000,000 incidences
 
-The recipe was chosen on the splits of seeds 0 to 4, and never on Citeseer or Congress. These runs
+The recipe was chosen on the splits of seeds 0 to 4, of iJO1366, Enron, EU and Cora. These runs
 use seeds from 100. The metabolic models are iJO1366.json and iAF1260b.json in --data's metabolic/.
 """
 
