@@ -73,7 +73,7 @@ def test_hubs_and_huge_hyperedges_are_sampled_and_scaled_up():
 
 def test_examples_without_a_pair_give_a_finite_network():
     """Among very many singletons, those that set the scaling may be nothing else."""
-    evidence, network = evidence_of(messy(0, directed=False)), Network(*widths(0))
+    evidence, network = evidence_of(messy(0, directed=False)), Network(*widths(0), 2, 8)
     singletons, pair = (
         evidence.describe(sets_of(IncidenceData.from_sets(sets)), "cpu")
         for sets in ([[0], [1]], [[0, 1]])
