@@ -33,6 +33,7 @@ from torch_geometric_hmn.data.storage import names_of
 from torch_geometric_hmn.io.archive import read_archive, reading_layout, write_archive
 from torch_geometric_hmn.kernels.sparse import Matrix
 from torch_geometric_hmn.operators.magnetic import check_settings
+from torch_geometric_hmn.transforms.base import checked_copy
 from torch_geometric_hmn.utils.groups import Groups
 from torch_geometric_hmn.utils.masks import Selection
 from torch_geometric_hmn.utils.options import Option
@@ -338,7 +339,4 @@ class HyperMagClassifier:
 
 
 def _prepared(data: Data, device: torch.device | str) -> IncidenceData:
-    data = IncidenceData.from_data(data).detach().to(device)
-    data.validate()
-    data.num_nodes, data.num_hyperedges = data.num_nodes, data.num_hyperedges
-    return data
+    return checked_copy(IncidenceData.from_data(data).detach().to(device))

@@ -53,7 +53,6 @@ def _variants(
     keys, first, copy_of = np.unique(every.keys, return_index=True, return_inverse=True)
     times = [np.bincount(part, minlength=len(keys)) for part in np.split(copy_of, [len(drawn[0])])]
     order = np.argsort(-sum(count / max(count.sum(), 1) for count in times), kind="stable")
-    order = order[~sets.holds(keys[order])]
     affordable = int((pair_counts(every.sizes[first[order]]).cumsum() <= _MAX_PAIRS).sum())
     order = order[: max(min(_SCORED, affordable), top)]
     chosen = every[first[order]]

@@ -36,11 +36,8 @@ class HypergraphTransform(DescribedTransform):
         return batch.update(shared)
 
     def prepare(self, data: Data) -> IncidenceData:
-        """A checked shallow copy, with the counts stated so that no change can shift them."""
-        out = IncidenceData.from_data(data)
-        out.validate()
-        out.num_nodes, out.num_hyperedges = out.num_nodes, out.num_hyperedges
-        return out
+        """What :meth:`apply` gets: a :func:`checked_copy`."""
+        return checked_copy(data)
 
     def prepare_batch(self, batch: Batch) -> Batch:
         """Refuses a batch whose hyperedge ids were shifted as if they were nodes."""
@@ -61,6 +58,14 @@ class HypergraphBuilder(HypergraphTransform):
 
     def prepare_batch(self, batch: Batch) -> Batch:
         return batch
+
+
+def checked_copy(data: Data) -> IncidenceData:
+    """A checked shallow copy, with the counts stated so that no change can shift them."""
+    out = IncidenceData.from_data(data)
+    out.validate()
+    out.num_nodes, out.num_hyperedges = out.num_nodes, out.num_hyperedges
+    return out
 
 
 def without_hypergraph(data: Data) -> dict[str, Any]:

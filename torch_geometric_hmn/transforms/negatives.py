@@ -10,6 +10,7 @@ from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.data.storage import named_level
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.operators.member_sets import KINDS, MemberSets
+from torch_geometric_hmn.transforms.base import checked_copy
 from torch_geometric_hmn.utils.masks import Selection, selected_ids
 
 
@@ -75,10 +76,7 @@ def one_hypergraph(data: Data) -> IncidenceData:
         )
     if isinstance(data, Batch):
         raise ValueError("This needs one hypergraph, and got a Batch. Use its to_data_list().")
-    out = IncidenceData.from_data(data)
-    out.validate()
-    out.num_nodes, out.num_hyperedges = out.num_nodes, out.num_hyperedges
-    return out
+    return checked_copy(data)
 
 
 def random_numbers(seed: int | None) -> np.random.Generator:
