@@ -1,43 +1,48 @@
-"""Files that a release wrote keep giving what they gave. Each folder here is one release's."""
+"""Files that a release wrote keep giving what they gave. Each folder here is one release's.
+
+``expected.npz`` has what each file gave, under its name. ``details.npz`` has further results.
+"""
 
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 from torch.testing import assert_close
-from torch_geometric.data import Data
 
 from torch_geometric_hmn import HyperedgePredictor, HyperMagClassifier, io, nn
-from torch_geometric_hmn.annotation import AnnotationModel, Listing
+from torch_geometric_hmn.annotation import AnnotationModel
 from torch_geometric_hmn.data import IncidenceData
 
-FIRST, SECOND = (Path(__file__).parent / release for release in ("0.1.0", "0.2.0"))
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.npz"))
+SECOND = Path(__file__).parent / "0.2.0"
 NETWORKS = {
     "hgnn": lambda: nn.HGNN(6, 4, 2, 3),
+    "hgnn-attention": lambda: nn.HGNN(6, 4, 2, 3, use_attention=True, norm="layer_norm", jk="cat"),
     "hypermagnet": lambda: nn.HyperMagNet(6, 4, 2, 3),
     "hypermagnet-scalar": lambda: nn.HyperMagNet(6, 4, 2, 3, q=nn.LearnableCharge()),
     "hypermagnet-matrix": lambda: nn.HyperMagNet(6, 4, 2, 3, q=nn.ChargeMatrix()),
     "hypermagnet-matrix-bounded": lambda: nn.HyperMagNet(
         6, 4, 2, 3, q=nn.ChargeMatrix(), tolerance=0.02
     ),
+    "hypermagnet-step": lambda: nn.HyperMagNet(6, 4, 2, 3, q=nn.LearnableCharge(), phase="step"),
+    "hypermagnet-attention": lambda: nn.HyperMagNet(
+        6, 4, 2, 3, use_attention=True, norm="batch_norm"
+    ),
     "conv-real": lambda: nn.HyperMagConv(6, 3),
+    "hnhn": lambda: nn.HNHNConv(6, 3, alpha=-1.0, beta=-0.5),
+    "unigin": lambda: nn.UniGINConv(6, 3),
+    "allset": lambda: nn.AllSetTransformerConv(6, 4, heads=2),
 }
+CLASSIFIERS = ("dense", "words", "featureless", "multi-label", "directed")
 
 
 @pytest.fixture(scope="module")
 def given():
-    return {name: torch.tensor(values) for name, values in np.load(FIRST / "inputs.npz").items()}
+    return {name: torch.tensor(values) for name, values in np.load(SECOND / "inputs.npz").items()}
 
 
-def assert_as_released(result, name, folder=FIRST):
-    expected = torch.tensor(np.load(folder / "expected.npz")[name])
-    assert_close(result.to(expected.dtype), expected, rtol=1e-3, atol=1e-4)
-
-
-@pytest.mark.parametrize("kind", ["dense", "words", "featureless", "multi-label", "directed"])
-def test_classifier(kind, given):
+def hypergraph(given, kind):
     data = IncidenceData(given["x"], given["index"], given["w"], given["edvw"])
     data.num_nodes = len(data.x)
     if kind == "words":
@@ -48,34 +53,49 @@ def test_classifier(kind, given):
         del data.x
         data.node_names = [f"n{i}" for i in range(data.num_nodes)]
         data.hyperedge_names = [f"e{i}" for i in range(data.num_hyperedges)]
-    model = HyperMagClassifier.load(FIRST / f"{kind}.hmn")
-    assert_as_released(model.predict_proba(data), f"{kind}.hmn")
+    return data
 
 
-@pytest.mark.parametrize("name", NETWORKS)
-def test_network(name, given):
-    model = NETWORKS[name]().eval()
-    model.load_state_dict(torch.load(FIRST / f"{name}.pt"))
-    out = model(given["x"], given["index"], given["w"], incidence_weight=given["edvw"])
-    assert_as_released(out, f"{name}.pt")
+def classify(path, given):
+    return HyperMagClassifier.load(path).predict_proba(hypergraph(given, path.stem))
 
 
-@pytest.mark.parametrize("method", ["walks", "plain"])
-def test_hopfield(method, given):
-    model = nn.HopfieldMultiCategory(method=method)
-    model.load_state_dict(torch.load(FIRST / f"hopfield-{method}.pt"))
-    out = model.predict(given["y"], given["edges"], given["mask"], category=given["category"])
-    assert_as_released(out, f"hopfield-{method}.pt")
+def run_network(path, given):
+    model = NETWORKS[path.stem]().eval()
+    model.load_state_dict(torch.load(path))
+    return model(given["x"], given["index"], given["w"], incidence_weight=given["edvw"])
 
 
-@pytest.mark.parametrize("name", ["data-exact.pt", "data-bounded.pt"])
-def test_data_with_a_laplacian(name):
-    data = torch.load(FIRST / name)
-    assert_as_released(torch.view_as_real(data.operator() @ data.x), name)
+def run_hopfield(path, given):
+    # The first release did not store the method.
+    model = nn.HopfieldMultiCategory(method="plain" if "plain" in path.stem else "walks")
+    model.load_state_dict(torch.load(path))
+    predict = model.predict_proba if "calibrated" in path.stem else model.predict
+    return predict(given["y"], given["edges"], given["mask"], category=given["category"])
 
 
-def test_hif():
-    data = io.read_hif(FIRST / "directed.hif.json")
+def apply_laplacian(path, given):
+    data = torch.load(path)
+    return torch.view_as_real(data.operator() @ data.x)
+
+
+def score_shifted_hyperedges(path, given):
+    data = hypergraph(given, path.stem.removeprefix("predictor-"))
+    node, hyperedge = data.hyperedge_index
+    shifted = torch.stack([(node + 1) % data.num_nodes, hyperedge])
+    candidates = IncidenceData(None, shifted, num_nodes=data.num_nodes)
+    candidates.incidence_role = data.get("incidence_role")
+    return HyperedgePredictor.load(path).predict_proba(data, candidates)
+
+
+def annotate(path, given):
+    table = AnnotationModel.load(path).predict(io.read_edges(path.with_name("network.csv")))
+    scores = table.sort_values(["class", "node"])[["probability", "score"]]
+    return torch.tensor(scores.to_numpy(float))
+
+
+def list_incidences(path, given):
+    data = io.read_hif(path)
     node, hyperedge = data.hyperedge_index
     columns = [
         [int(data.node_names[i][1:]) for i in node],
@@ -84,55 +104,56 @@ def test_hif():
         data.incidence_role.tolist(),
         data.hyperedge_weight[hyperedge].tolist(),
     ]
-    assert_as_released(torch.tensor(sorted(zip(*columns))), "directed.hif.json")
+    return torch.tensor(sorted(zip(*columns)))
 
 
-@pytest.mark.parametrize("kind", ["dense", "featureless", "directed"])
-def test_classifier_of_format_2(kind, given):
-    data = IncidenceData(given["x"], given["index"], given["w"], given["edvw"])
-    data.num_nodes = len(data.x)
-    if kind == "featureless":
-        del data.x
-    elif kind == "directed":
-        data.incidence_role = given["role"]
-    model = HyperMagClassifier.load(SECOND / f"{kind}.hmn")
-    assert_as_released(model.predict_proba(data), f"{kind}.hmn", SECOND)
-    assert_as_released(model.validation_proba, f"{kind}.hmn validation", SECOND)
+USE_OF_FILE = {
+    **{f"{kind}.hmn": classify for kind in CLASSIFIERS},
+    **{f"{name}.pt": run_network for name in NETWORKS},
+    **{f"hopfield-{form}.pt": run_hopfield for form in ("walks", "plain", "calibrated")},
+    **{f"data-{form}.pt": apply_laplacian for form in ("exact", "bounded", "step")},
+    **{f"predictor-{kind}.hmn": score_shifted_hyperedges for kind in ("dense", "directed")},
+    "annotation.hmn": annotate,
+    "directed.hif.json": list_incidences,
+}
+STORED = [folder / name for folder in RELEASES for name in np.load(folder / "expected.npz")]
 
 
-@pytest.mark.parametrize("kind", ["featureless", "directed"])
-def test_hyperedge_predictor(kind, given):
+def assert_as_released(result, path, table="expected.npz"):
+    expected = torch.tensor(np.load(path.with_name(table))[path.name])
+    assert_close(result.to(expected.dtype), expected, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_a_stored_file_gives_what_it_gave(path, given):
+    assert_as_released(USE_OF_FILE[path.name](path, given), path)
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+def test_a_classifier_keeps_its_validation(kind):
+    path = SECOND / f"{kind}.hmn"
+    assert_as_released(HyperMagClassifier.load(path).validation_proba, path, "details.npz")
+
+
+def test_a_predictor_without_features_ranks_members_as_it_did(given):
+    path = SECOND / "predictor-featureless.hmn"
     data = IncidenceData(None, given["index"], given["w"], given["edvw"], num_nodes=len(given["x"]))
     candidates = IncidenceData.from_sets([[0, 1, 2], [3, 7], [2, 5, 8, 13]])
-    if kind == "directed":
-        data.x, data.incidence_role = given["x"], given["role"]
-        candidates = IncidenceData.from_pairs([([0], [1, 2]), ([3], [7]), ([2, 5], [8, 13])])
-    model = HyperedgePredictor.load(SECOND / f"predictor-{kind}.hmn")
+    model = HyperedgePredictor.load(path)
     scores = model.predict_proba(data, candidates), model.rank_members(data, candidates).probability
-    assert_as_released(torch.column_stack(scores), f"predictor-{kind}.hmn", SECOND)
+    assert_as_released(torch.column_stack(scores), path, "details.npz")
 
 
-def test_hopfield_with_its_settings(given):
+def test_hopfield_keeps_its_settings(given):
+    path = SECOND / "hopfield-plain.pt"
     model = nn.HopfieldMultiCategory()
-    model.load_state_dict(torch.load(SECOND / "hopfield.pt"))
+    model.load_state_dict(torch.load(path))
     out = model.predict(given["y"], given["edges"], given["mask"], category=given["category"])
-    assert_as_released(out, "hopfield.pt", SECOND)
+    assert_as_released(out, path)
 
 
-def test_annotation_model(given):
-    names = [f"n{i}" for i in range(len(given["y"]))]
-    network = Data(edge_index=given["edges"], node_names=names, num_nodes=len(names))
-    table = AnnotationModel.load(SECOND / "annotation.hmn").predict(network, listing=Listing(top=5))
-    expected = pd.read_csv(SECOND / "annotation.csv")
-    assert table["node"].tolist() == expected["node"].tolist()
-    assert table["probability"].tolist() == pytest.approx(
-        expected["probability"].tolist(), abs=1e-3
-    )
-
-
-def test_data_with_its_laplacians_source():
-    data = torch.load(SECOND / "data.pt")
-    assert_as_released(torch.view_as_real(data.operator() @ data.x), "data-exact.pt")
+def test_data_keeps_its_laplacians_source():
+    data = torch.load(SECOND / "data-exact.pt")
     data.incidence_weight[0] += 1
     with pytest.raises(ValueError, match="edited after"):
         data.operator()
