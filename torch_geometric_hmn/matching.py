@@ -9,7 +9,7 @@ from torch import Tensor
 
 from torch_geometric_hmn.classifier import HyperMagClassifier
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.io.joining import node_names
+from torch_geometric_hmn.io.tables.joining import node_names
 
 _KEY = "hyperedge_members"
 

@@ -11,7 +11,7 @@ from torch_geometric.data import Data
 
 from torch_geometric_hmn.classifier import HyperMagClassifier
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.io.joining import node_names
+from torch_geometric_hmn.io.tables.joining import node_names
 from torch_geometric_hmn.operators import (
     HGNNOperator,
     MagneticOperator,

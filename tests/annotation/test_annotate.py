@@ -9,7 +9,7 @@ from torch_geometric_hmn import io
 from torch_geometric_hmn.annotation import AnnotationModel, Listing, annotate
 from torch_geometric_hmn.annotation.nodes import guess_categories
 from torch_geometric_hmn.datasets import species_network
-from torch_geometric_hmn.io.archive import read_archive, write_archive
+from torch_geometric_hmn.io.output.archive import read_archive, write_archive
 from torch_geometric_hmn.nn import HopfieldMultiCategory
 
 DATA = species_network(300, 6)

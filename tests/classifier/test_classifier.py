@@ -8,7 +8,7 @@ import torch
 from torch_geometric_hmn import HyperMagClassifier
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.datasets import direction_task, random_split
-from torch_geometric_hmn.io.archive import ArchiveError, read_archive, write_archive
+from torch_geometric_hmn.io.output.archive import ArchiveError, read_archive, write_archive
 
 N = 240
 TRAIN, TEST = random_split(N, (0.5, 0.5))

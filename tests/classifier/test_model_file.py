@@ -7,7 +7,7 @@ import torch
 
 from torch_geometric_hmn import HyperMagClassifier
 from torch_geometric_hmn.datasets import direction_task
-from torch_geometric_hmn.io.archive import ArchiveError, read_archive, write_archive
+from torch_geometric_hmn.io.output.archive import ArchiveError, read_archive, write_archive
 
 STORED = Path(__file__).parents[1] / "stored"
 FORMAT = {"kind": "HyperMagClassifier", "version": 2}

@@ -12,7 +12,7 @@ from torch_geometric.data import Data
 from tests.sets import as_sets, messy, nodes_of, teams
 from torch_geometric_hmn import HyperedgePredictor, HyperMagClassifier
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
-from torch_geometric_hmn.io.archive import ArchiveError, read_archive, write_archive
+from torch_geometric_hmn.io.output.archive import ArchiveError, read_archive, write_archive
 from torch_geometric_hmn.predictor import member_table, members, validation
 from torch_geometric_hmn.predictor.evidence import Evidence
 from torch_geometric_hmn.transforms import RandomHyperedgeSplit, negative_hyperedges

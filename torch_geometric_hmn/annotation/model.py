@@ -20,9 +20,14 @@ from torch_geometric_hmn.hopfield.solver import Parameters, Solver
 from torch_geometric_hmn.hopfield.sparse_labels import SparseLabels
 from torch_geometric_hmn.hopfield.validation import validate
 from torch_geometric_hmn.io import Categories, Terms
-from torch_geometric_hmn.io.archive import archive_kind, read_archive, reading_layout, write_archive
-from torch_geometric_hmn.io.joining import node_names
-from torch_geometric_hmn.io.terms import membership
+from torch_geometric_hmn.io.biology.terms import membership
+from torch_geometric_hmn.io.output.archive import (
+    archive_kind,
+    read_archive,
+    reading_layout,
+    write_archive,
+)
+from torch_geometric_hmn.io.tables.joining import node_names
 from torch_geometric_hmn.utils.devices import on_cpu
 from torch_geometric_hmn.utils.paths import PathLike
 

@@ -11,7 +11,7 @@ from torch_geometric.data import Data
 from torch_geometric_hmn.hopfield.input import Problem, category_positions
 from torch_geometric_hmn.hopfield.network import Network
 from torch_geometric_hmn.io import Categories, Terms
-from torch_geometric_hmn.io.joining import node_names
+from torch_geometric_hmn.io.tables.joining import node_names
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.utils.options import Option, OptionError
 

@@ -30,7 +30,7 @@ from torch_geometric_hmn.classifier.training import train
 from torch_geometric_hmn.classifier.trust import fallback
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.storage import names_of
-from torch_geometric_hmn.io.archive import read_archive, reading_layout, write_archive
+from torch_geometric_hmn.io.output.archive import read_archive, reading_layout, write_archive
 from torch_geometric_hmn.kernels.sparse import Matrix
 from torch_geometric_hmn.operators.magnetic import check_settings
 from torch_geometric_hmn.transforms.base import checked_copy

@@ -151,7 +151,8 @@ def drop_predict_arguments(args: argparse.Namespace) -> None:
 
 def predict(args: argparse.Namespace, file: Path) -> None:
     from torch_geometric_hmn.annotation import AnnotationModel
-    from torch_geometric_hmn.io import results, write_csv
+    from torch_geometric_hmn.io import write_csv
+    from torch_geometric_hmn.io.output import results
 
     features = [name for name in vars(args) if name.startswith("features")]
     inputs.refuse(args, [*_HYPERGRAPH_FLAGS, *features], "is for a model from hmn fit: drop it")

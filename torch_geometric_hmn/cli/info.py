@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from torch_geometric_hmn.io.results import check_single_output
+    from torch_geometric_hmn.io.output.results import check_single_output
     from torch_geometric_hmn.summary import summarize
     from torch_geometric_hmn.utils.memory import bytes_available
 

@@ -40,7 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from torch_geometric_hmn.annotation import AnnotationModel
     from torch_geometric_hmn.classifier import HyperMagClassifier
-    from torch_geometric_hmn.io import results, write_csv
+    from torch_geometric_hmn.io import write_csv
+    from torch_geometric_hmn.io.output import results
     from torch_geometric_hmn.matching import fitted_hyperedge_names, match_by_members
     from torch_geometric_hmn.reports import prediction_table
 

@@ -2,7 +2,7 @@
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.datasets.base import DownloadedDataset, Source
-from torch_geometric_hmn.io.benson import read_benson
+from torch_geometric_hmn.io.formats.benson import read_benson
 
 _URL = (
     "https://raw.githubusercontent.com/PhilChodrow/HypergraphModularity/"

@@ -9,7 +9,7 @@ import torch
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.datasets.base import DownloadedDataset, Source
-from torch_geometric_hmn.io.text import from_texts
+from torch_geometric_hmn.io.formats.text import from_texts
 from torch_geometric_hmn.utils.paths import PathLike
 
 _QUOTED = re.compile(r"^[>|]|^In article|^Quoted from|writes in|(?:writes|wrote|says|said):")

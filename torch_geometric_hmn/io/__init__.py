@@ -1,15 +1,28 @@
 """From users' files and other libraries' objects to hypergraphs, and back."""
 
-from torch_geometric_hmn.io.archive import ArchiveError
-from torch_geometric_hmn.io.benson import read_benson
-from torch_geometric_hmn.io.edges import read_edges
+from torch_geometric_hmn.io.biology.gaf import Annotations, read_gaf, read_gaf_terms
+from torch_geometric_hmn.io.biology.obo import Ontology, read_obo
+from torch_geometric_hmn.io.biology.terms import Terms, read_terms
 from torch_geometric_hmn.io.files import InputError
-from torch_geometric_hmn.io.gaf import Annotations, read_gaf, read_gaf_terms
-from torch_geometric_hmn.io.hif import from_hif_dict, read_hif, to_hif_dict, write_hif
-from torch_geometric_hmn.io.holdout import add_test_labels
+from torch_geometric_hmn.io.formats.benson import read_benson
+from torch_geometric_hmn.io.formats.hif import from_hif_dict, read_hif, to_hif_dict, write_hif
+from torch_geometric_hmn.io.formats.lines import read_hyperedges
+from torch_geometric_hmn.io.formats.text import from_texts
 from torch_geometric_hmn.io.hypergraph import read_hypergraph
-from torch_geometric_hmn.io.lines import read_hyperedges
-from torch_geometric_hmn.io.node_tables import (
+from torch_geometric_hmn.io.output.archive import ArchiveError
+from torch_geometric_hmn.io.output.results import results_folder
+from torch_geometric_hmn.io.output.write import write_csv
+from torch_geometric_hmn.io.peers.convert import (
+    from_dhg,
+    from_hypernetx,
+    from_xgi,
+    to_dhg,
+    to_hypernetx,
+    to_xgi,
+)
+from torch_geometric_hmn.io.tables.edges import read_edges
+from torch_geometric_hmn.io.tables.holdout import add_test_labels
+from torch_geometric_hmn.io.tables.node_tables import (
     Categories,
     Features,
     Labels,
@@ -18,21 +31,8 @@ from torch_geometric_hmn.io.node_tables import (
     read_groups,
     read_labels,
 )
-from torch_geometric_hmn.io.obo import Ontology, read_obo
-from torch_geometric_hmn.io.peers import (
-    from_dhg,
-    from_hypernetx,
-    from_xgi,
-    to_dhg,
-    to_hypernetx,
-    to_xgi,
-)
-from torch_geometric_hmn.io.results import results_folder
-from torch_geometric_hmn.io.sheet import TableOptions
-from torch_geometric_hmn.io.table import read_matrix, read_table
-from torch_geometric_hmn.io.terms import Terms, read_terms
-from torch_geometric_hmn.io.text import from_texts
-from torch_geometric_hmn.io.write import write_csv
+from torch_geometric_hmn.io.tables.sheet import TableOptions
+from torch_geometric_hmn.io.tables.table import read_matrix, read_table
 
 __all__ = [
     "Annotations",

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.io import benson, kinds
+from torch_geometric_hmn.io import kinds
 from torch_geometric_hmn.io.files import (
     ColumnError,
     InputError,
@@ -19,14 +19,15 @@ from torch_geometric_hmn.io.files import (
     read_text,
     suffix_of,
 )
-from torch_geometric_hmn.io.folder import read_folder
-from torch_geometric_hmn.io.header import key
-from torch_geometric_hmn.io.hif import read_hif, record_weight
-from torch_geometric_hmn.io.lines import read_gmt, read_hmetis, read_hyperedges
-from torch_geometric_hmn.io.matrices import is_cobra, read_cobra, read_matrix_market
-from torch_geometric_hmn.io.precision import as_weights, blame_file
-from torch_geometric_hmn.io.sheet import TableOptions
-from torch_geometric_hmn.io.table import (
+from torch_geometric_hmn.io.formats import benson
+from torch_geometric_hmn.io.formats.folder import read_folder
+from torch_geometric_hmn.io.formats.hif import read_hif, record_weight
+from torch_geometric_hmn.io.formats.lines import read_gmt, read_hmetis, read_hyperedges
+from torch_geometric_hmn.io.formats.matrices import is_cobra, read_cobra, read_matrix_market
+from torch_geometric_hmn.io.tables.header import key
+from torch_geometric_hmn.io.tables.precision import as_weights, blame_file
+from torch_geometric_hmn.io.tables.sheet import TableOptions
+from torch_geometric_hmn.io.tables.table import (
     NODE_HEADERS,
     USUAL_HYPEREDGES,
     USUAL_NODES,

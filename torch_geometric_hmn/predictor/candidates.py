@@ -8,7 +8,7 @@ from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.data.storage import names_of
-from torch_geometric_hmn.io.spelling import closest
+from torch_geometric_hmn.io.tables.spelling import closest
 from torch_geometric_hmn.operators.member_sets import IS_HEAD, IS_TAIL, MemberSets
 from torch_geometric_hmn.transforms.negatives import one_hypergraph
 

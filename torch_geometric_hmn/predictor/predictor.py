@@ -12,7 +12,7 @@ from torch_geometric.data import Data
 
 from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
-from torch_geometric_hmn.io.archive import read_archive, reading_layout, write_archive
+from torch_geometric_hmn.io.output.archive import read_archive, reading_layout, write_archive
 from torch_geometric_hmn.operators.member_sets import IS_HEAD, IS_TAIL
 from torch_geometric_hmn.predictor import members, model_file, proposals, validation
 from torch_geometric_hmn.predictor.candidates import as_data, candidate_sets

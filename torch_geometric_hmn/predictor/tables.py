@@ -7,7 +7,7 @@ from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.storage import names_of
-from torch_geometric_hmn.io.joining import node_names
+from torch_geometric_hmn.io.tables.joining import node_names
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.operators.member_sets import IS_BOTH, IS_HEAD, IS_TAIL, MemberSets
 from torch_geometric_hmn.predictor.candidates import candidate_sets

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.io import cells
 from torch_geometric_hmn.io.files import InputError
-from torch_geometric_hmn.io.header import key
-from torch_geometric_hmn.io.sheet import Sheet
+from torch_geometric_hmn.io.tables import cells
+from torch_geometric_hmn.io.tables.header import key
+from torch_geometric_hmn.io.tables.sheet import Sheet
 from torch_geometric_hmn.utils.options import Option
 
 LABEL_HEADERS = ("label", "labels", "class", "y", "target", "term_id", "term", "topic")

@@ -6,8 +6,8 @@ import torch
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.io.files import InputError
-from torch_geometric_hmn.io.joining import node_names
-from torch_geometric_hmn.io.node_tables import Labels
+from torch_geometric_hmn.io.tables.joining import node_names
+from torch_geometric_hmn.io.tables.node_tables import Labels
 
 
 def add_test_labels(data: Data, test: Labels) -> None:

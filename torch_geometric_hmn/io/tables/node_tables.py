@@ -10,19 +10,20 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from torch_geometric_hmn.io import benson, cells, lists
 from torch_geometric_hmn.io.files import InputError, SingleColumnError, check_label_size
-from torch_geometric_hmn.io.header import Choice, Role, key
-from torch_geometric_hmn.io.joining import JoinedSheet, Nodes, node_names
-from torch_geometric_hmn.io.label_checks import (
+from torch_geometric_hmn.io.formats import benson
+from torch_geometric_hmn.io.tables import cells, lists
+from torch_geometric_hmn.io.tables.header import Choice, Role, key
+from torch_geometric_hmn.io.tables.joining import JoinedSheet, Nodes, node_names
+from torch_geometric_hmn.io.tables.label_checks import (
     LABEL_HEADERS,
     refuse_false_classes,
     refuse_label_leak,
 )
-from torch_geometric_hmn.io.precision import as_features, refuse_merged_integers
-from torch_geometric_hmn.io.sheet import Sheet, Table, TableOptions
-from torch_geometric_hmn.io.spelling import check_spelling
-from torch_geometric_hmn.io.table import number_columns, refuse_totals
+from torch_geometric_hmn.io.tables.precision import as_features, refuse_merged_integers
+from torch_geometric_hmn.io.tables.sheet import Sheet, Table, TableOptions
+from torch_geometric_hmn.io.tables.spelling import check_spelling
+from torch_geometric_hmn.io.tables.table import number_columns, refuse_totals
 from torch_geometric_hmn.utils.options import Option
 
 _CATEGORY_HEADERS = ("category", "species", "taxon", "organism", "group")

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from torch_geometric_hmn.io.files import InputError, LayoutError, SingleColumnError
-from torch_geometric_hmn.io.header import Role, is_header, is_named, recurs
+from torch_geometric_hmn.io.tables.header import Role, is_header, is_named, recurs
 from torch_geometric_hmn.utils.options import Option
 
 COMMENT = re.compile(r"[#%]([^,;\t|]* |#|$)|```|sep=.?$")  # but `#node` may be a header

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from torch_geometric_hmn.io.archive import ArchiveError, read_archive, write_archive
+from torch_geometric_hmn.io.output.archive import ArchiveError, read_archive, write_archive
 from torch_geometric_hmn.utils.paths import atomic_write
 
 

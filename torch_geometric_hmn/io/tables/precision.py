@@ -7,9 +7,9 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.io import cells
 from torch_geometric_hmn.io.files import InputError
-from torch_geometric_hmn.io.sheet import Sheet
+from torch_geometric_hmn.io.tables import cells
+from torch_geometric_hmn.io.tables.sheet import Sheet
 from torch_geometric_hmn.utils.paths import PathLike
 
 _TOLERATED = 1e-3  # rounding error, as a share of a feature's range

@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from torch_geometric_hmn.io import cells
-from torch_geometric_hmn.io.containers import open_table, split_frame
-from torch_geometric_hmn.io.delimited import DelimitedText
 from torch_geometric_hmn.io.files import InputError
-from torch_geometric_hmn.io.header import Role, assign
+from torch_geometric_hmn.io.tables import cells
+from torch_geometric_hmn.io.tables.containers import open_table, split_frame
+from torch_geometric_hmn.io.tables.delimited import DelimitedText
+from torch_geometric_hmn.io.tables.header import Role, assign
 from torch_geometric_hmn.utils.options import Option
 
 if TYPE_CHECKING:

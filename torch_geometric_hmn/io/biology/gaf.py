@@ -13,11 +13,23 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
+from torch_geometric_hmn.io.biology.gaf_rows import (
+    ASPECTS,
+    Names,
+    Product,
+    RowFilter,
+    read_products,
+)
+from torch_geometric_hmn.io.biology.obo import Ontology
+from torch_geometric_hmn.io.biology.terms import (
+    MissingTerms,
+    Terms,
+    Unlisted,
+    collect_terms,
+    membership,
+)
 from torch_geometric_hmn.io.files import InputError, check_label_size
-from torch_geometric_hmn.io.gaf_rows import ASPECTS, Names, Product, RowFilter, read_products
-from torch_geometric_hmn.io.joining import Nodes, node_names
-from torch_geometric_hmn.io.obo import Ontology
-from torch_geometric_hmn.io.terms import MissingTerms, Terms, Unlisted, collect_terms, membership
+from torch_geometric_hmn.io.tables.joining import Nodes, node_names
 from torch_geometric_hmn.utils.options import Option
 from torch_geometric_hmn.utils.paths import PathLike
 

@@ -17,7 +17,7 @@ from torch_geometric.data import Data
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.data.storage import unnested
 from torch_geometric_hmn.io.files import InputError, read_text, write_bytes
-from torch_geometric_hmn.io.hif_schema import check_hif
+from torch_geometric_hmn.io.formats.hif_schema import check_hif
 from torch_geometric_hmn.utils.devices import on_cpu
 from torch_geometric_hmn.utils.paths import PathLike
 

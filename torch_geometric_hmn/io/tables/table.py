@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
-from torch_geometric_hmn.io import cells, lists
 from torch_geometric_hmn.io.files import ColumnError, InputError
-from torch_geometric_hmn.io.header import Choice, Role
-from torch_geometric_hmn.io.precision import as_weights, read_weights
-from torch_geometric_hmn.io.sheet import Sheet, Table, TableOptions
-from torch_geometric_hmn.io.spelling import warn_of_slips
+from torch_geometric_hmn.io.tables import cells, lists
+from torch_geometric_hmn.io.tables.header import Choice, Role
+from torch_geometric_hmn.io.tables.precision import as_weights, read_weights
+from torch_geometric_hmn.io.tables.sheet import Sheet, Table, TableOptions
+from torch_geometric_hmn.io.tables.spelling import warn_of_slips
 from torch_geometric_hmn.utils.options import Option
 
 NODE_HEADERS = ("node", "nodes", "node_id", "node_name", "vertex")

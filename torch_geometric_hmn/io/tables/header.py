@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from torch_geometric_hmn.io.cells import looks_numeric, sample, tidy
 from torch_geometric_hmn.io.files import ColumnError, InputError, LayoutError
+from torch_geometric_hmn.io.tables.cells import looks_numeric, sample, tidy
 from torch_geometric_hmn.utils.options import Option
 
 # A column's name or 0-based position; None to find it; False to do without it.

@@ -11,10 +11,10 @@ import torch
 
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.io.files import InputError, read_text
-from torch_geometric_hmn.io.hif import MAX_HIF_BYTES
-from torch_geometric_hmn.io.lines import numbered_lines, numbered_names
-from torch_geometric_hmn.io.precision import as_weights, blame_file
-from torch_geometric_hmn.io.table import named_data
+from torch_geometric_hmn.io.formats.hif import MAX_HIF_BYTES
+from torch_geometric_hmn.io.formats.lines import numbered_lines, numbered_names
+from torch_geometric_hmn.io.tables.precision import as_weights, blame_file
+from torch_geometric_hmn.io.tables.table import named_data
 from torch_geometric_hmn.utils.paths import PathLike
 
 

@@ -10,9 +10,9 @@ import torch
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.io.hif import Record, from_hif_dict, record_weight, to_hif_dict
+from torch_geometric_hmn.io.formats.hif import Record, from_hif_dict, record_weight, to_hif_dict
 from torch_geometric_hmn.io.optional import require
-from torch_geometric_hmn.io.xgi_weights import KEY, WEIGHTS, check_keys, member_weights
+from torch_geometric_hmn.io.peers.xgi_weights import KEY, WEIGHTS, check_keys, member_weights
 from torch_geometric_hmn.utils.devices import on_cpu
 
 _ORDER = "_hmn_order"

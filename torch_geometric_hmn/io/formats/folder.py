@@ -7,7 +7,7 @@ from pathlib import Path
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io import files
 from torch_geometric_hmn.io.files import InputError
-from torch_geometric_hmn.io.text import from_texts
+from torch_geometric_hmn.io.formats.text import from_texts
 from torch_geometric_hmn.utils.paths import PathLike
 
 _TEXTS = ("", ".txt", ".text", ".md", ".rst")

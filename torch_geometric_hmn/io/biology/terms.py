@@ -10,11 +10,11 @@ import scipy.sparse
 from numpy.typing import ArrayLike
 
 from torch_geometric_hmn.hopfield.sparse_labels import SparseLabels
+from torch_geometric_hmn.io.biology.obo import Ontology, read_obo
 from torch_geometric_hmn.io.files import InputError
-from torch_geometric_hmn.io.joining import Nodes, node_names
-from torch_geometric_hmn.io.node_tables import read_label_pairs
-from torch_geometric_hmn.io.obo import Ontology, read_obo
-from torch_geometric_hmn.io.sheet import Table
+from torch_geometric_hmn.io.tables.joining import Nodes, node_names
+from torch_geometric_hmn.io.tables.node_tables import read_label_pairs
+from torch_geometric_hmn.io.tables.sheet import Table
 from torch_geometric_hmn.utils.options import Option
 from torch_geometric_hmn.utils.paths import PathLike
 

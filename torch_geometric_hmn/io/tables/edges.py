@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch_geometric.data import Data
 
-from torch_geometric_hmn.io import cells, lists
 from torch_geometric_hmn.io.files import InputError
-from torch_geometric_hmn.io.header import Choice, Role
-from torch_geometric_hmn.io.precision import read_weights
-from torch_geometric_hmn.io.sheet import Sheet, Table, TableOptions
-from torch_geometric_hmn.io.spelling import check_spelling, warn_of_slips
-from torch_geometric_hmn.io.table import WEIGHT_HEADERS
+from torch_geometric_hmn.io.tables import cells, lists
+from torch_geometric_hmn.io.tables.header import Choice, Role
+from torch_geometric_hmn.io.tables.precision import read_weights
+from torch_geometric_hmn.io.tables.sheet import Sheet, Table, TableOptions
+from torch_geometric_hmn.io.tables.spelling import check_spelling, warn_of_slips
+from torch_geometric_hmn.io.tables.table import WEIGHT_HEADERS
 from torch_geometric_hmn.utils.options import Option
 
 # After the first three come the headers of STRING's and BioGRID's downloads.

@@ -8,7 +8,7 @@ import torch
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io.files import InputError, check_label_size, read_text
-from torch_geometric_hmn.io.lines import read_hyperedges
+from torch_geometric_hmn.io.formats.lines import read_hyperedges
 from torch_geometric_hmn.utils.paths import PathLike
 
 if TYPE_CHECKING:

@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.io import cells
-from torch_geometric_hmn.io.delimited import COMMENT
 from torch_geometric_hmn.io.files import InputError, LayoutError, check_separator, read_text
 from torch_geometric_hmn.io.kinds import evident_format, refuse_other_kinds
-from torch_geometric_hmn.io.precision import as_weights, blame_file
-from torch_geometric_hmn.io.spelling import warn_of_slips
-from torch_geometric_hmn.io.table import named_data
+from torch_geometric_hmn.io.tables import cells
+from torch_geometric_hmn.io.tables.delimited import COMMENT
+from torch_geometric_hmn.io.tables.precision import as_weights, blame_file
+from torch_geometric_hmn.io.tables.spelling import warn_of_slips
+from torch_geometric_hmn.io.tables.table import named_data
 from torch_geometric_hmn.utils.options import Option
 from torch_geometric_hmn.utils.paths import PathLike
 

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from torch_geometric_hmn.io import cells
-from torch_geometric_hmn.io.containers import LIST_MARK
-from torch_geometric_hmn.io.sheet import Sheet
+from torch_geometric_hmn.io.tables import cells
+from torch_geometric_hmn.io.tables.containers import LIST_MARK
+from torch_geometric_hmn.io.tables.sheet import Sheet
 from torch_geometric_hmn.utils.options import Option
 
 # The text between the names in a cell; False if each cell is one name; None to ask if in doubt.

@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.data.storage import unnested
-from torch_geometric_hmn.io import cells
 from torch_geometric_hmn.io.files import InputError
-from torch_geometric_hmn.io.header import Choice, Role
-from torch_geometric_hmn.io.sheet import Sheet, Table, TableOptions
-from torch_geometric_hmn.io.spelling import closest
-from torch_geometric_hmn.io.table import NODE_HEADERS, USUAL_HYPEREDGES, USUAL_NODES
+from torch_geometric_hmn.io.tables import cells
+from torch_geometric_hmn.io.tables.header import Choice, Role
+from torch_geometric_hmn.io.tables.sheet import Sheet, Table, TableOptions
+from torch_geometric_hmn.io.tables.spelling import closest
+from torch_geometric_hmn.io.tables.table import NODE_HEADERS, USUAL_HYPEREDGES, USUAL_NODES
 from torch_geometric_hmn.utils.options import Option
 
 Nodes: TypeAlias = Data | Sequence[str]

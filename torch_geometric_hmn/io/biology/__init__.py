@@ -1,0 +1,1 @@
+"""Annotations, ontologies and metabolic models."""

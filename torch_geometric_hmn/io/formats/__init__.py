@@ -1,0 +1,1 @@
+"""Files that hold a hypergraph in a format of their own."""

@@ -1,0 +1,1 @@
+"""What we write: tables, model files and results folders."""

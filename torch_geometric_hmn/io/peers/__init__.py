@@ -1,0 +1,1 @@
+"""Other hypergraph libraries' objects."""

@@ -1,0 +1,1 @@
+"""Tables in any container, and what their columns mean."""
