@@ -1,6 +1,6 @@
 """Writes tables that are safe to open in a spreadsheet."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -52,6 +52,18 @@ def write_csv(table: "Mapping[str, Any] | DataFrame", path: PathLike) -> None:
                 quoting_style="needed" if quote else "none",
             )
             pyarrow.csv.write_csv(pa.table(part, names.to_pylist()), file, options)
+
+
+def list_cell(names: Iterable[str]) -> str:
+    """The names between bars, as ``split="|"`` reads them back."""
+    return "|".join(map(list_item, names))
+
+
+def list_item(name: str) -> str:
+    """A name that has a bar, or starts with a quote, goes between quotes as in CSV."""
+    if "|" in name or name.startswith('"'):
+        return '"' + name.replace('"', '""') + '"'
+    return name
 
 
 def _to_arrow(values: Any) -> pa.Array:
