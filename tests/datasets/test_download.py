@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 import torch
-from torch_geometric.transforms import RandomNodeSplit
+from torch_geometric.transforms import Compose, RandomNodeSplit
 
 from torch_geometric_hmn.datasets import HouseCommittees, Source
 from torch_geometric_hmn.datasets.download import RETRIES, download
@@ -96,14 +96,11 @@ def test_another_pre_transform_is_never_stale(served, tmp_path):
         assert torch.equal(stored, expected)
 
 
-def test_a_plain_function_as_pre_transform_is_found_again(served, tmp_path):
-    def make():
-        return lambda data: data.subgraph(torch.tensor([0, 1]))
-
-    functions = make(), make()
-    paths = [served[0](tmp_path, pre_transform=f).processed_paths for f in functions]
-    assert paths[0] == paths[1]
-    assert served[0](tmp_path, pre_transform=lambda data: data)[0].num_nodes == 5
+def test_an_edited_raw_file_is_read_again(served, tmp_path):
+    dataset = served[0](tmp_path)
+    os.utime(dataset.processed_paths[0], (0, 0))  # so that a coarse clock shows the edit
+    Path(dataset.raw_paths[0]).write_bytes(b"3\n")
+    assert served[0](tmp_path)[0].hyperedge_index.tolist() == [[2], [0]]
 
 
 def test_plain_pickles_load(tmp_path):
@@ -184,12 +181,28 @@ def test_a_split_is_kept_for_each_choice_of_arguments(served, tmp_path):
     assert all(torch.equal(split(2), first) for _ in range(5))
 
 
-def test_a_transform_that_reads_a_file_is_applied_anew(served, tmp_path):
-    name = str(tmp_path / "note")
-    for note in ("old", "new"):
-        Path(name).write_text(note)
-        dataset = served[0](tmp_path, None, lambda d: d.update({"note": Path(name).read_text()}))
-        assert dataset[0].note == note
+@pytest.mark.parametrize("kind", ["function", "subclass", "compose", "patched"])
+def test_a_transform_that_reads_a_file_is_applied_anew(served, tmp_path, kind):
+    file = str(tmp_path / "features.csv")
+
+    def add_features(data):
+        return data.update({"x": torch.from_numpy(np.genfromtxt(file))})
+
+    patched = MagneticLaplacian()
+    patched.apply = add_features
+    subclass = type(
+        "MagneticLaplacian", (MagneticLaplacian,), {"apply": staticmethod(add_features)}
+    )
+    transform = {
+        "function": add_features,
+        "subclass": subclass(),
+        "compose": Compose([MagneticLaplacian(), Compose([add_features])]),
+        "patched": patched,
+    }[kind]
+    for value in (1, 2):
+        Path(file).write_text(f"{value}\n" * 5)
+        assert served[0](tmp_path, pre_transform=transform)[0].x.tolist() == [value] * 5
+    assert served[0](tmp_path)[0].x is None
 
 
 def test_another_raw_folder_is_never_stale(served, tmp_path):

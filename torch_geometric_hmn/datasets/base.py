@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -24,14 +25,14 @@ class DownloadedDataset(InMemoryDataset):
 
     A subclass gives :attr:`sources` and :meth:`build`. A missing file is downloaded and its hash
     checked; a file that is already in the raw folder is used as it is. Each choice of arguments
-    and ``pre_transform`` has its own processed file. A transform is known by its code and by all
-    that it holds or refers to; one that opens files or holds something opaque is applied anew
-    each time. The data is on the CPU.
+    has its own processed file, which is made again after a raw file is edited. The data is on the
+    CPU.
 
     Args:
         root: The folder that holds ``<name>/raw`` and ``<name>/processed``.
         transform: Applied on every access.
-        pre_transform: Applied once, before saving.
+        pre_transform: Applied once. The result is saved if this is one of this package's or PyG's
+            transforms with plain settings, or a ``Compose`` of them. Any other runs at each load.
         raw_dir: Another folder for the raw files. It may be read-only if it has them all.
         force_reload: Process the raw files again.
         log: Show the progress of downloads.
@@ -56,17 +57,10 @@ class DownloadedDataset(InMemoryDataset):
     ) -> None:
         self._raw_dir = None if raw_dir is None else os.path.abspath(os.path.expanduser(raw_dir))
         # Taken before the transform runs, which may change its state.
-        self._transform_key = (
-            _NO_TRANSFORM if pre_transform is None else transform_key(pre_transform)
-        )
+        self._transform_key = None if pre_transform is None else transform_key(pre_transform)
         self._dtype = torch.get_default_dtype()
         super().__init__(os.fspath(root), transform, pre_transform, None, log, force_reload)
-        if self._transform_key is None:
-            self._data = self._built()
-        else:
-            # Unlike InMemoryDataset.load, this never falls back to running pickled code.
-            attributes, is_hypergraph = torch.load(self.processed_paths[0], weights_only=True)
-            self._data = (IncidenceData if is_hypergraph else Data)(**attributes)
+        self._data = self._loaded()
 
     def __getattr__(self, key: str) -> Any:
         # PyG's version compares an attribute's increment with 0, and hyperedge_index has two.
@@ -94,7 +88,7 @@ class DownloadedDataset(InMemoryDataset):
 
     @property
     def processed_file_names(self) -> str:
-        recipe = f"{type(self).__name__} {self.variant} {self._transform_key}"
+        recipe = f"{type(self).__name__} {self.variant} {self._transform_key or _NO_TRANSFORM}"
         if self._raw_dir is not None:
             recipe += f" {self._raw_dir!a}"
         if self._dtype != torch.float32:
@@ -106,15 +100,22 @@ class DownloadedDataset(InMemoryDataset):
             if not os.path.exists(path):
                 download(source, path, progress=self.log)
 
+    @on_cpu
     def process(self) -> None:
-        data = self._built()
+        data = self.build()
+        if self._transform_key is not None:
+            data = self.pre_transform(data)
         with atomic_write(self.processed_paths[0]) as file:
             torch.save((data.to_dict(), isinstance(data, IncidenceData)), file)
 
     @on_cpu
-    def _built(self) -> Data:
-        data = self.build()
-        return data if self.pre_transform is None else self.pre_transform(data)
+    def _loaded(self) -> Data:
+        # Unlike InMemoryDataset.load, this never falls back to running pickled code.
+        attributes, is_hypergraph = torch.load(self.processed_paths[0], weights_only=True)
+        data = (IncidenceData if is_hypergraph else Data)(**attributes)
+        if self.pre_transform is not None and self._transform_key is None:
+            return self.pre_transform(data)
+        return data
 
     def _download(self) -> None:
         if self._needs_processing():
@@ -122,11 +123,15 @@ class DownloadedDataset(InMemoryDataset):
 
     def _process(self) -> None:
         # PyG's version unpickles a note of the pre_transform; here the file's name records it.
-        if self._transform_key is not None and self._needs_processing():
+        if self._needs_processing():
             self.process()
 
     def _needs_processing(self) -> bool:
-        return self.force_reload or not os.path.exists(self.processed_paths[0])
+        if self.force_reload or not os.path.exists(self.processed_paths[0]):
+            return True
+        processed = os.path.getmtime(self.processed_paths[0])
+        raw_files = filter(os.path.exists, self.raw_paths)
+        return any(processed < os.path.getmtime(path) <= time.time() for path in raw_files)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.variant})"

@@ -29,7 +29,7 @@ class Newsgroups(DownloadedDataset):
         half: ``'train'``, which the paper uses, ``'test'`` or ``'all'``.
         features: ``'tfidf'``, or ``'counts'`` for the bag of words.
         transform: Applied on every access.
-        pre_transform: Applied once, before saving.
+        pre_transform: Applied once, as in :class:`DownloadedDataset`.
         **kwargs: Further arguments of :class:`DownloadedDataset`.
     """
 
