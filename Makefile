@@ -1,12 +1,15 @@
 PYTHON ?= python3
-# The tested torch. Pass TORCH=torch for the newest, or a wheel for your GPU.
+# The torch that CI and the benchmarks run. Pass another version, or a wheel for your GPU.
 TORCH ?= torch==2.13.0
 # The folder that holds simdevice.py.
 SIMDEVICE ?= ../shared/tools
 BIN := .venv/bin
 SPARSE := .venv-sparse
+UV := .venv-uv/bin/uv
+# What the suite uses, without the peers: their requirements would hold ours back.
+TESTED := .[plot,text,rdata]
 
-.PHONY: demo test lint docs test-install test-sparse test-spawn test-simulated
+.PHONY: demo test lint docs test-install test-sparse test-newest test-oldest test-spawn test-simulated
 
 demo: .venv/.installed
 	$(BIN)/hmn demo
@@ -40,6 +43,20 @@ test-sparse: $(SPARSE)/.installed
 	$(SPARSE)/bin/python -c "import torch_scatter, torch_sparse"
 	$(SPARSE)/bin/python -m pytest
 
+# The suite on the newest versions that pyproject.toml allows, as a new user gets them today.
+test-newest: RESOLUTION := highest
+# The suite on the lower bounds. They were released for Python 3.11, so PYTHON must be that.
+test-oldest: RESOLUTION := lowest-direct
+test-newest test-oldest: test-%: $(UV)
+	$(UV) venv --quiet --clear --python $(PYTHON) .venv-$*
+	$(UV) pip install --quiet --python .venv-$* --resolution $(RESOLUTION) \
+		--editable '$(TESTED)' 'pytest>=8'
+	.venv-$*/bin/python -m pytest
+
+$(UV):
+	$(PYTHON) -m venv .venv-uv
+	.venv-uv/bin/pip install --quiet uv
+
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet '$(TORCH)'
@@ -53,5 +70,5 @@ test-sparse: $(SPARSE)/.installed
 $(SPARSE)/.installed: pyproject.toml
 	micromamba create --yes --quiet --prefix ./$(SPARSE) --channel conda-forge \
 		python=3.11 pip 'pytorch=2.8*=cpu*' pytorch_sparse pytorch_scatter
-	$(SPARSE)/bin/python -m pip install --quiet --editable '.[sparse,plot,text,rdata]' pytest
+	$(SPARSE)/bin/python -m pip install --quiet --editable '$(TESTED)' pytest
 	touch $@
