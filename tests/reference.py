@@ -49,7 +49,7 @@ def _inverse(values, power=1.0):
 
 
 def matrices(graph, roles):
-    """Tails Y, head weights R and w, with ignored hyperedges zeroed."""
+    """Tails Y, head weights R and w, with ignored hyperedges zeroed. A learned w of 0 stays in."""
     node, edge = graph["hyperedge_index"]
     w = graph.get("hyperedge_weight")
     w = torch.ones(int(edge.max()) + 1).double() if w is None else w.double()
@@ -66,7 +66,8 @@ def matrices(graph, roles):
     edvw = graph.get("incidence_weight")
     y = dense(tail).clamp(max=1)
     r = dense(head).clamp(max=1) if edvw is None else dense(edvw * head)
-    used = (w > 0) & (y.sum(0) > 0) & (r.sum(0) > 0)
+    used = (y.sum(0) > 0) & (r.sum(0) > 0)
+    used = used if w.requires_grad else used & (w > 0)
     return y * used, r * used, w * used
 
 

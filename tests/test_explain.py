@@ -7,7 +7,8 @@ from torch_geometric import explain as pyg
 from torch_geometric.explain.algorithm.utils import set_masks
 
 from torch_geometric_hmn.explain import GraphMaskExplainer, PGExplainer
-from torch_geometric_hmn.nn import HGNN, HyperMagNet
+from torch_geometric_hmn.nn import HGNN, HGNNConv, HypergraphLayer, HyperMagNet, hyperedge_pool
+from torch_geometric_hmn.operators import HGNNOperator, Incidence
 
 # A chain 0-1-2-3-4, with more hyperedges than nodes.
 CHAIN = torch.tensor([[0, 1, 1, 2, 2, 3, 3, 4, 0, 1, 3, 4], [5, 5, 4, 4, 3, 3, 2, 2, 1, 1, 0, 0]])
@@ -80,3 +81,48 @@ def test_graph_masks_gates_are_the_mask(kind):
     assert not torch.allclose(model(x, CHAIN), gated)
     set_masks(model, gates, CHAIN, apply_sigmoid=False)
     assert_close(model(x, CHAIN), gated)
+
+
+class Beside(torch.nn.Module):
+    def __init__(self, hop):
+        super().__init__()
+        self.conv, self.hop = HGNNConv(3, 2), hop
+
+    def forward(self, x, index):
+        return self.conv(x + self.hop(x, index).sum(0), index)
+
+
+class Pooling(HypergraphLayer):
+    def forward(self, x, index):
+        return self.send(self.incidence(x, index).hop("hyperedge"), x)
+
+
+@pytest.mark.parametrize(
+    "hop",
+    [
+        lambda x, index: Incidence(index).to_hyperedges(x),
+        lambda x, index: Incidence(index).to_nodes(x.new_ones(6, 3), reduce="max"),
+        hyperedge_pool,
+        lambda x, index: HGNNOperator.from_incidence(index) @ x,
+    ],
+)
+def test_a_hop_that_the_mask_would_miss_raises(hop):
+    model, x = Beside(hop), torch.randn(5, 3)
+    explainer = pyg.Explainer(model, pyg.GNNExplainer(1), "model", TASK, edge_mask_type="object")
+    with pytest.raises(ValueError, match="mask would not reach.*HypergraphLayer"):
+        explainer(x, CHAIN, index=0)
+    # The mask is still on that model, and concerns no other.
+    assert Beside(hop)(x, CHAIN).shape == (5, 2)
+
+
+def test_the_mask_reaches_a_hop_made_as_the_message_advises():
+    model, x, mask = Beside(Pooling()), torch.randn(5, 3), torch.rand(12)
+    set_masks(model, mask, CHAIN, apply_sigmoid=False)
+    assert_close(model(x, CHAIN), model.conv(x + mask @ x[CHAIN[0]], CHAIN))
+
+
+def test_a_hop_on_another_hypergraph_needs_no_mask():
+    model, x = Beside(lambda x, index: hyperedge_pool(x, index[:, :4])), torch.randn(5, 3)
+    expected = model(x, CHAIN)
+    set_masks(model, torch.ones(12), CHAIN, apply_sigmoid=False)
+    assert_close(model(x, CHAIN), expected)

@@ -20,7 +20,16 @@ from torch_geometric.nn import LSTMAggregation
 from torch_geometric.nn.resolver import aggregation_resolver
 from torch_geometric.utils import scatter
 
-from torch_geometric_hmn.nn import HGNN, HGNNConv, HypergraphLayer, HyperMagConv, HyperMagNet
+from torch_geometric_hmn.nn import (
+    HGNN,
+    AllSetTransformerConv,
+    HGNNConv,
+    HNHNConv,
+    HypergraphLayer,
+    HyperMagConv,
+    HyperMagNet,
+    UniGINConv,
+)
 from torch_geometric_hmn.operators import Incidence
 
 INDEX = WORKED["hyperedge_index"]
@@ -227,3 +236,41 @@ def test_arguments_per_incidence_keep_their_order():
 @every_layer
 def test_no_incidences(name):
     assert LAYERS[name]()(torch.randn(2, 3), INDEX[:, :0]).isfinite().all()
+
+
+@every_layer
+@pytest.mark.parametrize("fuse", [True, False])
+@pytest.mark.parametrize("batch", [(), (2,)])
+def test_no_nodes(name, fuse, batch):
+    layer, x = LAYERS[name](), torch.randn(*batch, 0, 3, requires_grad=True)
+    layer.conv.fuse = fuse
+    out = layer(x, INDEX[:, :0])
+    assert out.shape == (*batch, 0, 4)
+    out.abs().sum().backward()
+
+
+@pytest.mark.parametrize("kind", [HGNN, HyperMagNet])
+def test_no_nodes_in_a_model(kind):
+    assert kind(3, 4, 2, 2)(torch.randn(0, 3), INDEX[:, :0]).shape == (0, 2)
+
+
+@pytest.mark.parametrize(
+    "kind", [HGNNConv, HyperMagConv, HNHNConv, UniGINConv, AllSetTransformerConv]
+)
+def test_several_aggregations_are_combined_as_the_message_advises(kind):
+    x, single = torch.randn(5, 3), kind(3, 4, aggr="max")
+    with pytest.raises(ValueError, match="aggr_kwargs={'mode': 'mean'}"):
+        kind(3, 4, aggr=["mean", "max"])(x, INDEX)
+    combined = kind(3, 4, aggr=["max", "max"], aggr_kwargs={"mode": "mean"})
+    combined.load_state_dict(single.state_dict())
+    assert_close(combined(x, INDEX), single(x, INDEX))
+
+
+@pytest.mark.parametrize("kind", [HNHNConv, UniGINConv, AllSetTransformerConv])
+def test_the_features_do_not_overrule_an_argument(kind):
+    conv, x = kind(3, 4), torch.randn(5, 3)
+    assert_close(conv(x, INDEX, num_nodes=5), conv(x, INDEX))
+    with pytest.raises(ValueError, match="'num_nodes' is 6, but 'x' has 5 rows"):
+        conv(x, INDEX, num_nodes=6)
+    with pytest.raises(TypeError, match="Leave out 'dtype'"):
+        conv(x, INDEX, dtype=torch.float64)

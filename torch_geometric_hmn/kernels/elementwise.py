@@ -42,7 +42,7 @@ class _Transposed(torch.autograd.Function):
 def transposed(x: Tensor) -> Tensor:
     """``x.mT.contiguous()``, quick for a matrix and for features with two parts."""
     shortest = min(x.shape[-2:])
-    if shortest == 1:  # mT would leave strides that view_as_complex refuses
+    if shortest == 1 or x.numel() == 0:  # mT would leave strides that view_as_complex refuses
         return x.reshape(-1).view(x.mT.shape)
     quick = shortest == 2 if x.dim() == 3 else shortest >= 16
     if quick and suits_loops(x) and x.is_contiguous():

@@ -17,9 +17,15 @@ is_transformed: Callable[[], bool] = getattr(
 )
 
 
+# Up to torch 2.10, torch.compile takes is_exporting() for true unless it is really called.
+@torch.compiler.assume_constant_result
+def _is_exporting() -> bool:
+    return torch.compiler.is_exporting()
+
+
 def is_traced() -> bool:
     """Whether an exporter or ``jit.trace`` is recording, so that no value may be read."""
-    return torch.jit.is_tracing() or torch.compiler.is_exporting()
+    return torch.jit.is_tracing() or _is_exporting()
 
 
 def is_plain() -> bool:

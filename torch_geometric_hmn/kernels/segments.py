@@ -15,6 +15,13 @@ from torch_geometric_hmn.kernels.arrays import array
 
 # Below this many values, torch's own operations cost less than the call of a loop.
 _MIN_VALUES = 1 << 13
+_HALF_TYPES = torch.bfloat16, torch.float16
+_LARGEST_EXPONENT = 60.0  # leaves room in float32
+
+
+def widened(values: Tensor) -> Tensor:
+    """Half precision as float32, for a sum: in bfloat16, 256 + 1 is 256."""
+    return values.float() if values.dtype in _HALF_TYPES else values
 
 
 def _suits_loops(values: Tensor, ids: Tensor) -> bool:
@@ -33,6 +40,8 @@ def _expanded(ids: Tensor, values: Tensor) -> Tensor:
 
 def take(values: Tensor, ids: Tensor) -> Tensor:
     """``values[ids]``."""
+    if values.dtype in _HALF_TYPES and values.requires_grad:  # its gradient is a sum
+        return take(values.float(), ids).to(values.dtype)
     if not _suits_loops(values, ids):
         return values.index_select(0, ids)
     if modes.carries_derivatives(values):
@@ -46,7 +55,8 @@ def take(values: Tensor, ids: Tensor) -> Tensor:
 
 
 def sum_by(values: Tensor, ids: Tensor, count: int) -> Tensor:
-    """For each id below ``count``, the sum of the rows that have it."""
+    """For each id below ``count``, the sum of the rows that have it, in at least float32."""
+    values = widened(values)
     if not _suits_loops(values, ids):
         blank = values.new_zeros((count, *values.shape[1:]))
         if modes.is_plain():  # exporters lose the repeated ids of index_add
@@ -78,13 +88,25 @@ def _reduced(values: Tensor, ids: Tensor, count: int, largest: bool) -> Tensor:
 
 def softmax_by(scores: Tensor, ids: Tensor, count: int, prior: Tensor | None = None) -> Tensor:
     """``prior * exp(scores)``, scaled to a sum of 1 for each id, or to 0 if its priors all are."""
-    if prior is not None:
-        scores = scores.masked_fill(prior == 0, -math.inf)
-    elif _suits_loops(scores, ids):
+    if prior is None and _suits_loops(scores, ids):
         return _Softmax.apply(scores, ids, count)
-    values = (scores - take(max_by(scores, ids, count), ids)).exp()
-    values = values if prior is None else values * prior
-    return values * take(inverse_power(sum_by(values, ids, count)), ids)
+    if prior is None:
+        shifted = scores - take(max_by(scores, ids, count), ids)
+        return normalized_by(shifted.exp(), ids, count)
+    # A prior's scale cancels, so it is taken out before the scores' precision could lose it.
+    prior = normalized_by(prior, ids, count).to(scores.dtype)
+    counted = scores.masked_fill(prior == 0, -math.inf)
+    if not modes.carries_derivatives(prior):  # otherwise a prior of 0 needs its term's gradient
+        scores = counted
+    shifted = scores - take(max_by(counted, ids, count), ids)
+    return normalized_by(prior * shifted.clamp(max=_LARGEST_EXPONENT).exp(), ids, count)
+
+
+def normalized_by(values: Tensor, ids: Tensor, count: int) -> Tensor:
+    """``values``, scaled to a sum of 1 for each id, or to 0 if their sum is."""
+    totals = sum_by(values, ids, count)
+    # A division's gradient stays finite for tiny totals, where that of a reciprocal overflows.
+    return values / take(totals.masked_fill(totals == 0, math.inf), ids)
 
 
 def inverse_power(values: Tensor, power: float = 1.0) -> Tensor:
@@ -159,10 +181,12 @@ def largest_messages(
     if not arrays.loops_run_eagerly(x):
         messages = (x.index_select(0, source) * weight.unsqueeze(2)).detach()
         beaten = messages < max_by(messages, target, count).index_select(0, target)
-        place = torch.arange(source.size(0), device=x.device).view(-1, 1, 1).expand_as(messages)
+        # In 32 bits, since Apple's GPUs cannot take the least of 64-bit integers.
+        place = torch.arange(source.size(0), device=x.device, dtype=torch.int32)
+        place = place.view(-1, 1, 1).expand_as(messages)
         nobody = place.new_full((count, *x.shape[1:]), source.size(0))
         place = place.masked_fill(beaten, source.size(0))
-        winner = nobody.scatter_reduce(0, _expanded(target, place), place, "amin")
+        winner = nobody.scatter_reduce(0, _expanded(target, place), place, "amin").long()
     else:
         from torch_geometric_hmn.kernels.loops import segment_loops
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch_geometric_hmn.kernels.elementwise import transposed
 from torch_geometric_hmn.kernels.messages import with_imaginary_part
 from torch_geometric_hmn.kernels.sparse import Matrix
+from torch_geometric_hmn.operators.explained import refuse_unmasked
 from torch_geometric_hmn.operators.hops import Hop
 
 T = TypeVar("T")
@@ -134,6 +135,7 @@ class Operator:
 
     def __matmul__(self, x: Tensor) -> Tensor:
         """The product with a real or complex ``[N]`` or ``[N, channels]`` tensor."""
+        refuse_unmasked("operator @ x", None)
         if x.dim() not in (1, 2):
             raise ValueError(f"Got shape {list(x.shape)}. Flatten it to [num_nodes, channels].")
         parts = split_parts(x.unsqueeze(1) if x.dim() == 1 else x)

@@ -49,7 +49,7 @@ def matrix_entries(matrix: MatrixLike) -> tuple[Tensor, Tensor | None, tuple[int
     if isinstance(matrix, SparseTensor):
         row, col, values = matrix.coo()
         index, shape = torch.stack([row, col]), matrix.sparse_sizes()
-    elif isinstance(matrix, scipy.sparse.sparray | scipy.sparse.spmatrix):
+    elif isinstance(matrix, (scipy.sparse.sparray, scipy.sparse.spmatrix)):
         entries = matrix.tocoo()
         index = torch.from_numpy(np.stack([entries.row, entries.col])).long()
         values, shape = torch.from_numpy(entries.data.copy()), entries.shape

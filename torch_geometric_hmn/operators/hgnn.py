@@ -38,11 +38,20 @@ def hgnn_factors(incidence: Incidence, normalization: str) -> tuple[Tensor, Tens
     if normalization == "rw":
         left = incidence.normalized(_times_hyperedge_weight(incidence), "node")
         return left, incidence.normalized(edvw, "hyperedge")
-    size = incidence.total(edvw, "hyperedge")
-    size = size if weight is None else size * inverse_power(weight.to(size.dtype))
-    factor = edvw * incidence.lift(inverse_power(hgnn_degree(incidence), 0.5), "node")
-    factor = factor * incidence.lift(inverse_power(size, 0.5), "hyperedge")
-    return factor, factor
+    node_scale = inverse_power(hgnn_degree(incidence), 0.5)
+    hyperedge_scale = inverse_power(incidence.total(edvw, "hyperedge"), 0.5)
+    if weight is not None:
+        weight = weight.to(edvw.dtype)
+        hyperedge_scale = hyperedge_scale * weight.masked_fill(weight == 0, 1).sqrt()
+    factor = edvw * incidence.lift(node_scale, "node")
+    factor = factor * incidence.lift(hyperedge_scale, "hyperedge")
+    if weight is None or not (
+        modes.is_plain() or modes.carries_derivatives(factor) or weight.requires_grad
+    ):
+        return factor, factor
+    # A root has no gradient at 0, so there one factor takes the whole weight.
+    gate = weight.masked_fill(weight != 0, 1)
+    return factor * incidence.lift(gate, "hyperedge"), factor
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,11 +90,11 @@ class HGNNOperator(Operator):
                 tails and heads are alike.
         """
         incidence = Incidence.of(hyperedge_index, hyperedge_weight, **structure)
-        incidence = incidence.compact().undirected()
+        incidence = incidence.compact().undirected().opened()
         left, right = hgnn_factors(incidence, normalization)
-        layout, dtype, symmetric = incidence.counted, incidence.dtype, left is right
+        layout, dtype, symmetric = incidence.counted, incidence.dtype, normalization == "sym"
         spread = layout.hop(left.to(dtype))
-        other = spread if symmetric else layout.hop(right.to(dtype))
+        other = spread if left is right else layout.hop(right.to(dtype))
         product = None
         if reuse and modes.can_fuse(left) and not modes.carries_derivatives(left):
             search = PairSearch(

@@ -11,7 +11,7 @@ from torch_geometric_hmn.kernels import modes
 from torch_geometric_hmn.kernels.messages import shifted, weighted
 from torch_geometric_hmn.kernels.modes import lazy
 from torch_geometric_hmn.kernels.pattern import Pattern
-from torch_geometric_hmn.kernels.segments import inverse_power, sum_by, take
+from torch_geometric_hmn.kernels.segments import inverse_power, sum_by, take, widened
 from torch_geometric_hmn.kernels.sparse import Matrix, check_rows
 from torch_geometric_hmn.operators.checks import count_heads
 
@@ -84,7 +84,8 @@ class Layout:
     def representatives(self) -> Tensor:
         """A mask of one incidence for each membership that counts."""
         slot = self._membership_ids().long()
-        place = torch.arange(slot.size(0), device=slot.device)
+        # In 32 bits, since Apple's GPUs cannot take the largest of 64-bit integers.
+        place = torch.arange(slot.size(0), device=slot.device, dtype=torch.int32)
         last = place.new_zeros(slot.size(0) + 1).scatter_reduce(0, slot, place, "amax")
         is_last = last.index_select(0, slot) == place
         return is_last if self.used is None else is_last & self.used
@@ -279,6 +280,8 @@ class Hop:
             )
         (source, target), (num_sources, num_targets) = self.ends, self.size
         check_rows(x, num_sources, self.weight)
-        total = sum_by(weighted(take(x, source), self.weight, self.imag), target, num_targets)
+        total = sum_by(
+            weighted(take(widened(x), source), self.weight, self.imag), target, num_targets
+        )
         out = shifted(total, base, bias, out_parts, scale)
         return out.to(x.dtype) if x.is_floating_point() else out

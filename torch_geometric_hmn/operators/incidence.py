@@ -10,11 +10,18 @@ from torch import Tensor
 
 from torch_geometric_hmn.kernels import modes
 from torch_geometric_hmn.kernels.modes import builder, lazy
-from torch_geometric_hmn.kernels.segments import inverse_power, largest_messages, softmax_by, sum_by
+from torch_geometric_hmn.kernels.segments import (
+    largest_messages,
+    normalized_by,
+    softmax_by,
+    sum_by,
+    widened,
+)
 from torch_geometric_hmn.kernels.sparse import check_rows
 from torch_geometric_hmn.operators import checks
 from torch_geometric_hmn.operators.base import moved
 from torch_geometric_hmn.operators.checks import HEAD, TAIL, IndexLike, WholeStructure
+from torch_geometric_hmn.operators.explained import refuse_unmasked
 from torch_geometric_hmn.operators.hops import Hop, Layout, Side
 from torch_geometric_hmn.operators.kept import Kept
 
@@ -87,6 +94,7 @@ class Incidence:
             weight if weight is None or _is_learned(weight) else weight.clone() for weight in given
         )
         self._kept = Kept()
+        self._at_zero: Literal["ignored", "opened", "sealed"] = "ignored"
 
     @staticmethod
     def of(
@@ -116,7 +124,15 @@ class Incidence:
 
     def __getstate__(self) -> dict[str, Any]:
         """Copies and pickles leave out what can be derived again."""
-        names = "layout", "is_head", "dtype", "hyperedge_weight", "incidence_weight", "_follows"
+        names: tuple[str, ...] = (
+            "layout",
+            "is_head",
+            "dtype",
+            "hyperedge_weight",
+            "incidence_weight",
+            "_follows",
+        )
+        names += ("_at_zero",)
         return {**{name: self.__dict__[name] for name in names}, "_kept": Kept()}
 
     @property
@@ -159,12 +175,14 @@ class Incidence:
                 left out: to use the hypergraph's own weights, pass :attr:`edvw`.
             reduce: ``"sum"``, ``"max"``, or ``"mean"``, which divides by the number of messages.
         """
+        refuse_unmasked("to_hyperedges", self.num_incidences)
         return self._send("hyperedge", x, weight, reduce)
 
     def to_nodes(
         self, e: Tensor, weight: Tensor | None = None, reduce: Reduction = "sum"
     ) -> Tensor:
         """Like :meth:`to_hyperedges`, from a row per hyperedge to a row per node."""
+        refuse_unmasked("to_nodes", self.num_incidences)
         return self._send("node", e, weight, reduce)
 
     def _send(self, to: Side, x: Tensor, weight: Tensor | None, reduce: Reduction) -> Tensor:
@@ -175,9 +193,9 @@ class Incidence:
         if reduce == "max":
             source, count = self.layout.side("node" if to == "hyperedge" else "hyperedge")
             check_rows(x, count, source)
-            factor = self._per_incidence(weight, x.dtype).reshape(-1, heads)
-            per_head = flat.unflatten(1, (heads, flat.size(1) // heads))
-            out = largest_messages(per_head, factor, source, *self.layout.side(to))
+            per_head = widened(flat).unflatten(1, (heads, flat.size(1) // heads))
+            factor = self._per_incidence(weight, per_head.dtype).reshape(-1, heads)
+            out = largest_messages(per_head, factor, source, *self.layout.side(to)).to(x.dtype)
         elif weight is None:
             dtype = checks.storage_dtype(x)
             hop = self.derived(Incidence._hop, to=to, mean=reduce == "mean", dtype=dtype)
@@ -215,17 +233,21 @@ class Incidence:
         """
         scores = self._per_incidence(scores, torch.promote_types(scores.dtype, torch.float32))
         if weight is not None:
-            weight = self._per_incidence(weight, scores.dtype).view(-1, *[1] * (scores.dim() - 1))
+            dtype = torch.promote_types(weight.dtype, scores.dtype)
+            weight = self._per_incidence(weight, dtype).view(-1, *[1] * (scores.dim() - 1))
         return softmax_by(scores, *self.layout.side(per), weight)
 
     def normalized(self, weight: Tensor, per: Side) -> Tensor:
         """``weight``, ``[I]``, scaled to a sum of 1 in each hyperedge or at each node."""
-        weight = weight if weight.is_floating_point() else weight.to(self.dtype)
-        return weight * self.lift(inverse_power(self.total(weight, per)), per)
+        dtype = weight.dtype if weight.is_floating_point() else self.dtype
+        return normalized_by(self._per_incidence(weight, dtype), *self.layout.side(per))
 
     def total(self, values: Tensor, per: Side) -> Tensor:
-        """The sums of ``values``, ``[I, ...]``, in each hyperedge or at each node."""
-        dtype = torch.long if values.dtype.itemsize == 1 else values.dtype  # a mask is counted
+        """The sums of ``values``, ``[I, ...]``, in each hyperedge or at each node.
+
+        Floats are summed in at least float32, and masks and integers in 64 bits.
+        """
+        dtype = values.dtype if values.is_floating_point() else torch.long
         return self.layout.total(self._per_incidence(values, dtype), per)
 
     def lift(self, values: Tensor, of: Side) -> Tensor:
@@ -299,7 +321,7 @@ class Incidence:
         needed = [] if landing is None else [landing]
         if self.is_head is not None:
             needed = [needed[0] & self.is_head, ~self.is_head]
-        masks = [] if weight is None else [weight > 0]
+        masks = [] if weight is None or self._at_zero == "opened" else [weight > 0]
         masks += [layout.total(mask.float(), "hyperedge") > 0 for mask in needed if not _all(mask)]
         if all(map(_all, masks)):
             return layout
@@ -336,6 +358,26 @@ class Incidence:
     @lazy
     def _undirected(self) -> "Incidence":
         return self._with(is_head=None)
+
+    def opened(self) -> "Incidence":
+        """The same hypergraph, in which a hyperedge whose learned weight is 0 is not ignored.
+
+        Such a weight then gets a gradient, so a gate that has closed can open again. Use it in a
+        layer whose messages to nodes are in proportion to :attr:`entry_weight`.
+        """
+        weight = self.hyperedge_weight
+        if self._at_zero != "ignored" or weight is None or not _is_learned(weight):
+            return self
+        return self if _all(weight > 0) else self._current()._opened
+
+    @lazy
+    def _opened(self) -> "Incidence":
+        return self._with(_at_zero="opened")
+
+    def sealed(self) -> "Incidence":
+        """The same hypergraph, on which :meth:`opened` has no effect."""
+        weight = self.hyperedge_weight
+        return self._with(_at_zero="sealed") if _is_learned(weight) else self
 
     def compact(self) -> "Incidence":
         """The same hypergraph, with its hyperedges renumbered if most ids are unused."""

@@ -47,7 +47,7 @@ class Walk:
         **structure: Unpack[WholeStructure],
     ) -> "Walk":
         """Builds the walk from an :class:`Incidence`, or from the arguments of one."""
-        incidence = Incidence.of(hyperedge_index, hyperedge_weight, **structure).compact()
+        incidence = Incidence.of(hyperedge_index, hyperedge_weight, **structure).compact().opened()
         return Walk(
             incidence.counted,
             incidence.normalized(incidence.entry_weight, "node"),

@@ -61,6 +61,8 @@ class AllSetTransformerConv(HypergraphLayer):
         torch.Size([4, 16])
     """
 
+    keeps_width = True
+
     def __init__(
         self,
         in_channels: int,
@@ -88,7 +90,7 @@ class AllSetTransformerConv(HypergraphLayer):
         """Runs the layer. The arguments are those of :meth:`HypergraphLayer.incidence`."""
         features = as_features(x)
         incidence = self.incidence(features, hyperedge_index, hyperedge_weight, **structure)
-        incidence = incidence.compact().undirected()
+        incidence = incidence.compact().undirected().opened()
         hyperedges = self.pool(self.up, incidence, features, "hyperedge", incidence.edvw).relu()
         return as_output(
             self.pool(self.down, incidence, hyperedges, "node", incidence.entry_weight)

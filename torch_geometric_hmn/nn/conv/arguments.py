@@ -34,7 +34,13 @@ def as_hypergraph(
     x: NodeFeatures, graph: Hypergraph, cache: Memo | None, **given: Any
 ) -> CheckedHypergraph:
     """An ``Incidence`` for ``x``, or the operator or sampled pairs that were passed."""
-    if isinstance(graph, Operator | SampledPairs):
+    if (stated := given.pop("num_nodes", None)) is not None and stated != x.size(0):
+        raise ValueError(
+            f"'num_nodes' is {stated}, but 'x' has {x.size(0)} rows. Give 'x' a row per node."
+        )
+    if "dtype" in given:
+        raise TypeError("A layer computes in the precision of 'x'. Leave out 'dtype'.")
+    if isinstance(graph, (Operator, SampledPairs)):
         layout = graph.first_hop.layout if isinstance(graph, Operator) else None
         count = None if layout is None or layout.labels is not None else layout.num_edges
         check_agrees(graph.num_nodes, count, "operator", num_nodes=x.size(0), **given)

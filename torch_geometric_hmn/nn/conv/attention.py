@@ -67,7 +67,7 @@ def attention_scores(
         hyperedges = scores_of(as_features(hyperedge_attr), 1, "hyperedge_attr")
     else:
         members = incidence.normalized(incidence.edvw, "hyperedge")
-        hyperedges = incidence.to_hyperedges(scores_of(x, 1, "x"), members)
+        hyperedges = incidence._send("hyperedge", scores_of(x, 1, "x"), members, "sum")
     if hyperedges.dim() > nodes.dim():
         raise ValueError("'hyperedge_attr' is a batch, but 'x' is not. Expand x to [B, N, C].")
     hyperedges = hyperedges.unsqueeze(1) if hyperedges.dim() < nodes.dim() else hyperedges

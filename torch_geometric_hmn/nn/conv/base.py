@@ -14,6 +14,12 @@ from torch_geometric_hmn.nn.conv.arguments import CheckedHypergraph, Hypergraph,
 from torch_geometric_hmn.nn.conv.routes import TwoRoutes
 from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, is_unhooked, linear
 from torch_geometric_hmn.operators import Hop, Incidence, Operator, Structure
+from torch_geometric_hmn.operators.explained import explained_layers
+
+_CHANGED_WIDTH = (
+    "The hop changed the size of the rows. To combine several aggregations, "
+    "pass aggr_kwargs={'mode': 'mean'}."
+)
 
 
 class HypergraphLayer(TwoRoutes):
@@ -41,6 +47,9 @@ class HypergraphLayer(TwoRoutes):
         tensor([2., 2.])
     """
 
+    #: Whether :meth:`send` refuses an aggregation that changes the size of the rows.
+    keeps_width = False
+
     def __init__(self, *, cached: bool = False, fuse: bool = True, **kwargs: Any) -> None:
         super().__init__(**{"aggr": "sum", "node_dim": 0, **kwargs})
         if self.flow != "source_to_target" or self.node_dim != 0:
@@ -49,6 +58,23 @@ class HypergraphLayer(TwoRoutes):
                 "so leave out 'flow' and 'node_dim'. To reverse a hypergraph, negate its roles."
             )
         self.cached, self.fuse, self._cache = cached, self.fuse and fuse, Memo()
+
+    @property
+    def explain(self) -> bool | None:
+        return self._explain
+
+    @explain.setter
+    def explain(self, explain: bool | None) -> None:
+        TwoRoutes.explain.fset(self, explain)
+        if explain:
+            explained_layers.add(self)
+        else:
+            explained_layers.discard(self)
+
+    def given_mask(self) -> Tensor | None:
+        """What an explainer has left on this layer: its mask, or GraphMask's gates."""
+        mask = self._edge_mask
+        return getattr(self, "message_scale", None) if mask is None else mask
 
     def reset_parameters(self) -> None:
         """Draws new weights and empties the cache."""
@@ -93,6 +119,8 @@ class HypergraphLayer(TwoRoutes):
         graph = as_hypergraph(
             x, hyperedge_index, cache, hyperedge_weight=hyperedge_weight, **structure
         )
+        if isinstance(graph, Incidence) and not self._is_linear:
+            graph = graph.sealed()
         if self._explain:
             explaining.show_inputs(self, x, graph)
         return graph
@@ -132,6 +160,8 @@ class HypergraphLayer(TwoRoutes):
         base = None if add is None else _as_base(add, hop, rows)
         if self.is_watched:
             out = self._propagate(hop, flat, 1.0, target, kwargs).flatten(1)
+            if out.size(1) != flat.size(1) and (self.keeps_width or add is not None):
+                raise ValueError(_CHANGED_WIDTH)
             out = out if base is None else out + base
         else:
             out = hop.multiply(flat, base)
@@ -182,10 +212,7 @@ class HypergraphLayer(TwoRoutes):
         )
         total = self._propagate(hop, x, scale, nodes if fits else None, {})
         if total.shape[1:].numel() != (x.shape[1:].numel() if hop.imag is None else 2 * x.size(-1)):
-            raise ValueError(
-                "The hop changed the size of the rows. To combine several aggregations, "
-                "pass aggr_kwargs={'mode': 'mean'}."
-            )
+            raise ValueError(_CHANGED_WIDTH)
         total = total.reshape(total.size(0), *x.shape[1:]) if hop.imag is None else total
         return shifted(total, base, bias, out_parts, 1.0)
 

@@ -17,10 +17,8 @@ def mask_of(layer: MessagePassing) -> Tensor | None:
             "A hypergraph layer applies an explainer's mask to its incidences, not to its "
             "messages, so explain_message cannot be overridden. Override message instead."
         )
-    mask = layer._edge_mask
-    if mask is not None:
-        return mask.sigmoid() if layer._apply_sigmoid else mask
-    return getattr(layer, "message_scale", None)  # GraphMask's gates
+    mask = layer.given_mask()
+    return mask.sigmoid() if layer._edge_mask is not None and layer._apply_sigmoid else mask
 
 
 def show_inputs(layer: MessagePassing, x: NodeFeatures, graph: CheckedHypergraph) -> None:
@@ -32,6 +30,8 @@ def show_inputs(layer: MessagePassing, x: NodeFeatures, graph: CheckedHypergraph
     x = x.detach().real if x.is_complex() else x.detach()
     x = x if x.dim() == 2 else x[:, 0]
     layer.latest_source_embeddings = graph.lift(x, "node")
-    layer.latest_target_embeddings = graph.lift(graph.to_hyperedges(x, reduce="mean"), "hyperedge")
+    layer.latest_target_embeddings = graph.lift(
+        graph._send("hyperedge", x, None, "mean"), "hyperedge"
+    )
     # A message is a linear map of its source, so it would tell the gate nothing more.
     layer.latest_messages = x.new_zeros(graph.num_incidences, layer.out_channels)

@@ -180,15 +180,13 @@ class HGNNConv(HypergraphLayer):
 
     def _attend(self, x: NodeFeatures, incidence: Incidence, attr: HyperedgeAttr) -> Tensor:
         incidence = incidence if isinstance(attr, Tensor) else incidence.compact()
-        per: Side = "hyperedge" if self.attention_mode == "node" else "node"
+        opened = incidence.opened()
         h = self.lin(x)
-        scores = attention_scores(incidence, x, attr, self.lin, self.att, self.negative_slope)
-        share, scale = incidence.derived(
-            _attention_scales, per=per, to_mean_one=self.normalization == "sym"
-        )
-        alpha = incidence.softmax(scores, per, share)
-        if scale is not None:
-            alpha = alpha * scale.view(-1, *[1] * (alpha.dim() - 1))
+        scores = attention_scores(opened, x, attr, self.lin, self.att, self.negative_slope)
+        alpha = self._coefficients(incidence, scores)
+        if opened is not incidence:  # a closed hyperedge gets those that it would have if open
+            is_counted = incidence.is_counted.view(-1, *[1] * (alpha.dim() - 1))
+            alpha = torch.where(is_counted, alpha, self._coefficients(opened, scores))
         alpha = torch.nn.functional.dropout(alpha, self.dropout, self.training).flatten(1)
         build = HGNNOperator.from_incidence
         operator = incidence.derived(build, normalization=self.normalization, reuse=False)
@@ -201,6 +199,14 @@ class HGNNConv(HypergraphLayer):
         out = out.unflatten(1, h.shape[1:])
         out = out if self.concat else out.unflatten(-1, (self.heads, -1)).mean(-2)
         return out if self.bias is None else out + self.bias
+
+    def _coefficients(self, incidence: Incidence, scores: Tensor) -> Tensor:
+        per: Side = "hyperedge" if self.attention_mode == "node" else "node"
+        share, scale = incidence.derived(
+            _attention_scales, per=per, to_mean_one=self.normalization == "sym"
+        )
+        alpha = incidence.softmax(scores, per, share)
+        return alpha if scale is None else alpha * scale.view(-1, *[1] * (alpha.dim() - 1))
 
     def __repr__(self) -> str:
         attention = (

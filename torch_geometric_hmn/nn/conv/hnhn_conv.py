@@ -41,6 +41,8 @@ class HNHNConv(HypergraphLayer):
         torch.Size([4, 16])
     """
 
+    keeps_width = True
+
     def __init__(
         self,
         in_channels: int,
@@ -82,13 +84,15 @@ class HNHNConv(HypergraphLayer):
 
 
 def hops(incidence: Incidence, alpha: float, beta: float) -> tuple[Hop, Hop]:
-    up, down, share = incidence.edvw, incidence.entry_weight, incidence.share
+    opened = incidence.opened()
+    up, down = opened.edvw, opened.entry_weight
     if beta:
-        up = up * incidence.lift(incidence.total(share, "node").clamp(min=1) ** beta, "node")
+        degree = incidence.total(incidence.share, "node").clamp(min=1)
+        up = up * incidence.lift(degree**beta, "node")
     if alpha:
-        size = incidence.total(share, "hyperedge").clamp(min=1)
-        down = down * incidence.lift(size**alpha, "hyperedge")
+        size = opened.total(opened.share, "hyperedge").clamp(min=1)
+        down = down * opened.lift(size**alpha, "hyperedge")
     return (
-        incidence.hop("hyperedge", incidence.normalized(up, "hyperedge")),
-        incidence.hop("node", incidence.normalized(down, "node")),
+        opened.hop("hyperedge", opened.normalized(up, "hyperedge")),
+        opened.hop("node", opened.normalized(down, "node")),
     )

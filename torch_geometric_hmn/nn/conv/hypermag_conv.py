@@ -187,6 +187,8 @@ class HyperMagConv(HypergraphLayer):
         is_learned, start = isinstance(q, Charge), initial_charge(q)
         fixed = None if is_learned else self.given_q
         if isinstance(graph, Incidence):
+            if isinstance(q, ChargeMatrix):  # its pairs must be the same without gradients
+                graph = graph.sealed()
             q_max = q.q_max if is_learned and tolerance else None
             # An exact operator serves any charge, but at q = 0 it must be told to list its pairs.
             if not tolerance and (is_learned or (q == 0 and self.is_watched)):
@@ -258,8 +260,8 @@ class HyperMagConv(HypergraphLayer):
         real = x[:, 0] if isinstance(x, Tensor) else x
         incidence = incidence if isinstance(attr, Tensor) else incidence.compact()
         lin, slope = self.lin_self, self.negative_slope
-        scores = attention_scores(incidence.undirected(), real, attr, lin, self.att, slope)
-        edvw = incidence.softmax(scores.squeeze(1), "hyperedge", incidence.edvw)
+        scores = attention_scores(incidence.undirected().opened(), real, attr, lin, self.att, slope)
+        edvw = incidence.softmax(scores.squeeze(1), "hyperedge", incidence.opened().edvw)
         edvw = torch.nn.functional.dropout(edvw, self.dropout, self.training)
         return self._convolve(
             x, self.operator(incidence.reweighted(incidence.hyperedge_weight, edvw))

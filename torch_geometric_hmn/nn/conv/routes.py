@@ -11,6 +11,7 @@ from torch_geometric.utils import scatter
 
 from torch_geometric_hmn.kernels import modes
 from torch_geometric_hmn.kernels.messages import complex_product, with_imaginary_part
+from torch_geometric_hmn.kernels.segments import widened
 from torch_geometric_hmn.kernels.sparse import check_rows
 from torch_geometric_hmn.operators import Hop
 
@@ -73,6 +74,11 @@ class TwoRoutes(MessagePassing):
         )
 
     @property
+    def _is_linear(self) -> bool:
+        """Whether a message of weight 0 is the same as none."""
+        return self._sums and not any(map(self._has, ("message", "aggregate", "propagate")))
+
+    @property
     def _sums(self) -> bool:
         return type(self._modules.get("aggr_module")) is SumAggregation
 
@@ -96,7 +102,8 @@ class TwoRoutes(MessagePassing):
         explain, self._explain = self._explain, False  # the hop already holds the mask
         try:
             if not fused:
-                return self._plain_route(hop, _as_messages(x, hop), scale, target, extra)
+                rows = _as_messages(widened(x), hop)
+                return self._plain_route(hop, rows, scale, target, extra).to(x.dtype)
             pattern = hop.as_matrix().pattern
             index = EdgeIndex(
                 torch.stack([pattern.col, pattern.row]), sparse_size=hop.size, sort_order="col"
@@ -134,7 +141,7 @@ class TwoRoutes(MessagePassing):
             per_message = {name: rows.index_select(0, order) for name, rows in per_message.items()}
         features: Any = x
         if "x_i" in self._user_args and target is not None:
-            features = x, _as_messages(target, hop)
+            features = x, _as_messages(widened(target), hop)
         elif "x_i" in self._user_args:
             features = (
                 x,
@@ -151,4 +158,8 @@ def _as_messages(x: Tensor, hop: Hop) -> Tensor:
     if hop.imag is not None:
         return with_imaginary_part(x)
     x = x.flatten(1)
-    return x if hop.weight.dim() == 1 else x.unflatten(1, (hop.weight.size(1), -1))
+    return (
+        x
+        if hop.weight.dim() == 1
+        else x.unflatten(1, (hop.weight.size(1), x.size(1) // hop.weight.size(1)))
+    )

@@ -36,6 +36,8 @@ class UniGINConv(HypergraphLayer):
         torch.Size([4, 16])
     """
 
+    keeps_width = True
+
     def __init__(
         self,
         in_channels: int,
@@ -79,5 +81,6 @@ class UniGINConv(HypergraphLayer):
 
 
 def hops(incidence: Incidence) -> tuple[Hop, Hop]:
+    incidence = incidence.opened()
     mean = incidence.normalized(incidence.edvw, "hyperedge")
     return incidence.hop("hyperedge", mean), incidence.hop("node", incidence.entry_weight)
