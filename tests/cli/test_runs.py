@@ -1,12 +1,14 @@
 """What one command leaves for the next: the way to read, and the results folder."""
 
+import itertools
+import json
 import random
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from torch_geometric_hmn import HyperMagClassifier, io
+from torch_geometric_hmn import HyperMagClassifier, comparison, io
 from torch_geometric_hmn.cli import inputs, main
 from torch_geometric_hmn.io.hypergraph import READERS
 
@@ -112,9 +114,7 @@ def test_a_results_folder_holds_one_whole_run(monkeypatch, capsys):
         raise KeyboardInterrupt
 
     fit = "fit lines.csv labels.csv --format lines --max-epochs 5"
-    write("net.csv", [f"n{i},n{(i + 2) % 60}" for i in range(60)])
     assert hmn(fit) == 0
-    Path("results/.hmn-run.json").unlink()  # as the first release left it
     write("results/notes.txt", ["mine"])
     first = contents()
     with monkeypatch.context() as patch:
@@ -125,12 +125,37 @@ def test_a_results_folder_holds_one_whole_run(monkeypatch, capsys):
     assert set(contents()) == {"model.hmn", "predictions.csv", "report.txt", "notes.txt"}
     assert hmn("predict results lines.csv --out results/predictions.csv") == 1
     assert "belongs to the run" in capsys.readouterr().err
-    assert hmn("hopfield net.csv labels.csv") == 0
-    pictures = {"precision_recall.png", "projection.png"}
-    assert set(contents()) == {
-        "classes.csv",
-        "predictions.csv",
-        "model.hmn",
-        "notes.txt",
-        *pictures,
+    assert hmn("predict results lines.csv --out results/new.csv") == 0
+
+
+@pytest.mark.parametrize("names_its_command", [True, False])
+def test_no_command_replaces_the_run_of_another(names_its_command, monkeypatch, capsys):
+    def contents(folder):
+        return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+    def stop(*_, **__):
+        raise KeyboardInterrupt
+
+    write("net.csv", [f"n{i},n{(i + 2) % 60}" for i in range(60)])
+    commands = {
+        "fit": "lines.csv labels.csv --format lines" + QUICK,
+        "cluster": "lines.csv --format lines -k2 --no-pictures",
+        "suggest": "lines.csv --format lines --top 2",
+        "hopfield": "net.csv labels.csv",
+        "benchmark": "lines.csv labels.csv --format lines",
     }
+    # Only the folders matter here, so the slowest work is left out.
+    table = pd.DataFrame(1.0, ["MLP"], comparison.COLUMNS).assign(failure=None)
+    monkeypatch.setattr(comparison, "compare_layers", lambda *_, **__: table)
+    for name, flags in commands.items():
+        assert hmn(f"{name} {flags} --out {name}") == 0
+        if not names_its_command:
+            manifest = Path(name, ".hmn-run.json")
+            manifest.write_text(json.dumps(json.loads(manifest.read_text())["files"]))
+    monkeypatch.setattr(inputs, "first_file_options", stop)
+    monkeypatch.setattr(inputs, "read_in_format", stop)
+    for first, second in itertools.product(commands, repeat=2):
+        before = contents(first)
+        assert hmn(f"{second} {commands[second]} --out {first}") == (130 if first == second else 1)
+        assert (f"holds a run of hmn {first}" in capsys.readouterr().err) == (first != second)
+        assert contents(first) == before

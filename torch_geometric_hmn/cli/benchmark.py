@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> None:
     if args.dataset:
         flags = *inputs.reading_flags(args), "label_column", "min_df", "max_df"
         inputs.refuse(args, flags, "is for your own files: drop it, or drop --dataset")
-    with results_folder(args.out, _OUTPUTS, files) as folder:
+    with results_folder(args.out, _OUTPUTS, files, command="hmn benchmark") as folder:
         data = _data_set(args) if args.dataset else inputs.read_labelled(args)
         print(inputs.describe(data), flush=True)
         settings = inputs.given(args, "epochs", "splits", "seed", "device")

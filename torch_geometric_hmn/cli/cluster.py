@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> None:
     from torch_geometric_hmn.reports import cluster_table
 
     outputs = [_TABLE, _PICTURE] if not args.no_pictures and can_plot() else [_TABLE]
-    with results_folder(args.out, outputs, [args.hypergraph]) as folder:
+    with results_folder(args.out, outputs, [args.hypergraph], command="hmn cluster") as folder:
         data = inputs.read_hypergraph(args).to(args.device)
         print(inputs.describe(data), flush=True)
         if args.clusters > data.num_nodes:

@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> None:
 
     outputs = _TABLES if args.no_pictures else _TABLES + _PICTURES
     sources = paths(args.hypergraph, args.labels, args.features, args.groups, args.test)
-    with results_folder(args.out, outputs, sources) as folder:
+    with results_folder(args.out, outputs, sources, command="hmn fit") as folder:
         pictures = _fit(_read(args), args, folder)
     note(f"Wrote {', '.join([*_TABLES, *pictures])} to {args.out}")
 

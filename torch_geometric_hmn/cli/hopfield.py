@@ -101,7 +101,7 @@ def run(args: argparse.Namespace) -> None:
 
     sources = common.paths(args.network, *args.labels, args.categories, args.ontology)
     listing = _listing(args)
-    with io.results_folder(args.out, _OUTPUTS, sources) as folder:
+    with io.results_folder(args.out, _OUTPUTS, sources, command="hmn hopfield") as folder:
         network, terms, categories = _read(args)
         assert terms is not None
         if args.show is not None:

@@ -46,7 +46,6 @@ def run(args: argparse.Namespace) -> None:
     from torch_geometric_hmn.reports import prediction_table
 
     model = args.model / "model.hmn" if args.model.is_dir() else args.model
-    results.finish_run(model.parent)
     if AnnotationModel.is_in(model):
         return hopfield.predict(args, model)
     hopfield.drop_predict_arguments(args)

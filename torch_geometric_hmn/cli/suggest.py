@@ -56,9 +56,8 @@ def run(args: argparse.Namespace) -> None:
     from torch_geometric_hmn.predictor import HyperedgePredictor
 
     outputs = ("members.csv" if args.members else "hyperedges.csv", _REPORT, _MODEL)
-    with results_folder(
-        args.out, outputs, paths(args.hypergraph, args.candidates, args.features)
-    ) as folder:
+    sources = paths(args.hypergraph, args.candidates, args.features)
+    with results_folder(args.out, outputs, sources, command="hmn suggest") as folder:
         saved = _saved(args)
         data = inputs.read_with_line_numbers(args)
         if args.features:

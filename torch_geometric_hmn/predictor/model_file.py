@@ -1,12 +1,12 @@
 """What a fit learns, and its layout in the model file. Users' files depend on every name here."""
 
-import math
 from dataclasses import dataclass
 
 import torch
 
-from torch_geometric_hmn.classifier.layout import Fields, Tensors, require
+from torch_geometric_hmn.classifier.layout import Fields, Tensors
 from torch_geometric_hmn.classifier.model_file import scaling_from_layout, scaling_to_layout
+from torch_geometric_hmn.io.output.contents import are_finite, are_names, require
 from torch_geometric_hmn.operators.member_sets import KINDS
 from torch_geometric_hmn.predictor.evidence import widths
 from torch_geometric_hmn.predictor.features import Components
@@ -15,6 +15,7 @@ from torch_geometric_hmn.predictor.network import Network
 from torch_geometric_hmn.predictor.validation import Validation
 
 KIND, VERSION = "HyperedgePredictor", 1
+_MAX_CHANNELS = 2048  # of the network, and of the reduced features; a fit stays far below
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,10 @@ def to_layout(fitted: Fitted) -> tuple[Fields, Tensors]:
 def from_layout(fields: Fields, tensors: Tensors) -> Fitted:
     """The inverse of :func:`to_layout`. Raises unless the parts fit together."""
     require(all(bool(tensor.isfinite().all()) for tensor in tensors.values()), "a tensor")
+    require(isinstance(fields["directed"], bool), "directed")
     components = _components(fields, tensors) if fields["has_features"] else None
     heads, width, inner = tensors["network.weight.partners"].shape
-    require(heads * width > 0 and width == inner, "network.weight.partners")
+    require(0 < heads * width <= _MAX_CHANNELS and width == inner, "network.weight.partners")
     network = Network(*widths(0 if components is None else len(components.center)), heads, width)
     state = {name: tensors[f"network.{name}"] for name in network.state_dict()}
     for name, expected in network.state_dict().items():
@@ -78,7 +80,7 @@ def from_layout(fields: Fields, tensors: Tensors) -> Fitted:
         member_blend=_numbers(fields["weights_for_members"], list(SOURCES)),
         shortlisted=_numbers(fields, ["shortlisted"])["shortlisted"],
     )
-    return Fitted(bool(fields["directed"]), components, network, validation)
+    return Fitted(fields["directed"], components, network, validation)
 
 
 def _components(fields: Fields, tensors: Tensors) -> Components:
@@ -87,11 +89,20 @@ def _components(fields: Fields, tensors: Tensors) -> Components:
     require(scaling.source in ("dense", "sparse"), "feature_source")
     per_column = scaling.center if scaling.columns is None else scaling.columns
     require(per_column is not None and per_column.shape == scaling.scale.shape, "features.scale")
-    fits = basis.dim() == 2 and basis.shape == (*scaling.scale.shape, *center.shape)
+    fits = (
+        basis.dim() == 2
+        and center.dim() == 1
+        and basis.shape == (*scaling.scale.shape, *center.shape)
+    )
     require(fits and basis.numel() > 0 and basis.dtype == center.dtype == torch.float32, "features")
-    return Components(scaling, basis, center, fields["feature_names"])
+    require(len(center) <= _MAX_CHANNELS, "features.mean")
+    is_sparse = scaling.columns is not None
+    require(scaling.width >= len(basis) if is_sparse else scaling.width == len(basis), "features")
+    names = fields["feature_names"]
+    require(names is None or are_names(names), "feature_names")
+    return Components(scaling, basis, center, names)
 
 
 def _numbers(given: Fields, names: list[str]) -> dict[str, float]:
-    require(all(math.isfinite(given[name]) for name in names), "a number")
+    require(are_finite(given[name] for name in names), "a number")
     return {name: float(given[name]) for name in names}

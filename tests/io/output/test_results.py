@@ -1,15 +1,33 @@
+import hashlib
 import itertools
+import json
 import os
 import tempfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from torch_geometric_hmn.io import results_folder
+from torch_geometric_hmn.io.output.archive import read_archive, write_archive
+
+RELEASED_RUNS = [
+    ("hmn fit", "model.hmn predictions.csv report.txt"),
+    ("hmn fit", "model.hmn predictions.csv report.txt training.png"),
+    ("hmn hopfield", "model.hmn predictions.csv classes.csv"),
+    ("hmn suggest", "model.hmn report.txt hyperedges.csv"),
+    ("hmn suggest", "model.hmn report.txt members.csv"),
+    ("hmn cluster", "clusters.csv clusters.png"),
+    ("hmn benchmark", "benchmark.csv"),
+    ("a Python script", "a b"),
+    ("a Python script", "model.hmn"),
+]
 
 
-def run(folder, **files):
-    with results_folder(folder, list(files)) as draft:
+def run(folder, command=None, **files):
+    named = {"command": command} if command else {}
+    with results_folder(folder, list(files), **named) as draft:
         for name, text in files.items():
             (draft / name).write_text(text)
 
@@ -71,12 +89,70 @@ def die_at(step):
         setattr(Path, name, mortal)
 
 
-def test_a_run_of_the_first_release_is_known_without_a_manifest(tmp_path):
-    (tmp_path / "classes.csv").write_text("class,positives,f_score,auprc\n")
-    (tmp_path / "predictions.csv").write_text("class,rank,node\n")
-    (tmp_path / "report.txt").write_text("My report")
-    run(tmp_path, a="2")
-    assert shown(tmp_path) == {"a": "2", "report.txt": "My report"}
+def test_files_that_no_manifest_lists_are_never_removed(tmp_path):
+    theirs = {"classes.csv": "class,positives,f_score,auprc", "predictions.csv": "class,rank,node"}
+    for name, text in theirs.items():
+        (tmp_path / name).write_text(text)
+    with pytest.raises(ValueError, match="not from an earlier run.*move it"):
+        run(tmp_path, **{"classes.csv": "2"})
+    (tmp_path / "classes.csv").rename(tmp_path / "moved.csv")
+    run(tmp_path, **{"classes.csv": "2"})
+    theirs["moved.csv"] = theirs["classes.csv"]
+    assert shown(tmp_path) == theirs | {"classes.csv": "2"}
+
+
+@pytest.mark.parametrize("names_its_command", [True, False])
+def test_only_the_same_command_replaces_a_run(names_its_command, tmp_path):
+    pairs = itertools.product(RELEASED_RUNS, repeat=2)
+    for k, ((first, old_names), (second, new_names)) in enumerate(pairs):
+        old, new = dict.fromkeys(old_names.split(), "1"), dict.fromkeys(new_names.split(), "2")
+        run(folder := tmp_path / str(k), first, **old)
+        if not names_its_command:
+            checksums = dict.fromkeys(old, hashlib.sha256(b"1").hexdigest())
+            (folder / ".hmn-run.json").write_text(json.dumps(checksums))
+        if first != second:
+            with pytest.raises(ValueError, match=f"holds a run of {first}") as refusal:
+                run(folder, second, **new)
+            assert shown(folder) == old and len(list(folder.iterdir())) == len(old) + 1
+            for name in str(refusal.value).rpartition("(")[2][:-1].split(", "):  # as it advises
+                (folder / name).unlink()
+        run(folder, second, **new)
+        assert shown(folder) == new
+
+
+def test_runs_that_finish_together_leave_one_whole_run(tmp_path):
+    def write(text):
+        with results_folder(tmp_path, "abcdef") as draft:
+            for name in "abcdef":
+                (draft / name).write_text(text)
+            together.wait(20)
+
+    together = threading.Barrier(2)
+    with ThreadPoolExecutor(2) as pool:
+        for k in range(20):
+            list(pool.map(write, texts := [f"{k} left", f"{k} right"]))
+            assert shown(tmp_path) in [dict.fromkeys("abcdef", text) for text in texts]
+            assert len(list(tmp_path.iterdir())) == 7
+
+
+def test_a_model_is_read_whole_while_its_run_is_replaced(tmp_path, monkeypatch):
+    def save(number):
+        with results_folder(tmp_path, ["model.hmn"]) as draft:
+            write_archive(draft / "model.hmn", {}, {"number": number}, kind="test", version=1)
+
+    def rename_late(source, target):
+        if target == tmp_path / "model.hmn" and not reads:  # the old one is gone by now
+            reads.append(pool.submit(read_archive, target, kind="test", version=1))
+            with pytest.raises(TimeoutError):
+                reads[0].result(timeout=0.2)
+        return rename(source, target)
+
+    save(1)
+    reads, rename = [], Path.rename
+    monkeypatch.setattr(Path, "rename", rename_late)
+    with ThreadPoolExecutor(1) as pool:
+        save(2)
+    assert reads[0].result().settings == {"number": 2}
 
 
 def test_a_read_only_folder_is_found_before_the_work(tmp_path, monkeypatch):

@@ -5,22 +5,25 @@ It is an uncompressed ZIP file: first ``hmn.json``, then one ``.npy`` file per t
 
 import json
 import math
+import os
 import re
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from torch_geometric_hmn import __version__
+from torch_geometric_hmn.io.output.results import whole_run
 from torch_geometric_hmn.utils.paths import PathLike, atomic_write
 
 _MANIFEST = "hmn.json"
 _FIRST_NAME_OFFSET = 30  # where a ZIP file's first member is named
+_MISFITS = LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError
 
 
 class ArchiveError(ValueError):
@@ -79,20 +82,21 @@ def read_archive(path: PathLike, *, kind: str, version: int) -> Archive:
     Raises:
         ArchiveError: If the file is cut off, damaged, of another kind or newer.
     """
-    with open(Path(path).expanduser(), "rb") as file:
+    with _opened(path) as file:
         start = file.read(_FIRST_NAME_OFFSET + len(_MANIFEST))
         first_name = start[_FIRST_NAME_OFFSET:]
         if not (b"PK\3\4".startswith(start[:4]) and _MANIFEST.encode().startswith(first_name)):
             raise ArchiveError(
                 f"{path} is not a saved {kind}: give a file written by save() or by `hmn`"
             )
+        file_size = os.fstat(file.fileno()).st_size
         try:
             with zipfile.ZipFile(file) as archive:
-                if any(member.compress_type for member in archive.infolist()):
-                    raise ValueError("its members were recompressed")
+                _check_members(archive.infolist(), file_size)
                 manifest = json.loads(archive.read(_MANIFEST))
                 _check_manifest(manifest, path, kind, version)
-                tensors = {name: _read_tensor(archive, name) for name in manifest["tensors"]}
+                names = dict.fromkeys(manifest["tensors"])  # each is read once
+                tensors = {name: _read_tensor(archive, name, file_size) for name in names}
                 return Archive(tensors, dict(manifest["settings"]), manifest["version"])
         except ArchiveError:
             raise
@@ -107,15 +111,31 @@ def reading_layout(path: PathLike) -> Iterator[None]:
     """Reports contents that do not fit together as an :class:`ArchiveError`."""
     try:
         yield
-    except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
+    except _MISFITS as error:
         raise ArchiveError(f"{path} is damaged ({error!r:.100}): save the model anew") from error
 
 
 def archive_kind(path: PathLike) -> str | None:
     """What the file holds; ``None`` if it does not say, for which :func:`read_archive` has why."""
-    with open(Path(path).expanduser(), "rb") as file:
+    with _opened(path) as file:
         start = re.search(rb'hmn\.json\{"kind": "([ -~]*?)"', file.read(200))
     return start[1].decode() if start else None
+
+
+@contextmanager
+def _opened(path: PathLike) -> Iterator[BinaryIO]:
+    """A model may lie in a results folder, where a new run is taking its place."""
+    location = Path(path).expanduser()
+    with whole_run(location.parent), open(location, "rb") as file:
+        yield file
+
+
+def _check_members(members: list[zipfile.ZipInfo], file_size: int) -> None:
+    """Makes sure that reading them all takes no more memory than the file's size."""
+    if any(member.compress_type for member in members):
+        raise ValueError("its members were recompressed")
+    if sum(member.compress_size for member in members) > file_size:
+        raise ValueError("its members are larger than the file")
 
 
 def _check_manifest(manifest: dict[str, Any], path: PathLike, kind: str, version: int) -> None:
@@ -128,11 +148,13 @@ def _check_manifest(manifest: dict[str, Any], path: PathLike, kind: str, version
         )
 
 
-def _read_tensor(archive: zipfile.ZipFile, name: str) -> Tensor:
+def _read_tensor(archive: zipfile.ZipFile, name: str, file_size: int) -> Tensor:
     # The array is a view of the bytes that are really there, whatever shape the header claims.
     with archive.open(f"{name}.npy") as member:
         np.lib.format.read_magic(member)
         shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+        if max(shape, default=0) > file_size:  # an empty array can claim any number of rows
+            raise ValueError(f"{name} has the shape {shape}")
         values = np.frombuffer(bytearray(member.read()), dtype, math.prod(shape))
     return torch.from_numpy(values.reshape(shape))
 

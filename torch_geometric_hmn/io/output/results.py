@@ -9,23 +9,32 @@ import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
+from filelock import FileLock
 
 from torch_geometric_hmn.utils.paths import PathLike, atomic_write
 
-_MANIFEST = ".hmn-run.json"  # the checksum of each file of the run
+_MANIFEST, _LOCK = ".hmn-run.json", ".hmn-lock"
 _DRAFT, _READY = ".hmn-draft-", ".hmn-ready"
-# Release 0.1.0 left no manifest, so its files are known by how they start.
-_PICTURE = rb"\x89PNG.{,100}Matplotlib"
-_FIRST_RELEASE = {
-    "report.txt": rb"[\d,]+ nodes.*? labelled nodes in [\d,]+ classes\n",
-    "classes.csv": rb"class,positives,f_score,",
-    "predictions.csv": rb'"?(node"?,"?known"?,"?predicted|class,rank,node)',
-    "model.hmn": rb"PK.{28}hmn\.json",
-    **dict.fromkeys(("training.png", "confusion.png", "eigenmap.png"), _PICTURE),
-    **dict.fromkeys(("precision_recall.png", "projection.png"), _PICTURE),
-}
+_SCRIPT = "a Python script"
+# Release 0.2.0 named no command in its manifests. These files tell which one it was.
+_ALWAYS_WRITTEN = (
+    ("hmn fit", {"model.hmn", "predictions.csv", "report.txt"}),
+    ("hmn hopfield", {"model.hmn", "predictions.csv", "classes.csv"}),
+    ("hmn suggest", {"model.hmn", "hyperedges.csv", "report.txt"}),
+    ("hmn suggest", {"model.hmn", "members.csv", "report.txt"}),
+    ("hmn cluster", {"clusters.csv"}),
+    ("hmn benchmark", {"benchmark.csv"}),
+)
+
+
+class _Manifest(NamedTuple):
+    """What wrote a run, if that was noted, and the checksum of each of its files."""
+
+    command: str | None
+    checksums: dict[str, str]
 
 
 def check_writable(outputs: Iterable[Path], inputs: Iterable[Path] = ()) -> None:
@@ -53,31 +62,79 @@ def check_writable(outputs: Iterable[Path], inputs: Iterable[Path] = ()) -> None
 
 def check_single_output(output: Path, inputs: Iterable[Path]) -> None:
     """As :func:`check_writable`, for a file that must not take the place of one of a run's."""
-    check_writable([output], inputs)
     target = output.resolve()
-    if target.is_file() and target.name in (_listed(target.parent) or ()):
-        raise ValueError(f"{output} belongs to the run in its folder: write to another name")
+    with whole_run(target.parent):
+        check_writable([output], inputs)
+        if target.is_file() and target.name in _read_manifest(target.parent).checksums:
+            raise ValueError(f"{output} belongs to the run in its folder: write to another name")
 
 
 @contextmanager
 def results_folder(
-    path: PathLike, names: Collection[str], inputs: Iterable[PathLike] = ()
+    path: PathLike,
+    names: Collection[str],
+    inputs: Iterable[PathLike] = (),
+    *,
+    command: str = _SCRIPT,
 ) -> Iterator[Path]:
     """Gives an empty folder to write a run into. Its files then replace the last run's in ``path``.
 
     If the block fails, the last run stays whole. Files that no run wrote, or that were changed
-    since, are never removed.
+    since, are never removed. Of runs that finish together, one stays, whole.
 
     Args:
         path: The results folder, which need not exist.
         names: The files that the run may write. They are checked before the block starts.
         inputs: Files that the run reads, and so must not replace.
+        command: What writes the run. A folder that holds another command's run is refused.
     """
     folder = Path(path).expanduser()
-    finish_run(folder)
-    touched = [folder / name for name in sorted({*names, *_own_files(folder)})]
-    check_writable(touched, [Path(source).expanduser() for source in inputs])
-    _refuse_others_files(folder, names)
+    with whole_run(folder):
+        touched = [folder / name for name in sorted({*names, *_own_files(folder)})]
+        check_writable(touched, [Path(source).expanduser() for source in inputs])
+    with _draft_in(folder) as draft:
+        with _locked(folder):
+            _check_replaceable(folder, names, command)
+        yield draft
+        checksums = {file.name: _checksum(file) for file in sorted(draft.iterdir())}
+        with atomic_write(draft / _MANIFEST) as file:
+            file.write(json.dumps({"command": command, "files": checksums}, indent=1).encode())
+        with _locked(folder):
+            _check_replaceable(folder, checksums, command)
+            try:
+                draft.rename(folder / _READY)
+                _swap(folder)
+            finally:  # an interrupt must not leave half of it
+                _swap(folder)
+
+
+@contextmanager
+def whole_run(folder: Path) -> Iterator[None]:
+    """For reading in any folder: if it holds a run, no other takes its place during the block."""
+    has_run = any(os.path.exists(folder / name) for name in (_LOCK, _READY, _MANIFEST))
+    if has_run and os.access(folder, os.W_OK):
+        with _locked(folder):
+            yield
+    else:
+        yield
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Keeps other runs and readers out, and first ends a swap that a kill cut short."""
+    with FileLock(folder / _LOCK):
+        try:
+            _swap(folder)
+            yield
+        finally:
+            if not any(folder.glob(f"{_DRAFT}*")):  # no run will wait for it
+                with suppress(OSError):
+                    (folder / _LOCK).unlink()
+
+
+@contextmanager
+def _draft_in(folder: Path) -> Iterator[Path]:
+    """A hidden folder inside. If no run comes of it, no trace is left."""
     made = [parent for parent in (folder, *folder.parents) if not parent.exists()]
     folder.mkdir(parents=True, exist_ok=True)
     for stale in folder.glob(f"{_DRAFT}*"):  # of a run that was killed
@@ -87,45 +144,45 @@ def results_folder(
     draft = Path(tempfile.mkdtemp(prefix=f"{_DRAFT}{os.getpid()}-", dir=folder))
     try:
         yield draft
-        sums = {file.name: _checksum(file) for file in sorted(draft.iterdir())}
-        finish_run(folder)
-        _refuse_others_files(folder, sums)
-        if _listed(folder) is None:
-            _write_manifest(folder, {name: _checksum(folder / name) for name in _own_files(folder)})
-        _write_manifest(draft, sums)
-        draft.rename(folder / _READY)
-        try:
-            finish_run(folder)
-        finally:  # an interrupt must not leave half of it
-            finish_run(folder)
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
-        with suppress(OSError):  # they hold the run, unless it failed
+        with suppress(OSError):  # the folders stay if they hold anything
+            with _locked(folder):
+                shutil.rmtree(draft, ignore_errors=True)
             for parent in made:
                 parent.rmdir()
 
 
-def finish_run(folder: Path) -> None:
-    """Moves a complete run into place, or goes on with that if a kill cut it short.
+def _swap(folder: Path) -> None:
+    """Moves a complete run into place, if there is one.
 
     Every old file goes before any new one comes, so the folder never shows parts of two runs.
     """
     ready = folder / _READY
     if not ready.is_dir() or ready.is_symlink():
         return
-    if (names := _listed(ready)) is not None:
+    new = _read_manifest(ready)
+    if new.command or new.checksums:  # or else all has been moved
         if (folder / _MANIFEST).exists():
             for name in _own_files(folder):
                 (folder / name).unlink()
             (folder / _MANIFEST).unlink()
-        for name in [*names, _MANIFEST]:
+        for name in [*new.checksums, _MANIFEST]:
             if (ready / name).exists() and not os.path.lexists(folder / name):
                 (ready / name).rename(folder / name)
     shutil.rmtree(ready)
 
 
-def _refuse_others_files(folder: Path, names: Iterable[str]) -> None:
-    for name in sorted(set(names) - set(_own_files(folder))):
+def _check_replaceable(folder: Path, names: Collection[str], command: str) -> None:
+    """Raises if a run of these files would cost another command's run, or somebody's file."""
+    last, own = _read_manifest(folder), _own_files(folder)
+    last_command = last.command or _command_that_writes(last.checksums)
+    new_command = command if last.command else _command_that_writes(names)
+    if own and last_command != new_command:
+        raise ValueError(
+            f"{folder} holds a run of {last_command}, which would be lost: write to another "
+            f"folder, or first remove its files ({', '.join(own)})"
+        )
+    for name in sorted(set(names) - set(own)):
         if os.path.lexists(folder / name):
             raise ValueError(
                 f"{folder / name} is not from an earlier run, or was changed since, and would be "
@@ -133,39 +190,33 @@ def _refuse_others_files(folder: Path, names: Iterable[str]) -> None:
             )
 
 
+def _command_that_writes(names: Collection[str]) -> str:
+    return next((command for command, files in _ALWAYS_WRITTEN if files.issubset(names)), _SCRIPT)
+
+
 def _checksum(file: Path) -> str:
     with open(file, "rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def _write_manifest(folder: Path, sums: dict[str, str]) -> None:
-    with atomic_write(folder / _MANIFEST) as file:
-        file.write(json.dumps(sums, indent=1).encode())
-
-
-def _listed(folder: Path) -> dict[str, str] | None:
-    """The manifest, if there is one that can be read. It can name no file outside the folder."""
+def _read_manifest(folder: Path) -> _Manifest:
+    """An empty one if none can be read. It can name no file outside the folder."""
     try:
-        sums = json.loads((folder / _MANIFEST).read_bytes())
-        return {name: value for name, value in sums.items() if Path(name).name == name}
+        content = json.loads((folder / _MANIFEST).read_bytes())
+        is_named = isinstance(content.get("files"), dict)
+        listed = content["files"] if is_named else content
+        checksums = {name: value for name, value in listed.items() if Path(name).name == name}
+        return _Manifest(content.get("command") if is_named else None, checksums)
     except (OSError, ValueError, AttributeError):
-        return None
+        return _Manifest(None, {})
 
 
 def _own_files(folder: Path) -> list[str]:
     """The files of the last run that are still as it wrote them."""
-    listed = _listed(folder)
-    present = [
+    return [
         name
-        for name in (_FIRST_RELEASE if listed is None else listed)
-        if (folder / name).is_file() and not (folder / name).is_symlink()
+        for name, checksum in _read_manifest(folder).checksums.items()
+        if (folder / name).is_file()
+        and not (folder / name).is_symlink()
+        and _checksum(folder / name) == checksum
     ]
-    if listed is not None:
-        return [name for name in present if _checksum(folder / name) == listed[name]]
-    own = [name for name in present if re.match(_FIRST_RELEASE[name], _head(folder / name), re.S)]
-    return own if "report.txt" in own or "classes.csv" in own else []
-
-
-def _head(file: Path) -> bytes:
-    with open(file, "rb") as stream:
-        return stream.read(1000)
