@@ -3,15 +3,21 @@
 import torch
 
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
-from torch_geometric_hmn.data.storage import row_level
-from torch_geometric_hmn.transforms.base import HypergraphTransform, isolated_nodes, padded
+from torch_geometric_hmn.data.storage import STRUCTURE_KEYS, row_level
+from torch_geometric_hmn.transforms.base import HypergraphTransform, isolated_nodes
+from torch_geometric_hmn.transforms.padding import padded
+
+_MARK = "hyperedge_is_added"
+_NEED_NO_MARK = (*STRUCTURE_KEYS, "hyperedge_names", "hyperedge_attr", "incidence_attr")
 
 
 class AddSingletonHyperedges(HypergraphTransform):
     """Gives each isolated node a hyperedge of its own, so that ``HGNNConv`` keeps its features.
 
     A node is isolated if it is in no hyperedge, or only in ones that operators ignore. The new
-    hyperedges come last, with EDVW 1. Their other attributes are zeros.
+    hyperedges come last, with EDVW 1. Their labels, such as ``hyperedge_y`` and ``incidence_y``,
+    are -1, or NaN if floats. Their masks are false and their other attributes zeros. If the data
+    has more than weights, names and features at those levels, ``hyperedge_is_added`` marks them.
 
     Args:
         all_nodes: Give every node one, as self-loops do in a graph.
@@ -34,22 +40,30 @@ class AddSingletonHyperedges(HypergraphTransform):
         nodes = torch.arange(data.num_nodes, device=index.device)
         nodes = nodes if self.all_nodes else nodes[isolated_nodes(data)]
         count = len(nodes)
+        if self.weight != 1:
+            given = data.hyperedge_weight
+            given = torch.ones(first, device=index.device) if given is None else given
+            data.hyperedge_weight = given * 1.0
+        described = [key for key, value in data.items() if row_level(key, value)]
+        if _MARK not in data and any(key not in _NEED_NO_MARK for key in described):
+            data[_MARK] = torch.zeros(first, dtype=torch.bool, device=index.device)
         if not count:
             return data
         added = torch.stack([nodes, torch.arange(first, first + count, device=index.device)])
         if data.incidence_role is not None:
             added = added.repeat(1, 2)
-        if self.weight != 1:
-            given = data.hyperedge_weight
-            given = torch.ones(first, device=index.device) if given is None else given
-            data.hyperedge_weight = given * 1.0
         rows = {"hyperedge": count, "incidence": added.size(1)}
-        fills = {"hyperedge_weight": self.weight, "incidence_weight": 1, "incidence_role": HEAD}
+        fills = {
+            "hyperedge_weight": self.weight,
+            "incidence_weight": 1,
+            "incidence_role": HEAD,
+            _MARK: True,
+        }
         for key, value in data.to_dict().items():
             if key == "hyperedge_names":
                 data[key] = [*value, *_new_names(data, nodes.tolist())]
             elif level := row_level(key, value):
-                data[key] = padded(value, rows[level], fills.get(key, 0))
+                data[key] = padded(key, value, rows[level], fills.get(key, 0))
         if data.incidence_role is not None:
             data.incidence_role[-count:] = TAIL
         data.hyperedge_index = torch.cat([index, added], dim=1)

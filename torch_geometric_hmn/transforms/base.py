@@ -4,17 +4,15 @@ import inspect
 from abc import abstractmethod
 from typing import Any
 
-import numpy as np
-import scipy.sparse
-import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
 from torch_geometric.data.hypergraph_data import HyperGraphData
 from torch_geometric.transforms import BaseTransform
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.data.storage import length, named_level
+from torch_geometric_hmn.data.storage import named_level
 from torch_geometric_hmn.kernels.segments import take
+from torch_geometric_hmn.transforms.batches import is_collated, unbatch
 
 
 class DescribedTransform(BaseTransform):
@@ -26,12 +24,16 @@ class DescribedTransform(BaseTransform):
 
 
 class HypergraphTransform(DescribedTransform):
-    """Treats each item of a batch on its own."""
+    """Treats each item of a ``Batch`` on its own.
+
+    Data with a ``batch`` vector reaches :meth:`apply` whole. A transform that looks beyond a
+    node's own hyperedges keeps its hypergraphs apart with the functions in ``batches.py``.
+    """
 
     def forward(self, data: Data) -> Data:
-        if not isinstance(data, Batch):
+        if not is_collated(data):
             return self.apply(self.prepare(data))
-        items, shared = _unbatch(self.prepare_batch(data))
+        items, shared = unbatch(self.prepare_batch(data))
         batch = Batch.from_data_list([self.apply(self.prepare(item)) for item in items])
         return batch.update(shared)
 
@@ -91,48 +93,3 @@ def isolated_nodes(data: IncidenceData) -> Tensor:
 def shared_out(values: Tensor, slot: Tensor) -> Tensor:
     """Shares each value of ``Incidence.merged`` among its repeats, so that they add up to it."""
     return take(values / slot.bincount() if len(values) < len(slot) else values, slot)
-
-
-def padded(value: Any, count: int, fill: float = 0) -> Any:
-    """``value`` with ``count`` more rows. Lists get ``None``, and sparse tensors empty rows."""
-    if isinstance(value, list | tuple):
-        return [*value, *[None] * count]
-    if scipy.sparse.issparse(value):
-        return scipy.sparse.vstack(
-            [value, scipy.sparse.csr_array((count, value.shape[1]), dtype=value.dtype)], "csr"
-        )
-    if not isinstance(value, Tensor):
-        return np.concatenate([value, np.full((count, *value.shape[1:]), fill, value.dtype)])
-    if value.layout == torch.strided:
-        return torch.cat([value, value.new_full((count, *value.shape[1:]), fill)])
-    entries = value.to_sparse_coo().coalesce()
-    shape = (value.size(0) + count, *value.shape[1:])
-    grown = torch.sparse_coo_tensor(
-        entries.indices(), entries.values(), shape, is_coalesced=True, check_invariants=False
-    )
-    return grown.to_sparse(layout=value.layout)
-
-
-def _unbatch(batch: Batch) -> tuple[list[Data], dict[str, Any]]:
-    """Also splits attributes set after collation, which ``to_data_list`` would drop."""
-    for key, value in batch.to_dict().items():
-        slices = batch._slice_dict.get(key)
-        if isinstance(value, Tensor) and isinstance(slices, Tensor) and slices.dim() == 1:
-            size = value.size(batch.__cat_dim__(key, value) or 0)
-            if size != slices[-1]:
-                raise ValueError(
-                    f"'{key}' changed size after batching, so the batch cannot be split. "
-                    "Transform or edit the hypergraphs before batching them."
-                )
-    items, shared = batch.to_data_list(), {}
-    for key, value in batch.to_dict().items():
-        level = named_level(key)
-        if key in batch._slice_dict or key in ("batch", "ptr", "num_nodes") or level == "laplacian":
-            continue
-        sizes = [getattr(item, f"num_{level or 'node'}s") for item in items]
-        if not isinstance(value, Tensor) or length(value) != sum(sizes):
-            shared[key] = value
-            continue
-        for item, part in zip(items, value.split(sizes)):
-            item[key] = part
-    return items, shared

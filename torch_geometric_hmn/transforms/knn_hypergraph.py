@@ -11,6 +11,7 @@ from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.storage import length
 from torch_geometric_hmn.operators.checks import MatrixLike, is_matrix, matrix_entries
 from torch_geometric_hmn.transforms.base import HypergraphBuilder
+from torch_geometric_hmn.transforms.batches import nodes_by_graph
 from torch_geometric_hmn.transforms.host_matrices import scipy_matrix
 
 _TREE_DIMENSIONS = 12  # beyond this a k-d tree visits most points, and matrix products win
@@ -26,7 +27,8 @@ class KNNHypergraph(HypergraphBuilder):
 
     Hyperedge :math:`e` is centred on node :math:`e`, which is always one of the ``k``.
     :math:`d` is the Euclidean distance, and :math:`\Delta` the mean of the kept distances. The
-    search is exact, and runs on the CPU. Copies of a point take turns as neighbours.
+    search is exact, and runs on the CPU. Copies of a point take turns as neighbours. Each point
+    cloud of a batch is searched and scaled on its own.
 
     Args:
         k: The size of each hyperedge. With fewer nodes, each hyperedge holds them all.
@@ -57,17 +59,25 @@ class KNNHypergraph(HypergraphBuilder):
                 f"'{self.attr}' has {length(points)} rows. Give it one per node, {count}."
             )
         with torch.device("cpu"):
-            distance, neighbours = _nearest(_on_host(points, self.attr), min(self.k, count))
-        centres = np.arange(count).repeat(neighbours.shape[1])
+            on_host = _on_host(points, self.attr)
+            clouds = [self._hyperedges(on_host, nodes.numpy()) for nodes in nodes_by_graph(data)]
+        members, centres, edvw = map(np.concatenate, zip(*clouds))
+        order = centres.argsort(kind="stable")
         device = points.device if isinstance(points, Tensor) else torch.get_default_device()
-        index = torch.from_numpy(np.stack([neighbours.ravel(), centres]))
+        index = torch.from_numpy(np.stack([members[order], centres[order]]))
         data.hyperedge_index = index.to(device, torch.long)
         data.num_hyperedges = count
         if self.weighted:
-            scale = distance.mean() if distance.any() else 1.0
-            edvw = torch.from_numpy(np.exp(-2 * distance.ravel() / scale))
-            data.incidence_weight = edvw.to(data.dtype).to(device)
+            data.incidence_weight = torch.from_numpy(edvw[order]).to(data.dtype).to(device)
         return data
+
+    def _hyperedges(self, points: Points, nodes: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The member, centre and EDVW of each incidence among ``nodes``."""
+        own = points if len(nodes) == points.shape[0] else points[nodes]
+        distance, neighbours = _nearest(own, min(self.k, len(nodes)))
+        scale = distance.mean() if distance.any() else 1.0
+        edvw = np.exp(-2 * distance.ravel() / scale)
+        return nodes[neighbours.ravel()], nodes.repeat(neighbours.shape[1]), edvw
 
 
 def _on_host(points: MatrixLike, name: str) -> Points:

@@ -3,9 +3,11 @@
 import torch
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.operators import MagneticOperator, eigenpairs
+from torch_geometric_hmn.data.storage import STRUCTURE_KEYS
+from torch_geometric_hmn.operators import Incidence, MagneticOperator, eigenpairs
 from torch_geometric_hmn.operators.magnetic import check_settings
 from torch_geometric_hmn.transforms.base import HypergraphTransform
+from torch_geometric_hmn.transforms.batches import nodes_by_graph
 
 
 class MagneticEigenmap(HypergraphTransform):
@@ -40,10 +42,7 @@ class MagneticEigenmap(HypergraphTransform):
         self.k, self.q, self.tolerance, self.attr_name = int(k), q, tolerance, attr_name
 
     def apply(self, data: IncidenceData) -> IncidenceData:
-        incidence = data.incidence()
-        operator = MagneticOperator.from_incidence(incidence, q=self.q, tolerance=self.tolerance)
-        vectors = eigenpairs(operator, self.k)[1]
-        vectors = torch.nn.functional.pad(vectors, (0, self.k - vectors.size(1)))
+        vectors = self._eigenvectors_by_graph(data)
         encoding, x = torch.cat([vectors.real, vectors.imag], dim=1), data.x
         if isinstance(x, torch.Tensor) and x.is_floating_point():
             encoding = encoding.to(x.dtype)
@@ -57,3 +56,18 @@ class MagneticEigenmap(HypergraphTransform):
             parts = [x.to_sparse_coo().to(encoding.dtype), encoding.to_sparse_coo()]
             data.x = torch.cat(parts, dim=1).coalesce().to_sparse(layout=x.layout)
         return data
+
+    def _eigenvectors_by_graph(self, data: IncidenceData) -> torch.Tensor:
+        graphs = nodes_by_graph(data)
+        if len(graphs) == 1:
+            return self._eigenvectors(data, data.dtype)
+        structure = {key: data.get(key) for key in (*STRUCTURE_KEYS, "num_nodes", "num_hyperedges")}
+        bare = IncidenceData(**structure)
+        vectors = torch.cat([self._eigenvectors(bare.subgraph(ids), data.dtype) for ids in graphs])
+        return vectors[torch.cat(graphs).argsort()]
+
+    def _eigenvectors(self, data: IncidenceData, dtype: torch.dtype) -> torch.Tensor:
+        incidence = Incidence(**data.structure(), dtype=dtype)
+        operator = MagneticOperator.from_incidence(incidence, q=self.q, tolerance=self.tolerance)
+        vectors = eigenpairs(operator, self.k)[1]
+        return torch.nn.functional.pad(vectors, (0, self.k - vectors.size(1)))

@@ -1,13 +1,14 @@
 """Stores a hypergraph's magnetic Laplacian."""
 
 import torch
-from torch_geometric.data import Batch, Data
+from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.stored_laplacian import SETTING_KEYS, SOURCE_KEYS, record_source
 from torch_geometric_hmn.operators import magnetic_laplacian
 from torch_geometric_hmn.operators.magnetic import check_settings, phase_correction
 from torch_geometric_hmn.transforms.base import HypergraphTransform
+from torch_geometric_hmn.transforms.batches import is_collated
 
 
 class MagneticLaplacian(HypergraphTransform):
@@ -48,7 +49,7 @@ class MagneticLaplacian(HypergraphTransform):
         self.q, self.normalization, self.tolerance = q, normalization, tolerance
 
     def forward(self, data: Data) -> Data:
-        if not (isinstance(data, Batch) and isinstance(data, IncidenceData)):
+        if not (is_collated(data) and isinstance(data, IncidenceData)):
             return super().forward(data)
         # A batch is block diagonal, so it needs no splitting; it only has to learn its slices.
         batch = self.apply(IncidenceData.from_data(data))

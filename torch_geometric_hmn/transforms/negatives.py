@@ -11,6 +11,7 @@ from torch_geometric_hmn.data.storage import named_level
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.operators.member_sets import KINDS, MemberSets
 from torch_geometric_hmn.transforms.base import checked_copy
+from torch_geometric_hmn.transforms.batches import graph_ids
 from torch_geometric_hmn.utils.masks import Selection, selected_ids
 
 
@@ -76,7 +77,13 @@ def one_hypergraph(data: Data) -> IncidenceData:
         )
     if isinstance(data, Batch):
         raise ValueError("This needs one hypergraph, and got a Batch. Use its to_data_list().")
-    return checked_copy(data)
+    data = checked_copy(data)
+    if graph_ids(data) is not None:
+        raise ValueError(
+            "This needs one hypergraph, and 'batch' marks off several. Take each with "
+            "data.subgraph(data.batch == i), or delete 'batch' to treat them as one."
+        )
+    return data
 
 
 def random_numbers(seed: int | None) -> np.random.Generator:

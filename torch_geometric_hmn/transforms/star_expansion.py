@@ -1,11 +1,12 @@
 """The bipartite graph of nodes and hyperedges."""
 
 import torch
-from torch import Tensor
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.transforms.base import HypergraphTransform, padded, without_edges
+from torch_geometric_hmn.transforms.base import HypergraphTransform, without_edges
+from torch_geometric_hmn.transforms.batches import graph_ids, hyperedge_graphs
+from torch_geometric_hmn.transforms.padding import padded
 
 
 class StarExpansion(HypergraphTransform):
@@ -15,8 +16,8 @@ class StarExpansion(HypergraphTransform):
     so two steps of a walk on the graph are one step of the walk on the hypergraph. In a directed
     hypergraph edges run from tails to hyperedges to heads.
 
-    The new nodes are marked by ``is_hyperedge``. They have zero features, false masks, and the
-    class id -1.
+    The new nodes are marked by ``is_hyperedge``. They have zero features, false masks, and
+    labels of -1, or NaN if floats. In a ``batch`` vector they get the id of their members.
 
     Example:
         >>> StarExpansion()(IncidenceData.from_sets([[0, 1]])).edge_index.tolist()
@@ -37,14 +38,12 @@ class StarExpansion(HypergraphTransform):
                 names = data.get("hyperedge_names", map(str, range(added)))
                 attributes[key] = [*value, *names]
             elif data.is_node_attr(key):
-                is_class_id = key == "y" and _holds_class_ids(value)
-                attributes[key] = padded(value, added, -1 if is_class_id else 0)
+                attributes[key] = padded(key, value, added)
+        if (batch := graph_ids(data)) is not None:
+            attributes["batch"] = torch.cat([batch, hyperedge_graphs(data, batch)]).to(index.device)
+            attributes.pop("ptr", None)  # a hypergraph's nodes no longer lie together
         attributes.update(
             num_nodes=count + added,
             is_hyperedge=torch.arange(count + added, device=index.device) >= count,
         )
         return Data(edge_index=index, edge_weight=values.to(data.dtype), **attributes)
-
-
-def _holds_class_ids(y: object) -> bool:
-    return isinstance(y, Tensor) and y.dim() == 1 and y.is_signed() and not y.is_floating_point()

@@ -7,6 +7,7 @@ import torch
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.kernels.segments import inverse_power
 from torch_geometric_hmn.transforms.base import HypergraphTransform, shared_out
+from torch_geometric_hmn.transforms.batches import nodes_by_graph
 
 
 class TfidfEDVW(HypergraphTransform):
@@ -38,9 +39,12 @@ class TfidfEDVW(HypergraphTransform):
         frequency = merged.total((counts > 0).to(counts.dtype), "hyperedge")
         if self.sublinear:
             counts = torch.where(counts > 1, 1 + counts.clamp(min=1).log(), counts)
-        values = counts * merged.lift(
-            1 + ((1 + data.num_nodes) / (1 + frequency)).log(), "hyperedge"
-        )
+        num_documents = torch.empty(data.num_nodes, dtype=counts.dtype, device="cpu")
+        for nodes in nodes_by_graph(data):
+            num_documents[nodes] = len(nodes)
+        documents = merged.lift(num_documents.to(counts.device), "node")
+        rarity = (1 + documents) / (1 + merged.lift(frequency, "hyperedge"))
+        values = counts * (1 + rarity.log())
         if self.normalize:
             values = values * merged.lift(
                 inverse_power(merged.total(values.square(), "node"), 0.5), "node"

@@ -1,0 +1,80 @@
+"""Finds the hypergraphs of a batch: a collated ``Batch``, or data with PyG's ``batch`` vector."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Batch, Data
+
+from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.data.storage import length, named_level
+
+
+def is_collated(data: Data) -> bool:
+    """Whether it is a ``Batch`` that knows where its items lie, as one built by hand does not."""
+    return isinstance(data, Batch) and hasattr(data, "_slice_dict")
+
+
+def graph_ids(data: IncidenceData) -> Tensor | None:
+    """Each node's hypergraph, on the CPU, if the ``batch`` vector marks off several.
+
+    A hyperedge that joins two of them shows that the vector means something else.
+    """
+    given = data.get("batch")
+    if given is None:
+        return None
+    try:
+        batch = torch.as_tensor(given, device="cpu")
+    except (TypeError, ValueError):  # names, such as those of a laboratory's batches
+        return None
+    if batch.shape != (data.num_nodes,):
+        raise ValueError(
+            f"'batch' has shape {list(batch.shape)}. Give each node the id of its hypergraph, "
+            f"[{data.num_nodes}], or delete it."
+        )
+    if data.hyperedge_index is not None:
+        node, hyperedge = data.hyperedge_index.cpu()
+        if not torch.equal(hyperedge_graphs(data, batch)[hyperedge], batch[node]):
+            return None
+    return batch if len(batch.unique()) > 1 else None
+
+
+def hyperedge_graphs(data: IncidenceData, batch: Tensor) -> Tensor:
+    """The hypergraph of each hyperedge's members. An empty one counts to the first."""
+    node, hyperedge = data.hyperedge_index.cpu().long()
+    first = batch[:1].repeat(data.num_hyperedges)
+    return first.scatter_(0, hyperedge, batch[node]) if len(node) else first
+
+
+def nodes_by_graph(data: IncidenceData) -> tuple[Tensor, ...]:
+    """The ascending node ids of each hypergraph, on the CPU."""
+    batch = graph_ids(data)
+    if batch is None:
+        return (torch.arange(data.num_nodes, device="cpu"),)
+    sizes = batch.unique(return_counts=True)[1]
+    return batch.argsort(stable=True).split(sizes.tolist())
+
+
+def unbatch(batch: Batch) -> tuple[list[Data], dict[str, Any]]:
+    """Also splits attributes set after collation, which ``to_data_list`` would drop."""
+    for key, value in batch.to_dict().items():
+        slices = batch._slice_dict.get(key)
+        if isinstance(value, Tensor) and isinstance(slices, Tensor) and slices.dim() == 1:
+            size = value.size(batch.__cat_dim__(key, value) or 0)
+            if size != slices[-1]:
+                raise ValueError(
+                    f"'{key}' changed size after batching, so the batch cannot be split. "
+                    "Transform or edit the hypergraphs before batching them."
+                )
+    items, shared = batch.to_data_list(), {}
+    for key, value in batch.to_dict().items():
+        level = named_level(key)
+        if key in batch._slice_dict or key in ("batch", "ptr", "num_nodes") or level == "laplacian":
+            continue
+        sizes = [getattr(item, f"num_{level or 'node'}s") for item in items]
+        if not isinstance(value, Tensor) or length(value) != sum(sizes):
+            shared[key] = value
+            continue
+        for item, part in zip(items, value.split(sizes)):
+            item[key] = part
+    return items, shared
