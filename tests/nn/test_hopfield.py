@@ -286,7 +286,7 @@ RW = HGNNOperator.from_incidence(torch.tensor([[0, 1, 1, 2], [0, 0, 1, 1]]), nor
         ({"y": torch.tensor([0.0, 2.0, 1.0])}, "2.0 at node 1"),
         ({"y": torch.tensor([0, 10**11, 1])}, "past the limit"),
         ({"mask": torch.ones(2, dtype=torch.bool)}, "'mask' is"),
-        ({"mask": torch.tensor([1, 0, 1])}, "Pass booleans"),
+        ({"mask": torch.tensor([1, 0, 1])}, "could be a boolean mask"),
     ],
 )
 def test_bad_input_names_its_cause(changes, message):

@@ -105,7 +105,7 @@ def masked_labels(
             f"'y' has shape {list(y.shape)}. Give a class id per node, [{data.num_nodes}], or a "
             f"0/1 matrix [{data.num_nodes}, num_classes]."
         )
-    nodes = selected_ids(mask, data.num_nodes, "mask").sort().values.to(y.device)
+    nodes = selected_ids(mask, data.num_nodes, "mask", labels=y).sort().values.to(y.device)
     if not len(nodes):
         raise ValueError("The mask selects no node. Mark the labelled nodes in it.")
     y, multi_label = y[nodes].double(), y.dim() == 2

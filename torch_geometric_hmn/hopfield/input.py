@@ -160,7 +160,7 @@ def _read_mask(mask: Tensor | None, y: Tensor) -> np.ndarray:
     if isinstance(mask, Tensor) and mask.dtype == torch.bool and mask.shape == y.shape:
         return array(mask).reshape(num_nodes, -1)
     known = np.zeros((num_nodes, 1), bool)
-    known[array(selected_ids(mask, num_nodes, "mask", repeats=True))] = True
+    known[array(selected_ids(mask, num_nodes, "mask", repeats=True, labels=y))] = True
     return known
 
 

@@ -25,7 +25,7 @@ from torch_geometric_hmn.loader.seed_hyperedges import SeedHyperedges
 from torch_geometric_hmn.loader.subgraph_sampler import SubgraphSampler
 from torch_geometric_hmn.operators.sampled import SampledPairs
 from torch_geometric_hmn.utils.devices import on_cpu
-from torch_geometric_hmn.utils.masks import Selection, selected_ids
+from torch_geometric_hmn.utils.masks import Selection, places_in, selected_ids
 
 
 class SampledBatch(Data):
@@ -69,7 +69,8 @@ class HypergraphNeighborLoader(torch.utils.data.DataLoader[int]):
         num_neighbors: Per layer, how many neighbours each node draws; -1 takes all. With
             ``subgraph=True``, each node draws that many hyperedges and each hyperedge that many
             members (and as many tails). A pair sets those two counts apart.
-        input_nodes: The seeds, as ids or a mask. All nodes by default.
+        input_nodes: The seeds, as ids or a mask. All nodes by default. A batch's ``input_id`` says
+            where its seeds stand in this argument, or in the next: for a mask, it holds their ids.
         input_hyperedges: Seeds in place of nodes: an ``IncidenceData`` on the data's nodes, such
             as a split's ``candidates``; or ids or a mask of the data's own hyperedges, which still
             carry messages. Each batch then has them as ``candidates``, with their attributes, and
@@ -104,9 +105,15 @@ class HypergraphNeighborLoader(torch.utils.data.DataLoader[int]):
         self.input_hyperedges, collate = input_hyperedges, kwargs.pop("collate_fn", None)
         kwargs.pop("dataset", None)
         if collate is None:
-            seeds = _seeds(self.data, input_nodes, input_hyperedges)
+            seeds, input_ids = _seeds(self.data, input_nodes, input_hyperedges)
             collate = _Collate(
-                self.data, num_neighbors, seeds, subgraph, transform, kwargs.get("generator")
+                self.data,
+                num_neighbors,
+                seeds,
+                input_ids,
+                subgraph,
+                transform,
+                kwargs.get("generator"),
             )
         elif not isinstance(collate, _Collate):
             raise ValueError(
@@ -138,13 +145,16 @@ def _fan_outs(num_neighbors: Sequence[Any], subgraph: bool) -> list[tuple[int, i
 @on_cpu
 def _seeds(
     data: IncidenceData, nodes: Selection | None, hyperedges: Data | Selection | None
-) -> Tensor | SeedHyperedges:
+) -> tuple[Tensor | SeedHyperedges, Tensor]:
+    """The seeds, and the ``input_id`` of each."""
     if hyperedges is None:
         chosen = torch.arange(data.num_nodes) if nodes is None else nodes
-        return selected_ids(chosen, data.num_nodes, "input_nodes", repeats=True)
+        ids = selected_ids(chosen, data.num_nodes, "input_nodes", repeats=True, labels=data.y)
+        return ids, places_in(chosen)
     if nodes is not None:
         raise ValueError("Seeds are nodes or hyperedges. Leave out 'input_nodes'.")
-    return SeedHyperedges(hyperedges, data)
+    seeds = SeedHyperedges(hyperedges, data)
+    return seeds, seeds.ids if isinstance(hyperedges, Data) else places_in(hyperedges)
 
 
 class _Collate:
@@ -154,11 +164,13 @@ class _Collate:
         data: IncidenceData,
         num_neighbors: Sequence[Any],
         seeds: Tensor | SeedHyperedges,
+        input_ids: Tensor,
         subgraph: bool,
         transform: Callable[[Any], Any] | None,
         generator: torch.Generator | None,
     ) -> None:
         self.fan_outs, self.seeds = _fan_outs(num_neighbors, subgraph), seeds
+        self.input_ids = input_ids
         for key in ("hyperedge_weight", "incidence_weight"):
             if getattr(getattr(data, key), "requires_grad", False):
                 raise ValueError(f"Sampled batches carry no gradient to '{key}'. Detach it.")
@@ -178,15 +190,15 @@ class _Collate:
     def __call__(self, positions: list[int]) -> Any:
         # Workers would all get the same copy of the generator; torch seeds each one from it.
         generator = None if torch.utils.data.get_worker_info() else self.generator
-        input_id = torch.as_tensor(positions, dtype=torch.long).view(-1)
+        taken = torch.as_tensor(positions, dtype=torch.long).view(-1)
         candidates = None
         if isinstance(self.seeds, SeedHyperedges):
-            seeds, candidates = self.seeds.take(input_id)
+            seeds, candidates = self.seeds.take(taken)
         elif isinstance(self.sampler, PathSampler):
-            seeds = self.seeds[input_id]
+            seeds = self.seeds[taken]
         else:
-            first = np.sort(np.unique(array(self.seeds[input_id]), return_index=True)[1])
-            input_id, seeds = input_id[first], self.seeds[input_id[first]]
+            first = np.sort(np.unique(array(self.seeds[taken]), return_index=True)[1])
+            taken, seeds = taken[first], self.seeds[taken[first]]
         if isinstance(self.sampler, PathSampler):
             counts = [count for count, _ in self.fan_outs]
             nodes, pairs = self.sampler.sample(seeds, counts, generator)
@@ -198,7 +210,11 @@ class _Collate:
             index, ids = self.sampler.sample(seeds, self.fan_outs, generator)
             batch = IncidenceData(hyperedge_index=index, num_hyperedges=len(ids["hyperedge"]))
             batch.hyperedge_id, batch.incidence_id = ids["hyperedge"], ids["incidence"]
-        batch.n_id, batch.input_id, batch.batch_size = ids["node"], input_id, len(seeds)
+        batch.n_id, batch.input_id, batch.batch_size = (
+            ids["node"],
+            self.input_ids[taken],
+            len(seeds),
+        )
         batch.update({key: rows[ids[level]] for key, (level, rows) in self.rows.items()})
         batch.update({**self.settings, "num_nodes": len(ids["node"])})
         if candidates is not None:

@@ -26,7 +26,10 @@ class SeedHyperedges:
             )
         count, (self.node, hyperedge) = source.num_hyperedges, source.hyperedge_index.long().cpu()
         chosen = torch.arange(count) if isinstance(given, Data) else given
-        self.ids = selected_ids(chosen, count, "input_hyperedges", "hyperedge", repeats=True)
+        labels = source.get("hyperedge_y")
+        self.ids = selected_ids(
+            chosen, count, "input_hyperedges", "hyperedge", repeats=True, labels=labels
+        )
         self.ptr, self.order = group(hyperedge, count)
         self.rows = {
             key: (level, NodeRows.of(source, key))

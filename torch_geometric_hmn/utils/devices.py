@@ -1,4 +1,4 @@
-"""Keeps work on the host whatever ``torch.set_default_device`` says."""
+"""Keeps work on the host whatever the default device is, and moves results off it."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -21,3 +21,10 @@ def on_cpu(function: Callable[P, T]) -> Callable[P, T]:
             return function(*args, **kwargs)
 
     return call
+
+
+def moved(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """The tensor on ``device``. Apple's has no float64, so there it becomes float32."""
+    if tensor.dtype == torch.float64 and torch.empty(0, device=device).is_mps:
+        tensor = tensor.float()
+    return tensor.to(device)
