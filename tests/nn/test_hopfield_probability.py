@@ -38,7 +38,32 @@ def test_probabilities_follow_the_scores_and_are_saved(device):
     restored.load_state_dict(model.state_dict())
     assert len(restored.calibration) == 5
     assert torch.equal(restored.calibration, model.calibration.cpu())
-    assert not len(model.fit(y[:, :2], edge_index, mask).calibration)
+    assert len(model.fit(y[:, :2], edge_index, mask).calibration) == 2
+
+
+@pytest.mark.parametrize("method", ["walks", "plain"])
+def test_a_loaded_model_gives_the_same_probabilities_on_other_labels(method):
+    model, restored = HopfieldMultiCategory(method=method).fit(*INPUT), HopfieldMultiCategory()
+    restored.load_state_dict(model.state_dict())
+    other = DATA.y, DATA.edge_index, ~DATA.train_mask
+    assert torch.equal(restored.predict_proba(*other), model.predict_proba(*other))
+
+
+@pytest.mark.parametrize("origin", ["fit", "parameters", "older file"])
+def test_predicting_changes_nothing(origin):
+    def build():
+        if origin == "parameters":
+            return HopfieldMultiCategory.from_parameters(torch.full((5, 1), 0.9), 0.0)
+        model = HopfieldMultiCategory().fit(*INPUT)
+        if origin == "older file":
+            model.load_state_dict({**model.state_dict(), "calibration": torch.empty(0)})
+        return model
+
+    used, fresh = build(), build()
+    for predict in (used.predict, used.predict_proba):
+        predict(DATA.y, DATA.edge_index, ~DATA.train_mask, generator=torch.Generator())
+    torch.testing.assert_close(used.state_dict(), fresh.state_dict(), rtol=0, atol=0)
+    assert torch.equal(used.predict_proba(*INPUT), fresh.predict_proba(*INPUT))
 
 
 def test_classes_with_nothing_to_learn_are_certain():

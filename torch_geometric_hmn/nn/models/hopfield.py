@@ -15,9 +15,9 @@ from torch_geometric_hmn.hopfield.projection import Projection, draw_seed, proje
 from torch_geometric_hmn.hopfield.settings import Settings, decoded, encoded
 from torch_geometric_hmn.hopfield.solver import Parameters, Solver
 from torch_geometric_hmn.kernels.arrays import array
-from torch_geometric_hmn.utils.devices import on_cpu
+from torch_geometric_hmn.utils.devices import moved, on_cpu
 
-_STATE = (*Parameters._fields, "category_ids", "kind_ids", "calibration")
+_STATE = (*Parameters._fields, "category_ids", "kind_ids")
 
 
 class Structure(TypedDict, total=False):
@@ -60,7 +60,8 @@ class HopfieldMultiCategory(torch.nn.Module):
     ``LabelPropagation``, or :meth:`fit` and then :meth:`predict`. The work is done on the CPU;
     results go to the device of ``y``.
 
-    The ``state_dict`` carries the settings: on loading it fills in those left at their defaults.
+    The ``state_dict`` carries the :attr:`calibration` and the settings: on loading it fills in
+    those left at their defaults.
 
     Args:
         normalize: Normalise each kind of edge by its own degrees, then add the kinds. ``False``
@@ -81,7 +82,6 @@ class HopfieldMultiCategory(torch.nn.Module):
         f_score: ``[C]``: the F-score on the labelled nodes in the plain form, and otherwise the
             one that the model expects.
         category_ids: The category of each column of ``angle`` and ``threshold``.
-        calibration: ``[C, knots]``: from scores to log-odds; empty until :meth:`predict_proba`.
         dynamics: The :class:`Dynamics` of the last prediction.
 
     Shapes:
@@ -97,7 +97,6 @@ class HopfieldMultiCategory(torch.nn.Module):
     f_score: Tensor
     category_ids: Tensor
     kind_ids: Tensor
-    calibration: Tensor
 
     def __init__(
         self,
@@ -157,6 +156,7 @@ class HopfieldMultiCategory(torch.nn.Module):
         self.dynamics: Dynamics | None = None
         self._problem: Problem | None = None
         self._fitted_with: Settings | None = None
+        self._curves: np.ndarray | None = None
         self._seed = 0
 
     def forward(
@@ -260,21 +260,31 @@ class HopfieldMultiCategory(torch.nn.Module):
     ) -> Tensor:
         """Probabilities ``[N, C]``, calibrated on held-out nodes. The rest is as :meth:`predict`.
 
-        The first call cross-validates on the input of :meth:`fit`, or after loading on its own.
-        Classes of like size share their evidence, so pass tiny ones together. With ``clamp``
-        labelled nodes get 0 or 1. With ``parents``, a list of columns per class, no class is more
-        probable than a parent.
+        A model without a :attr:`calibration` cross-validates on each call's own input. Classes of
+        like size share their evidence, so pass tiny ones together. With ``clamp`` labelled nodes
+        get 0 or 1. With ``parents``, a list of columns per class, no class is more probable than a
+        parent.
         """
         given = {"y": y, "edge_index": edge_index, "mask": mask, "edge_weight": edge_weight}
         given.update(category=category, edge_type=edge_type, **structure)
         solver = self._fitted_solver(generator, **given)
         parameters, device = self._parameter_arrays(), solver.problem.device
-        if not len(self.calibration):
-            own = replace(solver, problem=self._problem or solver.problem, seed=self._seed)
-            self.calibration = _tensor(calibrate(own, parameters), self.angle.device)
-        curves = array(self.calibration.cpu().double())
+        curves = array(self.calibration)
+        if not len(curves):
+            curves = calibrate(replace(solver, seed=self._seed), parameters)
         out = probabilities(solver, parameters, curves, clamp=clamp, parents=parents)
         return _tensor(out.T, device)
+
+    @property
+    def calibration(self) -> Tensor:
+        """``[C, knots]`` on the CPU: from scores to log-odds. Empty if there was no fit.
+
+        It follows from the fit alone, by a cross-validation that waits until it is first needed.
+        """
+        if self._curves is None and self._problem and self._fitted_with:
+            solver = Solver(self._problem, self._fitted_with, self._seed, self.progress)
+            self._curves = calibrate(solver, self._parameter_arrays())
+        return torch.from_numpy(np.zeros(0) if self._curves is None else self._curves.copy())
 
     @on_cpu
     def project(self, index: int = 0) -> Projection:
@@ -333,30 +343,37 @@ class HopfieldMultiCategory(torch.nn.Module):
     def _keep(self, solver: Solver, parameters: Parameters) -> None:
         problem = solver.problem
         ids = problem.category_ids.copy(), problem.network.kind_ids.copy()
-        for name, values in zip(_STATE, (*parameters, *ids, np.zeros(0))):
+        for name, values in zip(_STATE, (*parameters, *ids)):
             setattr(self, name, _tensor(values, problem.device))
         self._problem, self._seed, self.dynamics = problem, solver.seed, None
-        self._fitted_with = solver.settings
+        self._fitted_with, self._curves = solver.settings, None
 
     def _parameter_arrays(self) -> Parameters:
         tensors = (getattr(self, name) for name in Parameters._fields)
         return Parameters(*(array(tensor.cpu().double().contiguous()) for tensor in tensors))
+
+    def _save_to_state_dict(
+        self, destination: dict[str, Tensor], prefix: str, keep_vars: bool
+    ) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        destination[f"{prefix}calibration"] = self.calibration
 
     def _load_from_state_dict(
         self, state_dict: Any, prefix: str, local_metadata: Any, *args: Any
     ) -> None:
         if local_metadata.get("version", 1) > self._version:
             raise ValueError("This state_dict is from a newer torch_geometric_hmn. Upgrade it.")
-        if prefix + "angle" in state_dict:  # older files have no calibration
-            state_dict = {prefix + "calibration": self.calibration.new_empty(0), **state_dict}
+        state_dict = dict(state_dict)
+        curves = state_dict.pop(f"{prefix}calibration", None)  # older files have none
         if all(prefix + name in state_dict for name in _STATE):
             self.reset_parameters()
             for name in _STATE:  # the buffers' sizes follow the data
                 setattr(self, name, getattr(self, name).new_empty(state_dict[prefix + name].shape))
+            self._curves = None if curves is None else array(curves.cpu().double()).copy()
         key = f"{prefix}_extra_state"
         has_no_settings = key not in state_dict and local_metadata.get("version", 1) == 1
         if has_no_settings:  # the model's own stand in
-            state_dict = {**state_dict, key: self.get_extra_state()}
+            state_dict[key] = self.get_extra_state()
         super()._load_from_state_dict(state_dict, prefix, local_metadata, *args)
         if has_no_settings:
             self._fitted_with = None
@@ -370,6 +387,4 @@ class HopfieldMultiCategory(torch.nn.Module):
 
 
 def _tensor(values: np.ndarray, device: torch.device) -> Tensor:
-    tensor = torch.from_numpy(values).contiguous()
-    lacks_float64 = device.type == "mps" and tensor.dtype == torch.float64
-    return (tensor.float() if lacks_float64 else tensor).to(device)
+    return moved(torch.from_numpy(values).contiguous(), device)
