@@ -10,7 +10,9 @@ import scipy.sparse
 import torch
 from torch_geometric.data import Data
 
+from torch_geometric_hmn.annotation.layout import check_layout
 from torch_geometric_hmn.annotation.nodes import Graph, prepare, with_categories
+from torch_geometric_hmn.annotation.same_nodes import labels_ignore_edges
 from torch_geometric_hmn.annotation.tables import call_table
 from torch_geometric_hmn.hopfield.calibration import fit_curves
 from torch_geometric_hmn.hopfield.calls import Listing, find_calls
@@ -28,7 +30,9 @@ from torch_geometric_hmn.io.output.archive import (
     write_archive,
 )
 from torch_geometric_hmn.io.tables.joining import node_names
+from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.utils.devices import on_cpu
+from torch_geometric_hmn.utils.numbering import are_numbered
 from torch_geometric_hmn.utils.paths import PathLike
 
 # Users store the names in `save` and `load`. To change one, raise the version.
@@ -118,9 +122,17 @@ class AnnotationModel:
                 f"No node is one that the fit had labels for, such as {old.node_names[0]!r}, and "
                 "HoMCat predicts from labelled neighbours: give this network's labels too"
             )
+        labels = SparseLabels(positives, moves @ old.labels.masks, old.labels.group)
+        classes, edges = np.flatnonzero(self.predictable), array(network.edge_index)
+        if are_numbered(names) and labels_ignore_edges(labels, classes, edges):
+            raise ValueError(
+                f"Nodes such as {names[found[0]]!r} have names that the fit had labels for, but on "
+                "this network those labels have no bearing on the edges, so the names may mean "
+                "other nodes: give this network's labels too"
+            )
         return replace(
             old,
-            labels=SparseLabels(positives, moves @ old.labels.masks, old.labels.group),
+            labels=labels,
             node_names=names,
             symbols=[old.symbols[i] if i >= 0 else "" for i in before],
             category=np.where(before >= 0, old.category[before], -1),
@@ -205,9 +217,11 @@ class AnnotationModel:
     @staticmethod
     def load(path: PathLike) -> "AnnotationModel":
         """Reads what :meth:`save` or ``hmn hopfield`` wrote."""
-        tensors, settings, _ = read_archive(path, kind=KIND, version=VERSION)
+        archive = read_archive(path, kind=KIND, version=VERSION)
         with reading_layout(path):
-            return _assembled({name: values.numpy() for name, values in tensors.items()}, settings)
+            check_layout(archive)
+            arrays = {name: values.numpy() for name, values in archive.tensors.items()}
+            return _assembled(arrays, archive.settings)
 
 
 def _assembled(arrays: dict[str, np.ndarray], settings: dict[str, Any]) -> AnnotationModel:
@@ -217,10 +231,6 @@ def _assembled(arrays: dict[str, np.ndarray], settings: dict[str, Any]) -> Annot
     positives = scipy.sparse.csc_array(
         (np.ones(len(members), bool), members, arrays["labels.ptr"]), shape
     )
-    positives.check_format()
-    for name in ("angle", "threshold", "weight", "fitted_f_score", "curves", "predictable"):
-        if len(arrays[name]) != shape[1]:
-            raise ValueError(f"{name} lacks a row per class")
     return AnnotationModel(
         method=settings["method"],
         seed=int(settings["seed"]),

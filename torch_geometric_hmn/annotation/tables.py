@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from torch_geometric_hmn.hopfield.calls import Calls
 from torch_geometric_hmn.io import Terms
+from torch_geometric_hmn.io.output.write import list_item
 
 _ROWS_AT_ONCE = 1 << 17
 
@@ -31,7 +32,7 @@ def call_table(
     table |= {
         "probability": calls.probability,
         "num_neighbours": calls.num_supporters,
-        "neighbours": _evidence(calls, shown_nodes(terms)),
+        "neighbours": _evidence(calls, list(map(list_item, shown_nodes(terms)))),
         "score": calls.score,
         "labelled": labels.masks[node, labels.group[label]],
         "class_f_score": f_score.astype(np.float32)[label],

@@ -160,14 +160,8 @@ class HyperMagClassifier:
         align_features(data, state.feature_names)
         hyperedge_ids = state.memory.hyperedge_ids(data)
         known = state.memory.recognised(data, hyperedge_ids)
-        if state.scaling.source == "incidence" and not len(known):
-            by_name = state.memory.hyperedge_names and "hyperedge_names" in data
-            if not (by_name and bool((hyperedge_ids >= 0).any())):
-                raise ValueError(
-                    "The classifier was fitted without features, and this data has none of its "
-                    "labelled nodes or named hyperedges. Add the new nodes to the fitted "
-                    "hypergraph, keeping its ids or names."
-                )
+        if not self.uses_features:
+            state.memory.check_hyperedges(data, hyperedge_ids, known)
         x = state.scaling.apply(data, hyperedge_ids)
         graph, _ = self._graph(data, state.phase, state.scaling.words(x), state.tolerance)
         with torch.autocast(state.classes.device.type, enabled=False):

@@ -10,7 +10,21 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from torch_geometric_hmn.classifier.labels import MAX_SCORES
+from torch_geometric_hmn.io.output.contents import (
+    INDEX,
+    REAL,
+    Form,
+    are_finite,
+    are_names,
+    are_row_starts,
+    are_within,
+    checked_sizes,
+    require,
+)
+
 KIND, VERSION = "HyperMagClassifier", 2
+_MAX_EMPTY_COLUMNS = 100_000  # at the end of a 0/1 matrix, with neither a label nor a name
 
 Fields = dict[str, Any]
 Tensors = dict[str, Tensor]
@@ -53,13 +67,13 @@ _SOURCES_SINCE_VERSION_2 = {"spreading"}
 _SOURCES_BY_PHASE = {"pair": set(), "step": {"successors", "predecessors", "degrees", "flow"}}
 
 # Each tensor's types and the names of its dimensions. Dimensions of one name have one size.
-_FLOAT, _REAL, _INDEX = (torch.float32,), (torch.float32, torch.float64), (torch.int32, torch.int64)
-_ALWAYS = {
+_FLOAT = (torch.float32,)
+_ALWAYS: dict[str, Form] = {
     "classes": ((torch.int64,), "classes"),
-    "features.scale": (_REAL, "features"),
+    "features.scale": (REAL, "features"),
     "labels.nodes": ((torch.int64,), "labels"),
     "labels.targets": (_FLOAT, "labels classes"),
-    "labels.incidences": (_INDEX, "two incidences"),
+    "labels.incidences": (INDEX, "two incidences"),
     "bayes.weight": (_FLOAT, "features classes_twice"),
     "bayes.bias": (_FLOAT, "classes_twice"),
     "examples.targets": (_FLOAT, "examples classes"),
@@ -68,17 +82,17 @@ _ALWAYS = {
     "validation.logits": (_FLOAT, "held_out classes"),
     "smoothing.output.bias": (_FLOAT, "folds classes"),
 }
-_DENSE = {
-    "features.center": (_REAL, "features"),
+_DENSE: dict[str, Form] = {
+    "features.center": (REAL, "features"),
     "examples.features": (_FLOAT, "examples features"),
 }
-_SPARSE = {
+_SPARSE: dict[str, Form] = {
     "features.columns": ((torch.int64,), "features"),
-    "examples.row_starts": (_INDEX, "row_starts"),
-    "examples.columns": (_INDEX, "entries"),
+    "examples.row_starts": (INDEX, "row_starts"),
+    "examples.columns": (INDEX, "entries"),
     "examples.values": (_FLOAT, "entries"),
 }
-_GROUPED = {"labels.groups": ((torch.int64,), "labels")}
+_GROUPED: dict[str, Form] = {"labels.groups": ((torch.int64,), "labels")}
 _BY_SOURCE = {"dense": _DENSE, "sparse": _SPARSE, "incidence": _SPARSE}
 
 
@@ -107,33 +121,36 @@ def check_layout(fields: Fields, tensors: Tensors) -> None:
         "row_starts": len(tensors["examples.targets"]) + 1,
     } | ({"features": fields["num_features"]} if is_dense else {})
     expected = _ALWAYS | _BY_SOURCE[fields["feature_source"]]
-    for name, (dtypes, dims) in (expected | (_GROUPED if fields["grouped"] else {})).items():
-        tensor = tensors[name]
-        shape = [sizes.setdefault(dim, size) for dim, size in zip(dims.split(), tensor.shape)]
-        fits = list(tensor.shape) == shape and tensor.dim() == len(dims.split())
-        require(fits and tensor.dtype in dtypes, name)
+    sizes = checked_sizes(tensors, expected | (_GROUPED if fields["grouped"] else {}), sizes)
     for dim in ("classes", "features", "labels", "examples", "folds"):
         require(sizes[dim] > 0, f"the number of {dim}")
+    require(sizes["folds"] < len(tensors), "the number of folds")  # each has tensors of its own
+    _check_counts(fields, tensors, sizes["nodes"])
+    weights = [*fields["weights_alone"].values(), *fields["weights_with_labels"].values()]
+    require(are_finite(weights) and 0 <= fields["ridge_rate"] < 2**63, "a number")
+    require(not any(tensor.isnan().any() for tensor in tensors.values()), "a tensor")
 
     ascending = {"classes": fields["num_classes"], "labels.nodes": sizes["nodes"]}
     if not is_dense:
         ascending["features.columns"] = fields["num_features"]
-        starts = tensors["examples.row_starts"]
-        in_order = _within(starts, sizes["entries"] + 1) and (starts.diff() >= 0).all()
-        require(in_order and starts[0] == 0 and starts[-1] == sizes["entries"], "row_starts")
-        require(_within(tensors["examples.columns"], sizes["features"]), "examples.columns")
+        require(are_row_starts(tensors["examples.row_starts"], sizes["entries"]), "row_starts")
+        require(are_within(tensors["examples.columns"], sizes["features"]), "examples.columns")
     for name, count in ascending.items():
-        require(_within(tensors[name], count) and (tensors[name].diff() > 0).all(), name)
+        require(are_within(tensors[name], count) and (tensors[name].diff() > 0).all(), name)
     for ids, count in zip(
         tensors["labels.incidences"], (sizes["labels"], fields["num_hyperedges"])
     ):
-        require(_within(ids, count), "labels.incidences")
+        require(are_within(ids, count), "labels.incidences")
 
 
-def _within(ids: Tensor, count: int) -> bool:
-    return not len(ids) or 0 <= int(ids.min()) <= int(ids.max()) < count
-
-
-def require(holds: bool | Tensor, part: str) -> None:
-    if not holds:
-        raise ValueError(f"{part} does not fit the rest")
+def _check_counts(fields: Fields, tensors: Tensors, num_nodes: int) -> None:
+    """Memory is taken by these counts, so something else in the file must bear them out."""
+    num_hyperedges = fields["num_hyperedges"]
+    counts = {"node_names": num_nodes, "hyperedge_names": num_hyperedges}
+    for key in ("node_names", "hyperedge_names", "feature_names", "class_names"):
+        require(fields[key] is None or are_names(fields[key], counts.get(key)), key)
+    require(0 <= num_hyperedges < 2**31, "num_hyperedges")
+    named_or_seen = max(len(fields["class_names"] or ()), int(tensors["classes"].max()) + 1)
+    empty_columns = _MAX_EMPTY_COLUMNS if fields["multi_label"] else 0
+    require(fields["num_classes"] <= named_or_seen + empty_columns, "num_classes")
+    require(num_nodes * fields["num_classes"] <= MAX_SCORES, "num_classes")

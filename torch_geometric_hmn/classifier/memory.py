@@ -9,6 +9,10 @@ from torch import Tensor
 from torch_geometric_hmn.classifier.labels import Labels
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.storage import names_of
+from torch_geometric_hmn.utils.numbering import are_numbered
+
+_MOST_REPLACED = 0.15  # of the labelled nodes' memberships, as when a few hyperedges are edited
+_NO_FEATURES = "The classifier was fitted without features, so it knows a node by its hyperedges."
 
 
 @dataclass(frozen=True)
@@ -49,26 +53,90 @@ class Memory:
 
         An id or a name alone proves nothing: every hypergraph has a node 0.
         """
-        labels, (node, hyperedge) = self.labels, data.hyperedge_index.long()
-        former = _former_ids(self.node_names, names_of(data, "node_names"), data.num_nodes)
-        former = former.to(node.device)
-        slot = torch.searchsorted(labels.nodes, former).clamp_(max=len(labels) - 1)
-        found = (labels.nodes[slot] == former).nonzero().view(-1)
-        current = torch.full_like(labels.nodes, -1).index_copy_(0, slot[found], found)
+        labels, current, owner = self.labels, self._current_ids(data), self.incidences[0].long()
+        had = owner.bincount(minlength=len(labels))
+        has = owner[self._kept(data, current, hyperedge_ids)].bincount(minlength=len(labels))
+        named = current >= 0
+        same = named & ((2 * has > had) | (had == 0))
+        if 2 * has[named].sum() <= had[named].sum():  # what matches, matches by chance
+            same = torch.zeros_like(same)
+        return replace(labels, nodes=current)[same]
 
+    def check_hyperedges(self, data: IncidenceData, hyperedge_ids: Tensor, known: Labels) -> None:
+        """For a model whose features are the hyperedges: raises unless the data has the fit's.
+
+        Args:
+            data: What is to be classified.
+            hyperedge_ids: From :meth:`hyperedge_ids`.
+            known: From :meth:`recognised`.
+        """
+        current, (node, hyperedge) = self._current_ids(data), data.hyperedge_index
+        by_name = self.hyperedge_names is not None and "hyperedge_names" in data
+        # Beside named hyperedges, nodes without names may well be new ones.
+        same_nodes = (self.node_names is not None and "node_names" in data) or not by_name
+        if same_nodes and (replaced := self._replaced(data, current, hyperedge_ids)):
+            names = [self.hyperedge_names[i] if self.hyperedge_names else str(i) for i in replaced]
+            if are_numbered(names):
+                raise ValueError(
+                    f"{_NO_FEATURES} Here {len(names):,} of them, such as {names[0]!r:.60}, have "
+                    "other members than in the fit. Give what is new a name or an id of its own, "
+                    "be it a hyperedge or a node, and add it to the fitted hypergraph."
+                )
+        if len(known):
+            return
+        num_labelled = int((current >= 0).sum()) if same_nodes else 0
+        num_placed = len(node[hyperedge_ids[hyperedge] >= 0].unique()) if by_name else 0
+        if not num_placed or (num_labelled and 2 * num_placed < data.num_nodes):
+            found = (
+                f"has {num_labelled:,} of its {len(self.labels):,} labelled nodes, but without "
+                "the hyperedges that they had"
+                if num_labelled
+                else "has none of its labelled nodes or named hyperedges"
+            )
+            raise ValueError(
+                f"{_NO_FEATURES} This data {found}. Add what is new to the fitted hypergraph, "
+                "keeping its ids or names."
+            )
+
+    def _current_ids(self, data: IncidenceData) -> Tensor:
+        """Each labelled node's id in the data, or -1."""
+        nodes = self.labels.nodes
+        former = _former_ids(self.node_names, names_of(data, "node_names"), data.num_nodes)
+        former = former.to(nodes.device)
+        slot = torch.searchsorted(nodes, former).clamp_(max=len(nodes) - 1)
+        found = (nodes[slot] == former).nonzero().view(-1)
+        return torch.full_like(nodes, -1).index_copy_(0, slot[found], found)
+
+    def _kept(self, data: IncidenceData, current: Tensor, hyperedge_ids: Tensor) -> Tensor:
+        """Which of the remembered incidences the data has."""
+        node, hyperedge = data.hyperedge_index.long()
         owner, old_hyperedge = self.incidences.long()
         stride = self.num_hyperedges + 1
         present = np.isin(
             (current[owner] * stride + old_hyperedge + 1).cpu().numpy(),
             (node * stride + hyperedge_ids[hyperedge] + 1).cpu().numpy(),
         )
-        had = owner.bincount(minlength=len(labels))
-        has = owner[torch.from_numpy(present).to(owner.device)].bincount(minlength=len(labels))
-        named = current >= 0
-        same = named & ((2 * has > had) | (had == 0))
-        if 2 * has[named].sum() <= had[named].sum():  # what matches, matches by chance
-            same = torch.zeros_like(same)
-        return replace(labels, nodes=current)[same]
+        return torch.from_numpy(present).to(owner.device)
+
+    def _replaced(self, data: IncidenceData, current: Tensor, hyperedge_ids: Tensor) -> list[int]:
+        """The fitted hyperedges whose labelled members are mostly others now, if they are many.
+
+        Nodes that only joined hyperedges, or only left them, are no sign of that.
+        """
+        node, hyperedge = data.hyperedge_index.long()
+        is_labelled = torch.zeros(data.num_nodes, dtype=torch.bool, device=node.device)
+        is_labelled[current[current >= 0]] = True
+        joined = hyperedge_ids[hyperedge[is_labelled[node]]]
+        members = joined[joined >= 0].bincount()
+        owner, old_hyperedge = self.incidences.long()
+        is_kept = self._kept(data, current, hyperedge_ids)
+        kept = old_hyperedge[is_kept].bincount(minlength=len(members))
+        is_replaced = members > 2 * kept
+        num_gained = int((members - kept)[is_replaced].sum())
+        num_lost = int((~is_kept & (current[owner] >= 0)).sum())
+        if min(num_gained, num_lost) <= _MOST_REPLACED * int(members.sum()):
+            return []
+        return is_replaced.nonzero().view(-1).tolist()
 
 
 def _former_ids(old: list[str] | None, new: list[str] | None, count: int) -> Tensor:

@@ -1,0 +1,132 @@
+"""Names in a later file that mean something else than they did in the fit."""
+
+import random
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from torch_geometric_hmn import HyperMagClassifier, io
+from torch_geometric_hmn.cli import main
+
+NODES, CLASSES = 150, 5
+
+
+def teams(seed, first=0, count=150, node="n{}".format, hyperedge="e{}".format):
+    """Rows of node and hyperedge. Each hyperedge lies within a class."""
+    rng = random.Random(seed)
+    return [
+        (node(i), hyperedge(first + k))
+        for k in range(count)
+        for i in rng.sample(range(rng.randrange(CLASSES), NODES, CLASSES), 5)
+    ]
+
+
+def write(name, rows, header="node,hyperedge"):
+    Path(name).write_text("\n".join([header, *(",".join(row) for row in rows)]))
+
+
+def predict(rows):
+    write("new.csv", rows)
+    return main(["predict", "results", "new.csv"])
+
+
+def accuracy():
+    table = pd.read_csv("predictions.csv")
+    return (table.predicted == "c" + (table.node.str[1:].astype(int) % CLASSES).astype(str)).mean()
+
+
+def fit(rows):
+    write("old.csv", rows)
+    labelled = sorted({node for node, _ in rows})[:80]
+    write("labels.csv", [(n, f"c{int(n[1:]) % CLASSES}") for n in labelled], "node,label")
+    assert main(["fit", "old.csv", "labels.csv", "--max-epochs=10", "--no-pictures"]) == 0
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder := tmp_path_factory.mktemp("names"))
+        fit(teams(0))
+    return folder
+
+
+@pytest.fixture
+def fitted(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [teams(1), teams(1, count=12), teams(1, count=600), teams(1, count=60) + teams(0)[300:]],
+    ids=["all", "few", "more", "some"],
+)
+def test_hyperedges_numbered_anew(rows, fitted, capsys):
+    assert predict(rows) == 1
+    assert "have other members than in the fit" in capsys.readouterr().err
+    with pytest.raises(ValueError, match="other members"):
+        HyperMagClassifier.load("results/model.hmn").predict(io.read_table("new.csv"))
+    assert predict(teams(0) + [(node, f"new {name}") for node, name in rows]) == 0
+    assert accuracy() > 0.95
+
+
+@pytest.mark.parametrize("old_rows", [0, 1])
+def test_old_nodes_without_their_hyperedges(old_rows, fitted, capsys):
+    rows = teams(1, first=150, count=60) + teams(0)[:old_rows]
+    present = pd.read_csv("labels.csv").node.isin([node for node, _ in rows]).sum()
+    assert predict(rows) == 1
+    assert f"has {present} of its 80 labelled nodes, but without" in capsys.readouterr().err
+    assert predict(teams(0) + rows) == 0 and accuracy() > 0.95
+
+
+def test_ordinary_changes_are_not_asked_about(fitted):
+    old, rng = teams(0), random.Random(0)
+
+    def moved(node, by):
+        return f"n{(int(node[1:]) + by) % NODES}"
+
+    changes = {
+        "part": old[:300],
+        "grown": old + [(moved(node, CLASSES), name) for node, name in old],
+        "turnover": [(moved(n, CLASSES * (rng.random() < 0.15)), name) for n, name in old],
+        "one replaced": old[5:] + teams(1, count=1),
+        "newcomers": [(f"m{node[1:]}", name) for node, name in old],
+    }
+    for name, rows in changes.items():
+        assert predict(sorted(set(rows))) == 0 and accuracy() > 0.9, name
+
+
+def test_new_documents_may_be_numbered_anew(tmp_path, monkeypatch):
+    def word(k):
+        return "w" + "".join(chr(ord("a") + int(digit)) for digit in str(k))
+
+    monkeypatch.chdir(tmp_path)
+    fit(teams(0, hyperedge=word))
+    assert predict(teams(0, node=lambda i: f"n{(i + 25) % NODES}", hyperedge=word)) == 0
+    assert accuracy() > 0.95
+
+
+def test_a_network_numbered_anew(tmp_path, monkeypatch, capsys):
+    def network(name, seed, number):
+        rng = random.Random(seed)
+        pairs = {(i, (i + CLASSES * rng.randint(1, 12)) % NODES) for i in [*range(NODES)] * 5}
+        write(
+            f"{name}.csv", [(f"n{number[i]}", f"n{number[j]}") for i, j in pairs], "source,target"
+        )
+        labels = [(f"n{number[i]}", f"c{i % CLASSES}") for i in range(100)]
+        write(f"{name}-labels.csv", labels, "node,label")
+        return {f"n{number[i]}": f"c{i % CLASSES}" for i in range(100, NODES)}
+
+    def is_right(truth):
+        calls = pd.read_csv("predictions.csv")
+        return dict(zip(calls.node, calls["class"])) == truth
+
+    monkeypatch.chdir(tmp_path)
+    network("old", 0, range(NODES))
+    assert main(["hopfield", "old.csv", "old-labels.csv"]) == 0
+    truth = network("same", 1, range(NODES))
+    assert main(["predict", "results", "same.csv"]) == 0 and is_right(truth)
+    truth = network("other", 1, random.Random(0).sample(range(NODES), NODES))
+    assert main(["predict", "results", "other.csv"]) == 1
+    assert "may mean other nodes: give this network's labels" in capsys.readouterr().err
+    assert main(["predict", "results", "other.csv", "other-labels.csv"]) == 0 and is_right(truth)
