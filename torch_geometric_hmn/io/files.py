@@ -11,15 +11,23 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, BinaryIO
 
+import numpy as np
 import webencodings
 
+from torch_geometric_hmn.utils.memory import bytes_available
 from torch_geometric_hmn.utils.options import Option, OptionError
 from torch_geometric_hmn.utils.paths import PathLike, atomic_write
 
 MAX_BYTES = 2 << 30
+MAX_ROWS = 80_000_000
+MAX_COLUMNS = 1_000_000
 MAX_CELLS = 1 << 32  # of a dense matrix of labels
 ZIP_START = b"PK\x03\x04"
 _PIECE = 1 << 20
+# Past these sizes, a byte of a packed file may stand for only so much. Real tables stay far below.
+_SMALL_BYTES, _BYTES_PER_BYTE = 32 << 20, 800
+_FEW_ROWS, _ROWS_PER_BYTE = 2_000_000, 10
+_COPIES = 3  # no reader holds less than this many times what it reads
 _NOT_TEXT = {
     "a PDF file": rb"%PDF-",
     "an old or encrypted Office file": rb"\xd0\xcf\x11\xe0",
@@ -61,19 +69,43 @@ def too_large(path: PathLike, limit: int) -> InputError:
     return InputError(f"{path} is over the limit of {limit >> 20:,} MiB unpacked: split it")
 
 
+def check_size(path: PathLike, size: int, rows: int = 0, packed: int | None = None) -> None:
+    """Refuses ``size`` bytes in ``rows`` rows, stored in ``packed`` bytes, before they are read."""
+    if size > MAX_BYTES:
+        raise too_large(path, MAX_BYTES)
+    if rows > MAX_ROWS:
+        raise InputError(f"{path} is over the limit of {MAX_ROWS:,} rows: split it")
+    if packed is not None:
+        too_many_bytes = size > max(_SMALL_BYTES, _BYTES_PER_BYTE * packed)
+        too_many_rows = rows > max(_FEW_ROWS, _ROWS_PER_BYTE * packed)
+        if too_many_bytes or too_many_rows:
+            limit = f"{_ROWS_PER_BYTE} rows" if too_many_rows else f"{_BYTES_PER_BYTE} bytes"
+            raise InputError(
+                f"{path} is over the limit of {limit} for each packed byte, so it is nearly all "
+                "repeats or blanks: if that is right, give it as plain text that is not packed"
+            )
+    if size > _SMALL_BYTES and _COPIES * size > (free := bytes_available()):
+        raise InputError(
+            f"{path} needs more than the {free >> 20:,} MiB of memory that are free: split it"
+        )
+
+
 def read_bytes(path: PathLike, limit: int = MAX_BYTES, sheet: str | None = None) -> bytes:
     """The contents of a file, unpacked if it is gzipped or is one file, or ``sheet``, of a ZIP."""
     location = Path(path).expanduser()
-    if location.stat().st_size > limit:
+    size = location.stat().st_size
+    if size > limit:
         raise too_large(path, limit)
+    check_size(path, size)
     try:
         with open(location, "rb") as file:
             if file.peek(2).startswith(b"\x1f\x8b"):
-                contents = _read_within(gzip.GzipFile(fileobj=file), path, limit)
-            elif location.is_file():
+                packed = size if location.is_file() else None  # a pipe has no size
+                contents = _read_within(gzip.GzipFile(fileobj=file), path, limit, packed)
+            elif location.is_file() and size <= MAX_ROWS:  # too short for its rows to need counting
                 contents = location.read_bytes()
             else:
-                contents = _read_within(file, path, limit)
+                contents = _read_within(file, path, limit, packed=None)
         if not contents.startswith(ZIP_START):
             return contents
         archive = zipfile.ZipFile(io.BytesIO(contents))
@@ -85,18 +117,26 @@ def read_bytes(path: PathLike, limit: int = MAX_BYTES, sheet: str | None = None)
             raise InputError(
                 f"{path} is a {location.suffix} file, which is not read: save it as CSV"
             )
-        return _read_within(archive.open(choose(_members(archive), sheet, path)), path, limit)
+        member = archive.getinfo(choose(_members(archive), sheet, path))
+        return _read_within(archive.open(member), path, limit, member.compress_size)
     except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is cut off or damaged ({error}): copy it again") from error
     except RuntimeError as error:  # zipfile's, for a password or a rare compression
         raise InputError(f"{path} cannot be unpacked ({error}): unpack it yourself") from error
 
 
-def _read_within(stream: IO[bytes] | gzip.GzipFile, path: PathLike, limit: int) -> bytes:
-    contents = io.BytesIO()
-    while contents.write(stream.read(_PIECE)):
+def _read_within(
+    stream: IO[bytes] | gzip.GzipFile, path: PathLike, limit: int, packed: int | None
+) -> bytes:
+    """Reads piece by piece, so that it stops as soon as a limit is passed."""
+    contents, rows = io.BytesIO(), 0
+    while piece := stream.read(_PIECE):
+        contents.write(piece)
+        codes = np.frombuffer(piece, np.uint8)
+        rows += max(int(np.count_nonzero(codes == ord(end))) for end in "\n\r")
         if contents.tell() > limit:
             raise too_large(path, limit)
+        check_size(path, contents.tell(), rows, packed)
     return contents.getvalue()
 
 
