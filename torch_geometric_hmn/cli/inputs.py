@@ -1,22 +1,24 @@
 """The flags that say how to read a user's files, and the reading."""
 
 import argparse
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from torch_geometric_hmn.cli.common import as_flag, at_least, note, path
+from torch_geometric_hmn.cli.repeats import Collect
 from torch_geometric_hmn.utils.options import Option, OptionError
 
 if TYPE_CHECKING:
     from torch_geometric_hmn.data import IncidenceData
     from torch_geometric_hmn.io import Labels
 
-FORMATS = ("table", "matrix", "lines", "hif", "cobra", "gmt", "hmetis", "mtx", "texts")
-NAMELESS = ("lines", "hmetis")  # their hyperedges are known by their members
+FORMATS = ("table", "matrix", "lines", "hif", "cobra", "gmt", "hmetis", "mtx", "simplices", "texts")
+NAMELESS = ("lines", "hmetis", "simplices")  # their hyperedges are known by their members
 _HYPERGRAPH_COLUMNS = ("node", "hyperedge", "weight", "direction", "hyperedge_weight")
 _FOR_ALL_FILES = ("decimal", "encoding")
+_BYTES_SEEN = 10_000
 
 
 def column(text: str) -> str | int:
@@ -40,11 +42,18 @@ _FILE_FLAGS: dict[str, dict[str, Any]] = {
     "sep": {"type": _mark, "metavar": "MARK", "help": "between cells"},
     "header": {"type": _yes_or_no, "metavar": "{yes,no}", "help": "whether the table has one"},
     "split": {"type": _mark, "metavar": "MARK", "help": "between the names in one cell, or no"},
+    "missing": {
+        "type": _mark,
+        "action": Collect,
+        "metavar": "TEXT",
+        "help": "that is no name, or no",
+    },
     "sheet": {"metavar": "NAME", "help": "the sheet of a workbook, or the file of a ZIP"},
     "decimal": {"choices": (".", ","), "metavar": "MARK", "help": "'.' or ',', in all files"},
     "encoding": {"help": "of all files without a byte-order mark (default: utf-8)"},
 }
-_HYPERGRAPH_FLAGS = (*(f"{name}_column" for name in _HYPERGRAPH_COLUMNS), *_FILE_FLAGS)
+_HYPERGRAPH_FLAGS = (*(f"{name}_column" for name in _HYPERGRAPH_COLUMNS), "signed", *_FILE_FLAGS)
+_SWITCH: dict[str, Any] = {"action": "store_const", "const": True}  # None unless it is given
 
 
 def add_file_arguments(
@@ -58,17 +67,24 @@ def add_file_arguments(
         text += f"--encoding are for that file alone, as in --{others[0]}-header yes."
     group = parser.add_argument_group("reading files", text)
     for name in columns:
-        group.add_argument(f"--{name.replace('_', '-')}-column", type=column, metavar="COL")
+        _add_column(group, name)
     for name, settings in _FILE_FLAGS.items():
         group.add_argument(f"--{name}", **settings)
     for other in others:
         for name in _HYPERGRAPH_COLUMNS if other == "candidates" else ("node",):
-            flag = f"--{other}-{name.replace('_', '-')}-column"
-            group.add_argument(flag, type=column, help=argparse.SUPPRESS)
+            _add_column(group, name, f"{other}-").help = argparse.SUPPRESS
         for name, settings in _FILE_FLAGS.items():
             if (other, name) != ("features", "split"):
                 group.add_argument(f"--{other}-{name}", **settings).help = argparse.SUPPRESS
     return group
+
+
+def _add_column(group: argparse._ArgumentGroup, name: str, prefix: str = "") -> argparse.Action:
+    flag = f"--{prefix}{name.replace('_', '-')}-column"
+    if name != "hyperedge":
+        return group.add_argument(flag, type=column, metavar="COL")
+    text = "repeat it for a key of several columns"
+    return group.add_argument(flag, type=column, metavar="COL", action=Collect, help=text)
 
 
 def add_hypergraph_arguments(
@@ -91,6 +107,9 @@ def add_hypergraph_arguments(
         help=f"of the hypergraph: {', '.join(FORMATS)} (default: by its suffix, else table)",
     )
     add = group.add_argument
+    add("--signed", **_SWITCH, help="negative numbers are tails, and positive ones heads")
+    if "candidates" in others:
+        add("--candidates-signed", **_SWITCH, help=argparse.SUPPRESS)
     add("--min-df", type=at_least(1), metavar="N", help="of texts: drop words in fewer (2)")
     add("--max-df", type=at_least(0, float), metavar="SHARE", help="or in a larger share (0.2)")
     return group
@@ -162,6 +181,28 @@ def read_in_format(file: Path, format: str, options: dict[str, Any]) -> "Inciden
     if format not in ("table", "matrix"):
         options.pop("decimal", None)  # it is for the other files
     return hypergraph.read_hypergraph(file, format, **options)
+
+
+def ask_if_lines(file: Path, nodes: Collection[str], options: dict[str, Any]) -> None:
+    """Raises if the first lines hold only nodes, which as a table would be taken for others."""
+    from torch_geometric_hmn.io.files import InputError, read_text
+
+    if "header" in options or not file.is_file():  # a pipe cannot be read again
+        return
+    try:
+        start = read_text(file, options.get("encoding", "utf-8"))[:_BYTES_SEEN]
+    except InputError:  # a workbook, or a fault that its reader will name
+        return
+    lines = [line for line in start.splitlines() if line.strip() and not line.startswith("#")]
+    mark = options.get("sep") or next((m for m in "\t;,|" if m in "".join(lines[:1])), None)
+    known = set(nodes)
+    are_nodes = [known.issuperset(c.strip(' "') for c in line.split(mark)) for line in lines]
+    if 2 * sum(are_nodes) > len(are_nodes) and are_nodes[0]:
+        raise InputError(
+            f"{file}: its lines hold only nodes, as {lines[0]!r:.60} does. Pass ",
+            *(Option("format", "lines"), " if a line lists one hyperedge's members, or "),
+            *(Option("format", "table"), " if the second column names the hyperedge"),
+        )
 
 
 def refuse(args: argparse.Namespace, names: Iterable[str], reason: str) -> None:

@@ -50,7 +50,7 @@ def test_a_row_that_may_be_data_is_not_dropped(save, text):
 
 @pytest.mark.parametrize("text", ["zoe , maths\nann , maths\n", "NA,1\n2,1\n3,1\n"])
 def test_a_row_that_is_like_the_others_is_kept(save, text):
-    assert read_table(save(text)).num_incidences == text.count("\n")
+    assert read_table(save(text), missing=False).num_incidences == text.count("\n")
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -5,17 +5,30 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 
 import pyarrow as pa
 import pyarrow.csv
 
-from torch_geometric_hmn.io.files import InputError, LayoutError, SingleColumnError
+from torch_geometric_hmn.io.files import MAX_COLUMNS, InputError, LayoutError, SingleColumnError
 from torch_geometric_hmn.io.tables.header import Role, is_header, is_named, recurs
+from torch_geometric_hmn.io.tables.quotes import mend_quotes
 from torch_geometric_hmn.utils.options import Option
 
 COMMENT = re.compile(r"[#%]([^,;\t|]* |#|$)|```|sep=.?$")  # but `#node` may be a header
 _HEAD_ROWS = 100
+_MAX_BLOCK = (1 << 31) - 1  # the most bytes that Arrow, and on Windows csv, can count
+
+
+@contextmanager
+def long_cells() -> Iterator[None]:
+    """Lifts the csv module's limit on a cell, which a list of 20,000 members is past."""
+    earlier = csv.field_size_limit(_MAX_BLOCK)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(earlier)
 
 
 class DelimitedText:
@@ -26,7 +39,9 @@ class DelimitedText:
         self.sep = sep or self._find_separator()
         if self.sep == " " and (b"  " in text or b" \n" in text or b" \r" in text):  # aligned
             self.text = re.sub(rb'("[^"\n]*")|(?<![^ \r\n]) +| +(?![^\r\n])', rb"\1", text)
+        self.text = mend_quotes(self.text, self.sep, source)
 
+    @long_cells()
     def read(
         self, roles: Sequence[Role], known: Collection[str], header: bool | None
     ) -> tuple[list[str] | None, list[pa.ChunkedArray]]:
@@ -35,7 +50,8 @@ class DelimitedText:
         if not rows:
             raise InputError(f"{self.source} is empty: give a table with one row per line")
         width = Counter(map(len, reversed(rows.values()))).most_common(1)[0][0]
-        wide = [n for n, row in head.items() if len(row) == width and "".join(row[1:]).strip()]
+        wide = [n for n, row in head.items() if len(row) == width]
+        wide = [n for n in wide if header is False or "".join(head[n][1:]).strip()]  # no titles
         named = (n for n in wide if header is not False and is_named(head[n], head.values(), roles))
         plain = (n for n in wide if n in rows or (self.sep == "\t" and head[n][0][1:2].isalpha()))
         self.start = next(named, next((n for n in plain if n < max(rows)), min(rows)))
@@ -52,6 +68,9 @@ class DelimitedText:
             if alike and recurs(row, columns, known):
                 raise self._error(line, row, "looks like data: put a header in the first row")
             if not header and line in rows and row[0][:1] != "#" and row[0].strip() not in known:
+                if len(row) == width:
+                    problem = "may be a title: remove it, or if it is data pass "
+                    raise self._error(line, row, problem, Option("header", False))
                 raise self._error(line, row, f"does not match the {width} cells below: correct it")
         if header is None:
             answers = Option("header", True), " or ", Option("header", False)
@@ -59,6 +78,7 @@ class DelimitedText:
         self.headed = int(header)
         return top if header else None, [column[self.headed :] for column in columns]
 
+    @long_cells()
     def __getitem__(self, row: int) -> int:
         """The line on which a row of data starts. Slow, and meant for messages."""
         lines = (line for line, cells in self._rows(self.start) if len(cells) == self.width)
@@ -72,12 +92,9 @@ class DelimitedText:
 
     def _rows(self, start: int) -> Iterator[tuple[int, list[str]]]:
         reader, line = csv.reader(islice(self._lines(), start - 1, None), delimiter=self.sep), start
-        try:
-            for cells in reader:
-                yield line, cells
-                line = start + reader.line_num
-        except csv.Error as error:
-            raise InputError(f"{self.source}, row {line}: {error}: close its quote") from None
+        for cells in reader:
+            yield line, cells
+            line = start + reader.line_num
 
     def _find_separator(self) -> str:
         """The mark that gives the most rows the same number of cells; a blank if none does."""
@@ -94,7 +111,11 @@ class DelimitedText:
             raise InputError(problem, Option("sep"))
         return best
 
-    def _split(self, width: int) -> list[pa.ChunkedArray]:
+    def _split(self, width: int, block: int = 4 << 20) -> list[pa.ChunkedArray]:
+        if width > MAX_COLUMNS:
+            raise InputError(
+                f"{self.source} is over the limit of {MAX_COLUMNS:,} columns: give a row per entry"
+            )
         if width < 2:
             problem = f"{self.source} has a single column: give two, or name their separator with "
             raise SingleColumnError(problem, Option("sep"))
@@ -102,7 +123,7 @@ class DelimitedText:
         text = self.text if self.text.endswith(b"\n") else self.text + b"\n"
         body = pa.BufferReader(pa.py_buffer(text)[len(above) :])
         names = list(map(str, range(width)))
-        block = min(max(4 << 20, width << 14), 1 << 28)  # or wide tables fall into tiny pieces
+        block = max(block, min(width << 14, 1 << 28))  # or wide tables fall into tiny pieces
         reading = pyarrow.csv.ReadOptions(column_names=names, block_size=block)
         parsing = pyarrow.csv.ParseOptions(delimiter=self.sep, newlines_in_values=b'"' in text)
         filler = re.compile(rf"# |```|[\s{re.escape(self.sep)}]*$").match
@@ -120,4 +141,6 @@ class DelimitedText:
                         f"{self.start}, found {len(row)} in {self.sep.join(row)[:60]!r}: complete "
                         f"the row, close its quote, or quote cells that contain {self.sep!r}"
                     ) from None
+            if block < min(len(text), _MAX_BLOCK):  # a row is longer than a block
+                return self._split(width, min(len(text), _MAX_BLOCK))
             raise InputError(f"{self.source}: {error}") from None

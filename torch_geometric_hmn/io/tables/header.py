@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -32,6 +33,23 @@ class Role:
     fits: Callable[[str], bool] | None = None  # whether a cell could be its
     usual: tuple[str, ...] = ()  # headers that mean it only beside another role's
     unless: tuple[str, ...] = ()  # headers of downloads that have nothing for it
+    part: int = 0  # which of the columns, where several together are the key
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.choice, Choice):
+            raise InputError(
+                Option(self.option, self.choice), " is no column: give one name, or one position"
+            )
+
+    @property
+    def name(self) -> str:
+        return f"{self.option} part {self.part + 1}" if self.part else self.option
+
+    def for_each(self, choices: Choice | Sequence[str | int]) -> list["Role"]:
+        """This role for a chosen column, or its parts for several."""
+        if isinstance(choices, list | tuple) and choices:
+            return [replace(self, choice=choice, part=i) for i, choice in enumerate(choices)]
+        return [replace(self, choice=cast(Choice, choices))]  # which raises if it is none
 
     def find(self, header: Sequence[str], usual: bool = False) -> list[int]:
         """The columns with this role's best name."""
@@ -107,11 +125,11 @@ def assign(
         if role.choice is not None and (not matches or role.choice is False):
             chosen = Option(role.option, role.choice)
             raise InputError(f"{source} has no free column for ", chosen, f" ({listing})")
-        found.update(zip([role.option], matches))
+        found.update(zip([role.name], matches))
 
     used = (i for i, cells in enumerate(starts) if any(cells) or any(header[i : i + 1]))
     free = [i for i in used if i not in found.values()]
-    missing = [role for role in wanted if role.required and role.option not in found]
+    missing = [role for role in wanted if role.required and role.name not in found]
     by_position = not header or len(roles) == 1
     if not by_position:
         counter = key(header[0]) in ("", "unnamed:0") and all(map(str.isdigit, starts[0]))
@@ -131,7 +149,7 @@ def assign(
         found[role.option] = fit[0] if len(fit) == 1 else free[0]
         free.remove(found[role.option])
 
-    for role in [role for role in wanted if role.option not in found]:
+    for role in [role for role in wanted if role.name not in found]:
         first = int(_are_row_ids(starts[0])) if header else found[roles[1].option]
         free = [i for i in free if i >= first]
         fit = [i for i in free if role.fits and any(map(role.fits, starts[i]))]
@@ -145,4 +163,4 @@ def assign(
     if free and not header and len(roles) > 1 and all(role.choice is None for role in roles):
         problem = f"{source} has no header to tell what column {free[0] + 1} is. Add one, or pass "
         raise LayoutError(problem, Option(roles[0].option), " and ", Option(roles[1].option))
-    return {role.option: found[role.option] for role in roles if role.option in found}
+    return {role.name: found[role.name] for role in roles if role.name in found}

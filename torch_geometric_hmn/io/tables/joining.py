@@ -59,12 +59,14 @@ class JoinedSheet(Sheet):
         ids, names = self.names("node")
         unescaped = pc.replace_substring_regex(names, r"^'([=+\-@])", r"\1")  # as write_csv wrote
         found = pc.coalesce(pc.index_in(names, self.nodes), pc.index_in(unescaped, self.nodes))
-        node_of = found.fill_null(-1).to_numpy().astype(np.int64)
+        node_of = np.append(
+            found.fill_null(-1).to_numpy().astype(np.int64), -1
+        )  # for a missing name
         if unknown == "append":
-            new = np.flatnonzero(node_of < 0)
+            new = np.flatnonzero(node_of[:-1] < 0)
             node_of[new] = len(self.nodes) + np.arange(len(new))
             return node_of[ids], names.take(new).to_pylist()
-        strays = np.flatnonzero((node_of[ids] < 0) & needed)
+        strays = np.flatnonzero((node_of[ids] < 0) & (ids >= 0) & needed)
         if unknown == "error" and len(strays):
             name = names[ids[strays[0]]].as_py()
             close = closest(name, self.nodes.to_pylist())

@@ -83,7 +83,7 @@ def read_labels(
         multi_label: Let a node have several rows, each a class that it belongs to.
         unknown: Whether a row for a node outside ``nodes`` is an error or is ignored.
         exact: Take labels such as ``Sport`` and ``sport`` as two classes, not as a slip, and
-            ``a|b``, ``-1`` or ``1.37`` as a class like any other.
+            ``a|b``, ``-1``, ``N/A`` or ``1.37`` as a class like any other.
         split: The text between several labels in one cell; ``False`` for one label a cell.
         **options: See :class:`TableOptions`.
 
@@ -160,7 +160,7 @@ def read_groups(
     """
     names = node_names(nodes)
     sheet = _open_pairs(table, names, node, Role("group", _GROUP_HEADERS, group), options)
-    node_ids, ids, groups = _read_pairs(sheet, "group", False, unknown, True, False)
+    node_ids, ids, groups = _read_pairs(sheet, "group", False, unknown, False, False)
     return (len(groups) + torch.arange(len(names))).index_put_((node_ids,), ids)
 
 
@@ -235,11 +235,13 @@ def _read_pairs(
 ) -> tuple[Tensor, Tensor, list[str]]:
     """A node id and a value id per usable row, and the values' names."""
     lists.expand(sheet, role, split)
+    if exact and sheet.missing is None:
+        sheet.missing = False
     ids, encoded = sheet.names(role, blank=True)
-    values = encoded.to_pylist()
-    if not exact:
+    values = [*encoded.to_pylist(), ""]  # the last is for the id -1
+    if not exact and role != "group":  # a group may be called anything, and have one member
         refuse_false_classes(sheet, ids, values, several)
-        check_spelling(sheet, role, ids, values)
+        check_spelling(sheet, role, ids, values[:-1])
         if split is None:
             lists.ask_about_lists(
                 sheet, role, ids, encoded, len(sheet.names("node")[1]) == len(ids)

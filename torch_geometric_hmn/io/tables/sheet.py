@@ -5,23 +5,22 @@ import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import reduce
-from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
+from typing import TypeAlias, TypedDict
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from torch_geometric_hmn.io import files
 from torch_geometric_hmn.io.files import InputError
-from torch_geometric_hmn.io.tables import cells
-from torch_geometric_hmn.io.tables.containers import open_table, split_frame
+from torch_geometric_hmn.io.kinds import refuse_other_kinds
+from torch_geometric_hmn.io.tables import cells, frames, marks
 from torch_geometric_hmn.io.tables.delimited import DelimitedText
 from torch_geometric_hmn.io.tables.header import Role, assign
 from torch_geometric_hmn.utils.options import Option
 
-if TYPE_CHECKING:
-    from pandas import DataFrame, Series
-
-Table: TypeAlias = "str | os.PathLike[str] | DataFrame | Series"
+Table: TypeAlias = str | os.PathLike[str] | pd.DataFrame | pd.Series
 
 
 class TableOptions(TypedDict, total=False):
@@ -33,6 +32,8 @@ class TableOptions(TypedDict, total=False):
         decimal: ``'.'`` or ``','``.
         encoding: That of a file with no byte-order mark; UTF-8 unless given.
         sheet: The sheet of a workbook, or the file of a ZIP, if there are several.
+        missing: The text, such as ``'None'``, that stands where there is no name or label, or a
+            list of such texts. ``False`` takes every text as a name.
     """
 
     sep: str | None
@@ -40,6 +41,7 @@ class TableOptions(TypedDict, total=False):
     decimal: str | None
     encoding: str
     sheet: str | None
+    missing: marks.Missing
 
 
 class Sheet:
@@ -56,23 +58,31 @@ class Sheet:
         decimal: str | None = None,
         encoding: str = "utf-8",
         sheet: str | None = None,
+        missing: marks.Missing = None,
     ) -> None:
         if decimal not in (None, ".", ","):
             raise InputError(f"{decimal!r} is no decimal mark: give . or , to ", Option("decimal"))
-        self.decimal = decimal
-        self.source = getattr(table, "attrs", {}).get("source", "the data frame")
+        self.decimal, self.missing, self.is_workbook = decimal, missing, False
+        self.text: DelimitedText | None = None
+        self._known = known
         if isinstance(table, str | os.PathLike):
-            self.source, (table, sep) = os.fspath(table), open_table(table, sep, encoding, sheet)
-        self.text = DelimitedText(table, self.source, sep) if isinstance(table, bytes) else None
-        self._row_names: Any
-        found = (
-            (*self.text.read(roles, known, header), self.text) if self.text else split_frame(table)
-        )
-        self.header, self.columns, self._row_names = found
+            self.source = os.fspath(table)
+            found = self._open(sep, encoding, sheet)
+        else:
+            found = frames.split_frame(table)
+            self.source = table.attrs.get("source", "the data frame")
+        self._row_names: Sequence[object] | DelimitedText
+        if isinstance(found, DelimitedText):
+            self.text = self._row_names = found
+            self.header, self.columns = found.read(roles, known, header)
+        else:
+            self.header, self.columns, self._row_names = found
         self._kept: np.ndarray | None = None
         self._drop(map(cells.is_blank, self.columns))
         if self.text and self.header:  # files that were joined end to end repeat it
             self._drop(map(pc.equal, self.columns, self.header))
+        if self.is_workbook and self.text and marks.LINE_BREAK.encode() in self.text.text:
+            self.columns = [pc.replace_substring(c, marks.LINE_BREAK, "\n") for c in self.columns]
         if self.text and len(self):  # comments, and the rule of a table in Markdown
             self._drop(iter([pc.starts_with(self.columns[0], "# ")]))
             if len(self) and all(
@@ -85,7 +95,26 @@ class Sheet:
             c if any(cells.sample(c)) else c.filter(pc.invert(cells.is_blank(c)))
             for c in self.columns
         )
-        self.roles = assign(self.header or [], list(map(cells.sample, filled)), roles, self.source)
+        starts = [list(map(marks.as_evidence, cells.sample(column))) for column in filled]
+        self.roles = assign(list(map(marks.plain, self.header or [])), starts, roles, self.source)
+        self.check_titles(self.roles.values())
+
+    def _open(
+        self, sep: str | None, encoding: str, sheet: str | None
+    ) -> DelimitedText | frames.Columns:
+        contents = files.read_bytes(self.source, files.MAX_BYTES, sheet)
+        if contents.startswith(b"PAR1\x15"):
+            return frames.read_parquet(contents, self.source)
+        if contents.startswith(files.ZIP_START):
+            from torch_geometric_hmn.io.tables.workbook import read_workbook  # slow to import
+
+            self.is_workbook = True
+            return DelimitedText(read_workbook(contents, self.source, sheet), self.source, "\t")
+        files.refuse_binary(contents, self.source)
+        if not contents.isascii() or encoding != "utf-8":
+            contents = files.decode(contents, self.source, encoding).encode()
+        refuse_other_kinds(self.source, contents[:200].decode(errors="ignore"), "a table")
+        return DelimitedText(contents, self.source, files.check_separator(sep))
 
     def __len__(self) -> int:
         return len(self.columns[0])
@@ -94,7 +123,25 @@ class Sheet:
         return role in self.roles
 
     def title(self, column: int) -> str:
-        return self.header[column] if self.header and self.header[column] else f"#{column + 1}"
+        return marks.plain(self.header[column] if self.header else "") or f"#{column + 1}"
+
+    def choice(self, role: str) -> str | int:
+        """What to pass to choose the column that this role has."""
+        column = self.roles[role]
+        return self.title(column) if self.header and self.header[column] else column
+
+    def check_titles(self, columns: Collection[int], are_names: bool = False) -> None:
+        """Raises for an error among these headers; if they ``are_names``, for a stray date too."""
+        titles = [self.header[column] for column in columns] if self.header else []
+        kinds = (marks.ERROR, marks.FORMULA)
+        judged = [title if are_names or title.startswith(kinds) else "" for title in titles]
+
+        def blame(position: int, problem: str, *_: str | Option) -> InputError:
+            title, column = marks.plain(titles[position]), list(columns)[position]
+            place = f"{self.source}: the header {title!r:.40} of column {column + 1}"
+            return InputError(f"{place} {problem}")
+
+        marks.judge(np.arange(len(judged)), pa.array(judged, pa.string()), False, blame)
 
     def report(self, rest: str = "not used", columns: Sequence[int] = ()) -> None:
         """Logs which column was taken for what, and what ``columns``, or all others, are."""
@@ -106,7 +153,10 @@ class Sheet:
 
     def row(self, position: int) -> str:
         """What a spreadsheet calls the data row at this position."""
-        return f"row {self._row_names[position if self._kept is None else self._kept[position]]}"
+        return f"row {self._row_name(position)}"
+
+    def _row_name(self, position: int) -> object:
+        return self._row_names[position if self._kept is None else int(self._kept[position])]
 
     def error(self, position: int, problem: str, *more: str | Option) -> InputError:
         return InputError(f"{self.source}, {self.row(position)}: {problem}", *more)
@@ -117,34 +167,69 @@ class Sheet:
         self.columns = [column.take(rows) for column in self.columns]
 
     def names(self, *roles: str, blank: bool = False) -> tuple[np.ndarray, pa.Array]:
-        """An id per cell, column after column, and the names that the ids stand for."""
-        ids, names = cells.to_ids(self._joined([self.roles[role] for role in roles], pa.string()))
-        problems = {} if blank else {"is empty: fill it in or remove the row": pc.equal(names, "")}
-        if self.text and b'"' in self.text.text:
+        """An id per cell, column after column, and the names that the ids stand for.
+
+        The id is -1 for an empty list, and for a cell that is ``missing``.
+        """
+        columns = [self.roles[role] for role in roles]
+        ids, names = cells.to_ids(self._joined(columns, pa.string()))
+        known = self._known if roles == ("node",) else ()
+        ids, names = marks.judge(ids, names, self.missing, self._blame(columns), known)
+        if self.text and not self.is_workbook and b'"' in self.text.text:
             runs_on = pc.match_substring_regex(names, rf"[\r\n].*\x{ord(self.text.sep):02x}")
-            problems["runs over the following rows: close its quote"] = runs_on
-        for problem, flags in problems.items():
-            if (name := cells.first(flags)) is not None:
-                which, position = divmod(int(np.argmax(ids == name)), len(self))
-                raise self.error(position, f"the {roles[which]} {problem}")
+            self._refuse(ids, runs_on, roles, "runs over the following rows: close its quote")
+        if not blank:
+            self.refuse_empty(ids, names, *roles)
         return ids, names
+
+    def refuse_empty(self, ids: np.ndarray, names: pa.Array, *roles: str) -> None:
+        self._refuse(ids, pc.equal(names, ""), roles, "is empty: fill it in or remove the row")
+
+    def _refuse(self, ids: np.ndarray, flags: pa.Array, roles: Sequence[str], problem: str) -> None:
+        """Raises for the first cell of the first flagged name."""
+        if (name := cells.first(flags)) is not None:
+            which, position = divmod(int(np.argmax(ids == name)), len(self))
+            raise self.error(position, f"the {roles[which]} {problem}")
+
+    def drop_missing(self, ids: np.ndarray) -> np.ndarray:
+        """Drops the rows in which one of these ids from :meth:`names` is -1, and their ids."""
+        by_column = ids.reshape(-1, len(self))
+        is_whole = (by_column >= 0).all(axis=0)
+        if not is_whole.any():
+            raise InputError(f"{self.source} has a missing name in every row: check its columns")
+        if is_whole.all():
+            return ids
+        self.take(np.flatnonzero(is_whole))
+        return by_column[:, is_whole].ravel()
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
         """These columns of finite numbers, as float64 ``[rows, len(columns)]``."""
-
-        def blame(cell: int, problem: str, *more: str | Option) -> InputError:
-            column, row = columns[cell // len(self)], cell % len(self)
-            value = self.columns[column][row].as_py()
-            shown = "the empty cell" if value in ("", None) else f"{value!r:.40}"
-            return self.error(row, f"{shown} in column {self.title(column)!r} {problem}", *more)
-
-        joined = self._joined(columns, pa.float64())
+        joined, blame = self._joined(columns, pa.float64()), self._blame(columns)
+        if joined.type == pa.string() and (self.is_workbook or not self.text):
+            joined = marks.for_numbers(joined, blame)
         values = cells.to_numbers(joined, self.decimal, blame)
         if self.text and self.text.sep == ";" and self.decimal is None:
             cells.ask_about_points(joined, blame)
         if not (finite := np.isfinite(values)).all():
             raise blame(int(finite.argmin()), "is not a finite number: correct or remove it")
         return values.reshape(len(columns), -1).T
+
+    def _blame(self, columns: Sequence[int]) -> cells.Blame:
+        """Builds errors for the cells of these columns, counted end to end."""
+
+        def blame(cell: int, problem: str, *more: str | Option) -> InputError:
+            column, row = columns[cell // len(self)], cell % len(self)
+            value = self.columns[column][row].as_py()
+            value = marks.plain(value) if isinstance(value, str) else value
+            shown = "the empty cell" if value in ("", None) else f"{value!r:.40}"
+            place = f"column {self.title(column)!r}"
+            if self.is_workbook:
+                from openpyxl.utils import get_column_letter
+
+                place += f" (cell {get_column_letter(column + 1)}{self._row_name(row)})"
+            return self.error(row, f"{shown} in {place} {problem}", *more)
+
+        return blame
 
     def _joined(self, positions: Sequence[int], common: pa.DataType) -> pa.ChunkedArray:
         """The columns end to end, as text if any is, or else as ``common`` if types differ."""

@@ -1,7 +1,10 @@
 """Hypergraphs from a table: a row per incidence, or a matrix with a row per node."""
 
+import copy
 import logging
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Unpack
 
 import numpy as np
@@ -12,35 +15,54 @@ from torch import Tensor
 
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.io.files import ColumnError, InputError
-from torch_geometric_hmn.io.tables import cells, lists
+from torch_geometric_hmn.io.tables import cells, lists, marks
+from torch_geometric_hmn.io.tables.directions import (
+    is_direction,
+    read_directions,
+    signs_as_directions,
+)
 from torch_geometric_hmn.io.tables.header import Choice, Role
 from torch_geometric_hmn.io.tables.precision import as_weights, read_weights
+from torch_geometric_hmn.io.tables.role_checks import ask_about_measurements, ask_about_order
 from torch_geometric_hmn.io.tables.sheet import Sheet, Table, TableOptions
 from torch_geometric_hmn.io.tables.spelling import warn_of_slips
 from torch_geometric_hmn.utils.options import Option
+
+Named = tuple[np.ndarray, pa.Array]  # an id per row, and the names of the ids
 
 NODE_HEADERS = ("node", "nodes", "node_id", "node_name", "vertex")
 WEIGHT_HEADERS = ("weight", "weights", "score", "count", "value", "strength", "frequency", "share")
 USUAL_NODES, USUAL_HYPEREDGES = (
     tuple(name + end for name in names.split() for end in ("", "_id"))
-    for names in ("document doc author user member gene protein", "word term paper item group set")
+    for names in (
+        "document doc author user member gene protein metabolite",
+        "word term paper item group set reaction",
+    )
 )
 _HYPEREDGE_HEADERS = (
     *("hyperedge", "hyperedges", "hyperedge_id", "hyperedge_name"),
     *("edge", "edges", "edge_id"),
 )
-_DIRECTIONS = {"tail": TAIL, "source": TAIL, "head": HEAD, "target": HEAD, "": 0}
+_EDVW_HEADERS = (
+    "incidence_weight",
+    "edvw",
+    *WEIGHT_HEADERS,
+    "tfidf",
+    "coefficient",
+    "stoichiometry",
+)
 
 
 def read_table(
     table: Table,
     *,
     node: Choice = None,
-    hyperedge: Choice = None,
+    hyperedge: Choice | Sequence[str | int] = None,
     weight: Choice = None,
     direction: Choice = None,
     hyperedge_weight: Choice = None,
     split: lists.Split = None,
+    signed: bool = False,
     **options: Unpack[TableOptions],
 ) -> IncidenceData:
     """Reads a hypergraph from a table with a row per (node, hyperedge, weight, direction).
@@ -53,52 +75,54 @@ def read_table(
     Args:
         table: The path of a CSV, TSV, Excel or Parquet file, or a pandas data frame.
         node: The column of node names.
-        hyperedge: The column of hyperedge names.
+        hyperedge: The column of hyperedge names, or a list of columns that together name one.
         weight: The optional column of the node's weight in the hyperedge (the EDVW).
-        direction: The optional column that says ``tail`` or ``head``.
+        direction: The optional column that says ``tail`` or ``head``, or the like.
         hyperedge_weight: The optional column of the hyperedge's weight, equal in all its rows.
         split: The text between the names in cells such as ``A;B;C``. They are a hyperedge's
             members, unless a header or a choice says that the other column holds the nodes.
             ``False`` takes each cell as one name.
+        signed: Take the weights as coefficients: negative for a tail, positive for a head.
         **options: See :class:`TableOptions`.
 
     Raises:
         InputError: If the table is malformed or ambiguous.
     """
-    edvw_headers = ("incidence_weight", "edvw", *WEIGHT_HEADERS, "tfidf")
+    node_role = Role("node", (*NODE_HEADERS, "members", "genes"), node, usual=USUAL_NODES)
+    key_roles = Role("hyperedge", _HYPEREDGE_HEADERS, usual=USUAL_HYPEREDGES).for_each(hyperedge)
     roles = [
-        Role("node", (*NODE_HEADERS, "members", "genes"), node, usual=USUAL_NODES),
-        Role("hyperedge", _HYPEREDGE_HEADERS, hyperedge, usual=USUAL_HYPEREDGES),
-        Role("weight", edvw_headers, weight, False, cells.looks_numeric),
-        Role("direction", ("direction",), direction, False, _is_direction),
+        node_role,
+        *key_roles,
+        Role("weight", _EDVW_HEADERS, weight, False, cells.looks_numeric),
+        Role("direction", ("direction",), direction, False, is_direction),
         Role("hyperedge_weight", ("hyperedge_weight", "edge_weight"), hyperedge_weight, False),
     ]
     sheet = Sheet(table, roles, **options)
-    _expand_lists(sheet, roles[0], roles[1], split)
-    with ThreadPoolExecutor(min(2, torch.get_num_threads())) as pool:
-        nodes, hyperedges = pool.map(sheet.names, ["node", "hyperedge"])
-    if split is None:
-        lists.ask_about_lists(sheet, "name", *nodes, len(hyperedges[1]) == len(sheet), ";|,/ ")
-        lists.ask_about_lists(sheet, "name", *hyperedges, len(nodes[1]) == len(sheet), ";|,/ ")
-    warn_of_slips(nodes[1], sheet.source)
-    warn_of_slips(hyperedges[1], sheet.source)
-    data = named_data(*nodes, hyperedges[0], hyperedges[1].to_pylist())
+    (node_ids, node_names), (hyperedge_ids, hyperedge_names) = _names(
+        sheet, node_role, key_roles, split
+    )
+    per_hyperedge = None
+    if "hyperedge_weight" in sheet:
+        per_hyperedge = _hyperedge_weights(sheet, hyperedge_ids, hyperedge_names)
+    ids = sheet.drop_missing(np.concatenate([node_ids, hyperedge_ids])).reshape(2, -1)
+    data = named_data(ids[0], node_names, ids[1], hyperedge_names.to_pylist())
+    data.hyperedge_weight = per_hyperedge
     if "weight" in sheet:
         data.incidence_weight = read_weights(sheet, "weight")
     if hyperedge is None and not roles[1].find(sheet.header or []) and _is_narrow_matrix(data):
         called = " and ".join(data.hyperedge_names[:2])
         problem = f"{sheet.source}: hyperedges would be called {called}. If they are, pass "
         raise ColumnError(problem, Option("hyperedge", sheet.roles["hyperedge"]))
-    if "direction" in sheet and (incidence_role := _directions(sheet)).any():
+    if "direction" in sheet and (incidence_role := read_directions(sheet)).any():
         data.incidence_role = incidence_role
-    if "hyperedge_weight" in sheet:
-        data.hyperedge_weight = _hyperedge_weights(sheet, hyperedges[0], data.hyperedge_names)
+    if signed:
+        _use_signs(sheet, data)
     sheet.report()
     return data
 
 
 def read_matrix(
-    table: Table, *, node: Choice = None, **options: Unpack[TableOptions]
+    table: Table, *, node: Choice = None, signed: bool = False, **options: Unpack[TableOptions]
 ) -> IncidenceData:
     """Reads an incidence matrix with a row per node and a column per hyperedge.
 
@@ -107,13 +131,15 @@ def read_matrix(
     Args:
         table: As in :func:`read_table`.
         node: The column of node names, the first by default. ``False`` numbers the rows from 1.
+        signed: Take the numbers as coefficients: negative for a tail, positive for a head.
         **options: See :class:`TableOptions`.
     """
     usual = (*NODE_HEADERS, "id", "name", *USUAL_NODES)  # any may also be a hyperedge's name
     role = Role("node", (), node, node is not False, _is_text, usual)
     sheet = Sheet(table, [role], **options)
-    rows = np.arange(len(sheet))
-    ids, names = sheet.names("node") if "node" in sheet else (rows, pa.array(rows + 1).cast("str"))
+    ids = np.arange(len(sheet))
+    ids, names = sheet.names("node") if "node" in sheet else (ids, pa.array(ids + 1).cast("str"))
+    ids = sheet.drop_missing(ids)
     if node is None:
         column = sheet.roles["node"]
         title = sheet.header[column] if sheet.header else "?"
@@ -123,15 +149,18 @@ def read_matrix(
             problem = f"{sheet.source}: no column is known to hold the nodes' names. Pass "
             raise InputError(problem, Option("node"), ", or ", Option("node", False), " for none")
     if len(names) < len(sheet):
-        row = int(np.argmax(ids != rows))
+        row = int(np.argmax(ids != np.arange(len(ids))))
         raise sheet.error(row, f"node {names[ids[row]].as_py()!r} has a row already: keep one")
     columns = number_columns(sheet)
+    sheet.check_titles(columns, are_names=True)
     values = _entries(sheet, columns)
     refuse_totals(sheet, values)
     hyperedge, member = np.nonzero(values.T)
     data = named_data(member, names, hyperedge, [sheet.title(i) for i in columns])
     if ((weights := values[member, hyperedge]) != 1).any():
         data.incidence_weight = as_weights(weights, lambda i, text: sheet.error(member[i], text))
+    if signed:
+        signs_as_directions(data)
     sheet.report("hyperedges", columns)
     return data
 
@@ -167,6 +196,7 @@ def number_columns(sheet: Sheet) -> list[int]:
     if len(set(titles := list(map(sheet.title, columns)))) < len(titles):
         name = next(name for name in titles if titles.count(name) > 1)
         raise InputError(f"{sheet.source} has two columns called {name!r}: rename one of them")
+    sheet.check_titles(columns)
     return columns
 
 
@@ -203,15 +233,66 @@ def _is_narrow_matrix(data: IncidenceData) -> bool:
     return has_zero or (binary and row_per_node and len(names) == 2 < data.num_nodes)
 
 
-def _expand_lists(sheet: Sheet, node: Role, hyperedge: Role, split: lists.Split) -> None:
-    first, second = (sheet.roles[role.option] for role in (node, hyperedge))
-    stated = node.find([sheet.title(first)], usual=True) or hyperedge.find([sheet.title(second)])
-    if not stated and node.choice is None and hyperedge.choice is None:
-        listed = [lists.holds_lists(sheet, role, split) for role in ("node", "hyperedge")]
-        if listed == [False, True]:
-            sheet.roles.update(node=second, hyperedge=first)
-    for role in ("node", "hyperedge"):
-        lists.expand(sheet, role, split)
+def _names(sheet: Sheet, node: Role, keys: list[Role], split: lists.Split) -> tuple[Named, Named]:
+    """The nodes and the hyperedges, with a row per member. Asks where they are in doubt."""
+    roles = {"node": node, "hyperedge": keys[0]}
+    titles = {name: [sheet.title(sheet.roles[name])] for name in roles}
+    stated = {
+        name for name, role in roles.items() if role.choice is not None or role.find(titles[name])
+    }
+    splittable = ["node"] if len(keys) > 1 else ["node", "hyperedge"]
+    listed = [name for name in splittable if lists.holds_lists(sheet, name, split)]
+    if listed == ["hyperedge"] and not stated and not node.find(titles["node"], usual=True):
+        sheet.roles.update(node=sheet.roles["hyperedge"], hyperedge=sheet.roles["node"])
+        listed, stated = ["node"], set(roles)
+    for name in listed or splittable:
+        lists.expand(sheet, name, split)
+    with ThreadPoolExecutor(min(2, torch.get_num_threads())) as pool:
+        found = pool.map(partial(sheet.names, blank=True), ["node", *(key.name for key in keys)])
+        nodes, *parts = found
+    hyperedges = _joined_key(parts)
+    for (name, role), (_, names) in zip(roles.items(), (nodes, hyperedges)):
+        if name not in stated and not role.find(titles[name], usual=True):
+            ask_about_measurements(sheet, name, names)
+    for own, other in ((nodes, hyperedges), (hyperedges, nodes))[: len(splittable)]:
+        if split is None:
+            lists.ask_about_lists(sheet, "name", *own, len(other[1]) == len(sheet), ";|,/ ")
+    for role, (ids, names) in zip([node, *keys], [nodes, *parts]):
+        sheet.refuse_empty(ids, names, role.option)
+        warn_of_slips(names, sheet.source)
+    if not stated and not listed:
+        ask_about_order(sheet)
+    return nodes, hyperedges
+
+
+def _joined_key(parts: list[Named]) -> Named:
+    """Names such as ``ann, monday``. A part with a comma is quoted, so that no two keys merge."""
+    if len(parts) == 1:
+        return parts[0]
+    columns = []
+    for ids, names in parts:
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(names, '"', '""'), '"', "")
+        written = pc.if_else(pc.match_substring_regex(names, '[,"]'), quoted, names)
+        columns.append(written.take(pa.array(ids, mask=ids < 0)))
+    encoded = pc.dictionary_encode(pc.binary_join_element_wise(*columns, ", "))
+    return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary
+
+
+def _use_signs(sheet: Sheet, data: IncidenceData) -> None:
+    """Where a column of directions is there too, it holds, but no head may be negative."""
+    stated = data.incidence_role
+    if stated is None and "weight" not in sheet:
+        raise InputError(
+            f"{sheet.source} has no weights, so no signs: drop ", Option("signed", True)
+        )
+    signs_as_directions(data)
+    if stated is not None:
+        if (rows := ((stated == HEAD) & (data.incidence_role == TAIL)).nonzero()).numel():
+            raise sheet.error(int(rows[0]), "a head has a negative weight: correct one of the two")
+        data.incidence_role = torch.where(stated == 0, data.incidence_role, stated)
+    is_member = data.incidence_weight != 0  # as in a matrix
+    for name in ("hyperedge_index", "incidence_weight", "incidence_role"):
+        data[name] = data[name][..., is_member]
 
 
 def _entries(sheet: Sheet, columns: list[int]) -> np.ndarray:
@@ -229,33 +310,21 @@ def _is_text(cell: str) -> bool:
 
 
 def _holds_only_text(column: pa.ChunkedArray) -> bool:
-    if not any(map(_is_text, cells.sample(column))):
+    if not any(_is_text(marks.as_evidence(cell)) for cell in cells.sample(column)):
         return False
     return not pc.any(pc.match_substring_regex(column.cast("str"), r"^\W*\d[\d\W]*$")).as_py()
 
 
-def _is_direction(cell: str) -> bool:
-    return bool(_DIRECTIONS.get(cell.casefold()))
-
-
-def _directions(sheet: Sheet) -> Tensor:
-    ids, words = sheet.names("direction", blank=True)
-    roles = []
-    for position, word in enumerate(words.to_pylist()):
-        if word.casefold() not in _DIRECTIONS:
-            row = int(np.argmax(ids == position))
-            raise sheet.error(row, f"{word!r:.40} is not a direction: write 'tail' or 'head'")
-        roles.append(_DIRECTIONS[word.casefold()])
-    return torch.from_numpy(np.array(roles, np.int8)[ids])
-
-
-def _hyperedge_weights(sheet: Sheet, ids: np.ndarray, names: list[str]) -> Tensor:
+def _hyperedge_weights(sheet: Sheet, ids: np.ndarray, names: pa.Array) -> Tensor:
+    """From every row that names a hyperedge, also one that has no members."""
+    sheet = copy.copy(sheet)
+    ids = sheet.drop_missing(ids)
     weights = read_weights(sheet, "hyperedge_weight")
     if conflict := cells.first_conflict(ids, weights.numpy(), len(names)):
         row, earlier = conflict
         raise sheet.error(
             row,
-            f"hyperedge {names[ids[row]]!r} has weight {weights[row]:g} here but "
+            f"hyperedge {names[ids[row]].as_py()!r} has weight {weights[row]:g} here but "
             f"{weights[earlier]:g} in {sheet.row(earlier)}: give it one weight, or pass ",
             Option("weight", sheet.title(sheet.roles["hyperedge_weight"])),
             " if it is the node's",

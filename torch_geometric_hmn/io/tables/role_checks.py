@@ -1,0 +1,43 @@
+"""Asks where a column that nothing names would be taken for the wrong thing."""
+
+import re
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from torch_geometric_hmn.io.files import ColumnError
+from torch_geometric_hmn.io.tables import cells
+from torch_geometric_hmn.io.tables.header import key
+from torch_geometric_hmn.io.tables.sheet import Sheet
+from torch_geometric_hmn.utils.options import Option
+
+_FRACTION = r"^[+-]?(\d*\.\d*[1-9]\d*|0,\d+|[\d.,]+[eE][+-]\d+)$"
+_MOSTLY = 0.9
+_COLLECTION = re.compile(
+    "(reaction|rxn|pathway|subsystem|complex|geneset|set|group|cluster|module|team|committee|"
+    "basket|order|transaction|invoice|recipe|playlist)(e?s)?(id|name|no|number)?"
+)
+
+
+def ask_about_measurements(sheet: Sheet, role: str, names: pa.Array) -> None:
+    """Raises if the names are numbers with fractions, such as p-values."""
+    head = names[:100].to_pylist()
+    if sum(map(cells.looks_numeric, head)) < _MOSTLY * len(head):
+        return
+    if (fraction := cells.first(pc.match_substring_regex(names, _FRACTION))) is not None:
+        raise ColumnError(
+            f"{sheet.source}: column {sheet.title(sheet.roles[role])!r} holds measurements such "
+            f"as {names[fraction]}, and so no {role}s. If they are names, pass ",
+            Option(role, sheet.choice(role)),
+        )
+
+
+def ask_about_order(sheet: Sheet) -> None:
+    """Raises if position would make nodes of what has members, as in ``reaction,metabolite``."""
+    first, second = (sheet.title(sheet.roles[role]) for role in ("node", "hyperedge"))
+    if _COLLECTION.fullmatch(key(first)) and not _COLLECTION.fullmatch(key(second)):
+        raise ColumnError(
+            f"{sheet.source}: {first!r} comes first, where the nodes usually are. Pass ",
+            *(Option("hyperedge", sheet.choice("node")), " if it holds the hyperedges, or "),
+            *(Option("node", sheet.choice("node")), " if it holds the nodes"),
+        )
