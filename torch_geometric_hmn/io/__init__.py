@@ -12,14 +12,9 @@ from torch_geometric_hmn.io.hypergraph import read_hypergraph
 from torch_geometric_hmn.io.output.archive import ArchiveError
 from torch_geometric_hmn.io.output.results import results_folder
 from torch_geometric_hmn.io.output.write import write_csv
-from torch_geometric_hmn.io.peers.convert import (
-    from_dhg,
-    from_hypernetx,
-    from_xgi,
-    to_dhg,
-    to_hypernetx,
-    to_xgi,
-)
+from torch_geometric_hmn.io.peers.dhg import from_dhg, to_dhg
+from torch_geometric_hmn.io.peers.hypernetx import from_hypernetx, to_hypernetx
+from torch_geometric_hmn.io.peers.xgi import from_xgi, to_xgi
 from torch_geometric_hmn.io.tables.edges import read_edges
 from torch_geometric_hmn.io.tables.holdout import add_test_labels
 from torch_geometric_hmn.io.tables.node_tables import (

@@ -11,6 +11,7 @@ import numpy as np
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io import kinds
+from torch_geometric_hmn.io.biology.cobra import read_cobra
 from torch_geometric_hmn.io.files import (
     ColumnError,
     InputError,
@@ -19,11 +20,15 @@ from torch_geometric_hmn.io.files import (
     read_text,
     suffix_of,
 )
-from torch_geometric_hmn.io.formats import benson
+from torch_geometric_hmn.io.formats import benson, simplices
+from torch_geometric_hmn.io.formats.documents import MAX_DOCUMENT_BYTES
 from torch_geometric_hmn.io.formats.folder import read_folder
+from torch_geometric_hmn.io.formats.gmt import read_gmt
 from torch_geometric_hmn.io.formats.hif import read_hif, record_weight
-from torch_geometric_hmn.io.formats.lines import read_gmt, read_hmetis, read_hyperedges
-from torch_geometric_hmn.io.formats.matrices import is_cobra, read_cobra, read_matrix_market
+from torch_geometric_hmn.io.formats.hmetis import read_hmetis
+from torch_geometric_hmn.io.formats.lines import read_hyperedges
+from torch_geometric_hmn.io.formats.matrix_market import read_matrix_market
+from torch_geometric_hmn.io.formats.text_lines import read_items
 from torch_geometric_hmn.io.tables.header import key
 from torch_geometric_hmn.io.tables.precision import as_weights, blame_file
 from torch_geometric_hmn.io.tables.sheet import TableOptions
@@ -48,6 +53,7 @@ READERS: dict[str, Callable[..., IncidenceData]] = {
     "gmt": read_gmt,
     "hmetis": read_hmetis,
     "mtx": read_matrix_market,
+    "simplices": simplices.read_simplices,
     "texts": read_folder,
 }
 _REFUSED = {
@@ -64,8 +70,13 @@ def format_of(path: PathLike, encoding: str = "utf-8") -> str | None:
         return "texts"
     if benson.is_hyperedge_file(path):
         return "lines"
+    if simplices.is_simplex_file(path):
+        return "simplices"
     named = kinds.FORMAT_OF_SUFFIX.get(suffix_of(path))
-    return "cobra" if named == "hif" and location.is_file() and is_cobra(path, encoding) else named
+    if named == "hif" and location.is_file():
+        text = read_text(path, encoding, MAX_DOCUMENT_BYTES)
+        return "cobra" if '"reactions"' in text and '"incidences"' not in text else named
+    return named
 
 
 def read_hypergraph(path: PathLike, format: str | None = None, **options: object) -> IncidenceData:
@@ -74,9 +85,11 @@ def read_hypergraph(path: PathLike, format: str | None = None, **options: object
     Args:
         path: The file or folder.
         format: ``'table'``, ``'matrix'``, ``'lines'``, ``'hif'``, ``'cobra'``, ``'gmt'``,
-            ``'hmetis'``, ``'mtx'`` or ``'texts'``. By default what the suffix says, or a table.
+            ``'hmetis'``, ``'mtx'``, ``'simplices'`` or ``'texts'``. By default what the name
+            says, or a table.
         **options: ``encoding``; the arguments of :func:`read_table`, :func:`read_matrix` or
-            :func:`read_hyperedges`; or for texts, ``min_df``, ``max_df`` and ``vocabulary``.
+            :func:`read_hyperedges`; ``missing`` for HIF and GMT; ``descriptions`` for GMT;
+            ``signed`` for Matrix Market; or for texts, ``min_df``, ``max_df`` and ``vocabulary``.
 
     Raises:
         InputError: If the file is malformed or ambiguous; or, with the node's and the
@@ -102,6 +115,9 @@ def read_hypergraph(path: PathLike, format: str | None = None, **options: object
             first = int(wrong.byte().argmax())
             node, edge = data.hyperedge_index[:, first] if "incidence" in name else (0, first)
             place = problem.format(node=data.node_names[node], edge=data.hyperedge_names[edge])
+            if name == "incidence_weight" and "signed" in accepted:
+                advice = ", or if negative numbers are tails and positive ones heads, pass "
+                raise InputError(f"{path}: {place}{advice}", Option("signed", True))
             raise InputError(f"{path}: {place}")
     return data
 
@@ -114,7 +130,7 @@ def _with_other_formats(
         return error
     encoding, text = options.get("encoding", "utf-8"), ""
     with suppress(InputError):  # a workbook is no text
-        text = read_text(path, encoding)
+        text = read_items(path, encoding)
     if other := format_of(path, encoding) or kinds.evident_format(text):
         kept = error.parts if tried == "lines" else (f"{path} seems to be in the {other} format",)
         return error if other == tried else InputError(*kept, ": pass ", Option("format", other))

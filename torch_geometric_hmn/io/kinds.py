@@ -13,10 +13,11 @@ FORMAT_OF_SUFFIX = {
     ".hgr": "hmetis",
     ".hmetis": "hmetis",
     ".mtx": "mtx",
+    **dict.fromkeys((".xml", ".sbml", ".yaml", ".yml", ".mat"), "cobra"),
 }
 _UNREAD_SUFFIXES = (
     ".arff .cnf .dimacs .dot .gaf .gexf .gml .gmx .gpad .graph .graphml .hg .htm .html .jsonl "
-    ".ndjson .net .obo .owl .patoh .rtf .sbml .sif .xml .yaml .yml"
+    ".ndjson .net .obo .owl .patoh .rtf .sif"
 )
 _UNREAD_STARTS = {
     "XML or HTML": r"(?i)\s*<(\?xml|!doctype|html)",
@@ -34,9 +35,9 @@ _REMEDIES = {
 def refuse_other_kinds(path: PathLike, head: str, wanted: str) -> None:
     """Raises if the suffix or the start of the text shows that this is not ``wanted``."""
     suffix = suffix_of(path)
-    if suffix in FORMAT_OF_SUFFIX or head.startswith("%%MatrixMarket"):
-        kind = f"a {suffix}" if suffix in FORMAT_OF_SUFFIX else "a Matrix Market"
-        raise LayoutError(f"{path} is {kind} file, not {wanted}")
+    if suffix in FORMAT_OF_SUFFIX or format_of_start(head):
+        kind = suffix if suffix in FORMAT_OF_SUFFIX else format_of_start(head)
+        raise LayoutError(f"{path} is a {kind} file, not {wanted}")
     kinds = [kind for kind, start in _UNREAD_STARTS.items() if re.match(start, head)]
     if kinds or suffix in _UNREAD_SUFFIXES.split():
         kind = kinds[0] if kinds else f"a {suffix} file"
@@ -44,14 +45,21 @@ def refuse_other_kinds(path: PathLike, head: str, wanted: str) -> None:
         raise InputError(f"{path} is {kind}, which is not read as {wanted}: {remedy}")
 
 
-def evident_format(text: str) -> str | None:
-    """The format that these lines are in, if their content shows it."""
+def format_of_start(text: str) -> str | None:
+    """The format that the first characters name."""
     if text.startswith("%%MatrixMarket"):
         return "mtx"
+    return "cobra" if text.startswith("<") and "<sbml" in text[:1000] else None
+
+
+def evident_format(text: str) -> str | None:
+    """The format that these lines are in, if their content shows it."""
+    if named := format_of_start(text):
+        return named
     lines = [line for line in text.splitlines() if line.strip() and line[0] != "%"]
     if lines and _are_gene_sets(lines[:100]):
         return "gmt"
-    if len(lines) > 1 and all(re.fullmatch(r"\s*[01]([\t;, ]+[01]){2,}\s*", x) for x in lines):
+    if len(lines) > 1 and all(re.fullmatch(r"\s*[01]([\t;, ]++[01]){2,}+\s*", x) for x in lines):
         return "matrix"
     if lines and (counts := re.fullmatch(r"\s*(\d{1,9})\s+(\d{1,9})(\s+[01]{1,2})?\s*", lines[0])):
         node_weights = int(counts[2]) * (int(counts[3] or 0) >= 10)

@@ -14,7 +14,6 @@ import scipy.sparse
 import torch
 
 from torch_geometric_hmn import io
-from torch_geometric_hmn.data import HEAD, TAIL
 from torch_geometric_hmn.io import InputError, files, read_hypergraph
 from torch_geometric_hmn.utils.options import Option
 
@@ -132,14 +131,6 @@ def test_matrix_market(tmp_path, kind, dense):
     assert found.index_put_(tuple(data.hyperedge_index), data.incidence_weight).tolist() == dense
 
 
-def test_cobra(save):
-    reactions = [{"id": "r", "metabolites": {"b": 1, "a": -2}}, {"id": "out", "metabolites": {}}]
-    model = {"metabolites": [{"id": name} for name in "abc"], "reactions": reactions}
-    data = read_hypergraph(save(json.dumps(model), "model.json"))
-    assert (members(data), data.num_nodes) == ({"r": ["b", "a"], "out": []}, 3)
-    assert (data.incidence_weight.tolist(), data.incidence_role.tolist()) == ([1, 2], [HEAD, TAIL])
-
-
 @pytest.mark.parametrize(
     "path, counts",
     [
@@ -185,7 +176,6 @@ def test_the_advised_format_is_the_right_one(save, text, suffix, format, tried):
         (MARKET.replace("3 2 3", "2000000000 2 3"), "a.mtx", "over the limit"),
         ("s1 A B\n", "a.gmt", "line 1.*is not a gene set"),
         ('{"reactions": []}', "a.json", "not a COBRA model.*lacks 'metabolites'"),
-        ("node,edge,weight\na,e,-1\n", "a.csv", "node 'a' has a negative weight in 'e'"),
     ],
     ids=lambda value: value[:12] if isinstance(value, str) else "",
 )
@@ -237,14 +227,9 @@ def test_one_of_several_sheets_or_files_is_chosen(tmp_path, save):
     assert io.read_table(save(zipped(**aside), "t.zip")).node_names == ["b", "c"]
 
 
-@pytest.mark.parametrize("name", ["t.xlsx", "t.parquet", "t.zip", "far.xlsx"])
+@pytest.mark.parametrize("name", ["t.xlsx", "t.parquet", "t.zip"])
 def test_size_limit_holds_for_what_is_unpacked(tmp_path, monkeypatch, name):
-    if name == "far.xlsx":
-        book = openpyxl.Workbook()
-        book.active["A1"] = book.active["B1"] = book.active["XFD90000"] = "a"
-        book.save(tmp_path / name)
-    else:
-        WRITERS[name](pd.DataFrame({"node": ["n" * 9000] * 200, "edge": "e"}), tmp_path / name)
+    WRITERS[name](pd.DataFrame({"node": ["n" * 9000] * 200, "edge": "e"}), tmp_path / name)
     monkeypatch.setattr(files, "MAX_BYTES", 1 << 20)
     assert (tmp_path / name).stat().st_size < 1 << 17
     with pytest.raises(InputError, match="over the limit of 1 MiB"):

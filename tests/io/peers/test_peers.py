@@ -76,13 +76,52 @@ def test_repeated_incidences_add_up():
 
 def test_dhg(data):
     pytest.importorskip("dhg")
-    with pytest.warns(UserWarning, match="cannot hold incidence_weight"):
-        peer = io.to_dhg(data)
+    lost = "incidence_weight" + " or incidence_role" * ("incidence_role" in data)
+    with pytest.raises(ValueError, match=f"cannot hold {lost}: .*`allow_loss=True`"):
+        io.to_dhg(data)
+    peer = io.to_dhg(data, allow_loss=True)
     assert peer.e == ([(0, 1, 2), (2, 3), (0, 4)], [2, 3, 4])
     back = io.from_dhg(peer)
     assert torch.equal(back.hyperedge_index, data.hyperedge_index)
     assert (back.num_nodes, back.hyperedge_weight.tolist()) == (6, [2, 3, 4])
     assert io.to_dhg(IncidenceData.from_sets([[1, 2], [2, 1]])).e == ([(1, 2)], [2])
+
+
+def test_dhg_is_refused_only_what_would_be_lost():
+    dhg = pytest.importorskip("dhg")
+    assert io.to_dhg(IncidenceData.from_sets([{0: 1, 1: 1}])).e == ([(0, 1)], [1])
+    with pytest.raises(ValueError, match="cannot hold incidence_role"):
+        io.to_dhg(IncidenceData.from_pairs([([0], [1])]))
+    with pytest.raises(TypeError, match="DiGraph would lose"):
+        io.from_dhg(dhg.DiGraph(2, [(1, 0)]))
+
+
+@pytest.mark.parametrize("library", ["xgi", "hypernetx"])
+def test_further_attributes_come_back(data, library):
+    pytest.importorskip(library)
+    data.hyperedge_time = torch.tensor([2**60 + 1, 2, 3, 4])
+    data.hyperedge_reversible = torch.tensor([True, False, False, True])
+    data.hyperedge_score = torch.tensor([0.1, 0.2, 0.3, 1])
+    data.metadata = {"name": "small", "year": 2020}
+    back = getattr(io, f"from_{library}")(getattr(io, f"to_{library}")(data))
+    for key in ("hyperedge_time", "hyperedge_reversible", "hyperedge_score"):
+        assert back[key].dtype == data[key].dtype and torch.equal(back[key], data[key])
+    assert back.metadata == data.metadata
+
+
+def test_xgi_has_no_attributes_of_incidences(data):
+    pytest.importorskip("xgi")
+    data.incidence_y = torch.arange(7)
+    with pytest.raises(ValueError, match="'incidence_y': use write_hif.*`allow_loss=True`"):
+        io.to_xgi(data)
+    assert contents(io.from_xgi(io.to_xgi(data, allow_loss=True))) == contents(data)
+    assert io.from_hif_dict(io.to_hif_dict(data)).incidence_y.tolist() == list(range(7))
+
+
+def test_a_missing_id_is_no_name():
+    xgi = pytest.importorskip("xgi")
+    with pytest.raises(ValueError, match="nan is an id"):
+        io.from_xgi(xgi.Hypergraph([[1, float("nan")]]))
 
 
 def weights_by_edge(data):

@@ -12,7 +12,7 @@ def edges(data):
 
 def test_an_edge_counts_once_however_it_is_listed(save):
     text = "protein1 protein2 combined_score\nNA 007 2\n007 NA 2\n7 NA 3\n7 7 1\n"
-    assert edges(read_edges(save(text))) == [
+    assert edges(read_edges(save(text), missing=False)) == [
         ("007", "NA", 2),
         ("7", "7", 1),
         ("7", "NA", 3),
@@ -76,6 +76,52 @@ def test_biogrid(real_data):
     assert data.num_nodes == 99 and "edge_weight" not in data and "edge_type" not in data
     found = {frozenset(data.node_names[i] for i in pair) for pair in data.edge_index.T}
     assert found == set(map(frozenset, frame.to_numpy()))
+
+
+@pytest.mark.parametrize("as_frame", [False, True])
+def test_biogrids_genes_stay_distinct(save, as_frame):
+    titles = ("BioGRID ID", "Systematic Name", "Official Symbol", "Organism ID")
+    genes = {
+        "CDC42 (taxon:9606)": (1, "-", "CDC42", 9606),
+        "CDC42 (taxon:559292)": (2, "YLR229C", "CDC42", 559292),
+        "YBR1W": (3, "YBR1W", "-", 559292),
+        "BioGRID:4": (4, "-", "-", 9606),
+        "BioGRID:5": (5, "-", "-", 9606),
+        "TEC (BioGRID:6)": (6, "-", "TEC", 9606),
+        "TEC (BioGRID:7)": (7, "-", "TEC", 9606),
+        "PAK1": (8, "-", "PAK1", 9606),
+    }
+    pairs = list(zip(genes, list(genes)[1:]))
+    header = ["#BioGRID Interaction ID", *(f"{t} Interactor {s}" for s in "AB" for t in titles)]
+    rows = [(i, *genes[a], *genes[b]) for i, (a, b) in enumerate(pairs)]
+    frame = pd.DataFrame(rows, columns=header)
+    data = read_edges(frame if as_frame else save(frame.to_csv(sep="\t", index=False)))
+    assert data.node_names == list(genes)
+    assert [(data.node_names[a], data.node_names[b]) for a, b in data.edge_index.T[:7]] == pairs
+
+
+def test_a_gene_with_neither_symbol_nor_id(save):
+    text = "Official Symbol Interactor A,Official Symbol Interactor B\nTEC,PAK1\nTEC,-\n"
+    with pytest.raises(InputError, match="row 3: a gene has no symbol and no id"):
+        read_edges(save(text))
+    assert read_edges(save(text), missing="-").node_names == ["TEC", "PAK1"]
+
+
+def test_a_missing_end_and_measurements(save):
+    path = save("source,target\n1,2\n3,None\n4,None\n")
+    with pytest.raises(InputError, match="`missing='None'`"):
+        read_edges(path)
+    data = read_edges(path, missing="None")
+    assert data.node_names == ["1", "3", "4", "2"] and data.edge_index.tolist() == [[0, 3], [3, 0]]
+    path = save("gene,pvalue\nAbc1,1.5e-09\nDef2,2.2e-07\n")
+    with pytest.raises(InputError, match="measurements.*`target='pvalue'`"):
+        read_edges(path)
+    assert read_edges(path, target="pvalue").num_nodes == 4
+
+
+def test_an_unclosed_quote_in_an_unused_column(save):
+    text = 'source\ttarget\tnote\na\tb\t"5 prime\nb\tc\tx\nc\td\t3" end\nd\te\ty\n'
+    assert read_edges(save(text), kind=False).num_edges == 2 * 4
 
 
 def test_a_list_of_neighbours(save):

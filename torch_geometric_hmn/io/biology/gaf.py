@@ -186,7 +186,8 @@ def _ways(products: list[Product], names: list[str]) -> list[list[_Match]]:
     def by_symbol(product: Product) -> list[_Match]:
         if product.symbol in nodes:  # then a node with one of its synonyms is another gene
             return [_Match(node, product) for node in nodes[product.symbol]]
-        found = (node for name in product.synonyms for node in nodes.get(name, ()))
+        synonyms = dict.fromkeys(product.synonyms.split("|"))
+        found = (node for name in synonyms for node in nodes.get(name, ()))
         return [_Match(node, product, by_synonym=True) for node in found]
 
     return [

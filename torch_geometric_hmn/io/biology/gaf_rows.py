@@ -1,13 +1,13 @@
 """The rows of one GO annotation file (GAF 2.x), and which of them to keep."""
 
-import io
 from array import array
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
 from torch_geometric_hmn.io.files import InputError, read_text
+from torch_geometric_hmn.io.formats.text_lines import numbered_lines
 from torch_geometric_hmn.utils.options import Option
 from torch_geometric_hmn.utils.paths import PathLike
 
@@ -32,7 +32,6 @@ _QUALIFIERS = _UPSTREAM | {
 # What a row means by no qualifier, as before GAF 2.2.
 _UNQUALIFIED = {"P": "involved_in", "F": "enables", "C": "located_in"}
 _NUM_COLUMNS = 15  # the last two of the 17 are optional, and editors trim them
-_PIECE = 1 << 20
 
 
 @dataclass(eq=False)
@@ -42,7 +41,7 @@ class Product:
     database: str
     name: str
     symbol: str
-    synonyms: list[str]
+    synonyms: str  # between bars
     taxon: str
     place: str
     terms: dict[str, array] = field(default_factory=lambda: {a: array("i") for a in ASPECTS})
@@ -120,8 +119,8 @@ def read_products(
     """Every product of the file. Terms that are new to ``terms`` join it."""
     products: dict[tuple[str, str], Product] = {}
     keeps = cache(rows.keeps)
-    for number, line in enumerate(_lines(read_text(path, encoding)), 1):
-        if line[0] == "!" or line.isspace():
+    for number, line in numbered_lines(read_text(path, encoding)):
+        if line[0] == "!":
             continue
         row = line.split("\t", _NUM_COLUMNS - 1)
         if len(row) < _NUM_COLUMNS or row[4][:3] != "GO:" or row[8] not in _UNQUALIFIED:
@@ -143,7 +142,7 @@ def read_products(
                 database=database,
                 name=name,
                 symbol=symbol,
-                synonyms=row[10].split("|"),
+                synonyms=row[10],
                 # A second taxon is the other organism of an interaction.
                 taxon="taxon:" + row[12].partition("|")[0].rpartition(":")[2].strip(),
                 place=place,
@@ -153,12 +152,3 @@ def read_products(
     if not products:
         raise InputError(f"{path} has no annotations: give a GAF 2 file")
     return list(products.values())
-
-
-def _lines(text: str) -> Iterator[str]:
-    """In pieces, as ``StringIO`` takes four bytes a character."""
-    start = 0
-    while start < len(text):
-        stop = text.find("\n", start + _PIECE) + 1 or len(text)
-        yield from io.StringIO(text[start:stop], newline=None)
-        start = stop

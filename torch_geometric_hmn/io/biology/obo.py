@@ -1,17 +1,17 @@
 """Ontologies in the OBO format, such as the Gene Ontology."""
 
-import io
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
-from torch_geometric_hmn.io.files import InputError, read_text
+from torch_geometric_hmn.io.files import InputError
+from torch_geometric_hmn.io.formats.text_lines import numbered_lines, read_items
 from torch_geometric_hmn.utils.paths import PathLike
 
 # A value runs to the first "!" that is neither escaped nor quoted, less any {modifiers} at its end.
-_VALUE = re.compile(r'(?:\\.|"(?:\\.|[^"\\])*"|[^!])*')
-_MODIFIERS = re.compile(r"(?<!\\)\{[^{}]*=[^{}]*\}\s*$")
+_VALUE = re.compile(r'(?:\\.|"(?:\\.|[^"\\])*+"|[^!])*+')
+_MODIFIERS = re.compile(r"(?<!\\)\{[^{}=]*+=[^{}]*+\}\s*$")
 _ESCAPED = {"n": " ", "t": " ", "W": " "}
 _TAGS = {"id", "name", "namespace", "alt_id", "is_a", "relationship", "is_obsolete", "replaced_by"}
 
@@ -59,7 +59,7 @@ def read_obo(
         encoding: The file's encoding.
     """
     relations = [relations] if isinstance(relations, str) else relations
-    terms = _read_stanzas(read_text(path, encoding), _TAGS | set(relations))
+    terms = _read_stanzas(read_items(path, encoding, marks="\n \\"), _TAGS | set(relations))
     if not terms:
         raise InputError(f"{path} has no [Term] with an id: give an OBO file, such as go-basic.obo")
 
@@ -72,15 +72,8 @@ def read_obo(
             successors[term] = tags["replaced_by"][0]
         else:
             obsolete.add(term)
-    aliases = {}
-    for old in successors.keys() - current.keys():
-        chain = [old]
-        while chain[-1] in successors and chain[-1] not in current and chain[-1] not in chain[:-1]:
-            chain.append(successors[chain[-1]])
-        if chain[-1] in chain[:-1]:
-            obsolete.add(old)
-        else:
-            aliases[old] = chain[-1]
+    aliases = _current_ids({old: new for old, new in successors.items() if old not in current})
+    obsolete |= successors.keys() - current.keys() - aliases.keys()
 
     parents = {}
     for term, tags in current.items():
@@ -102,12 +95,20 @@ def read_obo(
     return Ontology(parents, names, aliases, frozenset(obsolete))
 
 
+def _current_ids(successors: dict[str, str]) -> dict[str, str]:
+    """Where each chain of successors ends. An id that leads into a cycle is left out."""
+    ends = successors
+    for _ in range(len(successors).bit_length()):  # each round doubles the steps taken
+        ends = {old: ends.get(new, new) for old, new in ends.items()}
+    return {old: new for old, new in ends.items() if new not in successors}
+
+
 def _read_stanzas(text: str, wanted: set[str]) -> dict[str, dict[str, list[str]]]:
     """Each term's values by tag. Stanzas with one id describe one term."""
     stanzas: list[dict[str, list[str]]] = []
     header: dict[str, list[str]] = {}
     tags = header
-    for line in io.StringIO(text, newline=None):
+    for _, line in numbered_lines(text):
         tag, _, value = line.partition(":")
         if (tag := tag.strip()).startswith("["):
             tags = {}
@@ -121,8 +122,9 @@ def _read_stanzas(text: str, wanted: set[str]) -> dict[str, dict[str, list[str]]
     for stanza in (stanza for stanza in stanzas if "id" in stanza):
         merged = terms.setdefault(stanza["id"][0], {})
         for tag, values in stanza.items():
-            merged[tag] = list(dict.fromkeys([*merged.get(tag, ()), *values]))
+            merged.setdefault(tag, []).extend(values)
     for tags in terms.values():
+        tags.update({tag: list(dict.fromkeys(values)) for tag, values in tags.items()})
         tags.setdefault("namespace", header.get("default-namespace", []))
     return terms
 

@@ -84,7 +84,7 @@ def read_benson(path: PathLike, *, encoding: str = "utf-8") -> IncidenceData:
     """
     if not (labels_path := _beside(path, "hyperedges", "node-labels")):
         raise InputError(f"{path} is no hyperedges-NAME.txt beside a node-labels-NAME.txt: add it")
-    listed = read_hyperedges(path, sep=",", encoding=encoding)
+    listed = read_hyperedges(path, sep=",", missing=False, encoding=encoding)
     labels, class_names = _read_labels(labels_path, encoding)
     ids = {str(i + 1): i for i in range(len(labels))}
     if wrong := [name for name in listed.node_names if name not in ids]:

@@ -30,7 +30,7 @@ def read_folder(
     if not folder.is_dir():
         raise InputError(f"{path} is not a folder: give a folder with a text file per document")
     found = (file.relative_to(folder) for file in folder.rglob("*") if file.is_file())
-    texts, room = {}, files.MAX_BYTES
+    texts, size, stored = {}, 0, 0
     for name in sorted(name for name in found if not any(p[0] == "." for p in name.parts)):
         file, suffix = folder / name, files.suffix_of(folder / name)
         if suffix in _TABLES:
@@ -42,8 +42,8 @@ def read_folder(
                 "or move it out of the folder"
             )
         texts[name.as_posix()] = text = files.read_text(file, encoding)
-        if (room := room - len(text)) < 0:
-            raise files.too_large(path, files.MAX_BYTES)
+        size, stored = size + len(text), stored + file.stat().st_size
+        files.check_size(path, size, packed=stored)
     if not texts:
         raise InputError(f"{path} is a folder with no text files: give a file, or add some")
     return from_texts(

@@ -6,7 +6,7 @@ import operator
 import re
 from collections.abc import Mapping
 from itertools import repeat
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -17,11 +17,14 @@ from torch_geometric.data import Data
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.data.storage import unnested
 from torch_geometric_hmn.io.files import InputError, read_text, write_bytes
+from torch_geometric_hmn.io.formats.documents import MAX_DOCUMENT_BYTES, parse_json
+from torch_geometric_hmn.io.formats.hif_columns import put_columns, take_columns
 from torch_geometric_hmn.io.formats.hif_schema import check_hif
+from torch_geometric_hmn.io.tables import marks
 from torch_geometric_hmn.utils.devices import on_cpu
+from torch_geometric_hmn.utils.options import Option
 from torch_geometric_hmn.utils.paths import PathLike
 
-MAX_HIF_BYTES = 512 << 20  # parsed JSON takes about ten times its size
 Record = dict[str, Any]
 _ROLES = {"tail": TAIL, "head": HEAD, None: 0}
 _DIRECTIONS = {TAIL: "tail", HEAD: "head"}
@@ -30,19 +33,46 @@ _NOT_JSON = {"NaN": "null", "Infinity": "1e999"}
 _STRING_OR_WORD = re.compile(r'"(?:[^"\\]++|\\.)*+"|NaN|Infinity')
 
 
-def read_hif(path: PathLike, *, encoding: str = "utf-8") -> IncidenceData:
+def read_hif(
+    path: PathLike, *, missing: marks.Missing = None, encoding: str = "utf-8"
+) -> IncidenceData:
     """Reads a HIF file, gzipped or not. See :func:`from_hif_dict` for what is kept where.
 
+    Records with the id ``missing``, such as ``'None'``, are left out.
+
     Raises:
-        InputError: If the file breaks the HIF schema, with the place and the cause.
+        InputError: If the file breaks the HIF schema, with the place and the cause; or if an id
+            that only incidences have may mean "missing".
     """
-    try:
-        document = json.loads(read_text(path, encoding, MAX_HIF_BYTES))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(
-            f"{path} is not valid JSON ({error}): correct it or export it again"
-        ) from None
+    document = cast(Record, parse_json(read_text(path, encoding, MAX_DOCUMENT_BYTES), path))
+    data = from_hif_dict(document, source=str(path))
+    absent = {word: _absent(data, document, word, missing, path) for word in _LEVELS.values()}
+    if not any(absent.values()):
+        return data
+    for part in document.keys() & {"nodes", "edges", "incidences"}:
+        document[part] = [
+            record
+            for record in document[part]
+            if not any(word in record and _name(record[word]) in absent[word] for word in absent)
+        ]
     return from_hif_dict(document, source=str(path))
+
+
+def _absent(
+    data: IncidenceData, document: Record, word: str, missing: marks.Missing, path: PathLike
+) -> set[str]:
+    """The names of nodes, or of edges, that stand for "missing"."""
+    ids = data.hyperedge_index[int(word == "edge")].numpy()
+    written = data.hyperedge_names if word == "edge" else data.node_names
+    names = pa.array([name.encode(errors="replace") for name in written], pa.string())
+
+    def blame(position: int, problem: str, *more: str | Option) -> InputError:
+        place = f"{path}: incidences[{position}] has the {word} {written[ids[position]]!r:.40}"
+        return InputError(f"{place}, which {problem}", *more)
+
+    declared = {record[word] for record in document.get(f"{word}s", ())}
+    kept = marks.judge(ids, names, missing, blame, declared)[1]
+    return set() if len(kept) == len(names) else set(written) - set(kept.to_pylist())
 
 
 def write_hif(data: Data, path: PathLike) -> None:
@@ -67,7 +97,8 @@ def from_hif_dict(document: Mapping[str, Any], *, source: str = "the document") 
 
     Where tensors cannot hold everything (attributes, integer ids, long decimals), the HIF records
     are kept in ``node_records``, ``hyperedge_records`` and ``incidence_records``. They follow
-    subsets, and are written back together with ``metadata`` and ``network_type``.
+    subsets, and are written back together with ``metadata`` and ``network_type``. Attributes
+    such as ``hyperedge_time`` that :func:`to_hif_dict` wrote come back under their names.
     """
     check_hif(document, source)
     incidences = document["incidences"]
@@ -161,6 +192,7 @@ def _merged(earlier: Record, later: Record, word: str, source: str) -> Record:
 
 
 def _store(data: IncidenceData, level: str, records: list[Record], keep_records: bool) -> None:
+    records = take_columns(data, level, records)
     has_attrs = any(map(operator.contains, records, repeat("attrs")))
     weights = list(map(record_weight, records)) if has_attrs else [r.get("weight") for r in records]
     if weights.count(None) < len(weights):
@@ -179,6 +211,7 @@ def _records(data: IncidenceData, level: str, count: int) -> list[Record]:
         if values is not None and len(values) != count:
             raise ValueError(f"{level}_{what} has {len(values)} entries, not {count}: delete it")
     records = [dict(record or {}) for record in kept]  # transforms pad with None
+    put_columns(data, level, records)
     old = torch.tensor([record_weight(record, 1) for record in records], dtype=torch.float64)
     new = torch.ones(count) if weights is None else weights.detach().cpu()
     new = new if new.dtype in (torch.float32, torch.float64) else new.double()

@@ -1,18 +1,18 @@
-"""Formats with one hyperedge a line: bare lists of members, GMT and hMETIS."""
+"""Files that list the members of one hyperedge on each line."""
 
 import csv
-import io
 import re
-from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.io.files import InputError, LayoutError, check_separator, read_text
+from torch_geometric_hmn.io.files import InputError, LayoutError, check_separator
+from torch_geometric_hmn.io.formats.simplices import is_simplex_file
+from torch_geometric_hmn.io.formats.text_lines import data_lines, read_items
 from torch_geometric_hmn.io.kinds import evident_format, refuse_other_kinds
-from torch_geometric_hmn.io.tables import cells
+from torch_geometric_hmn.io.tables import cells, marks
 from torch_geometric_hmn.io.tables.delimited import COMMENT
 from torch_geometric_hmn.io.tables.precision import as_weights, blame_file
 from torch_geometric_hmn.io.tables.spelling import warn_of_slips
@@ -20,29 +20,15 @@ from torch_geometric_hmn.io.tables.table import named_data
 from torch_geometric_hmn.utils.options import Option
 from torch_geometric_hmn.utils.paths import PathLike
 
-MAX_UNUSED = 10**7  # nodes or hyperedges that a file counts but does not list
-_WEIGHTED = re.compile(rf"(.+), ?({cells.NUMBER})")  # Enrichr can write GENE,1.0
-_NOT_DATA = ("# ", "```")  # a comment, and the fence of a block that was copied from a page
-
-
-def numbered_lines(text: str) -> dict[int, str]:
-    """The lines that are not empty, by their numbers from 1, without outer blanks."""
-    lines = map(str.strip, io.StringIO(text, newline=None))
-    return {number: line for number, line in enumerate(lines, 1) if line}
-
-
-def numbered_names(count: int, used: int, path: PathLike) -> list[str]:
-    """The names 1, 2, 3 and so on, unless a count that the file states is absurd."""
-    if count > used + MAX_UNUSED:
-        raise InputError(
-            f"{path} counts {count:,} nodes or hyperedges for {used:,} incidences, which is over "
-            f"the limit of {MAX_UNUSED:,} unused ones: number them consecutively"
-        )
-    return list(map(str, range(1, count + 1)))
+_BRACKETS = ("[]", "()", "{}")
 
 
 def read_hyperedges(
-    path: PathLike, *, sep: str | None = None, encoding: str = "utf-8"
+    path: PathLike,
+    *,
+    sep: str | None = None,
+    missing: marks.Missing = None,
+    encoding: str = "utf-8",
 ) -> IncidenceData:
     """Reads a file that lists the members of one hyperedge on each line, with no header.
 
@@ -53,11 +39,14 @@ def read_hyperedges(
         path: The file, gzipped or not.
         sep: The character between members. By default the tab, semicolon or comma that most
             lines use, or blanks if there is none of them.
+        missing: The text, such as ``'None'``, that stands where there is no member, or a list of
+            such texts. ``False`` takes every text as a name.
         encoding: The file's encoding.
     """
-    text = read_text(path, encoding)
+    text = read_items(path, encoding)
     refuse_other_kinds(path, text[:200], "a list of members")
-    lines = {n: line for n, line in numbered_lines(text).items() if not line.startswith(_NOT_DATA)}
+    numbers, trimmed = data_lines(text)
+    lines = dict(zip(numbers.tolist(), trimmed.to_pylist()))
     if "#" not in text or not any(re.search(r"[\s,;]#\w", line) for line in lines.values()):
         lines = {n: line for n, line in lines.items() if not COMMENT.match(line)}  # no hashtags
     if sep is None and (other := evident_format(text)):
@@ -66,19 +55,34 @@ def read_hyperedges(
             "are, name their separator with ",
             *(Option("sep"), ")"),
         )
+    if sep is None and lines and all(line[0] + line[-1] in _BRACKETS for line in lines.values()):
+        raise InputError(
+            f"{path} has each line in brackets, as Python prints a list: remove them and any "
+            "quotes, or if they belong to the names, give the separator with ",
+            Option("sep"),
+        )
     sep = check_separator(sep) or _separator(list(lines.values()), path)
-    members = []
+    members = {}
     for number, line in lines.items():
-        if '"' not in line:
-            members.append(line.split(None if sep == " " else sep))
-            continue
         try:
-            members += csv.reader([line], delimiter=sep, skipinitialspace=True, strict=True)
+            if row := _split(line, sep):
+                members[number] = row
         except csv.Error as error:
             raise InputError(f"{path}, line {number}: {error}. Check its quotes") from None
-    node_ids, names, hyperedge_ids = _incidences(members, path)
-    used, hyperedge_ids = np.unique(np.array(list(lines))[hyperedge_ids], return_inverse=True)
-    return named_data(node_ids, names, hyperedge_ids, list(map(str, used)))
+    if is_simplex_file(path) and max(map(len, members.values()), default=0) == 1:
+        raise LayoutError(
+            f"{path} has one member a line, and is read with NAME-nverts.txt beside it"
+        )
+    return listed_data(members, list(map(str, members)), path, missing)
+
+
+def _split(line: str, sep: str) -> list[str]:
+    """The line's cells, or none if all are blank. A quote cannot reach into the next line."""
+    if '"' in line:
+        row = next(csv.reader([line], delimiter=sep, skipinitialspace=True, strict=True))
+    else:
+        row = line.split(None if sep == " " else sep)
+    return row if any(map(str.strip, row)) else []
 
 
 def _separator(lines: list[str], path: PathLike) -> str:
@@ -94,86 +98,29 @@ def _separator(lines: list[str], path: PathLike) -> str:
     return found[0] if found else " "
 
 
-def _incidences(
-    members: Sequence[Sequence[str]], path: PathLike
-) -> tuple[np.ndarray, pa.Array, np.ndarray]:
-    """A node id per name that is not blank, the nodes' names, and the list that each is from."""
-    flat = pa.chunked_array([pa.array(list(chain.from_iterable(members)), pa.string())])
-    filled = ~cells.is_blank(flat).to_numpy()
-    if not filled.any():
+def listed_data(
+    members: dict[int, list[str]],
+    hyperedge_names: list[str],
+    path: PathLike,
+    missing: marks.Missing,
+    weights: np.ndarray | None = None,
+) -> IncidenceData:
+    """A hypergraph from the names on each line, by its number, and perhaps a weight for each."""
+    flat = pa.chunked_array([pa.array(chain.from_iterable(members.values()), pa.string())])
+    filled = np.flatnonzero(~cells.is_blank(flat).to_numpy())
+    if not len(filled):
         raise InputError(f"{path} is empty: list the members of one hyperedge on each line")
-    owner = np.repeat(np.arange(len(members)), list(map(len, members)))
-    ids, names = cells.to_ids(flat.filter(filled))
+    owner = np.repeat(np.arange(len(members)), list(map(len, members.values())))
+
+    def blame(position: int, problem: str, *more: str | Option) -> InputError:
+        cell = filled[position]
+        place = f"{path}, line {list(members)[owner[cell]]}"
+        return InputError(f"{place}: {flat[cell].as_py()!r:.40} {problem}", *more)
+
+    ids, names = marks.judge(*cells.to_ids(flat.take(filled)), missing, blame)
     warn_of_slips(names, path)
-    return ids, names, owner[filled]
-
-
-def read_gmt(path: PathLike, *, encoding: str = "utf-8") -> IncidenceData:
-    """Reads gene sets: on each line a name, a description and the members, between tabs."""
-    names, members = [], []
-    for number, line in enumerate(io.StringIO(read_text(path, encoding), newline=None), 1):
-        if line.isspace() or line.startswith(_NOT_DATA):
-            continue
-        row = [cell.strip('" \n') for cell in line.split("\t")]
-        if len(row) == 1:
-            raise InputError(
-                f"{path}, line {number}: {row[0]!r:.60} is not a gene set, which has a name, a "
-                "description and members between tabs: correct or remove it"
-            )
-        names.append(row[0])
-        members.append(list(dict.fromkeys(filter(None, row[2:]))))
-    weighted = [_WEIGHTED.fullmatch(cell) for cell in chain.from_iterable(members)]
-    if has_weights := all(weighted):
-        members = [[cell.rpartition(",")[0] for cell in row] for row in members]
-    data = named_data(*_incidences(members, path), cells.tidy(pa.array(names)).to_pylist())
-    if has_weights:
-        weights = np.array([match[2] for match in weighted if match], float)
-        data.incidence_weight = as_weights(weights, blame_file(path))
-    return data
-
-
-def read_hmetis(path: PathLike, *, encoding: str = "utf-8") -> IncidenceData:
-    """Reads hMETIS: the counts of hyperedges and nodes, then the members of each hyperedge.
-
-    Nodes and hyperedges are named by their numbers from 1. The file's weights, if it has any,
-    become ``hyperedge_weight`` and ``node_weight``.
-    """
-    lines = numbered_lines(read_text(path, encoding))
-    rows = {n: line.split() for n, line in lines.items() if not line.startswith(("%", *_NOT_DATA))}
-
-    def error(row: int, problem: str) -> InputError:
-        return InputError(f"{path}, line {[*rows, 1][row]}: {problem}")
-
-    first, *body = list(rows.values()) or [[]]
-    if not (counts := re.fullmatch(r"(\d{1,18}) (\d{1,18})(?: 0*([01]?[01]))?", " ".join(first))):
-        raise error(0, "hMETIS starts with two counts and optionally 1, 10 or 11: correct it")
-    num_hyperedges, num_nodes, code = (int(count or 0) for count in counts.groups())
-    weighted, expected = code % 10, num_hyperedges + num_nodes * (code >= 10)
-    if len(body) != expected:
-        raise error(
-            0, f"the counts call for {expected:,} more lines, not {len(body):,}: correct it"
-        )
-    for i, row in enumerate(body):
-        is_hyperedge = i < num_hyperedges
-        weight, nodes = (row[:weighted], row[weighted:]) if is_hyperedge else (row[:1], row[1:])
-        if not all(re.fullmatch(r"\d+\.?\d*([eE][+-]?\d+)?", cell) for cell in weight):
-            raise error(i + 1, f"{row[0]!r:.40} is not a weight: correct it")
-        if nodes and not is_hyperedge:
-            raise error(i + 1, "this line should hold one node's weight: correct the counts")
-        if wrong := [n for n in nodes if not (n.isdecimal() and 0 < int(n[:19]) <= num_nodes)]:
-            raise error(i + 1, f"{wrong[0]!r:.40} is not a node from 1 to {num_nodes}: correct it")
-    members = [row[weighted:] for row in body[:num_hyperedges]]
-    node_ids = np.fromiter(map(int, chain.from_iterable(members)), np.int64) - 1
-    data = named_data(
-        node_ids,
-        pa.array(numbered_names(num_nodes, len(node_ids), path), pa.string()),
-        np.repeat(np.arange(num_hyperedges), list(map(len, members))),
-        numbered_names(num_hyperedges, num_hyperedges, path),
-    )
-    if code:
-        start = 0 if weighted else num_hyperedges
-        values = np.array([row[0] for row in body[start:]], float)
-        weights = as_weights(values, lambda i, problem: error(start + i + 1, problem))
-        data.hyperedge_weight = weights[:num_hyperedges] if weighted else None
-        data.node_weight = weights[-num_nodes:] if code >= 10 else None
+    kept = filled[ids >= 0]
+    data = named_data(ids[ids >= 0], names, owner[kept], hyperedge_names)
+    if weights is not None:
+        data.incidence_weight = as_weights(weights[kept], blame_file(path))
     return data

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse
@@ -58,7 +59,10 @@ def from_texts(
         raise ValueError(f"features is {features!r}: use 'tfidf', 'counts' or None")
     counts, tokens = _count_tokens(texts)
     num_documents = counts.shape[0]
-    names = [str(name) for name in (range(num_documents) if names is None else names)]
+    given = list(range(num_documents) if names is None else names)
+    if absent := [i for i, name in enumerate(given) if pd.isna(name) is True]:
+        raise ValueError(f"text {absent[0]} has the name {given[absent[0]]}: give it a real one")
+    names = list(map(str, given))
     if len(names) != num_documents:
         raise ValueError(f"got {len(names)} names for {num_documents} texts: give one per text")
 

@@ -8,8 +8,10 @@ from torch_geometric.data import Data
 
 from torch_geometric_hmn.io.files import InputError
 from torch_geometric_hmn.io.tables import cells, lists
+from torch_geometric_hmn.io.tables.biogrid import name_genes_apart
 from torch_geometric_hmn.io.tables.header import Choice, Role
 from torch_geometric_hmn.io.tables.precision import read_weights
+from torch_geometric_hmn.io.tables.role_checks import ask_about_measurements
 from torch_geometric_hmn.io.tables.sheet import Sheet, Table, TableOptions
 from torch_geometric_hmn.io.tables.spelling import check_spelling, warn_of_slips
 from torch_geometric_hmn.io.tables.table import WEIGHT_HEADERS
@@ -42,6 +44,7 @@ def read_edges(
     """Reads an undirected network from a table with a row per (source, target, weight, kind).
 
     An edge may be listed once or in both directions. Columns are chosen as in :func:`read_table`.
+    In BioGRID's tables, genes that share a symbol or have none are told apart by their ids.
 
     Args:
         table: The path of a CSV, TSV, Excel or Parquet file, or a pandas data frame.
@@ -69,9 +72,13 @@ def read_edges(
         Role("kind", _KIND_HEADERS, kind, False, _is_word, unless=(_BIOGRID, *_STRING)),
     ]
     sheet = Sheet(table, roles, **options)
+    name_genes_apart(sheet)
     lists.expand(sheet, "source", split)
     lists.expand(sheet, "target", split)
     ids, names = sheet.names("source", "target")
+    ids = sheet.drop_missing(ids)
+    if target is None and not roles[1].find(sheet.header or []):
+        ask_about_measurements(sheet, "target", names.take(np.unique(ids[len(sheet) :])))
     if split is None:
         row_per_source = np.bincount(ids[: len(sheet)]).max() == 1
         lists.ask_about_lists(sheet, "name", ids, names, row_per_source)

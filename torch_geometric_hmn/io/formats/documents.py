@@ -1,0 +1,129 @@
+"""JSON, YAML and XML, refused before they are built if they would take far more than their size."""
+
+import json
+import re
+from typing import TYPE_CHECKING
+from xml.parsers import expat
+
+from torch_geometric_hmn.io.files import InputError
+from torch_geometric_hmn.io.formats.foreign_json import refuse_foreign_json
+from torch_geometric_hmn.io.formats.text_lines import check_items, check_room
+from torch_geometric_hmn.io.optional import require
+from torch_geometric_hmn.utils.paths import PathLike
+
+if TYPE_CHECKING:
+    from yaml import MappingNode, ScalarNode, SequenceNode
+
+MAX_DOCUMENT_BYTES = 512 << 20  # parsed, a document takes about ten times its size
+MAX_DEPTH = 100  # libSBML and libyaml recurse, and would crash
+MAX_ELEMENTS = 1_000_000  # of XML: five times a database of 18,000 reactions
+MAX_YAML_VALUES = 3_000_000
+_CHARACTERS_PER_VALUE = 100  # long text counts as several values
+_BYTES_PER_ELEMENT, _BYTES_PER_YAML_VALUE = 2000, 400  # as libSBML and PyYAML hold them
+_XML_DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>'
+_YAML_NULLS = ("", "~", "null", "Null", "NULL")
+
+
+def parse_json(text: str, path: PathLike) -> object:
+    check_items(text, ",[{", path)
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise _invalid(path, "JSON", error) from None
+    refuse_foreign_json(document, path)
+    return document
+
+
+def parse_yaml(text: str, path: PathLike) -> object:
+    """Lists, dicts, text and ``None``. Tags are ignored, and ``NO`` stays a name."""
+    yaml = require("yaml", "metabolic")
+    check_items(text, ",\n\r", path)
+    try:
+        _check_yaml_size(text, path)
+        return _plain(yaml.compose(text, yaml.CBaseLoader), path)
+    except (yaml.YAMLError, RecursionError) as error:  # an alias may stand for what holds it
+        raise _invalid(path, "YAML", " ".join(str(error).split())) from None
+
+
+def _check_yaml_size(text: str, path: PathLike) -> None:
+    """Counts the values, with all that aliases stand for, before any is built."""
+    yaml = require("yaml", "metabolic")
+    count = 0
+    count_of: dict[str | None, int] = {}
+    opened: list[tuple[str | None, int]] = []
+    for event in yaml.parse(text, yaml.CBaseLoader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, count))
+            count += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            count_of[anchor] = count - start
+        elif isinstance(event, yaml.ScalarEvent):
+            count_of[event.anchor] = 1 + len(event.value) // _CHARACTERS_PER_VALUE
+            count += count_of[event.anchor]
+        elif isinstance(event, yaml.AliasEvent):
+            count += count_of.get(event.anchor, 1)
+        if len(opened) > MAX_DEPTH or count > MAX_YAML_VALUES:
+            raise _over_limit(path, f"{MAX_DEPTH} levels or {MAX_YAML_VALUES:,} values")
+    check_room(count, _BYTES_PER_YAML_VALUE, path)
+
+
+def _plain(node: "ScalarNode | SequenceNode | MappingNode | None", path: PathLike) -> object:
+    if node is None:
+        return None
+    if node.id == "scalar":
+        return None if node.value in _YAML_NULLS and not node.style else node.value
+    if node.id == "sequence":
+        return [_plain(item, path) for item in node.value]
+    fields = {key.value: _plain(value, path) for key, value in node.value}
+    if "<<" in fields or len(fields) < len(node.value):
+        line = node.start_mark.line + 1
+        raise InputError(f"{path}, line {line}: a field is repeated or merged: write each once")
+    return fields
+
+
+def checked_xml(text: str, path: PathLike, *, root: str, emptied: str) -> str:
+    """The XML without what its ``emptied`` elements hold, on the same lines, declared as UTF-8."""
+    check_items(text, "<", path)
+    contents = re.sub(r"^(<\?xml\s[^>]*>)?", _XML_DECLARATION, text, count=1).encode()
+    parser = expat.ParserCreate()
+    opened: list[str] = []
+    cuts = [0]  # where kept and dropped parts alternate
+    count = 0
+
+    def start(name: str, _: object) -> None:
+        nonlocal count
+        if not opened and name.rpartition(":")[2] != root:
+            raise InputError(f"{path} is XML, but not {root.upper()}: save it as CSV")
+        if opened[-1:] == [emptied] and len(cuts) % 2:
+            cuts.append(parser.CurrentByteIndex)
+        opened.append(name.rpartition(":")[2])
+        count += len(cuts) % 2
+        if len(opened) > MAX_DEPTH or count > MAX_ELEMENTS:
+            raise _over_limit(path, f"{MAX_DEPTH} levels or {MAX_ELEMENTS:,} elements")
+
+    def end(_: str) -> None:
+        if opened.pop() == emptied and emptied not in opened and not len(cuts) % 2:
+            cuts.append(parser.CurrentByteIndex)
+
+    def refuse_doctype(name: str, *_: object) -> None:
+        raise InputError(f"{path} has a DOCTYPE, which {root.upper()} never needs: remove it")
+
+    parser.StartElementHandler, parser.EndElementHandler = start, end
+    parser.StartDoctypeDeclHandler = refuse_doctype  # its entities could be huge, or other files
+    try:
+        parser.Parse(contents, True)
+    except expat.ExpatError as error:
+        raise _invalid(path, "XML", error) from None
+    check_room(count, _BYTES_PER_ELEMENT, path)
+    parts = [contents[a:b] for a, b in zip(cuts, [*cuts[1:], len(contents)])]
+    parts[1::2] = [b"\n" * part.count(b"\n") for part in parts[1::2]]
+    return b"".join(parts).decode()
+
+
+def _invalid(path: PathLike, language: str, cause: object) -> InputError:
+    return InputError(f"{path} is not valid {language} ({cause}): correct it or export it again")
+
+
+def _over_limit(path: PathLike, limit: str) -> InputError:
+    return InputError(f"{path} is over the limit of {limit}: export the model again, or split it")

@@ -1,0 +1,47 @@
+"""Other programs' JSON, which is not read, and the code that converts each."""
+
+import os
+
+from torch_geometric_hmn.io.files import InputError
+from torch_geometric_hmn.utils.paths import PathLike
+
+_XGI = """\
+import json, pathlib, xgi, torch_geometric_hmn.io as io
+h = xgi.from_hypergraph_dict(json.loads(pathlib.Path({path!r}).read_bytes()))
+io.write_hif(io.from_xgi(h), "converted.json")"""
+# hypergraphx's own write_hif does not write valid HIF.
+_HYPERGRAPHX = """\
+import json, pathlib, xgi, torch_geometric_hmn.io as io
+header, *records = json.loads(pathlib.Path({path!r}).read_bytes())
+h = xgi.DiHypergraph() if "Directed" in header["hypergraph_type"] else xgi.Hypergraph()
+h.add_nodes_from((r["idx"], r["metadata"]) for r in records if r["type"] == "node")
+[h.add_edge(r["interaction"], **r["metadata"]) for r in records if r["type"] == "edge"]
+io.write_hif(io.from_xgi(h), "converted.json")"""
+_MODELSEED_MODEL = """\
+import cobra, cobrakbase.core.kbase_object_factory as kbase
+model = kbase.KBaseObjectFactory().build_object_from_file({path!r}, "KBaseFBA.FBAModel")
+cobra.io.save_json_model(model, "converted.json")"""
+_MODELSEED_DATABASE = """\
+import cobra, modelseedpy.biochem, pathlib
+clone = pathlib.Path({path!r}).parents[1]  # of the ModelSEEDDatabase repository
+model = cobra.Model()
+model.add_reactions(modelseedpy.biochem.from_local(clone).reactions)
+cobra.io.save_json_model(model, "converted.json")"""
+# By a field of the document, or of its first record.
+_FORMAT_OF_FIELD = {
+    "edge-dict": ("XGI's own JSON", _XGI),
+    "hypergraph_type": ("hypergraphx's JSON", _HYPERGRAPHX),
+    "modelreactions": ("a ModelSEED or KBase model", _MODELSEED_MODEL),
+    "stoichiometry": ("ModelSEED's database of reactions", _MODELSEED_DATABASE),
+}
+
+
+def refuse_foreign_json(document: object, path: PathLike) -> None:
+    first = document[0] if isinstance(document, list) and document else document
+    for field, (name, code) in _FORMAT_OF_FIELD.items():
+        if isinstance(first, dict) and field in first:
+            code = code.format(path=os.path.abspath(os.path.expanduser(path)))
+            raise InputError(
+                f"{path} is {name}, which is not read. Run this in Python, and read "
+                f"converted.json:\n\n{code}"
+            )

@@ -1,0 +1,48 @@
+"""What the conversions share. XGI and HyperNetX go by way of HIF records, in memory."""
+
+import math
+import numbers
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+from torch_geometric_hmn.io.formats.hif import Record, record_weight
+from torch_geometric_hmn.utils.options import Option, OptionError
+
+
+def refuse_loss(library: str, lost: list[str]) -> None:
+    if lost:
+        problem = f"{library} cannot hold {' or '.join(lost)}: use write_hif, or "
+        raise OptionError(problem + "leave it out with ", Option("allow_loss", True))
+
+
+def distinct(incidences: list[Record]) -> list[Record]:
+    """One record per membership. Given weights of repeats add up, as they do in the operators."""
+    weighted = any(record_weight(record) is not None for record in incidences)
+    merged: dict[tuple[Any, ...], Record] = {}
+    for record in incidences:
+        first = merged.setdefault((record["edge"], record["node"], record.get("direction")), record)
+        if weighted:
+            earlier = 0 if first is record else first["weight"]
+            first["weight"] = earlier + record_weight(record, 1.0)
+    return list(merged.values())
+
+
+def hif_ids(uids: Iterable[Hashable]) -> dict[Hashable, int | str]:
+    """HIF's id for each of a peer's, which may be any hashable."""
+    ids = {uid: int(uid) if isinstance(uid, numbers.Integral) else str(uid) for uid in uids}
+    if absent := [uid for uid in ids if uid is None or isinstance(uid, float) and math.isnan(uid)]:
+        raise ValueError(f"{absent[0]} is an id, but means that one is missing: remove or name it")
+    if len(set(ids.values())) < len(ids):
+        raise ValueError("two ids are the same when written as text: rename one")
+    return dict(ids)
+
+
+def as_record(record: Record, properties: Mapping[str, Any]) -> Record:
+    attrs = {name: value for name, value in properties.items() if value is not None}
+    if isinstance(attrs.get("weight"), set):
+        raise ValueError(f"{record} has the merged weights {attrs['weight']}: give it one number")
+    if isinstance(attrs.get("weight"), numbers.Real):
+        record["weight"] = float(attrs.pop("weight"))
+    if len(record.keys() & {"edge", "node"}) == 2 and attrs.get("direction") in ("head", "tail"):
+        record["direction"] = attrs.pop("direction")
+    return record | {"attrs": attrs} if attrs else record
