@@ -43,3 +43,28 @@ def test_other_labels_are_matched_to_the_model_by_name(multi_label):
     assert table.nodes.to_dict() == {"a": 0, "b": 10, "c": 10, "new": 10}
     assert table.recall[1:].tolist() == [1, 1, 0]
     assert multi_label or report.accuracy.value == pytest.approx(2 / 3)
+
+
+def test_a_test_on_learned_nodes_is_refused():
+    y = torch.arange(90) % 3
+    data = IncidenceData.from_sets([range(k, 90, 3) for k in range(3)], y=y)
+    classifier = HyperMagClassifier(max_epochs=5).fit(data, torch.arange(60))
+    with pytest.raises(ValueError, match="learned the labels of 10 of these nodes.*other nodes"):
+        holdout_report(classifier, data, torch.arange(50, 90))
+    assert holdout_report(classifier, data, torch.arange(60, 90)).accuracy.value == 1
+    data.y[89] = -1
+    with pytest.raises(ValueError, match="labelled nodes, and only those"):
+        holdout_report(classifier, data, torch.arange(60, 90))
+    assert holdout_report(classifier, data, torch.arange(60, 89)).accuracy.value == 1
+
+
+def test_classes_with_a_bar_can_be_told_apart():
+    y = (
+        torch.eye(4).bool()[torch.arange(40) % 2 * 2]
+        | torch.eye(4).bool()[torch.arange(40) % 2 * 2 + 1]
+    )
+    data = IncidenceData.from_sets([range(0, 40, 2), range(1, 40, 2)], y=y)
+    data.class_names = ["a|b", "c", "a", "b|c"]
+    classifier = HyperMagClassifier(max_epochs=5).fit(data, torch.arange(40))
+    table = prediction_table(classifier, data, known=True)
+    assert list(table.known[:2]) == list(table.predicted[:2]) == ['"a|b"|c', 'a|"b|c"']

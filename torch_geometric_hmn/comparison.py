@@ -1,5 +1,7 @@
 """Compares this package's layers with PyG's baselines on one hypergraph."""
 
+import math
+import re
 import statistics
 import threading
 import time
@@ -20,6 +22,7 @@ from tqdm import tqdm
 
 from torch_geometric_hmn import nn
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.data.ignored import check_some_hyperedge
 from torch_geometric_hmn.datasets import random_split
 from torch_geometric_hmn.operators import Incidence
 from torch_geometric_hmn.transforms import AddSingletonHyperedges, CliqueExpansion
@@ -29,6 +32,8 @@ COLUMNS = "accuracy", "deviation", "ms per step", "MiB"
 _LEARNING_RATES = 0.01, 0.001
 _PATIENCE = 50
 _MIN_LABELS = 8
+# How torch, and this package's own limits, word a lack of memory.
+_TOO_LARGE = re.compile(r"out of memory|can't allocate|bad_alloc|max_edges|\bGiB\b")
 
 _Module = Callable[..., torch.nn.Module]  # a class of layer or model
 _Network = Callable[[Sequence[int]], torch.nn.Module]  # from (input, hidden, output) sizes
@@ -93,9 +98,12 @@ def _hypergraph_conv(data: IncidenceData) -> _Network:
 
 def _gcn(data: IncidenceData) -> _Network:
     graph, count = CliqueExpansion()(data), data.num_nodes
+    make = partial(GCNConv, cached=True)
+    if data.x.is_mps:  # PyG turns any sparse matrix into CSR, which Apple's device lacks
+        return lambda sizes: _TwoLayers(make, sizes, graph.edge_index, graph.edge_weight)
     matrix = torch.sparse_coo_tensor(graph.edge_index.flip(0), graph.edge_weight, (count, count))
-    adjacency = matrix if data.x.is_mps else matrix.coalesce().to_sparse_csr()
-    return lambda sizes: _TwoLayers(partial(GCNConv, cached=True), sizes, adjacency)
+    adjacency = matrix.coalesce().to_sparse_csr()
+    return lambda sizes: _TwoLayers(make, sizes, adjacency)
 
 
 MODELS: dict[str, _Recipe] = {
@@ -143,8 +151,9 @@ def compare_layers(
 
     Returns:
         A row per model: the mean test ``accuracy`` in percent, its standard ``deviation`` over the
-        splits, the median ``ms per step`` of training, and the peak ``MiB`` beyond the data. A
-        model that does not fit in memory has none of these, and says why under ``failure``.
+        splits, the median ``ms per step`` of training, and the peak ``MiB`` beyond the data. One
+        split gives no deviation. A model that does not fit in memory, or whose process is killed,
+        has none of these, and says why under ``failure``.
     """
     names = list(MODELS if models is None else models)
     if unknown := [name for name in names if name not in MODELS]:
@@ -159,21 +168,41 @@ def compare_layers(
                 rows.append(
                     pool.submit(_measure, name, task, torch.get_num_threads(), *settings).result()
                 )
-            except BrokenProcessPool:
-                rows.append({"failure": "its process was killed, probably for lack of memory"})
+            except BrokenProcessPool as error:
+                rows.append({"failure": _how_it_ended(error)})
     return pd.DataFrame(rows, pd.Index(names, name="model"), [*COLUMNS, "failure"])
+
+
+def _how_it_ended(error: BrokenProcessPool) -> str:
+    """For a process that a signal ended. Any other cause would stop every model, so it raises."""
+    if signal := re.search(r"(SIG[A-Z]+)\(-\d+\)", str(error)):
+        guess = ", probably for lack of memory" if signal[1] == "SIGKILL" else ""
+        return f"its process was ended by {signal[1]}{guess}"
+    traceback = str(error.__cause__ or "").strip('"\n')
+    cause = traceback.rpartition("\n")[2] or "see what it printed above"
+    raise ChildProcessError(f"the process that trains a model could not run: {cause}") from error
 
 
 def _task(given: Data) -> IncidenceData:
     data = IncidenceData.from_data(given).cpu()
+    check_some_hyperedge(data)
     data = AddSingletonHyperedges()(data)  # or most layers would not see an isolated node
     y, x = data.y, data.x
-    is_class = isinstance(y, Tensor) and y.shape == (data.num_nodes,) and not y.is_floating_point()
-    group = group_ids(data.get("group", range(data.num_nodes)), data.num_nodes)
-    if not is_class or len(group[y >= 0].unique()) < _MIN_LABELS:
+    if not isinstance(y, Tensor) or y.shape != (data.num_nodes,) or y.is_floating_point():
         raise ValueError(
-            f"The comparison needs one class per node, and at least {_MIN_LABELS} labelled nodes "
-            "or groups. Give 'y' as integers, with -1 where the class is unknown."
+            "The comparison needs one class per node. Give 'y' as integers, with -1 where the "
+            "class is unknown."
+        )
+    if len(y[y >= 0].unique()) < 2:
+        raise ValueError(
+            "The labels have fewer than two classes, which leaves nothing to tell apart. Label "
+            "nodes of more classes."
+        )
+    group = group_ids(data.get("group", range(data.num_nodes)), data.num_nodes)
+    if (count := len(group[y >= 0].unique())) < _MIN_LABELS:
+        unit = "groups" if "group" in data else "nodes"
+        raise ValueError(
+            f"Only {count} {unit} have labels, too few to split. Label at least {_MIN_LABELS}."
         )
     structure = {**data.structure(), "num_edges": None, "num_hyperedges": data.num_hyperedges}
     for key in ("hyperedge_weight", "incidence_weight"):
@@ -202,7 +231,8 @@ def _measure(
     warnings.filterwarnings("ignore", "Sparse (CSR tensor|invariant)")
     try:
         data = data.to(device)
-        data.x = data.x.to_sparse_csr() if data.x.is_sparse else data.x
+        if data.x.is_sparse and not data.x.is_mps:  # Apple's device has no CSR
+            data.x = data.x.to_sparse_csr()
         sizes = data.x.size(1), hidden, int(data.y.max()) + 1
         # Compiles the loops and loads the libraries, which are no part of a network's cost.
         few = data.subgraph(torch.arange(min(data.num_nodes, 200)))
@@ -218,14 +248,12 @@ def _measure(
                 ]
                 accuracies.append(100 * max(fits, key=lambda fit: fit[0])[1])
     except (MemoryError, RuntimeError, ValueError) as error:
-        if not any(
-            cause in str(error).lower() for cause in ("memory", "alloc", "max_edges", "gib")
-        ):
+        if not isinstance(error, MemoryError) and not _TOO_LARGE.search(str(error)):
             raise
         return {"failure": "too large for memory"}
     figures = (
         statistics.mean(accuracies),
-        statistics.pstdev(accuracies),
+        statistics.pstdev(accuracies) if len(accuracies) > 1 else math.nan,
         1e3 * statistics.median(times),
     )
     return dict(zip(COLUMNS, (*figures, peak[0] / 2**20)))

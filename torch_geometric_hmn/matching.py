@@ -12,6 +12,7 @@ from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io.tables.joining import node_names
 
 _KEY = "hyperedge_members"
+_MAX_UNREMEMBERED = 2_000_000  # each takes memory, and nothing in a model file bears the count out
 
 
 def remember_members(classifier: HyperMagClassifier, data: IncidenceData) -> None:
@@ -37,11 +38,16 @@ def match_by_members(classifier: HyperMagClassifier, data: IncidenceData) -> Inc
         data: Data with ``node_names``.
     """
     memory = classifier._fitted.memory
-    names = memory.node_names or []
+    names, digests = memory.node_names or [], classifier.metadata.get(_KEY)
+    if memory.num_hyperedges > (_MAX_UNREMEMBERED if digests is None else len(digests)):
+        raise ValueError(
+            f"The model counts {memory.num_hyperedges:,} hyperedges, and does not hold their "
+            "members. Fit it anew."
+        )
     members = _members(data.hyperedge_index, node_names(data), data.num_hyperedges)
     order = list(range(len(members)))
     fitted_nodes = witnesses = set(names)
-    if (digests := classifier.metadata.get(_KEY)) is not None:
+    if digests is not None:
         order.sort(key=lambda i: (len(members[i]), members[i]))  # the unchanged ones choose first
     else:
         labelled = [names[i] for i in memory.labels.nodes.tolist()]

@@ -11,9 +11,12 @@ from torch_geometric.data import Data
 
 from torch_geometric_hmn.classifier import HyperMagClassifier
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.data.ignored import check_some_hyperedge
+from torch_geometric_hmn.io.output.write import list_cell
 from torch_geometric_hmn.io.tables.joining import node_names
 from torch_geometric_hmn.operators import (
     HGNNOperator,
+    Incidence,
     MagneticOperator,
     Walk,
     cluster_nodes,
@@ -46,12 +49,12 @@ def prediction_table(
         y, known_names = _labels_by_name(classifier, data, slice(None))
         shown = np.array([*known_names, ""], object)
         table["known"] = (
-            ["|".join(shown[row.nonzero()]) for row in y.numpy() > 0]
+            [list_cell(shown[row.nonzero()]) for row in y.numpy() > 0]
             if classifier.multi_label
             else shown[y.numpy()]
         )
     if classifier.multi_label:
-        table["predicted"] = ["|".join(names[row]) for row in proba > 0.5]
+        table["predicted"] = [list_cell(names[row]) for row in proba > 0.5]
     else:
         table["predicted"], table["probability"] = names[proba.argmax(1)], proba.max(1)
     return pd.concat([table, pd.DataFrame(proba, columns=[f"p_{name}" for name in names])], axis=1)
@@ -150,8 +153,10 @@ class Evaluation(NamedTuple):
 def validation_report(classifier: HyperMagClassifier, data: Data) -> Evaluation:
     """The fit's own cross-validation, on the ``data`` that it was fitted on.
 
-    The interval is Wilson's, with each group counted as one observation. It allows for the classes
-    that could not be validated being all wrong or all right, by their share of the labels.
+    The interval is Wilson's, with each node or group counted as half an observation: it also
+    teaches the models that score the others, so the figure varies up to twice as much as that of
+    independent trials. The interval allows for the classes that could not be validated being all
+    wrong or all right, by their share of the labels.
     """
     groups, y = classifier.validation_groups, data.y.cpu()[classifier.validation_mask]
     unit = "node" if groups is None else "group"
@@ -168,7 +173,7 @@ def validation_report(classifier: HyperMagClassifier, data: Data) -> Evaluation:
     else:
         method += f"that keep each of {len(groups.unique()):,} groups whole."
     names = _class_names(classifier)
-    return _evaluation(classifier, method, classifier.validation_proba, y, names, groups)
+    return _evaluation(classifier, method, classifier.validation_proba, y, names, groups, worth=0.5)
 
 
 def holdout_report(
@@ -178,14 +183,26 @@ def holdout_report(
 
     Classes are matched by ``class_names``. One that the model lacks counts as missed.
     """
-    nodes = selected_ids(mask, data.num_nodes, "mask")
+    nodes = selected_ids(mask, data.num_nodes, "mask", labels=data.y)
     if not len(nodes) or not bool((data.y.cpu()[nodes] >= 0).all()):
         raise ValueError("The test mask must select labelled nodes, and only those.")
+    if num_learned := int(torch.isin(nodes.cpu(), _learned_nodes(classifier, data)).sum()):
+        raise ValueError(
+            f"The fit learned the labels of {num_learned:,} of these nodes, which would flatter "
+            "the test. Select other nodes, or use validation_report."
+        )
     y, names = _labels_by_name(classifier, data, nodes)
     group = None if groups is None else group_ids(groups, data.num_nodes, nodes)
     proba = classifier.predict_proba(data).cpu()[nodes]
     method = f"Test on {len(y):,} labelled nodes that took no part in the fit."
-    return _evaluation(classifier, method, proba, y, names, group)._replace(trust=1.0)
+    return _evaluation(classifier, method, proba, y, names, group, worth=1.0)._replace(trust=1.0)
+
+
+def _learned_nodes(classifier: HyperMagClassifier, data: Data) -> Tensor:
+    """The ids, in this data, of the nodes whose labels the classifier holds."""
+    memory = classifier._fitted.memory
+    moved = IncidenceData.from_data(data).to(memory.incidences.device)
+    return memory.recognised(moved, memory.hyperedge_ids(moved)).nodes.cpu()
 
 
 def _evaluation(
@@ -195,7 +212,10 @@ def _evaluation(
     y: Tensor,
     names: list[str],
     groups: Tensor | None,
+    *,
+    worth: float,
 ) -> Evaluation:
+    """``worth`` is how many independent observations a node or a group counts as."""
     new_classes = 0, len(names) - proba.size(1)
     proba, labelled = F.pad(proba, new_classes), F.pad(classifier.label_counts, new_classes)
     table = _class_table(proba.numpy(), y.numpy(), names, classifier.multi_label)
@@ -203,7 +223,8 @@ def _evaluation(
     accuracy = None
     if len(y) and not classifier.multi_label:
         value = float((proba.argmax(1) == y.view(-1)).double().mean())
-        low, high = _wilson(value, _observations(groups) if groups is not None else len(y))
+        count = len(y) if groups is None else _observations(groups)
+        low, high = _wilson(value, worth * count)
         unknown = float(labelled[torch.from_numpy(unscored)].sum() / labelled.sum())
         accuracy = Accuracy(value, low * (1 - unknown), high * (1 - unknown) + unknown)
     return Evaluation(method, accuracy, table, list(table["class"][unscored]), classifier.trust)
@@ -229,13 +250,20 @@ def cluster_table(
         data: The hypergraph.
         num_clusters: How many.
         operator: ``"hgnn"`` for HGNN's with the EDVW, or ``"walk"`` for the walk's without a phase.
-        seed: The same seed gives the same clusters.
+        seed: On the CPU, the same seed gives the same clusters.
     """
     import pandas as pd
 
     if operator not in ("hgnn", "walk"):
         raise ValueError(f"'operator' is {operator!r}. Use 'hgnn' or 'walk'.")
-    incidence = IncidenceData.from_data(data).incidence()
+    data = IncidenceData.from_data(data)
+    check_some_hyperedge(data)
+    incidence = data.incidence()
+    if num_clusters > 1 and not _joins_nodes(incidence):
+        raise ValueError(
+            "no hyperedge joins two nodes, so there is nothing to cluster by: give hyperedges of "
+            "several nodes, or check which column was taken for what"
+        )
     ties = (
         HGNNOperator.from_incidence(incidence, reuse=False)
         if operator == "hgnn"
@@ -245,6 +273,13 @@ def cluster_table(
     columns = cluster, *coordinates.t(), pagerank(Walk.from_incidence(incidence))
     named = zip(("cluster", "x", "y", "pagerank"), (c.numpy(force=True) for c in columns))
     return pd.DataFrame({"node": node_names(data), **dict(named)})
+
+
+def _joins_nodes(incidence: Incidence) -> bool:
+    """Whether some hyperedge that is not ignored has two different members."""
+    node, hyperedge = incidence.hyperedge_index[:, incidence.is_counted].numpy(force=True)
+    _, first, slot = np.unique(hyperedge, return_index=True, return_inverse=True)
+    return bool((node != node[first][slot]).any())
 
 
 def _class_names(classifier: HyperMagClassifier) -> list[str]:

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.data.ignored import check_some_hyperedge
 from torch_geometric_hmn.kernels.overlaps import look_up
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.operators import Walk, components, stationary_distribution
@@ -59,6 +60,7 @@ def summarize(data: Data, q: float = 0.25, *, max_steps: int = 200_000, seed: in
         seed: Fixes that draw.
     """
     data = IncidenceData.from_data(data)
+    check_some_hyperedge(data)
     with torch.device("cpu"):  # the figures need float64, which not every device has
         walk = Walk.from_incidence(data.incidence().to("cpu"), dtype=torch.float64)
         return _measure(walk, data, q, max_steps, seed)
@@ -67,8 +69,6 @@ def summarize(data: Data, q: float = 0.25, *, max_steps: int = 200_000, seed: in
 def _measure(walk: Walk, data: IncidenceData, q: float, max_steps: int, seed: int) -> Summary:
     search, pattern = walk.search(), walk.layout.pattern
     degrees = pattern.ptr.diff().long()
-    if not pattern.num_entries:
-        raise ValueError("the hypergraph has no incidences: put some nodes in a hyperedge")
     component = components(walk.operator())
     sizes = component[degrees > 0].bincount(minlength=int(component.max()) + 1)
     try:

@@ -1,3 +1,7 @@
+import importlib
+import math
+import signal
+
 import pandas as pd
 import pytest
 import torch
@@ -70,3 +74,73 @@ def test_the_command_on_own_files(tmp_path, capsys):
 def test_a_wrong_source(arguments, message, tmp_path, capsys):
     assert main(["benchmark", *arguments, "--out", str(tmp_path / "out")]) == 1
     assert message in capsys.readouterr().err
+
+
+def test_noise_is_not_learned():
+    """The epoch and the rate are chosen on other nodes than those that the figure is taken on."""
+    settings = torch.get_num_threads(), 16, 30, range(1), torch.device("cpu")
+    accuracies = []
+    for seed in range(25):
+        torch.manual_seed(seed)
+        data = IncidenceData.from_sets(torch.randint(40, (30, 4)).tolist(), num_nodes=40)
+        data.x, data.y = torch.randn(40, 16), torch.randint(2, (40,))
+        result = comparison._measure("HGNNConv", comparison._task(data), *settings)
+        accuracies.append(result["accuracy"])
+    assert 42 < sum(accuracies) / len(accuracies) < 58
+    assert math.isnan(result["deviation"])
+
+
+@pytest.mark.parametrize(
+    "change, message",
+    [
+        ({"y": torch.full((80,), 3)}, "fewer than two classes"),
+        ({"y": torch.arange(80) - 73}, "Only 7 nodes have labels"),
+        ({"group": torch.arange(80) % 4}, "Only 4 groups have labels"),
+        ({"y": torch.arange(80.0) // 40}, "Give 'y' as integers"),
+        ({"hyperedge_weight": torch.zeros(60)}, "every hyperedge's weight is 0"),
+    ],
+)
+def test_data_that_shows_nothing(change, message):
+    with pytest.raises(ValueError, match=message):
+        comparison.compare_layers(two_clubs().update(change))
+
+
+class InTheWorker:
+    """Stands in for the data, and calls a function in the process that unpacks it."""
+
+    def __init__(self, *call):
+        self.call = call
+
+    def __reduce__(self):
+        return self.call[0], self.call[1:]
+
+
+def compare_with(monkeypatch, *call):
+    monkeypatch.setattr(comparison, "_task", lambda _: None)
+    monkeypatch.setattr(comparison, "_measure", InTheWorker(*call))
+    monkeypatch.setattr(InTheWorker, "__call__", print, raising=False)
+    return comparison.compare_layers(two_clubs(), ["MLP"])
+
+
+def test_a_worker_that_cannot_import(monkeypatch):
+    with pytest.raises(ChildProcessError, match="ModuleNotFoundError: No module named 'absent'"):
+        compare_with(monkeypatch, importlib.import_module, "absent")
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs POSIX signals")
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGTERM"])
+def test_a_worker_that_is_ended(name, monkeypatch):
+    [failure] = compare_with(monkeypatch, signal.raise_signal, getattr(signal, name)).failure
+    assert name in failure and ("memory" in failure) == (name == "SIGKILL")
+
+
+def test_only_a_lack_of_memory_is_called_that(monkeypatch):
+    def measure(recipe):
+        monkeypatch.setitem(comparison.MODELS, "MLP", recipe)
+        settings = torch.get_num_threads(), 16, 1, range(1), torch.device("cpu")
+        return comparison._measure("MLP", comparison._task(two_clubs()), *settings)
+
+    for recipe in (lambda _: torch.empty(2**58), lambda _: bytearray(2**60)):
+        assert measure(recipe) == {"failure": "too large for memory"}
+    with pytest.raises(RuntimeError, match="memory location"):
+        measure(lambda _: torch.ones(1).expand(2).add_(1))

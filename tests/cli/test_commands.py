@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from torch_geometric_hmn import plots
 from torch_geometric_hmn.cli import main
 from torch_geometric_hmn.cli.app import COMMANDS
 
@@ -241,3 +242,19 @@ def test_cluster(capsys, operator, device):
 def test_flags_that_would_do_nothing(command, message, capsys):
     assert main(command.split()) == 1
     assert message in capsys.readouterr().err
+
+
+def test_a_test_file_is_kept_apart_in_the_table_and_the_pictures(monkeypatch, capsys):
+    pytest.importorskip("matplotlib")
+    figures = {}
+    monkeypatch.setattr(plots, "save_figure", lambda fig, path: figures.update({path.stem: fig}))
+    Path("test.csv").write_text("node,label\n031,NA\n032,only here\n")
+    assert main(["fit", "words.csv", "labels.csv", "--test=test.csv", "--max-epochs=10"]) == 0
+    assert "30 labelled nodes in 3 classes" in capsys.readouterr().out
+    used_for = table("results/predictions.csv").used_for
+    assert list(used_for) == ["training"] * 30 + ["", "test", "test"] + [""] * 27
+    assert figures["confusion"].axes[0].get_title() == "Validation accuracy 100.0% on 30 nodes"
+    assert figures["precision_recall"].axes[0].get_title().startswith("Validation precision")
+    legend = figures["eigenmap"].axes[1].get_legend()
+    assert legend.get_title().get_text() == "training label"
+    assert [text.get_text() for text in legend.get_texts()] == [*TOPICS, "no label"]

@@ -71,7 +71,7 @@ def test_candidates_then_members(device):
 def test_candidates_have_column_flags_of_their_own(capsys):
     Path("own.csv").write_text("reaction,metabolite,side,note\nr,m10,tail,x\nr,m18,head,y\n")
     flags = ["--candidates=own.csv", "--candidates-node-column=metabolite"]
-    assert again(*flags) == 1 and "Pass --candidates-hyperedge-column" in capsys.readouterr().err
+    assert again(*flags) == 1 and "Pass --candidates-direction-column" in capsys.readouterr().err
     flags += ["--candidates-hyperedge-column=reaction", "--candidates-direction-column=side"]
     assert again(*flags) == 0 and "Candidates: 2 nodes (such as 'm10')" in capsys.readouterr().out
     [row] = pd.read_csv("suggestions/hyperedges.csv").itertuples()

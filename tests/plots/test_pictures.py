@@ -64,5 +64,12 @@ def test_tensors_as_a_training_loop_leaves_them():
     assert list(plots.training_curves({"loss": losses}).axes[0].lines[0].get_ydata()) == [3, 2]
     y = torch.tensor([0, 1, 1]).bfloat16()
     assert plots.confusion_matrix(y, [0, 1, 0]).axes[0].get_title().startswith("Accuracy 66.7%")
-    with pytest.raises(ValueError, match="argmax"):
-        plots.confusion_matrix(y, [0.2, 0.9, 0.4])
+
+
+def test_scores_in_place_of_classes():
+    y, p = torch.tensor([0, 1, 1]), torch.tensor([0.2, 0.9, 0.4])
+    scores = torch.stack([1 - p, p], 1)
+    for given, advice, followed in [(p, "p > 0.5", p > 0.5), (scores, "argmax", scores.argmax(1))]:
+        with pytest.raises(ValueError, match=advice):
+            plots.confusion_matrix(y, given)
+        assert plots.confusion_matrix(y, followed).axes[0].get_title().startswith("Accuracy 66.7%")

@@ -254,3 +254,37 @@ def test_refusals(fitted):
         HyperedgePredictor().fit([[0, 1]])
     with pytest.raises(RuntimeError, match="not fitted"):
         HyperedgePredictor().predict_proba(train, candidates)
+
+
+def test_the_advice_on_unused_nodes_keeps_the_candidates_meaning(fitted):
+    model, train, candidates = fitted
+    names = list(map(str, range(1_100_000)))
+    spread, asked = (
+        data.clone().update(
+            {
+                "num_nodes": len(names),
+                "hyperedge_index": data.hyperedge_index * torch.tensor([[7], [1]]),
+            }
+        )
+        for data in (train, candidates)
+    )
+    with pytest.raises(ValueError, match="first give node_names to the data and to any cand"):
+        model.predict_proba(spread, asked)
+    del spread.candidates
+    spread.node_names = asked.node_names = names
+    kept = spread.subgraph(spread.hyperedge_index[0].unique())
+    expected = model.predict_proba(train, candidates)
+    assert_close(model.predict_proba(kept, asked), expected, atol=0.05, rtol=0)
+
+
+def test_the_advice_on_kinds_empty_candidates_and_size(fitted):
+    model, train, candidates = fitted
+    expected = model.predict_proba(train, candidates)
+    assert model.predict_proba(train, candidates, model.default_kinds).equal(expected)
+    with_empty = IncidenceData(None, candidates.hyperedge_index, num_hyperedges=241)
+    with_empty.incidence_role = candidates.incidence_role
+    with pytest.raises(ValueError, match="is empty. Leave it out"):
+        model.predict_proba(train, with_empty)
+    filled = with_empty.hyperedge_subgraph(torch.arange(candidates.num_hyperedges))
+    assert model.predict_proba(train, filled).equal(expected)
+    assert len(HyperedgePredictor().fit(teams(25)).kinds) == 3

@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 
 from torch_geometric_hmn import __version__
 from torch_geometric_hmn.cli.common import as_flag, check_device, note, printable
+from torch_geometric_hmn.cli.repeats import StoreOnce
 from torch_geometric_hmn.utils.options import Option, OptionError
 
 COMMANDS = ("demo", "info", "fit", "predict", "cluster", "suggest", "hopfield", "benchmark")
@@ -46,6 +47,7 @@ def build_parser() -> argparse.ArgumentParser:
             epilog=f"example:\n  {module.EXAMPLE}",
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
+        command.register("action", None, StoreOnce)
         module.add_arguments(command)
         command.add_argument("--device", default="cpu", help="cpu (default), cuda, cuda:1, ...")
         command.add_argument("--debug", action="store_true", help="show a traceback on failure")

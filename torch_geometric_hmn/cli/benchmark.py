@@ -7,6 +7,7 @@ Give your own hypergraph and labels, or --dataset. Writes into the output folder
 
 import argparse
 import inspect
+import math
 import sys
 from typing import TYPE_CHECKING
 
@@ -47,6 +48,8 @@ def run(args: argparse.Namespace) -> None:
     if args.dataset:
         flags = *inputs.reading_flags(args), "label_column", "min_df", "max_df"
         inputs.refuse(args, flags, "is for your own files: drop it, or drop --dataset")
+    else:
+        inputs.refuse(args, ["raw_dir"], "is for --dataset: drop it")
     with results_folder(args.out, _OUTPUTS, files, command="hmn benchmark") as folder:
         data = _data_set(args) if args.dataset else inputs.read_labelled(args)
         print(inputs.describe(data), flush=True)
@@ -54,13 +57,17 @@ def run(args: argparse.Namespace) -> None:
         table = compare_layers(
             data, args.models, hidden_channels=args.hidden, progress=sys.stderr.isatty(), **settings
         )
-        failures = table.failure.dropna()
         rows = [
-            [name, *("-" if name in failures else f"{row[column]:,.1f}" for column in COLUMNS)]
-            for name, row in table.iterrows()
+            [name, *("-" if math.isnan(figure) else f"{figure:,.1f}" for figure in figures)]
+            for name, *figures in table[list(COLUMNS)].itertuples()
         ]
         print("", format_table(["model", *COLUMNS], rows), sep="\n")
-        for name, failure in failures.items():
+        sizes = data.y[data.y >= 0].bincount()
+        print(
+            f"Accuracy is on a test quarter of {sizes.sum():,} labelled nodes (always guessing "
+            f"the largest class: {sizes.max() / sizes.sum():.1%})"
+        )
+        for name, failure in table.failure.dropna().items():
             print(f"{name}: {failure}")
         write_csv(table.reset_index(), folder / _OUTPUTS[0])
         if can_plot():

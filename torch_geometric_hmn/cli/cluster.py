@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--out", type=path, metavar="DIR", default="clusters", help="default: clusters")
     add("--no-pictures", action="store_true", help="write only the table")
-    add("--seed", type=at_least(0), default=0, help="the same seed gives the same clusters")
+    add("--seed", type=at_least(0), default=0, help="on the CPU, one seed gives one result")
 
 
 def run(args: argparse.Namespace) -> None:

@@ -7,9 +7,13 @@ import shlex
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from torch_geometric_hmn.utils.options import Option
+
+if TYPE_CHECKING:
+    from torch_geometric_hmn.classifier import HyperMagClassifier
+    from torch_geometric_hmn.predictor import HyperedgePredictor
 
 
 def note(message: str) -> None:
@@ -24,6 +28,8 @@ def printable(text: str) -> str:
 
 def as_flag(option: Option, args: argparse.Namespace, file: str = "") -> str:
     """The flag for a Python argument; that of one ``file``, such as the labels, if it has one."""
+    if isinstance(option.value, list | tuple):
+        return " ".join(as_flag(Option(option.name, item), args, file) for item in option.value)
     names = (prefix + option.name + end for prefix in (f"{file}_", "") for end in ("_column", ""))
     name, value = next((name for name in names if hasattr(args, name)), None), option.value
     if name is None:
@@ -69,6 +75,16 @@ def check_device(name: str) -> Any:
     except (RuntimeError, AssertionError, ImportError):
         raise ValueError(f"the device {name!r} is not available: use --device cpu") from None
     return torch.device(name)
+
+
+def check_features_flag(
+    args: argparse.Namespace, saved: "HyperMagClassifier | HyperedgePredictor"
+) -> None:
+    """Raises unless ``--features`` is given just if the saved model needs it."""
+    from_words = args.format == "texts" and saved.feature_names is None
+    if (needed := saved.uses_features and not from_words) != bool(args.features):
+        remedy = "with features: pass" if needed else "without features: drop"
+        raise ValueError(f"{args.model} was fitted {remedy} --features")
 
 
 def paths(*given: Path | None) -> list[Path]:

@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", type=path, metavar="DIR", default="results", help="default: results")
     add("--multi-label", action="store_true", help="a node may have several rows in labels")
     add("--no-pictures", action="store_true", help="write only the model and the tables")
-    add("--seed", type=at_least(0), default=0, help="the same seed gives the same model")
+    add("--seed", type=at_least(0), default=0, help="on the CPU, one seed gives one model")
     add("--q", type=at_least(0, float), default=0.25, help="the charge (default: 0.25)")
     add("--learn-q", action="store_true", help="learn the charge, starting from --q")
     add(
@@ -66,9 +66,12 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _read(args: argparse.Namespace) -> "IncidenceData":
+    from torch_geometric_hmn.data.ignored import check_some_weight
     from torch_geometric_hmn.io import add_test_labels, read_groups
 
     data = inputs.read_labelled(args)
+    if data.x is None:
+        check_some_weight(data)
     if args.groups:
         with inputs.other_file(args, "groups") as options:
             options |= inputs.given(args, "group_column", "unknown")
@@ -86,10 +89,9 @@ def _fit(data: "IncidenceData", args: argparse.Namespace, folder: Path) -> list[
     from torch_geometric_hmn.reports import holdout_report, prediction_table, validation_report
     from torch_geometric_hmn.utils.paths import atomic_write
 
-    heading = (
-        f"{inputs.describe(data)}\n"
-        f"{data.train_mask.sum():,} labelled nodes in {len(data.class_names):,} classes"
-    )
+    learned = data.y[data.train_mask]
+    num_classes = int(learned.any(0).sum()) if args.multi_label else len(learned.unique())
+    heading = f"{inputs.describe(data)}\n{len(learned):,} labelled nodes in {num_classes:,} classes"
     print(heading, flush=True)
 
     note("Training")
@@ -100,7 +102,12 @@ def _fit(data: "IncidenceData", args: argparse.Namespace, folder: Path) -> list[
     if args.format in inputs.NAMELESS:
         remember_members(classifier, data)
     classifier.save(folder / "model.hmn")
-    write_csv(prediction_table(classifier, data, known=True), folder / "predictions.csv")
+    predictions = prediction_table(classifier, data, known=True)
+    if args.test:
+        predictions.insert(2, "used_for", "")
+        predictions.loc[data.train_mask.numpy(), "used_for"] = "training"
+        predictions.loc[data.test_mask.numpy(), "used_for"] = "test"
+    write_csv(predictions, folder / "predictions.csv")
     evaluations = [validation_report(classifier, data)]
     if args.test:
         evaluations.append(holdout_report(classifier, data, data.test_mask, data.get("group")))
@@ -139,14 +146,15 @@ def _draw(
     y, proba = data.y[classifier.validation_mask], classifier.validation_proba
     figures = {training: plots.training_curves(classifier.history)}
     if len(y) and single:
-        figures[confusion] = plots.confusion_matrix(y, proba.argmax(1), names)
+        figures[confusion] = plots.confusion_matrix(y, proba.argmax(1), names, part="Validation")
     if len(y):
-        figures[curves] = plots.precision_recall(y, proba, names)
+        figures[curves] = plots.precision_recall(y, proba, names, part="Validation")
     if data.num_nodes <= _MAX_EIGENMAP_NODES:
         tolerance = automatic_tolerance(data)[0] if args.tolerance is None else args.tolerance
+        learned = data.y.masked_fill(~data.train_mask, -1) if single else None
         try:
             figures[eigenmap] = plots.magnetic_eigenmap(
-                data, data.y if single else None, names, q=args.q, tolerance=tolerance
+                data, learned, names, q=args.q, tolerance=tolerance, legend_title="training label"
             )
         except (RuntimeError, MemoryError) as error:
             note(f"No eigenmap: {error}")  # a picture must not cost the trained model

@@ -35,6 +35,7 @@ _HYPERGRAPH_FLAGS = (
     "hyperedge_column",
     "direction_column",
     "hyperedge_weight_column",
+    "signed",
     "min_df",
     "max_df",
 )
@@ -146,7 +147,8 @@ def drop_predict_arguments(args: argparse.Namespace) -> None:
     for name in [name for name in vars(args) if name in own or name.startswith(OTHER_FILES)]:
         if vars(args).pop(name) not in (None, []):
             what = "a third file" if name == "labels" else _flag(name)
-            raise ValueError(f"{what} is for a model from hmn hopfield: drop it")
+            other_use = ", or put --features before it if it holds them" * (name == "labels")
+            raise ValueError(f"{what} is for a model from hmn hopfield: drop it{other_use}")
 
 
 def predict(args: argparse.Namespace, file: Path) -> None:
@@ -244,8 +246,9 @@ def _read_terms(args: argparse.Namespace, network: "Data", options: dict[str, An
         return io.read_gaf_terms(args.labels, network, encoding=encoding, **shared, **choices)
     if choices or len(args.labels) > 1:
         what = _flag(min(choices)) if choices else "more than one file of labels"
+        remedy = "drop it" if choices else "join the tables into one"
         flag = "--labels-format" if args.command == "predict" else "--format"
-        raise ValueError(f"{what} is for GAF files: give one table alone, or pass {flag} gaf")
+        raise ValueError(f"{what} is for GAF files: {remedy}, or pass {flag} gaf")
     return io.read_terms(args.labels[0], network, label=args.label_column, **shared, **options)
 
 

@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> None:
         f"99th percentile {about}{_angle(found.high_phase)}",
     )
     free = bytes_available(args.device)
-    verdict = "fits in" if found.exact_bytes <= free else "use --tolerance 0.01, as there are only"
+    verdict = "fits in" if found.exact_bytes <= free else "hmn fit will bound it, as there are only"
     _show(
         "exact operator",
         f"about {found.exact_entries:,} entries, {_size(found.exact_bytes)} to train on "

@@ -12,7 +12,15 @@ import warnings
 from typing import TYPE_CHECKING
 
 from torch_geometric_hmn.cli import hopfield, inputs
-from torch_geometric_hmn.cli.common import as_flag, format_table, note, path, paths, printable
+from torch_geometric_hmn.cli.common import (
+    as_flag,
+    check_features_flag,
+    format_table,
+    note,
+    path,
+    paths,
+    printable,
+)
 from torch_geometric_hmn.utils.options import Option
 
 if TYPE_CHECKING:
@@ -40,27 +48,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from torch_geometric_hmn.annotation import AnnotationModel
     from torch_geometric_hmn.classifier import HyperMagClassifier
+    from torch_geometric_hmn.data.ignored import check_some_weight
     from torch_geometric_hmn.io import write_csv
     from torch_geometric_hmn.io.output import results
+    from torch_geometric_hmn.io.output.archive import archive_kind
     from torch_geometric_hmn.matching import fitted_hyperedge_names, match_by_members
+    from torch_geometric_hmn.predictor.model_file import KIND as PREDICTOR
     from torch_geometric_hmn.reports import prediction_table
 
     model = args.model / "model.hmn" if args.model.is_dir() else args.model
     if AnnotationModel.is_in(model):
         return hopfield.predict(args, model)
+    if archive_kind(model) == PREDICTOR:
+        raise ValueError(f"{model} suggests hyperedges: pass it to hmn suggest as --model")
     hopfield.drop_predict_arguments(args)
     inputs.refuse(args, ("min_df", "max_df"), "is for a fit, whose words are kept: drop it")
     results.check_single_output(args.out, paths(model, args.hypergraph, args.features))
     classifier = HyperMagClassifier.load(model, device=args.device)
     names = fitted_hyperedge_names(classifier)
     _read_as_fitted(args, classifier, nameless=names is None)
-    from_words = args.format == "texts" and classifier.feature_names is None
-    if (needed := classifier.uses_features and not from_words) != bool(args.features):
-        remedy = "with features: pass" if needed else "without features: drop"
-        raise ValueError(f"{model} was fitted {remedy} --features")
+    check_features_flag(args, classifier)
     data = inputs.read_hypergraph(args, **({"vocabulary": names} if args.format == "texts" else {}))
     if args.features:
         inputs.add_features(data, args, classifier.feature_names)
+    if not classifier.uses_features:
+        check_some_weight(data)
     note(inputs.describe(data))
     if (fitted_kind := classifier.metadata.get("kind")) not in (None, inputs.kind(data)):
         warnings.warn(

@@ -14,7 +14,14 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from torch_geometric_hmn.cli import inputs
-from torch_geometric_hmn.cli.common import at_least, format_table, note, path, paths
+from torch_geometric_hmn.cli.common import (
+    at_least,
+    check_features_flag,
+    format_table,
+    note,
+    path,
+    paths,
+)
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -48,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--features", type=path, metavar="FILE", help="a table of node and numbers (optional)")
     add("--model", type=path, metavar="FILE", help="an earlier run's model.hmn, in place of a fit")
     add("--out", type=path, metavar="DIR", default="suggestions", help="default: suggestions")
-    add("--seed", type=at_least(0), help="the same seed gives the same suggestions")
+    add("--seed", type=at_least(0), help="on the CPU, one seed gives one result")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -60,6 +67,8 @@ def run(args: argparse.Namespace) -> None:
     with results_folder(args.out, outputs, sources, command="hmn suggest") as folder:
         saved = _saved(args)
         data = inputs.read_with_line_numbers(args)
+        if saved:
+            check_features_flag(args, saved)
         if args.features:
             inputs.add_features(data, args, saved.feature_names if saved else None)
         print(inputs.describe(data), flush=True)
@@ -85,14 +94,10 @@ def _saved(args: argparse.Namespace) -> "HyperedgePredictor | None":
     if args.seed is not None:
         raise ValueError("a saved model keeps its seed: drop --seed")
     file = args.model / _MODEL if args.model.is_dir() else args.model
-    saved = HyperedgePredictor.load(file, device=args.device)
-    if saved.uses_features != bool(args.features):
-        remedy = "with features: pass" if saved.uses_features else "without features: drop"
-        raise ValueError(f"{file} was fitted {remedy} --features")
-    return saved
+    return HyperedgePredictor.load(file, device=args.device)
 
 
-def _read_candidates(args: argparse.Namespace) -> "IncidenceData":
+def _read_candidates(args: argparse.Namespace, data: "IncidenceData") -> "IncidenceData":
     """With the hypergraph's flags if it is in the same format, and its own flags on top."""
     from torch_geometric_hmn.io import hypergraph
 
@@ -101,6 +106,9 @@ def _read_candidates(args: argparse.Namespace) -> "IncidenceData":
         format = (
             args.candidates_format or named or inputs.usual_format(args.candidates, args.format)
         )
+        chosen = [f"{role}_column" for role in ("node", "hyperedge", "weight", "direction")]
+        if format == "table" and not inputs.given(args, "format", *chosen, prefix="candidates_"):
+            inputs.ask_if_lines(args.candidates, data.node_names, own)
         shared = inputs.hypergraph_options(args) if format == args.format else {}
         return inputs.read_in_format(args.candidates, format, shared | own)
 
@@ -114,7 +122,7 @@ def _question(
     from torch_geometric_hmn.predictor.predictor import check_top
 
     if args.candidates:
-        asked = _read_candidates(args)
+        asked = _read_candidates(args, data)
         print(f"Candidates: {inputs.describe(asked)}", flush=True)
         candidate_sets(asked, data)
     elif args.members:

@@ -69,6 +69,7 @@ def confusion_matrix(
     predicted: Values,
     class_names: Sequence[str] | None = None,
     *,
+    part: str = "",
     ax: "Axes | None" = None,
     path: PathLike | None = None,
 ) -> "Figure":
@@ -80,15 +81,21 @@ def confusion_matrix(
         y: True class ids ``[N]``. Nodes with a negative id are left out.
         predicted: Predicted class ids ``[N]``.
         class_names: The name of each class id.
+        part: Which nodes these are, such as ``"Validation"``, for the title.
         ax: Axes to draw in. A new figure by default.
         path: Where to save the picture, if anywhere.
     """
     y, predicted = to_array(y), to_array(predicted)
     if y.ndim != 1 or y.shape != predicted.shape or not (y >= 0).any():
-        raise ValueError(f"got shapes {y.shape} and {predicted.shape}: give two class ids per node")
+        raise ValueError(
+            f"got shapes {y.shape} and {predicted.shape}: give two class ids per node, or for "
+            "scores [N, C] their argmax(1)"
+        )
     y, predicted = y[y >= 0], predicted[y >= 0]
     if (predicted < 0).any() or (y % 1).any() or (predicted % 1).any():
-        raise ValueError("classes must be whole numbers from 0: for scores, pass their argmax")
+        raise ValueError(
+            "classes must be whole numbers from 0: for the probability p of class 1, pass p > 0.5"
+        )
     y, predicted = y.astype(int), predicted.astype(int)
     sizes = np.bincount(np.concatenate([y, predicted]))
     kept = largest(sizes, _MAX_MATRIX_CLASSES)
@@ -110,7 +117,9 @@ def confusion_matrix(
     ax.set_xticks(range(len(names)), names, **(slant if max(map(len, names)) > 2 else {}))
     ax.set_yticks(range(len(names)), names)
     accuracy = (y == predicted).mean()
-    ax.set(xlabel="predicted", ylabel="true", title=f"Accuracy {accuracy:.1%} on {len(y):,} nodes")
+    title = f"{part} accuracy {accuracy:.1%} on {len(y):,} nodes"
+    ax.set(xlabel="predicted", ylabel="true")
+    ax.set_title(_as_sentence(title), fontsize="medium")
     if len(names) <= _MAX_CLASSES_WITH_COUNTS:
         for row, column in zip(*counts.nonzero()):
             colour = "white" if shares[row, column] > 0.5 else "black"
@@ -124,6 +133,7 @@ def precision_recall(
     scores: Values,
     class_names: Sequence[str] | None = None,
     *,
+    part: str = "",
     ax: "Axes | None" = None,
     path: PathLike | None = None,
 ) -> "Figure":
@@ -133,6 +143,7 @@ def precision_recall(
         y: Class ids ``[N]``, of which negative ones are left out, or 0/1 labels ``[N, C]``.
         scores: ``[N, C]``, higher for likelier.
         class_names: The name of each class.
+        part: Which nodes these are, such as ``"Validation"``, for the title.
         ax: Axes to draw in. A new figure by default.
         path: Where to save the picture, if anywhere.
     """
@@ -151,7 +162,12 @@ def precision_recall(
     present = np.count_nonzero(sizes)
     which = f", {MAX_COLOURS} largest of {present:,} classes" if present > MAX_COLOURS else ""
     ax.set(xlabel="recall", ylabel="precision", xlim=(0, 1.02), ylim=(0, 1.02))
-    ax.set_title(f"Precision and recall (AUPRC){which}")
+    ax.set_title(_as_sentence(f"{part} precision and recall (AUPRC){which}"))
     ax.grid(alpha=0.3)
     side_legend(ax)
     return finish(ax, path)
+
+
+def _as_sentence(title: str) -> str:
+    title = title.lstrip()
+    return title[0].upper() + title[1:]

@@ -24,7 +24,7 @@ def layer_comparison(table: pd.DataFrame, *, path: PathLike | None = None) -> "F
     for ax, (column, title) in zip(panels, _TITLES.items()):
         spread = table.deviation.fillna(0) if column == "accuracy" else None
         bars = ax.barh(table.index, table[column].fillna(0), xerr=spread, color=colours)
-        labels = ["too large" if pd.isna(value) else f"{value:,.1f}" for value in table[column]]
+        labels = ["failed" if pd.isna(value) else f"{value:,.1f}" for value in table[column]]
         ax.bar_label(bars, labels, padding=3, fontsize="small")
         ax.set(title=title, xmargin=0.2)
     panels[0].invert_yaxis()

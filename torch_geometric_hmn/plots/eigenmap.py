@@ -36,6 +36,7 @@ def magnetic_eigenmap(
     *,
     q: float = 0.25,
     tolerance: float = 0.0,
+    legend_title: str | None = None,
     path: PathLike | None = None,
 ) -> "Figure":
     """Draws the largest component twice: by the lowest eigenvector, and by the next two.
@@ -50,6 +51,7 @@ def magnetic_eigenmap(
         class_names: The name of each class id.
         q: The charge.
         tolerance: The largest error allowed in the Laplacian; 0 is exact.
+        legend_title: What the colours are.
         path: Where to save the picture, if anywhere.
     """
     data = IncidenceData.from_data(data)
@@ -85,7 +87,7 @@ def magnetic_eigenmap(
             ax.scatter([], [], color=f"C{colour}", label=names[i])
         if rest.any():
             ax.scatter([], [], color=_GREY, label="others" if (y[rest] >= 0).any() else "no label")
-        side_legend(ax)
+        side_legend(ax, legend_title)
     part = "" if len(y) == data.num_nodes else f": the largest component, {len(y):,} nodes"
     figure.suptitle(f"Magnetic eigenmap at q = {q:g}{part}")
     return finish(ax, path)

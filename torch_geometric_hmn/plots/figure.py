@@ -62,8 +62,10 @@ def dot_style(count: int) -> dict[str, Any]:
     return {"s": np.clip(12_000 / count, 2, 36), "alpha": 0.8, "linewidths": 0, "rasterized": True}
 
 
-def side_legend(ax: "Axes") -> None:
-    ax.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize="small")
+def side_legend(ax: "Axes", title: str | None = None) -> None:
+    ax.legend(
+        title=title, loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize="small"
+    )
 
 
 def to_array(values: Values) -> np.ndarray:

@@ -59,7 +59,7 @@ class HyperedgePredictor:
     are any. It learns nothing about particular nodes, so ``data`` may grow after the fit.
 
     Args:
-        seed: The same seed gives the same model. The global generator is left alone.
+        seed: On the CPU, the same seed gives the same model. The global generator is left alone.
         device: Where the network runs. By default, where the data is. Candidates are described
             on the CPU, and results come back to the data.
         progress: Show a progress bar. By default, only on a terminal or in a notebook.
@@ -144,8 +144,8 @@ class HyperedgePredictor:
         """
         (data, home), state = _on_host(data), self._fitted
         if role not in ((None, TAIL, HEAD) if state.is_directed else (None,)):
-            remedy = "Give TAIL or HEAD" if state.is_directed else "There are no directions"
-            raise ValueError(f"'role' is {role!r}. {remedy}, or leave it out.")
+            remedy = "Give TAIL or HEAD, or" if state.is_directed else "There are no directions, so"
+            raise ValueError(f"'role' is {role!r}. {remedy} leave it out.")
         evidence, partial = Evidence(self._hypergraph(data)), candidate_sets(hyperedges, data)
         check_top(top, len(partial))
         if role is None:
@@ -278,7 +278,8 @@ def _on_host(data: Data) -> tuple[IncidenceData, torch.device]:
         raise ValueError(
             f"{data.num_nodes:,} nodes are past the limit of {limit:,} for {data.num_incidences:,} "
             "incidences: nearly all are in no hyperedge. Keep the others, with "
-            "data.subgraph(data.hyperedge_index[0].unique())."
+            "data.subgraph(data.hyperedge_index[0].unique()). That renumbers them, so first give "
+            "node_names to the data and to any candidates."
         )
     home = data.hyperedge_index.device
     return data.detach().cpu(), home

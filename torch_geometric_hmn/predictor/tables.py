@@ -7,6 +7,7 @@ from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.storage import names_of
+from torch_geometric_hmn.io.output.write import list_cell
 from torch_geometric_hmn.io.tables.joining import node_names
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.operators.member_sets import IS_BOTH, IS_HEAD, IS_TAIL, MemberSets
@@ -69,7 +70,7 @@ def _listed(sets: MemberSets, data: IncidenceData) -> dict[str, np.ndarray]:
     for title, role in ({"members": IS_BOTH} if data.incidence_role is None else sides).items():
         side = sets.only(sets.role & role > 0)
         lists = np.split(names[side.node], side.ptr[1:])[:-1]
-        columns[title] = np.array(["|".join(members) for members in lists], object)
+        columns[title] = np.array([list_cell(members) for members in lists], object)
     return columns
 
 
