@@ -95,9 +95,9 @@ def test_a_learned_charge_is_saved(tmp_path):
 
 def test_a_file_with_missing_parts_is_refused(fitted, tmp_path):
     fitted[0].save(path := tmp_path / "model.hmn")
-    tensors, settings, _ = read_archive(path, kind="HyperMagClassifier", version=2)
+    tensors, settings, _ = read_archive(path, kind="HyperMagClassifier", version=3)
     tensors.popitem()
-    write_archive(path, tensors, settings, kind="HyperMagClassifier", version=2)
+    write_archive(path, tensors, settings, kind="HyperMagClassifier", version=3)
     with pytest.raises(ArchiveError, match="damaged"):
         HyperMagClassifier.load(path)
 
@@ -277,3 +277,18 @@ def test_large_integer_features_are_kept_apart():
     data = communities().hyperedge_subgraph(torch.arange(3))
     data.x = 1_700_000_000 + torch.eye(3).long()[data.y]
     assert accuracy(fit(data), data) == 1
+
+
+@pytest.mark.parametrize("features", ["dense", None])
+def test_predicting_changes_nothing(features, tmp_path):
+    data = communities(features)
+    model = fit(data, max_epochs=5)
+    model.save(tmp_path / "before")
+    model.predict_proba(data.subgraph(torch.arange(N - 20)))
+    model.save(tmp_path / "after")
+    before, after = (
+        read_archive(tmp_path / name, kind="HyperMagClassifier", version=3)
+        for name in ("before", "after")
+    )
+    torch.testing.assert_close(after.tensors, before.tensors, rtol=0, atol=0)
+    assert after.settings == before.settings

@@ -84,9 +84,9 @@ def test_the_report_allows_for_classes_that_it_could_not_validate():
     sets = [range(k, 80, 4) for k in range(4)]
     data = IncidenceData.from_sets(sets, y=y, class_names=list("abcd"))
     model = HyperMagClassifier(max_epochs=20).fit(data, [0, 4, 8, 12, 1, 5, 9, 13, 2, 3])
-    report, wilson = validation_report(model, data), scipy.stats.binomtest(8, 8).proportion_ci
+    report, wilson = validation_report(model, data), scipy.stats.binomtest(4, 4).proportion_ci
     assert report.unscored == ["c", "d"] and "'c', 'd'" in str(report)
-    expected = 1, 0.8 * wilson(method="wilson").low, 1
+    expected = 1, 0.8 * wilson(method="wilson").low, 1  # eight nodes count as four observations
     assert report.accuracy == pytest.approx(expected, abs=1e-4)
 
     data.y = torch.where(torch.arange(80) < 70, y, (y + 1) % 4)

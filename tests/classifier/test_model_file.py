@@ -6,18 +6,20 @@ import pytest
 import torch
 
 from torch_geometric_hmn import HyperMagClassifier
+from torch_geometric_hmn.classifier.labels import Labels
+from torch_geometric_hmn.classifier.trust import fallback
 from torch_geometric_hmn.datasets import direction_task
 from torch_geometric_hmn.io.output.archive import ArchiveError, read_archive, write_archive
 
 STORED = Path(__file__).parents[1] / "stored"
-FORMAT = {"kind": "HyperMagClassifier", "version": 2}
+FORMAT = {"kind": "HyperMagClassifier", "version": 3}
 
 # Users' files hold these names. A change needs a new version and a migration.
 FIELDS = """settings metadata feature_source features_are_counts multi_label num_features
 num_hyperedges num_classes node_names hyperedge_names feature_names class_names fitted_tolerance
 grouped phase trust learned_charge ridge_rate weights_alone weights_with_labels history"""
 TENSORS = """classes features.scale labels.nodes labels.targets labels.incidences bayes.weight
-bayes.bias examples.targets examples.coefficients validation.mask validation.logits
+bayes.bias examples.targets examples.coefficients validation.mask validation.probabilities
 smoothing.hidden.weight smoothing.hidden.bias smoothing.output.weight smoothing.output.bias
 magnetic.hidden.self magnetic.hidden.neighbours magnetic.hidden.bias
 magnetic.output.0.self magnetic.output.0.neighbours magnetic.output.0.bias """
@@ -33,7 +35,7 @@ def test_the_layout_is_pinned(dense, tmp_path):
     HyperMagClassifier(learn_q=not dense, max_epochs=1).fit(data, mask).save(tmp_path / "m")
     with zipfile.ZipFile(tmp_path / "m") as archive:
         manifest = json.loads(archive.read("hmn.json"))
-    assert manifest["version"] == 2 and set(manifest["settings"]) == set(FIELDS.split())
+    assert manifest["version"] == 3 and set(manifest["settings"]) == set(FIELDS.split())
     assert set(manifest["tensors"]) == set((TENSORS + (DENSE if dense else SPARSE)).split())
     charge = None if dense else {"initial": 0.25, "limit": 0.5}
     assert manifest["settings"]["learned_charge"] == charge
@@ -51,7 +53,7 @@ def test_migration_loses_nothing(path, tmp_path):
     old = read_archive(path, **FORMAT)
     HyperMagClassifier.load(path).save(tmp_path / "m")
     new = read_archive(tmp_path / "m", **FORMAT)
-    assert (old.version, new.version) == (1, 2)
+    assert (old.version, new.version) == (1, 3)
 
     def contents(tensors):
         return sorted((str(t.dtype), t.shape, t.numpy().tobytes()) for t in tensors)
@@ -61,6 +63,10 @@ def test_migration_loses_nothing(path, tmp_path):
         name = old.settings["mapping"]["networks"]["mapping"]["magnetic.charge._extra_state"]
         held = old.tensors.pop(name["tensor"])[:2].view(torch.float64).tolist()
         assert held == [charge["initial"], charge["limit"]]
+    state = old.settings["mapping"]["state"]["fields"]
+    logits = old.tensors.pop(state["validation_logits"]["tensor"])
+    expected = logits.sigmoid() if path.stem == "multi-label" else logits.softmax(1)
+    assert torch.equal(new.tensors.pop("validation.probabilities"), expected)
     assert contents(new.tensors.values()) == contents(old.tensors.values())
     assert sorted(map(repr, leaves(new.settings))) == sorted(map(repr, leaves(old.settings)))
 
@@ -82,13 +88,26 @@ def test_version_1_keeps_what_users_can_read(tmp_path):
     assert torch.equal(model.validation_proba, logits.softmax(1))
 
 
+def test_version_2_keeps_its_validation_with_uneven_classes(tmp_path):
+    tensors, fields, _ = read_archive(STORED / "0.2.0/dense.hmn", **FORMAT)
+    targets = tensors["labels.targets"]
+    targets[: len(targets) // 2] = targets[0].clone()
+    write_archive(tmp_path / "m", tensors, fields | {"trust": 0.25}, kind=FORMAT["kind"], version=2)
+    prior = fallback(Labels(tensors["labels.nodes"], targets, multi_label=False))
+    expected = 0.25 * tensors["validation.logits"].softmax(1) + 0.75 * prior
+    assert prior.max() > 0.5
+    torch.testing.assert_close(HyperMagClassifier.load(tmp_path / "m").validation_proba, expected)
+
+
 def assert_refused(path, tensors, fields, version=2):
     write_archive(path, tensors, fields, kind=FORMAT["kind"], version=version)
     with pytest.raises(ArchiveError, match="damaged"):
         HyperMagClassifier.load(path)
 
 
-@pytest.mark.parametrize("name", ["0.2.0/directed.hmn", "0.2.0/featureless.hmn", "0.1.0/words.hmn"])
+@pytest.mark.parametrize(
+    "name", ["0.3.0/dense.hmn", "0.2.0/directed.hmn", "0.2.0/featureless.hmn", "0.1.0/words.hmn"]
+)
 def test_any_missing_or_misshapen_part_is_refused(name, tmp_path):
     tensors, fields, version = read_archive(STORED / name, **FORMAT)
     for key, tensor in tensors.items():

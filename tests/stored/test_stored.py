@@ -129,9 +129,9 @@ def test_a_stored_file_gives_what_it_gave(path, given):
     assert_as_released(USE_OF_FILE[path.name](path, given), path)
 
 
-@pytest.mark.parametrize("kind", CLASSIFIERS)
-def test_a_classifier_keeps_its_validation(kind):
-    path = SECOND / f"{kind}.hmn"
+@pytest.mark.parametrize("name", [*(f"0.2.0/{kind}" for kind in CLASSIFIERS), "0.3.0/dense"])
+def test_a_classifier_keeps_its_validation(name):
+    path = SECOND.parent / f"{name}.hmn"
     assert_as_released(HyperMagClassifier.load(path).validation_proba, path, "details.npz")
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch_geometric_hmn.classifier.labels import Labels, probabilities
 
 # What is believed before any held-out node is seen. With few labels the weights stay near it.
-_START = {"prior": 1.0, "smoothing": 0.6, "magnetic": 0.4, "beliefs_1": 1.0, "labels_3": 1.0}
+START = {"prior": 1.0, "smoothing": 0.6, "magnetic": 0.4, "beliefs_1": 1.0, "labels_3": 1.0}
 _PULL = 20.0
 # Holding out one of very few examples turns its class's evidence against it, so the pull grows.
 _FEW_LABELS = 250
@@ -19,24 +19,28 @@ _MAX_VALUES = 20_000_000
 def fit_blend(
     evidence: dict[str, Tensor],
     labels: Labels,
-    believed: Mapping[str, float] = _START,
+    believed: Mapping[str, float] = START,
     pull: float = _PULL,
+    num_labels: int | None = None,
 ) -> dict[str, float]:
     """One weight per source, shared by the classes: logistic regression by Newton's method.
 
     The weights are drawn towards ``believed`` as if ``pull`` more labels had borne it out.
+    ``num_labels`` is that of the fit, if ``labels`` are only some of them. It runs on the CPU, as
+    not every device has float64.
     """
-    device, beliefs = labels.nodes.device, [believed.get(name, 0.0) for name in evidence]
-    start = torch.tensor(beliefs, dtype=torch.float64, device=device)
+    beliefs = [believed.get(name, 0.0) for name in evidence]
+    start = torch.tensor(beliefs, dtype=torch.float64, device="cpu")
     if not len(labels):
         return dict(zip(evidence, start.tolist()))
     rows = slice(None, None, 1 + labels.targets.numel() * len(start) // _MAX_VALUES)
-    values = torch.stack([scores[rows] for scores in evidence.values()], dim=2).double()
-    targets = labels.targets[rows].double()
+    values = torch.stack([scores[rows] for scores in evidence.values()], dim=2).cpu().double()
+    targets = labels.targets[rows].cpu().double()
     if not labels.multi_label:
         values -= values.mean(1, keepdim=True)
     flat = values.flatten(0, 1)
-    spring = pull * max(1, _FEW_LABELS / len(labels)) * flat.square().mean(0) + 1e-3
+    scarcity = max(1, _FEW_LABELS / (num_labels or len(labels)))
+    spring = pull * scarcity * flat.square().mean(0) + 1e-3
 
     def objective(weights: Tensor) -> float:
         logits = values @ weights
@@ -69,13 +73,3 @@ def blended(evidence: Iterable[tuple[str, Tensor]], weights: dict[str, float]) -
     A model from an earlier release has no weight for the sources that came later.
     """
     return reduce(torch.add, (weights[name] * s for name, s in evidence if name in weights))
-
-
-def cross_validated_logits(evidence: dict[str, Tensor], labels: Labels) -> Tensor:
-    """Each node's logits from a blend that was fitted without it."""
-    logits = torch.empty_like(labels.targets)
-    part = labels.group_ids() % 4
-    for held in (part == k for k in range(4)):
-        weights = fit_blend({name: s[~held] for name, s in evidence.items()}, labels[~held])
-        logits[held] = blended(((name, s[held]) for name, s in evidence.items()), weights)
-    return logits

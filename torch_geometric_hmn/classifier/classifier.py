@@ -26,14 +26,15 @@ from torch_geometric_hmn.classifier.migrations import migrated
 from torch_geometric_hmn.classifier.model_file import from_layout, to_layout
 from torch_geometric_hmn.classifier.networks import Networks, check_memory
 from torch_geometric_hmn.classifier.scaling import Rows, Scaling, align_features
-from torch_geometric_hmn.classifier.training import train
+from torch_geometric_hmn.classifier.training import PartScores, train
 from torch_geometric_hmn.classifier.trust import fallback
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.data.storage import names_of
+from torch_geometric_hmn.data.storage import STRUCTURE_KEYS, names_of
 from torch_geometric_hmn.io.output.archive import read_archive, reading_layout, write_archive
 from torch_geometric_hmn.kernels.sparse import Matrix
 from torch_geometric_hmn.operators.magnetic import check_settings
 from torch_geometric_hmn.transforms.base import checked_copy
+from torch_geometric_hmn.utils.devices import to_device
 from torch_geometric_hmn.utils.groups import Groups
 from torch_geometric_hmn.utils.masks import Selection
 from torch_geometric_hmn.utils.options import Option
@@ -52,8 +53,9 @@ class HyperMagClassifier:
     Probabilities fall towards the classes' shares as far as the held-out nodes leave doubt.
 
     Args:
-        seed: The same seed gives the same model. The global generator is left alone,
-            so fits may run in several threads.
+        seed: On the CPU, with the same machine, versions and number of threads, the same seed gives
+            the same model. A GPU adds in no fixed order, so there fits differ a little. The global
+            generator is left alone, so fits may run in several threads.
         q: The charge. 0 leaves out the phase, and the evidence from up and down stream.
         learn_q: Learn one charge for the whole hypergraph, starting from ``q``.
         tolerance: The error allowed in the Laplacian. By default it is exact where that is cheap,
@@ -123,8 +125,8 @@ class HyperMagClassifier:
             phase = "step" if has_direction else "pair"
             graph, tolerance = self._graph(data, phase, scaling.words(x), announced=0.0)
             networks.initialise(draws)
-            history = self._train(networks, x, graph, folds, draws)
-            blend, logits = Blend.fit(networks, x, graph, labels, folds, draws)
+            history, part_scores = self._train(networks, x, graph, folds, draws)
+            blend, proba = Blend.fit(networks, x, graph, labels, folds, part_scores, draws)
         held_out, order = all_held_out(folds).nodes.sort()
         validation_mask = torch.zeros(data.num_nodes, dtype=torch.bool, device=device)
         self._state = Fitted(
@@ -140,7 +142,7 @@ class HyperMagClassifier:
             tolerance=tolerance,
             history=history,
             validation_mask=validation_mask.index_fill_(0, held_out, True),
-            validation_logits=logits[order],
+            validation_proba=proba[order],
         )
         return self
 
@@ -166,7 +168,8 @@ class HyperMagClassifier:
         graph, _ = self._graph(data, state.phase, state.scaling.words(x), state.tolerance)
         with torch.autocast(state.classes.device.type, enabled=False):
             logits = state.blend.logits(state.networks, x, graph, state.memory.labels, known)
-        return self._probabilities(logits).to(home)
+        proba, prior = probabilities(logits, self.multi_label), fallback(state.memory.labels)
+        return self._all_classes(proba.lerp_(prior, 1 - self.trust)).to(home)
 
     def predict(self, data: Data) -> Tensor:
         """Class ids ``[N]`` or, if fitted on several labels per node, 0/1 ``[N, C]``."""
@@ -198,8 +201,8 @@ class HyperMagClassifier:
             fields, tensors = migrated(fields, tensors, version)
             check_layout(fields, tensors)
             self = cls(**fields["settings"], device=device, progress=progress)
-            tensors = {name: tensor.to(device or "cpu") for name, tensor in tensors.items()}
-            self.metadata, self._state = fields["metadata"], from_layout(fields, tensors)
+            self.metadata = fields["metadata"]
+            self._state = from_layout(fields, tensors, device or "cpu")
         return self
 
     @property
@@ -274,9 +277,10 @@ class HyperMagClassifier:
     def validation_proba(self) -> Tensor:
         """Those nodes' probabilities from models that were not trained on them, on the CPU.
 
-        Judge the fit by these: :meth:`predict` has seen the labels of those nodes.
+        The epoch, blend and trust behind each were chosen without it too. Judge the fit by these:
+        :meth:`predict` has seen the labels of those nodes.
         """
-        return self._probabilities(self._fitted.validation_logits).cpu()
+        return self._all_classes(self._fitted.validation_proba).cpu()
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{n}={getattr(self, n)}' for n in SETTINGS)})"
@@ -286,10 +290,6 @@ class HyperMagClassifier:
         if self._state is None:
             raise RuntimeError("This classifier is not fitted. Call fit, or load a saved one.")
         return self._state
-
-    def _probabilities(self, logits: Tensor) -> Tensor:
-        proba, prior = probabilities(logits, self.multi_label), fallback(self._fitted.memory.labels)
-        return self._all_classes(proba.lerp_(prior, 1 - self.trust))
 
     def _all_classes(self, values: Tensor) -> Tensor:
         """With a column of zeros for each class that had no labelled node."""
@@ -316,12 +316,14 @@ class HyperMagClassifier:
 
     def _train(
         self, networks: Networks, x: Rows, graph: Graph, folds: list[Fold], draws: Draws
-    ) -> dict[str, list[float]]:
+    ) -> tuple[dict[str, list[float]], dict[str, PartScores]]:
         history: dict[str, list[float]] = {"epoch": []}
+        part_scores = {name: PartScores(folds) for name, _ in networks.named_children()}
         hidden = None if self.progress is None else not self.progress
         for name, network in networks.named_children():
             with tqdm(desc=f"{name} network", total=self.max_epochs, disable=hidden) as bar:
-                for epoch, figures in train(network, x, graph, folds, self.max_epochs, draws):
+                checks = train(network, x, graph, folds, self.max_epochs, draws, part_scores[name])
+                for epoch, figures in checks:
                     if epoch > max(history["epoch"], default=0):
                         history["epoch"].append(epoch)
                     for key, value in figures.items():
@@ -329,8 +331,13 @@ class HyperMagClassifier:
                     bar.set_postfix(figures, refresh=False)
                     bar.update(epoch - bar.n)
                 bar.total = bar.n
-        return history
+        return history, part_scores
 
 
-def _prepared(data: Data, device: torch.device | str) -> IncidenceData:
-    return checked_copy(IncidenceData.from_data(data).detach().to(device))
+def _prepared(data: Data, device: torch.device) -> IncidenceData:
+    """A checked copy with its hyperedges on ``device``. Features and labels are read on the CPU."""
+    data = checked_copy(data).detach()
+    for key in STRUCTURE_KEYS:
+        if key in data:
+            data[key] = to_device(data[key], device)
+    return data

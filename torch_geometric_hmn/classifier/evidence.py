@@ -5,42 +5,80 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
+from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.classifier.experts import Examples, NaiveBayes
 from torch_geometric_hmn.classifier.graph import Graph
 from torch_geometric_hmn.classifier.labels import Labels, probabilities
-from torch_geometric_hmn.classifier.scaling import Rows
+from torch_geometric_hmn.classifier.scaling import Rows, select_rows
 
 Evidence = Iterator[tuple[str, Tensor]]
+Sources = dict[str, Tensor]
 
+_BAYES = ("bayes_sharp", "bayes_smooth")
+_EXAMPLES = ("ridge", "nearest_1", "nearest_5", "nearest_30")
+# With the networks, these serve data that has none of the labelled nodes.
+NEED_NO_NEIGHBOURS = ("prior", "constant", *_BAYES, *_EXAMPLES)
 _SPREADING_HOPS, _RESTART = 12, 0.1
+
+
+def without_networks(x: Rows, graph: Graph, known: Labels, nodes: Tensor, draws: Draws) -> Sources:
+    """The evidence for ``nodes`` that needs no training loop. It reads only ``known`` labels."""
+    experts = NaiveBayes.fit(x, known), Examples.fit(x, known, draws)
+    sources = dict(from_prior(known, len(nodes)))
+    sources.update(from_features(select_rows(x, nodes), *experts))
+    sources.update((name, s[nodes]) for name, s in from_labels(graph, known, known.prior()))
+    if graph.streams is not None:
+        sources.update(graph.streams.evidence(known, draws, nodes))
+    return sources
+
+
+def rows_of(sources: Sources, rows: Tensor | slice) -> Sources:
+    return {name: scores[rows] for name, scores in sources.items()}
+
+
+def joined(parts: list[Sources]) -> Sources:
+    return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+
+
+def from_prior(labels: Labels, num_nodes: int) -> Evidence:
+    """What the classes' shares say, which is the same for each node."""
+    prior = labels.prior_logits().expand(num_nodes, -1)
+    yield "prior", prior
+    if labels.multi_label:
+        yield "constant", torch.ones_like(prior)
 
 
 def from_features(x: Rows, bayes: NaiveBayes, examples: Examples) -> Evidence:
     """What a node's own features say."""
-    yield from zip(("bayes_sharp", "bayes_smooth"), bayes.scores(x))
-    yield from zip(("ridge", "nearest_1", "nearest_5", "nearest_30"), examples.scores(x))
+    yield from zip(_BAYES, bayes.scores(x))
+    yield from zip(_EXAMPLES, examples.scores(x))
 
 
-def from_labels(graph: Graph, known: Labels, prior: Tensor, logits: Tensor) -> Evidence:
-    """What the labelled nodes nearby say: alone, and with the others' ``logits`` filled in."""
-    num_classes = logits.size(1)
-    labels = logits.new_zeros(len(logits), num_classes + 1)
+def from_beliefs(graph: Graph, known: Labels, labels: Labels, networks: Sources) -> Evidence:
+    """What the nodes nearby say: their label if it is ``known``, or else the networks' belief."""
+    logits = (networks["smoothing"] + networks["magnetic"]) / 2 + labels.prior_logits()
+    beliefs = probabilities(logits, known.multi_label).index_copy_(0, known.nodes, known.targets)
+    near = graph.hop(beliefs - labels.prior())
+    yield "beliefs_1", near
+    yield "beliefs_3", graph.hop(graph.hop(near))
+
+
+def from_labels(graph: Graph, known: Labels, prior: Tensor) -> Evidence:
+    """What the labelled nodes nearby say."""
+    num_classes = len(prior)
+    labels = prior.new_zeros(graph.incidence.size(0), num_classes + 1)
     labels[known.nodes] = torch.nn.functional.pad(known.targets - prior, (0, 1), value=1.0)
     # Unlike a hop, which averages, this adds up what each of a node's hyperedges says.
     votes, voters = (graph.incidence.adjoint() @ labels).split(num_classes, dim=1)
     for name, doubt in (("hyperedges_sharp", 1), ("hyperedges_smooth", 10)):
         yield name, graph.incidence @ (votes / (voters + doubt) / prior).log1p()
 
-    beliefs = probabilities(logits, known.multi_label).index_copy_(0, known.nodes, known.targets)
-    values = torch.cat([labels, beliefs - prior], dim=1)
     for hops in (1, 2, 3):
-        values = graph.hop(values)
-        votes, voters, beliefs = values.split([num_classes, 1, num_classes], dim=1)
+        labels = graph.hop(labels)
+        votes, voters = labels.split(num_classes, dim=1)
         yield f"labels_{hops}", votes
         shares = prior + votes / (voters + 0.05)
         yield f"label_odds_{hops}", ((shares + 0.02) / (prior + 0.02)).log()
-        if hops != 2:
-            yield f"beliefs_{hops}", beliefs
     yield "spreading", _spread(graph, known, prior)
 
 

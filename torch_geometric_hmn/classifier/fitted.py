@@ -26,4 +26,4 @@ class Fitted:
     tolerance: float
     history: dict[str, list[float]]
     validation_mask: Tensor
-    validation_logits: Tensor
+    validation_proba: Tensor

@@ -15,6 +15,7 @@ from torch_geometric_hmn.utils.groups import Groups, group_ids
 from torch_geometric_hmn.utils.masks import Selection, selected_ids
 
 MAX_SCORES = 200_000_000  # nodes times classes
+NUM_PARTS = 4  # of a fold
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 5000
 
@@ -38,9 +39,16 @@ class Labels:
     def __len__(self) -> int:
         return len(self.nodes)
 
-    def __getitem__(self, rows: Tensor) -> "Labels":
+    def __getitem__(self, rows: Tensor | slice) -> "Labels":
         groups = None if self.groups is None else self.groups[rows]
         return Labels(self.nodes[rows], self.targets[rows], self.multi_label, groups)
+
+    @staticmethod
+    def joined(parts: list["Labels"]) -> "Labels":
+        nodes = torch.cat([part.nodes for part in parts])
+        targets = torch.cat([part.targets for part in parts])
+        groups = [part.groups for part in parts if part.groups is not None]
+        return Labels(nodes, targets, parts[0].multi_label, torch.cat(groups) if groups else None)
 
     def group_ids(self) -> Tensor:
         """Consecutive from 0. Without groups, each node is its own."""
@@ -72,6 +80,12 @@ class Labels:
         # With the classes first, the softmax is vectorised across nodes.
         return -(logits.t().contiguous().log_softmax(0) * self.targets.t()).sum() / len(self)
 
+    def losses(self, logits: Tensor) -> Tensor:
+        """Each node's cross-entropy, ``[L]``."""
+        if self.multi_label:
+            return F.binary_cross_entropy_with_logits(logits, self.targets, reduction="none").sum(1)
+        return F.cross_entropy(logits, self.targets, reduction="none")
+
     def accuracy(self, logits: Tensor) -> float:
         """The share of right decisions: per node, or if multi-label per node and class."""
         if self.multi_label:
@@ -91,13 +105,16 @@ def masked_labels(
     Nothing outside the mask is looked at, not even to count the classes.
     """
     if data.y is None:
-        raise ValueError("The data has no labels. Set data.y.")
+        raise ValueError(
+            "The data has no labels. They go in data.y, and 'mask' only says which nodes to use."
+        )
     try:
-        y = torch.as_tensor(data.y, device=data.hyperedge_index.device).to_dense()
-    except (TypeError, ValueError):
+        y = torch.as_tensor(data.y, device="cpu").to_dense()
+    except (TypeError, ValueError, RuntimeError):
         raise ValueError(
             "'y' is not an array of numbers. To number named classes, use "
-            "data.class_names, data.y = numpy.unique(names, return_inverse=True)."
+            "ids, names = pandas.Series(data.y).factorize(); "
+            "data.y, data.class_names = torch.tensor(ids), list(names)"
         ) from None
     y = y.squeeze(1) if y.dim() == 2 and y.size(1) == 1 and y.dtype != torch.bool else y
     if y.dim() not in (1, 2) or len(y) != data.num_nodes:
@@ -105,7 +122,7 @@ def masked_labels(
             f"'y' has shape {list(y.shape)}. Give a class id per node, [{data.num_nodes}], or a "
             f"0/1 matrix [{data.num_nodes}, num_classes]."
         )
-    nodes = selected_ids(mask, data.num_nodes, "mask", labels=y).sort().values.to(y.device)
+    nodes = selected_ids(mask, data.num_nodes, "mask", labels=y).sort().values
     if not len(nodes):
         raise ValueError("The mask selects no node. Mark the labelled nodes in it.")
     y, multi_label = y[nodes].double(), y.dim() == 2
@@ -128,26 +145,32 @@ def masked_labels(
     if len(classes) < (1 if multi_label else 2):
         raise ValueError(
             f"The mask holds {len(classes)} class with a labelled node, which leaves nothing to "
-            "tell apart. Label nodes of more classes."
+            "tell apart. Labels go in data.y: put nodes of every class in the mask."
         )
-    group = None if groups is None else group_ids(groups, data.num_nodes, nodes).to(y.device)
-    return Labels(nodes, targets.float(), multi_label, group), classes, num_classes
+    device = data.hyperedge_index.device
+    group = None if groups is None else group_ids(groups, data.num_nodes, nodes).to(device)
+    labels = Labels(nodes.to(device), targets.float().to(device), multi_label, group)
+    return labels, classes.to(device), num_classes
 
 
 def check_size(num_nodes: int, num_classes: int) -> None:
     if num_nodes * num_classes > MAX_SCORES:
         raise ValueError(
             f"{num_nodes:,} nodes times {num_classes:,} classes is past the limit of "
-            f"{MAX_SCORES:,}. Number the classes consecutively from 0, or fit them in groups."
+            f"{MAX_SCORES:,}. Number the classes consecutively from 0, or fit fewer at a time."
         )
 
 
 @dataclass(frozen=True)
 class Fold:
-    """What one member of the ensemble learns from, and what is hidden from it."""
+    """What one member of the ensemble learns from, and what is hidden from it.
+
+    ``part`` deals the held-out nodes further, into stratified parts of whole groups.
+    """
 
     train: Labels
     held_out: Labels
+    part: Tensor
 
 
 def make_folds(labels: Labels, draws: Draws) -> list[Fold]:
@@ -165,19 +188,18 @@ def make_folds(labels: Labels, draws: Draws) -> list[Fold]:
     is_scored = labels.targets[:, ~scored].sum(1) == 0
     order = order if labels.multi_label else order[rarity[order].isfinite()]
     if len(order) < 2:
-        return [Fold(labels, labels[order[:0]])]
+        return [Fold(labels, labels[order[:0]], order[:0])]
     size = int(is_scored.sum())
     parts = min(max(_FOLDS, size // _ENOUGH_HELD_OUT), len(order))
     used = min(parts, math.ceil(_ENOUGH_HELD_OUT / math.ceil(size / parts)))
-    fold = group.new_full((count,), -1)
-    fold[order] = torch.arange(len(order), device=order.device) % parts
-    fold = fold[group]
-    return [Fold(labels[fold != k], labels[(fold == k) & is_scored]) for k in range(used)]
+    turn = group.new_full((count,), -1)
+    turn[order] = torch.arange(len(order), device=order.device)
+    turn = turn[group]
+    fold, part = torch.where(turn < 0, -1, turn % parts), turn // parts % NUM_PARTS
+    held_out = [(fold == k) & is_scored for k in range(used)]
+    return [Fold(labels[fold != k], labels[held], part[held]) for k, held in enumerate(held_out)]
 
 
 def all_held_out(folds: list[Fold]) -> Labels:
     """The held-out nodes of every fold, fold after fold."""
-    parts = [fold.held_out for fold in folds]
-    nodes, targets = torch.cat([p.nodes for p in parts]), torch.cat([p.targets for p in parts])
-    groups = [p.groups for p in parts if p.groups is not None]
-    return Labels(nodes, targets, parts[0].multi_label, torch.cat(groups) if groups else None)
+    return Labels.joined([fold.held_out for fold in folds])

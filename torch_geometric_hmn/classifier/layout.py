@@ -23,7 +23,7 @@ from torch_geometric_hmn.io.output.contents import (
     require,
 )
 
-KIND, VERSION = "HyperMagClassifier", 2
+KIND, VERSION = "HyperMagClassifier", 3
 _MAX_EMPTY_COLUMNS = 100_000  # at the end of a 0/1 matrix, with neither a label nor a name
 
 Fields = dict[str, Any]
@@ -79,7 +79,7 @@ _ALWAYS: dict[str, Form] = {
     "examples.targets": (_FLOAT, "examples classes"),
     "examples.coefficients": (_FLOAT, "examples classes"),
     "validation.mask": ((torch.bool,), "nodes"),
-    "validation.logits": (_FLOAT, "held_out classes"),
+    "validation.probabilities": (_FLOAT, "held_out classes"),
     "smoothing.output.bias": (_FLOAT, "folds classes"),
 }
 _DENSE: dict[str, Form] = {

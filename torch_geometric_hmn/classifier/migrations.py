@@ -94,4 +94,20 @@ def _from_version_1(described: Fields, numbered: Tensors) -> tuple[Fields, Tenso
     return fields, tensors
 
 
-_STEPS = {1: _from_version_1}
+def _from_version_2(fields: Fields, tensors: Tensors) -> tuple[Fields, Tensors]:
+    """Version 2 kept the held-out nodes' logits, and mixed them with the prior by one trust."""
+    tensors = dict(tensors)
+    logits, targets = tensors.pop("validation.logits"), tensors["labels.targets"]
+    count, num_classes = targets.shape
+    if fields["multi_label"]:
+        proba, prior = logits.sigmoid(), (targets.sum(0) + 0.5) / (count + 1)
+    else:
+        proba, shares = logits.softmax(1), (targets.sum(0) + 0.5) / (count + num_classes / 2)
+        chi_square = count * num_classes * (shares - shares.mean()).square().sum()
+        evened = (num_classes - 1) / chi_square.clamp(min=num_classes - 1)
+        prior = shares.lerp(shares.mean(), evened)
+    tensors["validation.probabilities"] = proba.lerp(prior, 1 - fields["trust"])
+    return fields, tensors
+
+
+_STEPS = {1: _from_version_1, 2: _from_version_2}

@@ -49,7 +49,7 @@ def to_layout(fitted: Fitted) -> tuple[Fields, Tensors]:
         "examples.targets": examples.targets,
         "examples.coefficients": examples.coefficients,
         "validation.mask": fitted.validation_mask,
-        "validation.logits": fitted.validation_logits,
+        "validation.probabilities": fitted.validation_proba,
         **_weights(fitted.networks),
     }
     if isinstance(examples.x, Matrix):
@@ -61,11 +61,16 @@ def to_layout(fitted: Fitted) -> tuple[Fields, Tensors]:
     return fields, {name: tensor for name, tensor in tensors.items() if tensor is not None}
 
 
-def from_layout(fields: Fields, tensors: Tensors) -> Fitted:
-    """The inverse of :func:`to_layout`, on the tensors' device. They must have been checked."""
+def from_layout(fields: Fields, on_host: Tensors, device: torch.device | str) -> Fitted:
+    """The inverse of :func:`to_layout`, on ``device``. The contents must have been checked."""
+    tensors = {
+        name: t.to(device) for name, t in on_host.items() if not name.startswith("features.")
+    }
+    scaling = scaling_from_layout(fields, on_host)
+    width = len(scaling.scale)
     is_dense = fields["feature_source"] == "dense"
     return Fitted(
-        scaling=scaling_from_layout(fields, tensors),
+        scaling=scaling,
         memory=Memory(
             labels=Labels(
                 tensors["labels.nodes"],
@@ -78,11 +83,11 @@ def from_layout(fields: Fields, tensors: Tensors) -> Fitted:
             node_names=fields["node_names"],
             hyperedge_names=fields["hyperedge_names"],
         ),
-        networks=_networks(fields, tensors),
+        networks=_networks(fields, tensors, width),
         blend=Blend(
             bayes=NaiveBayes(tensors["bayes.weight"], tensors["bayes.bias"]),
             examples=Examples(
-                x=tensors["examples.features"] if is_dense else _sparse_examples(tensors),
+                x=tensors["examples.features"] if is_dense else _sparse_examples(tensors, width),
                 targets=tensors["examples.targets"],
                 coefficients=tensors["examples.coefficients"],
                 rate=fields["ridge_rate"],
@@ -99,7 +104,7 @@ def from_layout(fields: Fields, tensors: Tensors) -> Fitted:
         tolerance=fields["fitted_tolerance"],
         history=fields["history"],
         validation_mask=tensors["validation.mask"],
-        validation_logits=tensors["validation.logits"],
+        validation_proba=tensors["validation.probabilities"],
     )
 
 
@@ -125,9 +130,9 @@ def scaling_from_layout(fields: Fields, tensors: Tensors) -> Scaling:
     )
 
 
-def _sparse_examples(tensors: Tensors) -> Rows:
+def _sparse_examples(tensors: Tensors, width: int) -> Rows:
     ptr, col = tensors["examples.row_starts"].int(), tensors["examples.columns"].int()
-    return Matrix(Pattern(ptr, col, len(tensors["features.scale"])), tensors["examples.values"])
+    return Matrix(Pattern(ptr, col, width), tensors["examples.values"])
 
 
 def _weights(networks: Networks) -> Tensors:
@@ -151,15 +156,15 @@ def _weights(networks: Networks) -> Tensors:
 
 
 @torch.no_grad()
-def _networks(fields: Fields, tensors: Tensors) -> Networks:
-    scale, charge = tensors["features.scale"], fields["learned_charge"]
-    members, num_classes = tensors["smoothing.output.bias"].shape
+def _networks(fields: Fields, tensors: Tensors, width: int) -> Networks:
+    bias, charge = tensors["smoothing.output.bias"], fields["learned_charge"]
+    members, num_classes = bias.shape
     charge = None if charge is None else (charge["initial"], charge["limit"])
-    networks = Networks(len(scale), num_classes, members, charge)
+    networks = Networks(width, num_classes, members, charge)
     for name, weight in _weights(networks).items():
         if (weight.shape, weight.dtype) != (tensors[name].shape, tensors[name].dtype):
             raise ValueError(f"{name} does not fit the rest")
-    networks.allocate(scale.device)
+    networks.allocate(bias.device)
     for name, weight in _weights(networks).items():
         weight.copy_(tensors[name])
     return networks

@@ -128,5 +128,5 @@ def check_memory(networks: Networks, x: Rows, device: torch.device) -> None:
         raise ValueError(
             f"Fitting {x.size(0):,} nodes, {x.size(1):,} features and {num_classes:,} classes "
             f"needs about {needed / 2**30:,.1f} GiB, but {available / 2**30:,.1f} GiB are free. "
-            "Fit the classes in groups, or train HyperMagNet with HypergraphNeighborLoader."
+            "Fit fewer classes at a time, or train HyperMagNet with HypergraphNeighborLoader."
         )

@@ -28,7 +28,8 @@ class Scaling:
     """What was learned about the features. It reads no label.
 
     Mostly-zero features, in whatever layout, are treated as a bag of words. Others are
-    standardised. Without features, each node's row of the incidence matrix stands in.
+    standardised. Without features, each node's row of the incidence matrix stands in. It is kept
+    and computed on the CPU, as not every device has float64 or sparse layouts.
 
     Args:
         source: ``"dense"``, ``"sparse"`` or ``"incidence"``.
@@ -61,9 +62,10 @@ class Scaling:
         return Scaling("dense", width, torch.where(varies, 1 / deviation, 0), center)
 
     def apply(self, data: IncidenceData, hyperedge_ids: Tensor | None = None) -> Rows:
-        """The features of ``data``. ``hyperedge_ids`` gives each hyperedge's id at fit time."""
+        """The features, on the hyperedges' device. ``hyperedge_ids`` are their ids at fit time."""
+        device = data.hyperedge_index.device
         if self.source == "incidence":
-            return self._bag(_incidence_entries(data, hyperedge_ids), data.num_nodes)
+            return self._bag(_incidence_entries(data, hyperedge_ids), data.num_nodes, device)
         x = None if data.x is None else checked_features(data)
         if x is None or x.size(1) != self.width:
             raise ValueError(
@@ -71,30 +73,31 @@ class Scaling:
                 f"{0 if x is None else x.size(1)}. Give data.x the same columns."
             )
         if self.center is None:
-            return self._bag(_entries(x), len(x))
+            return self._bag(_entries(x), len(x), device)
         scores = ((x.to_dense() - self.center) * self.scale).float()
-        return scores.clamp_(-_MAX_DEVIATIONS, _MAX_DEVIATIONS).div_(self.width**0.5)
+        return scores.clamp_(-_MAX_DEVIATIONS, _MAX_DEVIATIONS).div_(self.width**0.5).to(device)
 
     def words(self, x: Rows) -> Matrix | None:
         """``x`` from :meth:`apply`, if the data's own features are a bag of words."""
         return x if isinstance(x, Matrix) and self.source == "sparse" else None
 
-    def _bag(self, entries: Entries, num_nodes: int) -> Matrix:
+    def _bag(self, entries: Entries, num_nodes: int, device: torch.device) -> Matrix:
         row, column, values = entries
         known = torch.as_tensor(self.columns, device=column.device)
         slot = torch.searchsorted(known, column.contiguous()).clamp_(max=len(known) - 1)
         kept = known[slot] == column
         row, slot, values = row[kept], slot[kept], values[kept].double()
         values = (_damped(values) if self.are_counts else values) * self.scale[slot]
-        return unit_rows((row, slot, values), (num_nodes, len(known)))
+        return unit_rows((row, slot, values), (num_nodes, len(known)), device)
 
 
-def unit_rows(entries: Entries, shape: tuple[int, int]) -> Matrix:
+def unit_rows(entries: Entries, shape: tuple[int, int], device: torch.device) -> Matrix:
     """The matrix of these non-zero entries, each row scaled to length 1."""
-    row, column, values = *entries[:2], entries[2].double()
+    row, column, values = (part.cpu() for part in entries)
+    values = values.double()
     values = values * sum_by(values.square(), row, shape[0]).rsqrt()[row]
-    pattern, order = Pattern.sorted(row.int(), column.int(), shape)
-    return Matrix(pattern, values.float()[order])
+    pattern, order = Pattern.sorted(row.int().to(device), column.int().to(device), shape)
+    return Matrix(pattern, values.float().to(device)[order])
 
 
 def standardised(x: Tensor) -> Tensor:
@@ -104,16 +107,16 @@ def standardised(x: Tensor) -> Tensor:
 
 
 def checked_features(data: IncidenceData) -> Tensor:
-    """``x`` as a dense or COO matrix of finite floats."""
+    """``x`` as a dense or COO matrix of finite floats, on the CPU."""
     x = data.x
     if is_matrix(x):
         index, values, shape = matrix_entries(x)
         values = torch.ones_like(index[0]) if values is None else values
         x = torch.sparse_coo_tensor(
-            index, values, shape, device=index.device, check_invariants=True
+            index.cpu(), values.cpu(), shape, device="cpu", check_invariants=True
         )
         x = x.coalesce()
-    x = torch.as_tensor(x, device=data.hyperedge_index.device).detach()
+    x = torch.as_tensor(x, device="cpu").detach()
     x = x.unsqueeze(1) if x.dim() == 1 else x
     if x.dim() != 2 or x.is_complex() or x.size(1) == 0 or len(x) != data.num_nodes:
         raise ValueError(
@@ -173,7 +176,7 @@ def _incidence_entries(data: IncidenceData, hyperedge_ids: Tensor | None) -> Ent
     if data.hyperedge_weight is not None:
         kept &= data.hyperedge_weight[hyperedge] > 0
     hyperedge = hyperedge if hyperedge_ids is None else hyperedge_ids[hyperedge]
-    return node[kept], (2 * hyperedge + is_tail)[kept], values[kept]
+    return node[kept].cpu(), (2 * hyperedge + is_tail)[kept].cpu(), values[kept].cpu()
 
 
 def _damped(counts: Tensor) -> Tensor:

@@ -65,7 +65,8 @@ class Streams:
         (source, target), chance = _narrow_walk(incidence).transition()
         shape = (incidence.num_nodes,) * 2
         down, up = (
-            unit_rows((*ends, chance), shape) for ends in ((source, target), (target, source))
+            unit_rows((*ends, chance), shape, chance.device)
+            for ends in ((source, target), (target, source))
         )
         return Streams(enter, leave, with_neighbours(own), down, up, lengths)
 

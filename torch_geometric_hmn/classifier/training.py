@@ -10,16 +10,47 @@ from torch.nn import Module
 
 from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.classifier.graph import Graph
-from torch_geometric_hmn.classifier.labels import Fold, all_held_out
+from torch_geometric_hmn.classifier.labels import NUM_PARTS, Fold, all_held_out
 from torch_geometric_hmn.classifier.scaling import Rows
 
 EPOCHS_PER_CHECK = 5
 _MIN_EPOCHS, _PATIENCE, _EPOCHS_WITHOUT_VALIDATION = 30, 25, 100
 _LEAST_GAIN = 0.003  # as a share of the loss
+# The blend rescales the scores, so overconfidence alone is no reason to stop.
+_SCALES = (0.5, 0.7, 1, 1.4, 2)
+
+
+class PartScores:
+    """For each part of a fold, the fold's scores at the epoch that suits its other parts best."""
+
+    def __init__(self, folds: list[Fold]) -> None:
+        self._folds = folds
+        self._best: dict[tuple[int, int], tuple[float, Tensor]] = {}
+
+    def offer(self, epoch: int, scores: Tensor, offset: Tensor) -> None:
+        """Takes ``[N, members, C]``, to which ``offset`` is added to give logits."""
+        parts = torch.arange(NUM_PARTS, device=scores.device).unsqueeze(1)
+        for member, fold in enumerate(self._folds):
+            own = scores[fold.held_out.nodes, member]
+            losses = torch.stack([fold.held_out.losses(own * s + offset) for s in _SCALES], dim=1)
+            of_the_rest = (fold.part != parts).float() @ losses
+            for part, loss in enumerate(of_the_rest.amin(1).tolist()):
+                if epoch <= _MIN_EPOCHS or loss < self._best[member, part][0]:
+                    self._best[member, part] = loss, own
+
+    def of(self, member: int, part: int) -> Tensor:
+        """``[held-out nodes, C]``."""
+        return self._best[member, part][1]
 
 
 def train(
-    network: Module, x: Rows, graph: Graph, folds: list[Fold], max_epochs: int, draws: Draws
+    network: Module,
+    x: Rows,
+    graph: Graph,
+    folds: list[Fold],
+    max_epochs: int,
+    draws: Draws,
+    part_scores: PartScores,
 ) -> Iterator[tuple[int, dict[str, float]]]:
     """Yields the epoch and its figures at each check, and leaves the best weights in place."""
     held_out, offset = all_held_out(folds), folds[0].train.prior_logits()
@@ -46,9 +77,10 @@ def train(
         figures = {"train_loss": loss.item() / len(folds)}
         _follow(average, network, 1.0 if epoch <= EPOCHS_PER_CHECK else 0.5)
         if len(held_out):
-            scores = held_out_rows(average(x, graph), folds)
-            # The blend rescales the scores, so overconfidence alone is no reason to stop.
-            current = min(float(held_out.loss(scores * s + offset)) for s in (0.5, 0.7, 1, 1.4, 2))
+            all_scores = average(x, graph)
+            part_scores.offer(epoch, all_scores, offset)
+            scores = held_out_rows(all_scores, folds)
+            current = min(float(held_out.loss(scores * s + offset)) for s in _SCALES)
             figures["validation_loss"] = current
             figures["validation_accuracy"] = held_out.accuracy(scores + offset)
             if current < best_loss * (1 - _LEAST_GAIN):

@@ -22,11 +22,11 @@ def fallback(labels: Labels) -> Tensor:
 def fit_trust(logits: Tensor, held_out: Labels, prior: Tensor) -> float:
     """The share ``t`` in ``t * blend + (1 - t) * prior``.
 
-    It is the posterior mean, from a start that leans to doubt, as the held-out nodes also stopped
-    the networks. So it is a third without such nodes, and near 1 only if many favour the blend.
-    A group of nodes counts as one observation.
+    It is the posterior mean, from a start that leans to doubt. So it is a third without held-out
+    nodes, and near 1 only if many favour the blend. A group of nodes counts as one observation.
     """
-    blend, targets = probabilities(logits.double(), held_out.multi_label), held_out.targets
+    blend = probabilities(logits.cpu().double(), held_out.multi_label)
+    targets, prior = held_out.targets.cpu(), prior.cpu()
     if held_out.multi_label:
         chances = [torch.where(targets > 0, p, 1 - p).flatten() for p in (blend, prior)]
     else:

@@ -23,7 +23,7 @@ def on_cpu(function: Callable[P, T]) -> Callable[P, T]:
     return call
 
 
-def moved(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+def to_device(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
     """The tensor on ``device``. Apple's has no float64, so there it becomes float32."""
     if tensor.dtype == torch.float64 and torch.empty(0, device=device).is_mps:
         tensor = tensor.float()

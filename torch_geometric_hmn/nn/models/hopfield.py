@@ -1,6 +1,7 @@
 """HoMCat: node labels from a multi-category Hopfield network."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple, Self, TypedDict, Unpack
 
@@ -15,7 +16,7 @@ from torch_geometric_hmn.hopfield.projection import Projection, draw_seed, proje
 from torch_geometric_hmn.hopfield.settings import Settings, decoded, encoded
 from torch_geometric_hmn.hopfield.solver import Parameters, Solver
 from torch_geometric_hmn.kernels.arrays import array
-from torch_geometric_hmn.utils.devices import moved, on_cpu
+from torch_geometric_hmn.utils.devices import on_cpu, to_device
 
 _STATE = (*Parameters._fields, "category_ids", "kind_ids")
 
@@ -35,7 +36,7 @@ class Dynamics(NamedTuple):
     Attributes:
         energy: ``[C, T + 1]``: the unlabelled sub-network's energy at the start and after each
             sweep. A class that settles early repeats its last value.
-        sweeps: ``[C]``, counting the last one, in which nothing moved.
+        sweeps: ``[C]``, counting the last one, in which nothing to_device.
         converged: ``[C]``: whether the state is a fixed point.
     """
 
@@ -142,7 +143,7 @@ class HopfieldMultiCategory(torch.nn.Module):
         threshold = torch.as_tensor(threshold, dtype=angle.dtype, device="cpu").detach()
         threshold = threshold.expand_as(angle)
         if not (((angle >= 0) & (angle < math.pi / 2)).all() and threshold.isfinite().all()):
-            raise ValueError("Angles must lie in [0, pi/2) and thresholds be finite. Clamp them.")
+            raise ValueError("Give angles in radians, from 0 to under pi/2, and finite thresholds.")
         model.angle, model.threshold = angle.clone(), threshold.clone()
         model.weight, model.f_score = angle.new_zeros(len(angle), 0), angle.new_zeros(len(angle))
         model.category_ids = torch.arange(angle.size(1), device="cpu")
@@ -152,7 +153,8 @@ class HopfieldMultiCategory(torch.nn.Module):
         """Forgets what was learned, and the input it was learned on."""
         for name in _STATE:
             dtype = torch.long if name.endswith("_ids") else torch.float64
-            setattr(self, name, getattr(self, name).new_empty(0, dtype=dtype))
+            empty = torch.empty(0, dtype=dtype, device="cpu")
+            setattr(self, name, to_device(empty, getattr(self, name).device))
         self.dynamics: Dynamics | None = None
         self._problem: Problem | None = None
         self._fitted_with: Settings | None = None
@@ -327,7 +329,9 @@ class HopfieldMultiCategory(torch.nn.Module):
             given.update(category_ids=array(self.category_ids), kind_ids=array(self.kind_ids))
             solver = self._solver(**given | {"num_classes": len(self.angle)})
         elif self._problem is None:
-            raise RuntimeError("The model holds no input. Call fit, or pass predict the network.")
+            raise RuntimeError(
+                "The model holds no input. Pass the labels and the network, as for fit."
+            )
         else:
             solver = Solver(self._problem, self._settings(), self._seed, self.progress)
         return solver if generator is None else replace(solver, seed=draw_seed(generator))
@@ -351,6 +355,11 @@ class HopfieldMultiCategory(torch.nn.Module):
     def _parameter_arrays(self) -> Parameters:
         tensors = (getattr(self, name) for name in Parameters._fields)
         return Parameters(*(array(tensor.cpu().double().contiguous()) for tensor in tensors))
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        if fn(torch.empty(0, dtype=torch.float32, device="cpu")).is_mps:  # it has no float64
+            self.float()
+        return super()._apply(fn, recurse)
 
     def _save_to_state_dict(
         self, destination: dict[str, Tensor], prefix: str, keep_vars: bool
@@ -387,4 +396,4 @@ class HopfieldMultiCategory(torch.nn.Module):
 
 
 def _tensor(values: np.ndarray, device: torch.device) -> Tensor:
-    return moved(torch.from_numpy(values).contiguous(), device)
+    return to_device(torch.from_numpy(values).contiguous(), device)

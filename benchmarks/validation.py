@@ -1,0 +1,120 @@
+"""How honest the reported figures are: on labels that are noise, and against test accuracy.
+
+    python -m benchmarks.validation           run it again to resume
+
+A 95% interval may lie above chance in 2.5% of the runs on noise.
+"""
+
+import logging
+import statistics
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from benchmarks.classifier import FIRST_SEED
+from benchmarks.data import OUT, load, new_parser
+from benchmarks.ledger import Ledger
+from benchmarks.measure import table
+from torch_geometric_hmn import HyperMagClassifier
+from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
+from torch_geometric_hmn.datasets import random_split
+from torch_geometric_hmn.reports import holdout_report, validation_report
+
+REAL = ("cora-cocitation", "citeseer", "house", "fly", "chameleon-filtered")
+SHARES = (5, 50)
+
+
+class Noise(NamedTuple):
+    """A random hypergraph, all of whose nodes have random labels."""
+
+    labels: int = 90
+    classes: int = 2
+    features: int = 0
+    directed: bool = False
+    group_size: int = 1
+
+    def drawn(self, seed: int) -> IncidenceData:
+        random = torch.Generator().manual_seed(seed)
+        members = torch.rand(2 * self.labels // 3, self.labels, generator=random).topk(4).indices
+        group = torch.arange(self.labels) // self.group_size
+        y = torch.randint(self.classes, (self.labels,), generator=random)[group]
+        data = IncidenceData.from_sets(members.tolist(), y=y, num_nodes=self.labels)
+        if self.features:
+            data.x = torch.randn(self.labels, self.features, generator=random)[group]
+        if self.directed:
+            data.incidence_role = torch.tensor([TAIL, TAIL, HEAD, HEAD]).repeat(len(members))
+        if self.group_size > 1:
+            data.group = group
+        return data
+
+
+NOISE = {
+    "90 labels": Noise(),
+    "90, with features": Noise(features=10),
+    "90, directed": Noise(directed=True),
+    "90, five classes": Noise(classes=5, features=10),
+    "180 in groups of 3": Noise(180, features=10, group_size=3),
+    "30 labels": Noise(30, features=10),
+    "600 labels": Noise(600, features=10),
+    "1500 labels": Noise(1500),
+}
+
+
+def on_noise(args, name: str, seed: int) -> list[float]:
+    """The reported accuracy and the ends of its interval."""
+    data = NOISE[name].drawn(seed).to(args.device)
+    model = HyperMagClassifier(seed, progress=False)
+    model.fit(data, range(data.num_nodes), data.get("group"))
+    return list(validation_report(model, data).accuracy)
+
+
+def on_real_data(args, name: str, percent: int, seed: int) -> list[float]:
+    """The same, followed by the accuracy on all other nodes."""
+    data, shares = load(name, args.data).to(args.device), (percent / 100, 1 - percent / 100)
+    masks = random_split(data.num_nodes, shares, seed, groups=data.get("group"))
+    train, test = (mask.to(args.device) & (data.y >= 0) for mask in masks)
+    model = HyperMagClassifier(seed, progress=False).fit(data, train, data.get("group"))
+    tested = holdout_report(model, data, test).accuracy.value
+    return [*validation_report(model, data).accuracy, tested]
+
+
+def percent(shares: tuple[float, ...]) -> str:
+    return f"{100 * statistics.mean(shares):.1f}"
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = new_parser(__doc__)
+    parser.add_argument("--runs", type=int, default=60, help="for each kind of noise")
+    parser.add_argument("--sets", nargs="*", default=REAL)
+    parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--out", type=Path, default=OUT, help="folder for results")
+    args = parser.parse_args(arguments)
+    logging.getLogger("torch_geometric_hmn").setLevel(logging.ERROR)
+    ledger = Ledger(args.out / "validation.jsonl")
+
+    keys = [(name, FIRST_SEED + run) for name in NOISE for run in range(args.runs)]
+    ledger.complete(keys, partial(on_noise, args))
+    rows = []
+    for name, noise in NOISE.items():
+        reported, lows, _ = zip(*ledger.of(keys, name))
+        above = sum(low > 1 / noise.classes for low in lows)
+        rows.append([name, percent(reported), f"{above} of {args.runs}"])
+    print(table(["random labels", "reported accuracy, %", "interval above chance"], rows))
+
+    cases = [(name, share) for name in args.sets for share in SHARES]
+    keys = [(*case, FIRST_SEED + split) for case in cases for split in range(args.splits)]
+    ledger.complete(keys, partial(on_real_data, args))
+    rows = []
+    for name, share in cases:
+        results = ledger.of(keys, name, share)
+        reported, _, _, tested = zip(*results)
+        covered = sum(low <= test <= high for _, low, high, test in results)
+        figures = percent(reported), percent(tested), f"{covered} of {args.splits}"
+        rows.append([name, f"{share}%", *figures])
+    print(table(["data", "labelled", "reported, %", "test, %", "interval holds the test"], rows))
+
+
+if __name__ == "__main__":
+    main()
