@@ -137,3 +137,20 @@ def test_errors_speak_of_the_users_nodes():
         annotate(signed, read())
     with pytest.raises(ValueError, match="categories are for other nodes"):
         annotate(NETWORK, read(), io.Categories(DATA.category[1:], DATA.category_names))
+
+
+def test_predicting_changes_nothing(study):
+    before = study.model.predict(NETWORK)
+    other = species_network(300, 6, labelled=0.9)
+    study.model.predict(NETWORK, read(other, ontology=ONTOLOGY))
+    pd.testing.assert_frame_equal(study.model.predict(NETWORK), before)
+
+
+@pytest.mark.parametrize("method", ["walks", "plain"])
+def test_random_classes_get_the_figures_of_chance(method):
+    random = np.random.default_rng(0)
+    rows = [(node, f"t{c}") for c in range(100) for node in random.choice(NAMES, 60, replace=False)]
+    terms = io.read_terms(pd.DataFrame(rows, columns=["node", "term"]), NAMES)
+    classes = annotate(NETWORK, terms, method=method).classes
+    assert classes["auroc"].mean() == pytest.approx(0.5, abs=0.02)
+    assert classes["predictable"].sum() <= 3

@@ -133,6 +133,11 @@ def _as_fitted(kind: np.ndarray, names: list[str], fitted: list[str]) -> np.ndar
         if names is IMPLIED_KINDS:
             raise ValueError(f"The model knows the kinds of edge {fitted}: name each edge's kind")
         if fitted[0] in IMPLIED_KINDS:
-            raise OptionError("The model knows no kinds of edge: pass ", Option("kind", False))
-        raise ValueError(f"The model knows the kinds of edge {fitted}, not {name!r}: rename it")
+            raise OptionError(
+                "The model knows no kinds of edge: read the network with ", Option("kind", False)
+            )
+        raise ValueError(
+            f"The model knows the kinds of edge {fitted}, not {name!r}: rename it if it is one of "
+            "those, or else drop its edges"
+        )
     return np.array([fitted.index(name) if name in fitted else 0 for name in names])[kind]

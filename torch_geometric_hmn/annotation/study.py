@@ -132,7 +132,7 @@ def annotate(
     if (universal := labels.sizes == labels.num_labelled).all():
         raise OptionError(
             "every labelled node is in every class, so there are no negatives: label some nodes "
-            "otherwise, or pass ",
+            "otherwise, or read the labels with ",
             Option("unlisted", "negative"),
         )
     generator = torch.Generator().manual_seed(seed)

@@ -150,7 +150,7 @@ def _weights_differ(data: HeteroData, mirrored: list[EdgeType], node_type: str) 
     if weights[0] is None or weights[1] is None:
         return weights[1] is not None
     there, back = (
-        coalesce(_nodes_first(data, kind, node_type), weight.double())[1]
+        coalesce(_nodes_first(data, kind, node_type).cpu(), weight.cpu().double())[1]
         for kind, weight in zip(mirrored, weights)
     )
     return not torch.allclose(there, back)

@@ -148,7 +148,7 @@ def _check_size(num_nodes: int, num_classes: int) -> None:
         raise ValueError(
             f"{num_nodes:,} nodes and {num_classes:,} classes is past the limit ({MAX_SCORES:,} "
             "scores, a million classes). Number the classes consecutively from 0, or split them "
-            "over several calls: that changes no result."
+            "over several calls: that changes no score."
         )
 
 

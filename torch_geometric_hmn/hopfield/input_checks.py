@@ -95,7 +95,8 @@ def symmetrized(matrix: scipy.sparse.csr_array, kind: int) -> scipy.sparse.csr_a
         raise ValueError(
             f"The weights{where} are not symmetric: {matrix[i, j]:g} from node {i} to {j}, but "
             f"{matrix[j, i]:g} back. Give each edge in both directions with one weight, for "
-            "instance with torch_geometric.utils.to_undirected."
+            "instance with torch_geometric.utils.to_undirected(edge_index, edge_weight, "
+            "reduce='mean'), on each edge_type apart."
         )
     return (matrix + mirror) / 2
 

@@ -42,7 +42,8 @@ class Settings(NamedTuple):
 
     def conflict(self, fitted: "Settings") -> str | None:
         """Why parameters that were fitted with other settings mean nothing with these, if so."""
-        for name in ("method", "normalize"):
+        # The user can leave out only a setting that is not at its default, so that comes first.
+        for name in sorted(("method", "normalize"), key=lambda name: name not in self.chosen()):
             if (own := getattr(self, name)) != (needed := getattr(fitted, name)):
                 return (
                     f"The parameters do not suit {name}={own!r}: they were fitted with "

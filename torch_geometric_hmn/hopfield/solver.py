@@ -112,7 +112,8 @@ class Solver:
         if unsettled := int((~outcome.converged).sum()):
             warnings.warn(
                 f"{unsettled} of {num_classes} classes did not reach a fixed point in "
-                f"{self.settings.max_sweeps} sweeps. Raise 'max_sweeps'.",
+                f"{self.settings.max_sweeps} sweeps, so their scores are those of the last sweep. "
+                "HopfieldMultiCategory takes a higher 'max_sweeps'.",
                 stacklevel=4,
             )
         energy = outcome.energy[:, : outcome.sweeps.max(initial=0) + 1]

@@ -64,7 +64,9 @@ class NeighborhoodHypergraph(HypergraphBuilder):
                 f"Read as incidences, the graph's edges are invalid: {error}"
             ) from None
         source, target = data.edge_index
-        weight = torch.ones(len(source), dtype=torch.bool) if given is None else given.double()
+        weight = (
+            torch.ones(len(source), dtype=torch.bool) if given is None else given.cpu().double()
+        )
         center, member = (source, target) if self.directed else (target, source)
         edges = scipy_matrix(center, member, weight, (count, count))
         loops = scipy.sparse.diags_array(edges.diagonal() == 0, dtype=edges.dtype, format="csr")
@@ -90,5 +92,5 @@ class NeighborhoodHypergraph(HypergraphBuilder):
         data.num_hyperedges = count
         if given is not None:
             dtype = given.dtype if given.is_floating_point() else data.dtype
-            data.incidence_weight = torch.from_numpy(edvw).to(device, dtype)
+            data.incidence_weight = torch.from_numpy(edvw).to(dtype).to(device)
         return data
