@@ -113,9 +113,9 @@ def cases() -> list[Case]:
         ),
         Case("Gzip of 2 million commas", "t.csv.gz", partial(commas, millions=2)),
         Case(
-            "Gzip of 1 million commas",
-            "t.csv.gz",
-            partial(packed, start=b"a", unit=b",", millions=1),
+            "Gzip of a list of 50 million empty objects, as JSON",
+            "t.json.gz",
+            partial(packed, start=b"[", unit=b"{},", millions=50),
         ),
         Case("Gzip of 50 million equal rows", "t.csv.gz", rows),
         Case("Gzip of 500 million blank lines", "t.csv.gz", blank_lines),

@@ -52,8 +52,15 @@ _FILE_FLAGS: dict[str, dict[str, Any]] = {
     "decimal": {"choices": (".", ","), "metavar": "MARK", "help": "'.' or ',', in all files"},
     "encoding": {"help": "of all files without a byte-order mark (default: utf-8)"},
 }
-_HYPERGRAPH_FLAGS = (*(f"{name}_column" for name in _HYPERGRAPH_COLUMNS), "signed", *_FILE_FLAGS)
-_SWITCH: dict[str, Any] = {"action": "store_const", "const": True}  # None unless it is given
+_FORMAT_FLAGS: dict[str, dict[str, Any]] = {
+    "signed": {"action": "store_const", "const": True, "help": "negative numbers are tails"},
+    "descriptions": {"type": _yes_or_no, "metavar": "{yes,no}", "help": "whether a GMT has them"},
+}
+_HYPERGRAPH_FLAGS = (
+    *(f"{name}_column" for name in _HYPERGRAPH_COLUMNS),
+    *_FORMAT_FLAGS,
+    *_FILE_FLAGS,
+)
 
 
 def add_file_arguments(
@@ -107,9 +114,10 @@ def add_hypergraph_arguments(
         help=f"of the hypergraph: {', '.join(FORMATS)} (default: by its suffix, else table)",
     )
     add = group.add_argument
-    add("--signed", **_SWITCH, help="negative numbers are tails, and positive ones heads")
-    if "candidates" in others:
-        add("--candidates-signed", **_SWITCH, help=argparse.SUPPRESS)
+    for name, settings in _FORMAT_FLAGS.items():
+        add(f"--{name}", **settings)
+        if "candidates" in others:
+            add(f"--candidates-{name}", **settings).help = argparse.SUPPRESS
     add("--min-df", type=at_least(1), metavar="N", help="of texts: drop words in fewer (2)")
     add("--max-df", type=at_least(0, float), metavar="SHARE", help="or in a larger share (0.2)")
     return group

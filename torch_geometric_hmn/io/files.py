@@ -20,10 +20,10 @@ from torch_geometric_hmn.utils.paths import PathLike, atomic_write
 
 MAX_BYTES = 2 << 30
 MAX_ROWS = 80_000_000
-MAX_COLUMNS = 1_000_000
+MAX_COLUMNS = 500_000
 MAX_CELLS = 1 << 32  # of a dense matrix of labels
 ZIP_START = b"PK\x03\x04"
-_PIECE = 1 << 20
+_PIECE = 4 << 20
 # Past these sizes, a byte of a packed file may stand for only so much. Real tables stay far below.
 _SMALL_BYTES, _BYTES_PER_BYTE = 32 << 20, 800
 _FEW_ROWS, _ROWS_PER_BYTE = 2_000_000, 10

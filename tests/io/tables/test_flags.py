@@ -71,6 +71,13 @@ def test_the_advised_flags_read_a_table_of_reactions(hmn, save, text, flags):
     assert re.search(r"nodes +3\b", said) and re.search(r"hyperedges +2\b", said)
 
 
+@pytest.mark.parametrize("answer, count", [("yes", 3), ("no", 4)])
+def test_the_advised_flags_read_gene_sets(hmn, save, answer, count):
+    save("s\tA\tB\tC\nt\tD\tA\n", "t.gmt")
+    assert (flag := f"--descriptions {answer}") in hmn("info t.gmt")[1]
+    assert f"{count} nodes" in hmn(f"cluster t.gmt {flag} -k 2 --no-pictures")[1]
+
+
 @pytest.mark.parametrize("lines", ["1,2\n3,4\n5,2\n", "1 2 3\n4 5 6\n"])
 def test_candidates_that_hold_only_nodes_are_asked_about(hmn, save, advice, members, lines):
     save("node,hyperedge\n" + "".join(f"{i},e{i % 3}\n" for i in range(9)), "t.csv")

@@ -84,6 +84,17 @@ def test_a_date_among_names(other):
         io.read_table(frame)
 
 
+def test_long_ids_that_became_floats(stored):
+    table = stored(node=[7.0, 2.0**60], edge=["e", "e"])
+    with pytest.raises(InputError, match="row 1.*lost digits"):
+        io.read_table(table)
+
+
+def test_periods_keep_their_names():
+    frame = pd.DataFrame({"node": "a", "edge": pd.period_range("2024-01", periods=2, freq="M")})
+    assert io.read_table(frame).hyperedge_names == ["2024-01", "2024-02"]
+
+
 def test_nan_is_no_class(stored):
     table = stored(node=["a", "b", "c"], label=pa.array([1.0, np.nan, 2.0], from_pandas=False))
     assert io.read_labels(table, list("abc")).y.tolist() == [0, -1, 1]

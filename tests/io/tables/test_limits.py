@@ -44,8 +44,16 @@ def test_the_advice_to_unpack_is_right(tmp_path, save, monkeypatch):
     assert io.read_table(save(text)).node_names == ["a"]
 
 
+def test_a_very_wide_table(save, members):
+    count = 21_000
+    rows = [["node", *(f"e{i}" for i in range(count))], [], ["a", *"01" * (count // 2)]]
+    rows += [['"b,c"', *"1" * count]]
+    data = io.read_matrix(save("\n".join(map(",".join, rows))))
+    assert members(data) == {f"e{i}": ["a"] * (i % 2) + ["b,c"] for i in range(count)}
+
+
 def test_too_many_columns(save):
-    with pytest.raises(InputError, match="1,000,000 columns"):
+    with pytest.raises(InputError, match="500,000 columns"):
         io.read_table(save(gzip.compress(b"a" + b"," * 2_000_000)))
 
 

@@ -68,6 +68,18 @@ def test_lists_that_a_program_printed(save, advice, members, written):
     assert members(io.read_table(path, **split, **leave_out)) == sets | {"p": ["Ng, A"]}
 
 
+@pytest.mark.parametrize("cell, names", [("['a' 'b']", ["a", "b"]), ("['a']", ["a"])])
+def test_printed_lists_without_a_comma(save, advice, members, cell, names):
+    path = save(f"paper,authors\np,{cell}\nq,['c']\n")
+    split, _ = advice(io.read_table, path, header=True)
+    assert members(io.read_table(path, header=True, **split)) == {"p": names, "q": ["c"]}
+
+
+def test_a_number_may_be_the_mark(save, members):
+    data = io.read_table(save("node,edge\na,0\nb,-1\nc,0\n"), missing=-1)
+    assert (members(data), data.num_nodes) == ({"0": ["a", "c"]}, 3)
+
+
 @pytest.mark.parametrize("listed", [["A", "B"], ["A"]])
 def test_an_empty_list_is_an_empty_hyperedge(save, members, listed):
     path = save(f"hyperedge,members,edge_weight\np0,,5\np1,{';'.join(listed)},6\np2,;,7\n")

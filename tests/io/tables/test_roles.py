@@ -50,6 +50,11 @@ def test_measurements_are_no_hyperedges(save, advice, header, values):
     assert io.read_table(path, split=False, **chosen).hyperedge_names == list(values)
 
 
+@pytest.mark.parametrize("body", ["a;1,5\nb;2,7\n", "a;<0.001\nb;0.3\n", "a;2.5%\nb;7%\n"])
+def test_measurements_as_people_write_them(save, advice, body):
+    advice(io.read_table, save("gene;change\n" + body), header=True, match="measurements")
+
+
 def test_measurements_are_no_nodes_but_a_header_vouches_for_numbers(save, advice):
     advice(io.read_table, save("logFC,symbol\n-1.5,Abc1\n0.3,Def2\n"), match="so no nodes")
     assert io.read_table(save("author,paper\nann,1706.03762\n")).hyperedge_names == ["1706.03762"]
@@ -103,6 +108,11 @@ def test_signs_as_directions(save, members, text, read):
     assert members(data) == {"r": ["a", "b"], "s": ["b"]}
     assert data.incidence_weight.tolist() == [2, 1, 0.5]
     assert data.incidence_role.tolist() == [TAIL, HEAD, TAIL]
+
+
+def test_a_column_that_is_turned_off_is_not_asked_about(save):
+    data = io.read_table(save("node,edge,hyperedge_weight\na,e,0\n"), hyperedge_weight=False)
+    assert data.hyperedge_weight is None and data.incidence_weight is None
 
 
 def test_signs_that_are_not_there_or_disagree(save, advice):

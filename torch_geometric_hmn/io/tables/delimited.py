@@ -5,26 +5,35 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import islice
+from contextlib import contextmanager, suppress
+from itertools import chain, islice
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
-from torch_geometric_hmn.io.files import MAX_COLUMNS, InputError, LayoutError, SingleColumnError
+from torch_geometric_hmn.io.files import (
+    MAX_COLUMNS,
+    InputError,
+    LayoutError,
+    SingleColumnError,
+    check_size,
+)
 from torch_geometric_hmn.io.tables.header import Role, is_header, is_named, recurs
 from torch_geometric_hmn.io.tables.quotes import mend_quotes
 from torch_geometric_hmn.utils.options import Option
 
 COMMENT = re.compile(r"[#%]([^,;\t|]* |#|$)|```|sep=.?$")  # but `#node` may be a header
 _HEAD_ROWS = 100
-_MAX_BLOCK = (1 << 31) - 1  # the most bytes that Arrow, and on Windows csv, can count
+_MAX_ARROW_WIDTH = 20_000  # its reader takes over 10 KB a column, however short
+_COLUMN_BYTES = 1000  # what any column counts for against the size limit
 
 
 @contextmanager
 def long_cells() -> Iterator[None]:
     """Lifts the csv module's limit on a cell, which a list of 20,000 members is past."""
-    earlier = csv.field_size_limit(_MAX_BLOCK)
+    earlier = csv.field_size_limit((1 << 31) - 1)
     try:
         yield
     finally:
@@ -55,8 +64,9 @@ class DelimitedText:
         named = (n for n in wide if header is not False and is_named(head[n], head.values(), roles))
         plain = (n for n in wide if n in rows or (self.sep == "\t" and head[n][0][1:2].isalpha()))
         self.start = next(named, next((n for n in plain if n < max(rows)), min(rows)))
-        top = [cell.strip() for cell in head[self.start]]
-        self.width, columns = len(top), self._split(len(top))
+        self.width = len(head[self.start])
+        columns = self._split(self.width)
+        top = [cell.strip() for cell in head[self.start][: len(columns)]]
         self.headed, above = 0, rows.get(self.start - 1, [])
         short = 1 < len(above) == width - 1 and above[0] not in known
         short = short and (len(roles) == 1 or is_named(above, [], roles))
@@ -111,7 +121,7 @@ class DelimitedText:
             raise InputError(problem, Option("sep"))
         return best
 
-    def _split(self, width: int, block: int = 4 << 20) -> list[pa.ChunkedArray]:
+    def _split(self, width: int) -> list[pa.ChunkedArray]:
         if width > MAX_COLUMNS:
             raise InputError(
                 f"{self.source} is over the limit of {MAX_COLUMNS:,} columns: give a row per entry"
@@ -119,28 +129,43 @@ class DelimitedText:
         if width < 2:
             problem = f"{self.source} has a single column: give two, or name their separator with "
             raise SingleColumnError(problem, Option("sep"))
+        if width <= _MAX_ARROW_WIDTH:
+            with suppress(pa.ArrowInvalid):  # a row is uneven, or longer than Arrow's blocks
+                return self._split_with_arrow(width)
+        cells, pieces = chain.from_iterable(self._even_rows(width)), []
+        while piece := list(islice(cells, 1 << 18)):
+            pieces.append(pa.array(piece, pa.string()))
+        by_row = pa.concat_arrays(pieces)
+        starts = np.arange(0, len(by_row), width)
+        is_filled = pc.binary_length(by_row).to_numpy().reshape(-1, width).any(axis=0)
+        width = max(len(np.trim_zeros(is_filled, "b")), 2)  # without the padding at the end
+        check_size(self.source, width * _COLUMN_BYTES)
+        return [pa.chunked_array([by_row.take(starts + column)]) for column in range(width)]
+
+    def _split_with_arrow(self, width: int) -> list[pa.ChunkedArray]:
         above = "".join(islice(self._lines(), self.start - 1)).encode()
         text = self.text if self.text.endswith(b"\n") else self.text + b"\n"
         body = pa.BufferReader(pa.py_buffer(text)[len(above) :])
         names = list(map(str, range(width)))
-        block = max(block, min(width << 14, 1 << 28))  # or wide tables fall into tiny pieces
+        block = min(max(4 << 20, width << 14), 1 << 28)  # or wide tables fall into tiny pieces
         reading = pyarrow.csv.ReadOptions(column_names=names, block_size=block)
         parsing = pyarrow.csv.ParseOptions(delimiter=self.sep, newlines_in_values=b'"' in text)
-        filler = re.compile(rf"# |```|[\s{re.escape(self.sep)}]*$").match
-        parsing.invalid_row_handler = lambda row: "skip" if filler(row.text) else "error"
+        parsing.invalid_row_handler = lambda row: "skip" if self._is_filler(row.text) else "error"
         types = pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(names, "str"), check_utf8=False
         )
-        try:
-            return pyarrow.csv.read_csv(body, reading, parsing, types).columns
-        except pa.ArrowInvalid as error:
-            for line, row in self._rows(self.start):
-                if len(row) != width and not filler(self.sep.join(row)):
-                    raise LayoutError(
-                        f"{self.source}, row {line}: expected {width} cells as in row "
-                        f"{self.start}, found {len(row)} in {self.sep.join(row)[:60]!r}: complete "
-                        f"the row, close its quote, or quote cells that contain {self.sep!r}"
-                    ) from None
-            if block < min(len(text), _MAX_BLOCK):  # a row is longer than a block
-                return self._split(width, min(len(text), _MAX_BLOCK))
-            raise InputError(f"{self.source}: {error}") from None
+        return pyarrow.csv.read_csv(body, reading, parsing, types).columns
+
+    def _even_rows(self, width: int) -> Iterator[list[str]]:
+        for line, row in self._rows(self.start):
+            if len(row) == width:
+                yield row
+            elif not self._is_filler(self.sep.join(row)):
+                raise LayoutError(
+                    f"{self.source}, row {line}: expected {width} cells as in row "
+                    f"{self.start}, found {len(row)} in {self.sep.join(row)[:60]!r}: complete "
+                    f"the row, close its quote, or quote cells that contain {self.sep!r}"
+                )
+
+    def _is_filler(self, line: str) -> bool:
+        return line.startswith(("# ", "```")) or not line.replace(self.sep, "").strip()

@@ -41,8 +41,8 @@ def split_frame(frame: pd.DataFrame | pd.Series) -> Columns:
 
 
 def _from_series(series: pd.Series) -> pa.ChunkedArray:
-    # Arrow would force mixed types into one, such as a number among dates into a date.
-    if series.dtype != object or not pd.api.types.infer_dtype(series).startswith("mixed"):
+    # Arrow would force mixed types into one, such as a number into a date, and count periods.
+    if not pd.api.types.infer_dtype(series).startswith(("mixed", "period", "interval")):
         with suppress(pa.ArrowException, OverflowError):
             return _from_arrow(pa.array(series, from_pandas=True))
     return pa.chunked_array([list(map(marks.as_text, series))], pa.string())
@@ -102,6 +102,12 @@ def _from_arrow(column: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
         return column
     if pa.types.is_map(kind) or pa.types.is_struct(kind):
         return pc.if_else(pc.is_null(column), "", marks.UNREAD + "a map or a record")
+    if isinstance(kind, _LISTS) and _is_text_or_integer(kind.value_type):
+        with suppress(pa.ArrowException):
+            lists = column.cast(pa.list_(pa.string()))
+            if not pc.list_flatten(lists).null_count:
+                joined = pc.binary_join(lists, marks.LIST_MARK)
+                return pc.binary_join_element_wise(joined, "", marks.LIST_MARK).fill_null("")
     if not pa.types.is_temporal(kind) and not pa.types.is_nested(kind):
         with suppress(pa.ArrowException):  # such as bytes that are no text
             return column.cast(pa.string()).fill_null("")
@@ -109,6 +115,11 @@ def _from_arrow(column: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
         distinct = pc.unique(column)
         return pc.take(_one_by_one(distinct), pc.index_in(column, distinct))
     return _one_by_one(column)
+
+
+def _is_text_or_integer(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return kind in (pa.string(), pa.large_string()) or pa.types.is_integer(kind)
 
 
 def _one_by_one(column: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:

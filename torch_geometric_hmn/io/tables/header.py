@@ -114,8 +114,9 @@ def assign(
 ) -> dict[str, int]:
     """Gives each role its column: as chosen, by name, by its cells, or where sure by position."""
     listing = f"its columns are {', '.join(map(repr, header[:12]))}" if header else "no header"
+    keys = set(map(key, header))
     wanted = [role for role in roles if role.required or role.choice is not False]
-    wanted = [r for r in wanted if r.choice is not None or set(r.unless).isdisjoint(header)]
+    wanted = [r for r in wanted if r.choice is not None or keys.isdisjoint(map(key, r.unless))]
     found: dict[str, int] = {}
     for role in sorted(wanted, key=lambda role: role.choice is None):
         named = [role.choice] if isinstance(role.choice, int) else role.find(header)
@@ -128,7 +129,8 @@ def assign(
         found.update(zip([role.name], matches))
 
     used = (i for i, cells in enumerate(starts) if any(cells) or any(header[i : i + 1]))
-    free = [i for i in used if i not in found.values()]
+    turned_off = [i for role in roles if role.choice is False for i in role.find(header)]
+    free = [i for i in used if i not in (*found.values(), *turned_off)]
     missing = [role for role in wanted if role.required and role.name not in found]
     by_position = not header or len(roles) == 1
     if not by_position:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from torch_geometric_hmn.io.files import check_size
+from torch_geometric_hmn.io.files import InputError, check_size
 from torch_geometric_hmn.io.tables import cells
 from torch_geometric_hmn.io.tables.marks import EMPTY_LIST, LIST_MARK, NULL
 from torch_geometric_hmn.io.tables.sheet import Sheet
@@ -20,7 +20,7 @@ from torch_geometric_hmn.utils.options import Option
 # The text between the names in a cell; False if each cell is one name; None to ask if in doubt.
 Split: TypeAlias = str | Literal[False] | None
 _NULLS = ("None", "null", "nan", "NaN", "<NA>")
-_ITEM = rf"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|{"|".join(_NULLS)}|-?\d[\d.]*"""
+_ITEM = rf"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|{"|".join(_NULLS)}|-?\d+(?:\.0)?"""
 _PRINTED = rf"^([\[({{]\s*(({_ITEM})[,\s]*)*[\])}}]|set\(\))$"  # as pandas and JSON write a list
 
 
@@ -29,7 +29,7 @@ def holds_lists(sheet: Sheet, role: str, split: Split) -> bool:
     column = sheet.columns[sheet.roles[role]]
     if column.type != pa.string() or (sheet.text and not split):
         return False
-    signs = {LIST_MARK, split or LIST_MARK}
+    signs = {LIST_MARK, split or LIST_MARK, *(("['", '["') if split == "," else ())}
     return any(pc.any(pc.match_substring(column, sign)).as_py() for sign in signs)
 
 
@@ -107,10 +107,14 @@ def ask_about_lists(
 ) -> None:
     """Raises if the names may be lists.
 
-    The signs are a part that is also a whole name; or, where the other column has each name once
-    (``row_per_key``), brackets, any semicolon or bar, and a part between other marks that recurs.
+    The signs are quotes in brackets; a part that is also a whole name; or, where the other column
+    has each name once (``row_per_key``), brackets, any semicolon or bar, and a part between other
+    marks that recurs.
     """
-    marked = names.filter(pc.match_substring_regex(names, f"[{marks}]"))
+    marked = names.filter(pc.match_substring_regex(names, rf"[{marks}]|^\["))
+    bracketed = marked.filter(pc.match_substring_regex(marked, r"""^\[['"].*['"]\]$"""))
+    if len(bracketed):
+        raise _question(sheet, role, ids, names, bracketed[0], ",")
     for mark in marks if row_per_key else ";|":
         listed = marked.filter(pc.match_substring(marked, mark))
         if not len(listed) or (mark == " " and pc.max(pc.count_substring(listed, " ")).as_py() < 2):
@@ -120,9 +124,15 @@ def ask_about_lists(
         recurs = whole or len(pc.unique(parts)) < len(parts)
         printed = mark == "," and pc.any(pc.match_substring_regex(listed, _PRINTED)).as_py()
         if (row_per_key or whole) if mark in ";|" else (recurs or printed):
-            position = int(np.argmax(ids == pc.index(names, listed[0]).as_py())) % len(sheet)
-            raise sheet.error(
-                position,
-                f"the {role} {listed[0].as_py()!r:.60} may be a list. Pass ",
-                *(Option("split", mark), " if it is, or ", Option("split", False), " if not"),
-            )
+            raise _question(sheet, role, ids, names, listed[0], mark)
+
+
+def _question(
+    sheet: Sheet, role: str, ids: np.ndarray, names: pa.Array, name: pa.Scalar, mark: str
+) -> InputError:
+    position = int(np.argmax(ids == pc.index(names, name).as_py())) % len(sheet)
+    return sheet.error(
+        position,
+        f"the {role} {name.as_py()!r:.60} may be a list. Pass ",
+        *(Option("split", mark), " if it is, or ", Option("split", False), " if not"),
+    )

@@ -29,7 +29,7 @@ PROBLEMS = {
     FORMULA: "is a formula with no stored value: open the workbook in a spreadsheet and save it",
     NULL: "is a missing item of a list: remove it",
     UNREAD: "is not read: give names, numbers or lists of them",
-    ROUNDED: "is stored as a number and has lost digits: format it as text and retype it",
+    ROUNDED: "is stored as a number and has lost digits: store it as text, and enter it anew",
     DATE: "is stored as a date: if it was typed as something else, format it as text and retype it",
 }
 
@@ -46,7 +46,8 @@ def as_text(value: object) -> str:
     if isinstance(value, set | frozenset):
         value = sorted(value, key=str)
     if isinstance(value, list | np.ndarray):
-        return LIST_MARK.join(map(_item_as_text, value)) + LIST_MARK
+        items = value.tolist() if isinstance(value, np.ndarray) else value
+        return LIST_MARK.join(map(_item_as_text, items)) + LIST_MARK
     if isinstance(value, dict):
         return UNREAD + "a map"
     if _is_null(value):
@@ -62,6 +63,8 @@ def as_text(value: object) -> str:
 
 
 def _item_as_text(item: object) -> str:
+    if isinstance(item, str | int):  # the usual ones first, for speed
+        return str(item)
     if isinstance(item, list | tuple | np.ndarray | set | frozenset):
         return UNREAD + "a list within a list"
     return NULL + "None" if _is_null(item) else as_text(item)
@@ -73,12 +76,20 @@ def _is_null(value: object) -> bool:
 
 def plain(text: str) -> str:
     """What a cell shows, without its kind."""
-    return re.sub(ANY_KIND, "", text)
+    return re.sub(ANY_KIND, "", text).strip(LIST_MARK).replace(LIST_MARK, ", ")
 
 
 def as_evidence(text: str) -> str:
     """A cell as it counts in finding the columns: an error or a formula may stand for a number."""
     return "0" if text.startswith((ERROR, FORMULA)) else plain(text)
+
+
+def refuse_rounded_ids(column: pa.ChunkedArray, blame: cells.Blame) -> None:
+    """Ids become floats in pandas once one is missing, and long ones then run together."""
+    if pa.types.is_floating(column.type):
+        values = column.to_numpy()
+        if (is_rounded := np.spacing(abs(values)) > 1).any():
+            raise blame(int(is_rounded.argmax()), PROBLEMS[ROUNDED])
 
 
 def for_numbers(column: pa.ChunkedArray, blame: cells.Blame) -> pa.ChunkedArray:
@@ -104,7 +115,7 @@ def judge(
     Raises what ``blame`` builds from a cell's position and its problem, if a name is in doubt.
     The ``known`` ones are names, whatever they look like.
     """
-    chosen = [missing] if isinstance(missing, str) else list(missing or ())
+    chosen = [] if missing is None or missing is False else list(map(str, np.ravel(missing)))
     has_kinds = pc.any(pc.match_substring_regex(names, ANY_KIND)).as_py()
     shown = pc.replace_substring_regex(names, ANY_KIND, "") if has_kinds else names
     if chosen or has_kinds:

@@ -11,8 +11,8 @@ from torch_geometric_hmn.io.tables.header import key
 from torch_geometric_hmn.io.tables.sheet import Sheet
 from torch_geometric_hmn.utils.options import Option
 
-_FRACTION = r"^[+-]?(\d*\.\d*[1-9]\d*|0,\d+|[\d.,]+[eE][+-]\d+)$"
-_MOSTLY = 0.9
+_FRACTION = r"^[<>+-]?(\d*\.\d*[1-9]\d*|0,\d+|[\d.,]+[eE][+-]\d+)%?$"
+_WITH_A_COMMA = r"|^[+-]?\d+,\d+$"  # a list of two, unless the file has decimal commas
 _COLLECTION = re.compile(
     "(reaction|rxn|pathway|subsystem|complex|geneset|set|group|cluster|module|team|committee|"
     "basket|order|transaction|invoice|recipe|playlist)(e?s)?(id|name|no|number)?"
@@ -22,9 +22,12 @@ _COLLECTION = re.compile(
 def ask_about_measurements(sheet: Sheet, role: str, names: pa.Array) -> None:
     """Raises if the names are numbers with fractions, such as p-values."""
     head = names[:100].to_pylist()
-    if sum(map(cells.looks_numeric, head)) < _MOSTLY * len(head):
+    if 2 * sum(cells.looks_numeric(name.strip("<>%")) for name in head) <= len(head):
         return
-    if (fraction := cells.first(pc.match_substring_regex(names, _FRACTION))) is not None:
+    has_commas = sheet.decimal == "," or (sheet.text is not None and sheet.text.sep == ";")
+    is_fraction = pc.match_substring_regex(names, _FRACTION + _WITH_A_COMMA * has_commas)
+    has_lists = pc.max(pc.count_substring(names, ",")).as_py() > 1
+    if not has_lists and (fraction := cells.first(is_fraction)) is not None:
         raise ColumnError(
             f"{sheet.source}: column {sheet.title(sheet.roles[role])!r} holds measurements such "
             f"as {names[fraction]}, and so no {role}s. If they are names, pass ",

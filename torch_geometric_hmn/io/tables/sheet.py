@@ -62,6 +62,8 @@ class Sheet:
     ) -> None:
         if decimal not in (None, ".", ","):
             raise InputError(f"{decimal!r} is no decimal mark: give . or , to ", Option("decimal"))
+        if missing is True:
+            raise InputError("give the text that means 'missing' to ", Option("missing"))
         self.decimal, self.missing, self.is_workbook = decimal, missing, False
         self.text: DelimitedText | None = None
         self._known = known
@@ -141,7 +143,8 @@ class Sheet:
             place = f"{self.source}: the header {title!r:.40} of column {column + 1}"
             return InputError(f"{place} {problem}")
 
-        marks.judge(np.arange(len(judged)), pa.array(judged, pa.string()), False, blame)
+        if judged != list(map(marks.plain, judged)):
+            marks.judge(np.arange(len(judged)), pa.array(judged, pa.string()), False, blame)
 
     def report(self, rest: str = "not used", columns: Sequence[int] = ()) -> None:
         """Logs which column was taken for what, and what ``columns``, or all others, are."""
@@ -172,6 +175,8 @@ class Sheet:
         The id is -1 for an empty list, and for a cell that is ``missing``.
         """
         columns = [self.roles[role] for role in roles]
+        for column in columns:
+            marks.refuse_rounded_ids(self.columns[column], self._blame([column]))
         ids, names = cells.to_ids(self._joined(columns, pa.string()))
         known = self._known if roles == ("node",) else ()
         ids, names = marks.judge(ids, names, self.missing, self._blame(columns), known)
