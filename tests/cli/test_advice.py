@@ -136,7 +136,7 @@ ADVICE = [
     (
         "info closed.csv",
         "with --hyperedge-weight-column none",
-        "cluster closed.csv -k2 --hyperedge-weight-column none --weight-column none",
+        "cluster closed.csv -k2 --hyperedge-weight-column none",
         clustered,
     ),
     (

@@ -3,6 +3,7 @@
 import itertools
 import json
 import random
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -128,8 +129,7 @@ def test_a_results_folder_holds_one_whole_run(monkeypatch, capsys):
     assert hmn("predict results lines.csv --out results/new.csv") == 0
 
 
-@pytest.mark.parametrize("names_its_command", [True, False])
-def test_no_command_replaces_the_run_of_another(names_its_command, monkeypatch, capsys):
+def test_no_command_replaces_the_run_of_another(monkeypatch, capsys):
     def contents(folder):
         return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
@@ -149,13 +149,12 @@ def test_no_command_replaces_the_run_of_another(names_its_command, monkeypatch, 
     monkeypatch.setattr(comparison, "compare_layers", lambda *_, **__: table)
     for name, flags in commands.items():
         assert hmn(f"{name} {flags} --out {name}") == 0
-        if not names_its_command:
-            manifest = Path(name, ".hmn-run.json")
-            manifest.write_text(json.dumps(json.loads(manifest.read_text())["files"]))
+        manifest = Path(shutil.copytree(name, f"{name}-0.2.0"), ".hmn-run.json")
+        manifest.write_text(json.dumps(json.loads(manifest.read_text())["files"]))
     monkeypatch.setattr(inputs, "first_file_options", stop)
     monkeypatch.setattr(inputs, "read_in_format", stop)
-    for first, second in itertools.product(commands, repeat=2):
-        before = contents(first)
-        assert hmn(f"{second} {commands[second]} --out {first}") == (130 if first == second else 1)
+    for first, second, release in itertools.product(commands, commands, ["", "-0.2.0"]):
+        before = contents(folder := first + release)
+        assert hmn(f"{second} {commands[second]} --out {folder}") == (130 if first == second else 1)
         assert (f"holds a run of hmn {first}" in capsys.readouterr().err) == (first != second)
-        assert contents(first) == before
+        assert contents(folder) == before

@@ -1,3 +1,4 @@
+import csv
 import json
 from pathlib import Path
 
@@ -119,3 +120,22 @@ def test_too_small(capsys):
     assert "3 distinct hyperedges" in capsys.readouterr().err
     assert main(["suggest", "candidates.csv", "--top=200000"]) == 1
     assert "count from 1 to 100,000" in capsys.readouterr().err  # before the fit
+
+
+def test_proposals_read_back_as_candidates():
+    rows = [
+        (f"@m|{node}" if node % 2 else f"@m{node}", k)
+        for k, members in enumerate(REACTIONS[:40])
+        for node, _ in members
+    ]
+    pd.DataFrame(rows, columns=["node", "hyperedge"]).to_csv("bars.csv", index=False)
+    assert main(["suggest", "bars.csv", "--top=20", "--out=proposed"]) == 0
+    flags = ["--candidates=proposed/hyperedges.csv", "--candidates-split=|"]
+    flags += ["--candidates-hyperedge-column=rank", "--candidates-weight-column=none"]
+    assert main(["suggest", "bars.csv", "--model=proposed", *flags]) == 0
+    proposed = pd.read_csv("proposed/hyperedges.csv").members
+    scored = pd.read_csv("suggestions/hyperedges.csv").sort_values("hyperedge").members
+    assert proposed.str.startswith("'@").any() and proposed.str.contains('"').any()
+    for cells in zip(proposed, scored, strict=True):
+        one, other = csv.reader((cell.lstrip("'") for cell in cells), delimiter="|")
+        assert set(one) == set(other) <= {name for name, _ in rows}

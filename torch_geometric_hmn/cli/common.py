@@ -38,7 +38,7 @@ def as_flag(option: Option, args: argparse.Namespace, file: str = "") -> str:
     if value is ...:
         return f"{flag} COL" if is_column else f"{flag} {option.name.upper()}"
     if value is True:
-        return f"{flag} yes" if name.endswith("header") else flag
+        return f"{flag} yes" if name.endswith(("header", "descriptions")) else flag
     if value is False:
         return f"{flag} none" if is_column else f"{flag} no"
     value = value + 1 if is_column and isinstance(value, int) else value  # flags count from 1

@@ -36,6 +36,7 @@ _HYPERGRAPH_FLAGS = (
     "direction_column",
     "hyperedge_weight_column",
     "signed",
+    "descriptions",
     "min_df",
     "max_df",
 )

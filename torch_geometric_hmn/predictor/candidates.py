@@ -1,5 +1,6 @@
 """Reads the hyperedges that a user asks about, and gives back proposed ones."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,8 @@ from torch_geometric_hmn.data.storage import names_of
 from torch_geometric_hmn.io.tables.spelling import closest
 from torch_geometric_hmn.operators.member_sets import IS_HEAD, IS_TAIL, MemberSets
 from torch_geometric_hmn.transforms.negatives import one_hypergraph
+
+_ESCAPE = re.compile(r"^'(?=[=+\-@])")  # as write_csv keeps a name from being a formula
 
 
 def candidate_sets(candidates: Data, data: IncidenceData) -> MemberSets:
@@ -32,6 +35,7 @@ def candidate_sets(candidates: Data, data: IncidenceData) -> MemberSets:
         ids = {name: k for k, name in enumerate(known)}
         if len(ids) < len(known):
             raise ValueError("Two nodes of the hypergraph have one name. Give each its own.")
+        given = [name if name in ids else _ESCAPE.sub("", name) for name in given]
         node = np.array([ids.get(name, len(known)) for name in given], np.int32)[node]
     if len(strays := np.flatnonzero(node >= data.num_nodes)):
         raise _unknown_nodes(asked, sets, strays, known or [])

@@ -1,11 +1,13 @@
 import csv
 import gzip
+import random
 
 import pandas as pd
 import pytest
 import torch
 
-from torch_geometric_hmn.io import read_labels, write_csv
+from torch_geometric_hmn.io import read_labels, read_table, write_csv
+from torch_geometric_hmn.io.output.write import list_cell
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.TSV", "out.csv.gz"])
@@ -36,3 +38,23 @@ def test_csv_is_not_written_under_another_formats_name(tmp_path, name):
     with pytest.raises(ValueError, match="would hold CSV"):
         write_csv({"a": [1]}, tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+def test_lists_of_any_names_read_back(tmp_path):
+    rng = random.Random(0)
+    names = sorted({"".join(rng.choices('ab|"\\,', k=rng.randint(1, 4))) for _ in range(200)})
+    lists = [
+        ["a|b", "c"],
+        ["a", "b|c"],
+        *(rng.sample(names, rng.randint(1, 4)) for _ in range(200)),
+    ]
+    cells = list(map(list_cell, lists))
+    assert list(csv.reader(cells, delimiter="|")) == lists
+    write_csv(
+        {"hyperedge": [f"e{k}" for k in range(len(cells))], "members": cells}, tmp_path / "t.csv"
+    )
+    data = read_table(tmp_path / "t.csv", split="|")
+    found = [[] for _ in lists]
+    for node, hyperedge in data.hyperedge_index.t().tolist():
+        found[hyperedge].append(data.node_names[node])
+    assert found == lists
