@@ -187,9 +187,7 @@ def sbml(reactant='stoichiometry="2"', notes="", before=""):
 
 
 def test_sbml_with_a_catalyst_and_no_bounds_under_another_name(save):
-    path = save(
-        sbml(notes="<annotation><a><annotation><b/></annotation></a></annotation>"), "m.txt"
-    )
+    path = save(sbml(), "m.txt")
     with pytest.raises(InputError, match="pass `format='cobra'`"):
         read_hypergraph(path)
     found = reactions(read_hypergraph(path, "cobra"))

@@ -62,6 +62,14 @@ def test_printed_lists_are_no_names(save):
     assert io.read_hyperedges(save("(a);(b)\n"), sep=";").node_names == ["(a)", "(b)"]
 
 
+def test_a_title_from_a_spreadsheet(save):
+    (data,) = answered(save("Report,,\n,,\na,b,c\nb,c,\n"), "lines", "'Report' may be a title")
+    assert lists(data) == [["Report"], ["a", "b", "c"], ["b", "c"]]
+    assert lists(io.read_hyperedges(save("a,,\na,b,c\n"))) == [["a"], ["a", "b", "c"]]
+    (data,) = answered(save("Report\t\t\ns\tna\tA\n"), "gmt", "'Report' may be a title")
+    assert lists(data) == [[], ["A"]]
+
+
 def test_an_unclosed_quote_takes_no_other_line(save):
     assert lists(read_hypergraph(save('s\t"5 prime\tA\nt\tx"\tB\n'), "gmt")) == [["A"], ["B"]]
     with pytest.raises(InputError, match="line 1.*quotes"):

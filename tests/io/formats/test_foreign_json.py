@@ -14,7 +14,7 @@ def converted(tmp_path, monkeypatch):
         with pytest.raises(InputError, match=f"is {name}") as caught:
             read_hypergraph(path)
         monkeypatch.chdir(tmp_path)
-        exec(str(caught.value).partition("\n\n")[2], {})
+        exec(str(caught.value).partition("converted.json: ")[2], {})
         return read_hypergraph("converted.json")
 
     return convert
@@ -32,7 +32,7 @@ def incidences(data):
         ({"edge-dict": {}, "reactions": 1}, "XGI's own JSON"),
         ([{"hypergraph_type": "Hypergraph"}], "hypergraphx's JSON"),
         ({"modelreactions": []}, "a ModelSEED or KBase model"),
-        ([{"id": "rxn00001", "stoichiometry": []}], "ModelSEED's database"),
+        ([{"id": "rxn00001", "stoichiometry": []}], "a part of the ModelSEEDDatabase"),
     ],
 )
 def test_the_format_is_named(save, document, name):
@@ -90,5 +90,5 @@ def test_modelseeds_database(tmp_path, save, converted):
     save(json.dumps([{"id": m, "name": m} for m in "ab"]), "Biochemistry/compound_00.json")
     parts = [{"compound": m, "coefficient": c, "compartment": 0} for m, c in zip("ab", (-1, 2))]
     reaction = {"id": "rxn1", "name": "", "reversibility": "<", "stoichiometry": parts}
-    data = converted(save(json.dumps([reaction]), "Biochemistry/reaction_00.json"), "ModelSEED")
+    data = converted(save(json.dumps([reaction]), "Biochemistry/reaction_00.json"), "a part")
     assert incidences(data) == [(0, "a_0", HEAD), (0, "b_0", TAIL)]

@@ -105,6 +105,8 @@ def test_a_gene_with_neither_symbol_nor_id(save):
     with pytest.raises(InputError, match="row 3: a gene has no symbol and no id"):
         read_edges(save(text))
     assert read_edges(save(text), missing="-").node_names == ["TEC", "PAK1"]
+    with pytest.raises(InputError, match="row 3: the target is empty"):
+        read_edges(save(text.replace("-", "")))
 
 
 def test_a_missing_end_and_measurements(save):
@@ -113,6 +115,10 @@ def test_a_missing_end_and_measurements(save):
         read_edges(path)
     data = read_edges(path, missing="None")
     assert data.node_names == ["1", "3", "4", "2"] and data.edge_index.tolist() == [[0, 3], [3, 0]]
+    path = save("source,target,kind\n1,2,binds\n2,3,None\n")
+    with pytest.raises(InputError, match="row 3: the kind is missing.*`kind=False`"):
+        read_edges(path, missing="None")
+    assert read_edges(path, missing="None", kind=False).num_edges == 4
     path = save("gene,pvalue\nAbc1,1.5e-09\nDef2,2.2e-07\n")
     with pytest.raises(InputError, match="measurements.*`target='pvalue'`"):
         read_edges(path)

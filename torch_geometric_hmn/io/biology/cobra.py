@@ -10,7 +10,7 @@ from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io.biology.matlab import parse_mat
 from torch_geometric_hmn.io.biology.reactions import MetabolicModel, Reaction
 from torch_geometric_hmn.io.biology.sbml import parse_sbml
-from torch_geometric_hmn.io.files import InputError, decode, read_bytes
+from torch_geometric_hmn.io.files import InputError, decode, read_bytes, suffix_of
 from torch_geometric_hmn.io.formats.documents import MAX_DOCUMENT_BYTES, parse_json, parse_yaml
 from torch_geometric_hmn.utils.paths import PathLike
 
@@ -39,9 +39,11 @@ def _parse(contents: bytes, path: PathLike, encoding: str) -> MetabolicModel:
     if contents.startswith(b"MATLAB"):
         return parse_mat(contents, path)
     text = decode(contents, path, encoding).lstrip()
+    if not text:
+        raise ValueError("it is empty")
     if text.startswith("<"):
         return parse_sbml(text, path)
-    parse = parse_json if text.startswith(("{", "[")) else parse_yaml
+    parse = parse_json if text.startswith(("{", "[")) or suffix_of(path) == ".json" else parse_yaml
     model = _fields(parse(text, path))
     metabolites = [_text(_fields(entry)["id"]) for entry in _entries(model["metabolites"])]
     reactions = [_reaction(_fields(entry)) for entry in _entries(model["reactions"])]

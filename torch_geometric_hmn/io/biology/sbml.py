@@ -20,8 +20,7 @@ _USED_ATTRIBUTE = re.compile(r"\b(stoichiometry|denominator|reversible|value) at
 
 
 def parse_sbml(text: str, path: PathLike) -> MetabolicModel:
-    # Annotations, which are links to databases, would take most of libSBML's memory.
-    text = checked_xml(text, path, root="sbml", emptied="annotation")
+    text = checked_xml(text, path, root="sbml")
     document = _document(text, path)  # it owns the model, and so must outlive it
     model = document.getModel()
     metabolite_ids = _plain_ids(model.getListOfSpecies(), "M_")

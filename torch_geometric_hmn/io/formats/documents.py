@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 MAX_DOCUMENT_BYTES = 512 << 20  # parsed, a document takes about ten times its size
 MAX_DEPTH = 100  # libSBML and libyaml recurse, and would crash
-MAX_ELEMENTS = 1_000_000  # of XML: five times a database of 18,000 reactions
+MAX_ELEMENTS = 2_000_000  # of XML: five times a database of 18,000 reactions
 MAX_YAML_VALUES = 3_000_000
 _CHARACTERS_PER_VALUE = 100  # long text counts as several values
 _BYTES_PER_ELEMENT, _BYTES_PER_YAML_VALUE = 2000, 400  # as libSBML and PyYAML hold them
@@ -82,43 +82,36 @@ def _plain(node: "ScalarNode | SequenceNode | MappingNode | None", path: PathLik
     return fields
 
 
-def checked_xml(text: str, path: PathLike, *, root: str, emptied: str) -> str:
-    """The XML without what its ``emptied`` elements hold, on the same lines, declared as UTF-8."""
+def checked_xml(text: str, path: PathLike, *, root: str) -> str:
+    """The XML, declared as UTF-8, if it is well formed and within the limits."""
     check_items(text, "<", path)
-    contents = re.sub(r"^(<\?xml\s[^>]*>)?", _XML_DECLARATION, text, count=1).encode()
-    parser = expat.ParserCreate()
-    opened: list[str] = []
-    cuts = [0]  # where kept and dropped parts alternate
-    count = 0
+    text = re.sub(r"^(<\?xml\s[^>]*>)?", _XML_DECLARATION, text, count=1)
+    depth = count = 0
 
     def start(name: str, _: object) -> None:
-        nonlocal count
-        if not opened and name.rpartition(":")[2] != root:
+        nonlocal depth, count
+        if not count and name.rpartition(":")[2] != root:
             raise InputError(f"{path} is XML, but not {root.upper()}: save it as CSV")
-        if opened[-1:] == [emptied] and len(cuts) % 2:
-            cuts.append(parser.CurrentByteIndex)
-        opened.append(name.rpartition(":")[2])
-        count += len(cuts) % 2
-        if len(opened) > MAX_DEPTH or count > MAX_ELEMENTS:
+        depth, count = depth + 1, count + 1
+        if depth > MAX_DEPTH or count > MAX_ELEMENTS:
             raise _over_limit(path, f"{MAX_DEPTH} levels or {MAX_ELEMENTS:,} elements")
 
     def end(_: str) -> None:
-        if opened.pop() == emptied and emptied not in opened and not len(cuts) % 2:
-            cuts.append(parser.CurrentByteIndex)
+        nonlocal depth
+        depth -= 1
 
     def refuse_doctype(name: str, *_: object) -> None:
         raise InputError(f"{path} has a DOCTYPE, which {root.upper()} never needs: remove it")
 
+    parser = expat.ParserCreate()
     parser.StartElementHandler, parser.EndElementHandler = start, end
     parser.StartDoctypeDeclHandler = refuse_doctype  # its entities could be huge, or other files
     try:
-        parser.Parse(contents, True)
+        parser.Parse(text, True)
     except expat.ExpatError as error:
         raise _invalid(path, "XML", error) from None
     check_room(count, _BYTES_PER_ELEMENT, path)
-    parts = [contents[a:b] for a, b in zip(cuts, [*cuts[1:], len(contents)])]
-    parts[1::2] = [b"\n" * part.count(b"\n") for part in parts[1::2]]
-    return b"".join(parts).decode()
+    return text
 
 
 def _invalid(path: PathLike, language: str, cause: object) -> InputError:

@@ -21,18 +21,19 @@ _MODELSEED_MODEL = """\
 import cobra, cobrakbase.core.kbase_object_factory as kbase
 model = kbase.KBaseObjectFactory().build_object_from_file({path!r}, "KBaseFBA.FBAModel")
 cobra.io.save_json_model(model, "converted.json")"""
+# This needs the rest of the ModelSEEDDatabase repository around the file.
 _MODELSEED_DATABASE = """\
 import cobra, modelseedpy.biochem, pathlib
-clone = pathlib.Path({path!r}).parents[1]  # of the ModelSEEDDatabase repository
+repository = pathlib.Path({path!r}).parents[1]
 model = cobra.Model()
-model.add_reactions(modelseedpy.biochem.from_local(clone).reactions)
+model.add_reactions(modelseedpy.biochem.from_local(repository).reactions)
 cobra.io.save_json_model(model, "converted.json")"""
 # By a field of the document, or of its first record.
 _FORMAT_OF_FIELD = {
     "edge-dict": ("XGI's own JSON", _XGI),
     "hypergraph_type": ("hypergraphx's JSON", _HYPERGRAPHX),
     "modelreactions": ("a ModelSEED or KBase model", _MODELSEED_MODEL),
-    "stoichiometry": ("ModelSEED's database of reactions", _MODELSEED_DATABASE),
+    "stoichiometry": ("a part of the ModelSEEDDatabase repository", _MODELSEED_DATABASE),
 }
 
 
@@ -40,8 +41,8 @@ def refuse_foreign_json(document: object, path: PathLike) -> None:
     first = document[0] if isinstance(document, list) and document else document
     for field, (name, code) in _FORMAT_OF_FIELD.items():
         if isinstance(first, dict) and field in first:
-            code = code.format(path=os.path.abspath(os.path.expanduser(path)))
+            line = code.replace("\n", "; ").format(path=os.path.abspath(os.path.expanduser(path)))
             raise InputError(
                 f"{path} is {name}, which is not read. Run this in Python, and read "
-                f"converted.json:\n\n{code}"
+                f"converted.json: {line}"
             )

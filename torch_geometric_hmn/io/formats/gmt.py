@@ -1,7 +1,7 @@
 """Gene sets in the GMT format."""
 
 import re
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,6 @@ from torch_geometric_hmn.io.tables.marks import Missing
 from torch_geometric_hmn.utils.options import Option
 from torch_geometric_hmn.utils.paths import PathLike
 
-_WEIGHTED = re.compile(rf".+,(?=.{{1,40}}$) ?{cells.NUMBER}")  # Enrichr can write GENE,1.0
 _NO_DESCRIPTION = ("", "na", "n/a", "none", "null", "-")
 
 
@@ -42,20 +41,37 @@ def read_gmt(
                 "description and members between tabs: correct or remove it"
             )
     if descriptions is None:
+        _ask_about_title(rows, path)
         _ask_about_descriptions(rows, path)
     start = 1 if descriptions is False else 2
     members = [list(dict.fromkeys(filter(None, row[start:]))) for row in rows.values()]
     weights = None
-    if all(map(_WEIGHTED.fullmatch, chain(*members))):
+    if all(map(_has_weight, chain(*members))):
         weights = np.array([cell.rpartition(",")[2] for cell in chain(*members)], float)
         members = [[cell.rpartition(",")[0] for cell in row] for row in members]
     names = cells.tidy(pa.array([row[0] for row in rows.values()], pa.string())).to_pylist()
     return listed_data(dict(zip(rows, members)), names, path, missing, weights)
 
 
+def _has_weight(cell: str) -> bool:
+    """Whether the cell is like ``GENE,1.0``, as Enrichr can write it."""
+    gene, _, weight = cell.rpartition(",")
+    return bool(gene and len(weight) < 40 and re.fullmatch(f" ?{cells.NUMBER}", weight))
+
+
+def _ask_about_title(rows: dict[int, list[str]], path: PathLike) -> None:
+    for number, (name, *rest) in islice(rows.items(), 1):
+        if not any(rest):
+            raise InputError(
+                f"{path}, line {number}: {name!r:.40} may be a title. Remove it, or if it is an "
+                "empty set, pass ",
+                Option("descriptions", True),
+            )
+
+
 def _ask_about_descriptions(rows: dict[int, list[str]], path: PathLike) -> None:
     members = set(chain.from_iterable(row[2:] for row in rows.values()))
-    is_weighted = all(map(_WEIGHTED.fullmatch, members - {""}))
+    is_weighted = all(map(_has_weight, members - {""}))
     genes = {cell.rpartition(",")[0] for cell in members} if is_weighted else members
     for number, (name, second, *own) in rows.items():
         if second.lower() in _NO_DESCRIPTION or second == name or second in own:

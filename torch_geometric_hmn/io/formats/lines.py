@@ -61,11 +61,11 @@ def read_hyperedges(
             "quotes, or if they belong to the names, give the separator with ",
             Option("sep"),
         )
-    sep = check_separator(sep) or _separator(list(lines.values()), path)
+    separator = check_separator(sep) or _separator(list(lines.values()), path)
     members = {}
     for number, line in lines.items():
         try:
-            if row := _split(line, sep):
+            if row := _split(line, separator):
                 members[number] = row
         except csv.Error as error:
             raise InputError(f"{path}, line {number}: {error}. Check its quotes") from None
@@ -73,7 +73,24 @@ def read_hyperedges(
         raise LayoutError(
             f"{path} has one member a line, and is read with NAME-nverts.txt beside it"
         )
+    if sep is None:
+        _ask_about_title(members, separator, path)
     return listed_data(members, list(map(str, members)), path, missing)
+
+
+def _ask_about_title(members: dict[int, list[str]], separator: str, path: PathLike) -> None:
+    """A spreadsheet pads a title with empty cells. Here it would be the only lone member."""
+    if len(members) < 2:
+        return
+    (number, (title, *padding)), *others = members.items()
+    if not padding or any(padding) or cells.looks_numeric(title):
+        return
+    if all(title not in row and any(row[1:]) for _, row in others):
+        raise InputError(
+            f"{path}, line {number}: {title!r:.40} may be a title. Remove it, or if it is a "
+            "member, pass ",
+            Option("sep", separator),
+        )
 
 
 def _split(line: str, sep: str) -> list[str]:

@@ -10,7 +10,7 @@ from torch_geometric_hmn.io.tables.header import key
 from torch_geometric_hmn.io.tables.sheet import Sheet
 from torch_geometric_hmn.utils.options import Option
 
-_ABSENT = ("-", "", "N/A")
+_ABSENT = ("-", "N/A")
 _NAMES = ("Official Symbol", "Systematic Name", "Entrez Gene")
 # What else tells genes apart: the prefix that it gets in a name, and its headers in each version.
 _DETAILS = {
@@ -64,8 +64,8 @@ def _distinct_names(symbols: list[str], details: dict[str, list[str]]) -> list[s
     names = [None if symbol in _ABSENT else symbol for symbol in symbols]
     for prefix, values in details.items():
         if prefix != "taxon:":
-            ids = [None if value in _ABSENT else prefix + value for value in values]
-            names = [name or id for name, id in zip(names, ids)]
+            ids = [None if value in (*_ABSENT, "") else prefix + value for value in values]
+            names = [id if name is None else name for name, id in zip(names, ids)]
     for prefix, values in details.items():
         variants = Counter(name for name, _ in set(zip(names, values)))
         names = [

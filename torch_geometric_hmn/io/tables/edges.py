@@ -89,6 +89,9 @@ def read_edges(
     per_edge = {}
     if "kind" in sheet:
         kinds, kind_names = sheet.names("kind")
+        if kinds.min() < 0:
+            problem = "the kind is missing: fill it in, or do without kinds by passing "
+            raise sheet.error(int(kinds.argmin()), problem, Option("kind", False))
         keys = np.unique(keys, return_inverse=True)[1] * len(kind_names) + kinds
         data.kind_names = kind_names.to_pylist()
         if not exact:
