@@ -33,7 +33,9 @@ _LEARNING_RATES = 0.01, 0.001
 _PATIENCE = 50
 _MIN_LABELS = 8
 # How torch, and this package's own limits, word a lack of memory.
-_TOO_LARGE = re.compile(r"out of memory|can't allocate|bad_alloc|max_edges|\bGiB\b")
+_TOO_LARGE = re.compile(
+    r"out of memory|not enough memory|can't allocate|bad_alloc|ALLOC_FAILED|max_edges|\bGiB\b"
+)
 
 _Module = Callable[..., torch.nn.Module]  # a class of layer or model
 _Network = Callable[[Sequence[int]], torch.nn.Module]  # from (input, hidden, output) sizes

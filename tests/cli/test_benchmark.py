@@ -68,6 +68,8 @@ def test_the_command_on_own_files(tmp_path, capsys):
     [
         ([], "either a hypergraph"),
         (["--dataset", "Nope"], "Citeseer"),
+        (["--dataset", "EmailEU"], "with a class per node"),
+        (["h.csv", "y.csv", "--raw-dir", "raw"], "--raw-dir is for --dataset"),
         (["--dataset", "Citeseer:x"], "no variant"),
     ],
 )
@@ -144,3 +146,20 @@ def test_only_a_lack_of_memory_is_called_that(monkeypatch):
         assert measure(recipe) == {"failure": "too large for memory"}
     with pytest.raises(RuntimeError, match="memory location"):
         measure(lambda _: torch.ones(1).expand(2).add_(1))
+
+
+def test_a_data_set_as_the_messages_advise(real_data, tmp_path):
+    flags = [
+        f"--root={tmp_path}",
+        f"--raw-dir={real_data}/house-committees",
+        f"--out={tmp_path}/out",
+    ]
+    flags += ["--models=HGNNConv", "--epochs=30", "--splits=1"]
+    for wrong in (
+        ["--dataset=House"],
+        ["--dataset=HouseCommittees:x"],
+        ["--dataset=HouseCommittees", "--sep=;"],
+    ):
+        assert main(["benchmark", *wrong, *flags]) == 1
+    assert main(["benchmark", "--dataset=HouseCommittees", *flags]) == 0
+    assert pd.read_csv(tmp_path / "out" / "benchmark.csv").model.tolist() == ["HGNNConv"]

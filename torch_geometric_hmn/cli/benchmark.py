@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 EXAMPLE = "hmn benchmark --dataset CoraCocitation\n  hmn benchmark words.csv labels.csv"
 _OUTPUTS = "benchmark.csv", "benchmark.png"
+_WITHOUT_CLASSES = "EmailEU", "EmailEnron", "YeastSTRING"  # none per node, or several
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -84,11 +85,14 @@ def _data_set(args: argparse.Namespace) -> "IncidenceData":
         name.lower(): kind
         for name, kind in vars(datasets).items()
         if inspect.isclass(kind) and issubclass(kind, base) and kind is not base
+        if name not in _WITHOUT_CLASSES
     }
     name, *variant = args.dataset.split(":")
     if (kind := kinds.get(name.lower())) is None:
         known = ", ".join(sorted(kind.__name__ for kind in kinds.values()))
-        raise ValueError(f"there is no data set {name!r}: choose from {known}")
+        raise ValueError(
+            f"there is no data set {name!r} with a class per node: choose from {known}"
+        )
     options = list(inspect.signature(kind).parameters)
     if len(variant) > options.index("transform") - 1:
         raise ValueError(f"{kind.__name__} has no variant {args.dataset!r}: give fewer parts")
