@@ -18,7 +18,7 @@ FORMATS = ("table", "matrix", "lines", "hif", "cobra", "gmt", "hmetis", "mtx", "
 NAMELESS = ("lines", "hmetis", "simplices")  # their hyperedges are known by their members
 _HYPERGRAPH_COLUMNS = ("node", "hyperedge", "weight", "direction", "hyperedge_weight")
 _FOR_ALL_FILES = ("decimal", "encoding")
-_BYTES_SEEN = 10_000
+_LETTERS_SEEN = 10_000
 
 
 def column(text: str) -> str | int:
@@ -198,16 +198,18 @@ def ask_if_lines(file: Path, nodes: Collection[str], options: dict[str, Any]) ->
     if "header" in options or not file.is_file():  # a pipe cannot be read again
         return
     try:
-        start = read_text(file, options.get("encoding", "utf-8"))[:_BYTES_SEEN]
+        start = read_text(file, options.get("encoding", "utf-8"))[:_LETTERS_SEEN]
     except InputError:  # a workbook, or a fault that its reader will name
         return
     lines = [line for line in start.splitlines() if line.strip() and not line.startswith("#")]
     mark = options.get("sep") or next((m for m in "\t;,|" if m in "".join(lines[:1])), None)
     known = set(nodes)
-    are_nodes = [known.issuperset(c.strip(' "') for c in line.split(mark)) for line in lines]
-    if 2 * sum(are_nodes) > len(are_nodes) and are_nodes[0]:
+    rows = [{cell.strip(' "') for cell in line.split(mark)} - {""} for line in lines]
+    only_nodes = [line for line, row in zip(lines, rows) if row <= known]
+    has_header = not rows or known.isdisjoint(rows[0])
+    if not has_header and 2 * len(only_nodes) >= len(lines):
         raise InputError(
-            f"{file}: its lines hold only nodes, as {lines[0]!r:.60} does. Pass ",
+            f"{file}: its lines hold only nodes, as {only_nodes[0]!r:.60} does. Pass ",
             *(Option("format", "lines"), " if a line lists one hyperedge's members, or "),
             *(Option("format", "table"), " if the second column names the hyperedge"),
         )

@@ -78,7 +78,7 @@ def test_the_advised_flags_read_gene_sets(hmn, save, answer, count):
     assert f"{count} nodes" in hmn(f"cluster t.gmt {flag} -k 2 --no-pictures")[1]
 
 
-@pytest.mark.parametrize("lines", ["1,2\n3,4\n5,2\n", "1 2 3\n4 5 6\n"])
+@pytest.mark.parametrize("lines", ["1,2\n3,4\n5,2\n", "1,9\n3,4\n", "1 2 3\n4 5 6\n"])
 def test_candidates_that_hold_only_nodes_are_asked_about(hmn, save, advice, members, lines):
     save("node,hyperedge\n" + "".join(f"{i},e{i % 3}\n" for i in range(9)), "t.csv")
     path, nodes = save(lines, "c.csv"), list("123456")

@@ -69,7 +69,7 @@ def test_features(save):
         frame.to_csv(),
         frame.to_csv(header=False),
         frame.to_csv(index_label="doc", sep=";", decimal=","),
-        frame.rename_axis("node").reset_index().to_csv(lineterminator=",\n"),
+        frame.rename_axis("node").reset_index().to_csv(lineterminator="\n").replace("\n", ",\n"),
     ]
     for table in [frame, *(save(text, f"{i}.csv") for i, text in enumerate(texts))]:
         assert torch.equal(read_features(table, NODES).x, x)

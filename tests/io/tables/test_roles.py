@@ -61,7 +61,8 @@ def test_measurements_are_no_nodes_but_a_header_vouches_for_numbers(save, advice
 
 
 @pytest.mark.parametrize(
-    "header", ["reaction,metabolite", "Reaction ID,compound", "pathway,gene", "order_id,product"]
+    "header",
+    ["reaction,metabolite", "Reaction ID,compound", "pathway,reaction", "order_id,product"],
 )
 def test_what_has_members_does_not_become_the_nodes_by_position(save, advice, members, header):
     path = save(f"{header}\nR1,atp\nR1,adp\nR2,atp\n")
@@ -70,7 +71,14 @@ def test_what_has_members_does_not_become_the_nodes_by_position(save, advice, me
     assert io.read_table(path, **as_nodes).node_names == ["R1", "R2"]
 
 
+@pytest.mark.parametrize("codes", [["02.13", "10.01"], ["2.7", "2.7.1"]])
+def test_numbered_classes_are_no_measurements(save, codes):
+    path = save("gene,class\na,{}\nb,{}\n".format(*codes))
+    assert io.read_table(path, header=True).hyperedge_names == codes
+
+
 def test_reactions_that_need_no_question(save, members):
+    assert io.read_table(save("reaction,subsystem\nR1,s\nR2,s\n")).hyperedge_names == ["s"]
     assert members(io.read_table(save("metabolite,reaction\natp,PGK\n"))) == {"PGK": ["atp"]}
     path = save("reaction,metabolites\nR1,atp;adp\nR2,atp\n")
     assert members(io.read_table(path, split=";")) == {"R1": ["atp", "adp"], "R2": ["atp"]}

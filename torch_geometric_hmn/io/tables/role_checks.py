@@ -13,6 +13,7 @@ from torch_geometric_hmn.utils.options import Option
 
 _FRACTION = r"^[<>+-]?(\d*\.\d*[1-9]\d*|0,\d+|[\d.,]+[eE][+-]\d+)%?$"
 _WITH_A_COMMA = r"|^[+-]?\d+,\d+$"  # a list of two, unless the file has decimal commas
+_CODE_OR_LIST = r"^0\d|\d\.\d+\.\d|,.*,"  # such as the classes 01.04 and 2.7.1
 _COLLECTION = re.compile(
     "(reaction|rxn|pathway|subsystem|complex|geneset|set|group|cluster|module|team|committee|"
     "basket|order|transaction|invoice|recipe|playlist)(e?s)?(id|name|no|number)?"
@@ -26,8 +27,8 @@ def ask_about_measurements(sheet: Sheet, role: str, names: pa.Array) -> None:
         return
     has_commas = sheet.decimal == "," or (sheet.text is not None and sheet.text.sep == ";")
     is_fraction = pc.match_substring_regex(names, _FRACTION + _WITH_A_COMMA * has_commas)
-    has_lists = pc.max(pc.count_substring(names, ",")).as_py() > 1
-    if not has_lists and (fraction := cells.first(is_fraction)) is not None:
+    has_codes = pc.any(pc.match_substring_regex(names, _CODE_OR_LIST)).as_py()
+    if not has_codes and (fraction := cells.first(is_fraction)) is not None:
         raise ColumnError(
             f"{sheet.source}: column {sheet.title(sheet.roles[role])!r} holds measurements such "
             f"as {names[fraction]}, and so no {role}s. If they are names, pass ",
@@ -38,7 +39,8 @@ def ask_about_measurements(sheet: Sheet, role: str, names: pa.Array) -> None:
 def ask_about_order(sheet: Sheet) -> None:
     """Raises if position would make nodes of what has members, as in ``reaction,metabolite``."""
     first, second = (sheet.title(sheet.roles[role]) for role in ("node", "hyperedge"))
-    if _COLLECTION.fullmatch(key(first)) and not _COLLECTION.fullmatch(key(second)):
+    groups_reactions = key(first).startswith(("reaction", "rxn")) and _COLLECTION.match(key(second))
+    if _COLLECTION.fullmatch(key(first)) and not groups_reactions:
         raise ColumnError(
             f"{sheet.source}: {first!r} comes first, where the nodes usually are. Pass ",
             *(Option("hyperedge", sheet.choice("node")), " if it holds the hyperedges, or "),
