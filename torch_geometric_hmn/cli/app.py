@@ -90,6 +90,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = show_warning
             warnings.filterwarnings("ignore", "Sparse (CSR tensor|invariant)|`torch.jit.script")
+            warnings.filterwarnings("ignore", category=DeprecationWarning)  # between libraries
             args.device = check_device(args.device)
             args.run(args)
             sys.stdout.flush()
