@@ -3,9 +3,15 @@ import pytest
 import torch
 from sklearn import metrics
 
+from tests.sets import teams
 from torch_geometric_hmn.classifier import HyperMagClassifier
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.reports import holdout_report, prediction_table, validation_table
+from torch_geometric_hmn.reports import (
+    cluster_table,
+    holdout_report,
+    prediction_table,
+    validation_table,
+)
 
 
 def test_tables_agree_with_the_classifier_and_scikit_learn():
@@ -68,3 +74,9 @@ def test_classes_with_a_bar_can_be_told_apart():
     classifier = HyperMagClassifier(max_epochs=5).fit(data, torch.arange(40))
     table = prediction_table(classifier, data, known=True)
     assert list(table.known[:2]) == list(table.predicted[:2]) == ['"a|b"|c', 'a|"b|c"']
+
+
+@pytest.mark.parametrize("operator", ["hgnn", "walk"])
+def test_directed_components_are_clustered_whole(operator):
+    cluster = cluster_table(teams(60, directed=True, num_teams=3), 3, operator=operator).cluster
+    assert len(set(zip(cluster, np.arange(30) // 10))) == cluster.nunique() == 3

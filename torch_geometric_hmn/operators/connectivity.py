@@ -22,12 +22,10 @@ def component_labels(operator: HostOperator) -> np.ndarray:
     # Stored entries beside hops only correct pairs that the hops join.
     if not operator.gather.nnz:
         return _labels(operator.stored, are_hyperedges=False)
-    links = operator.gather
-    if np.iscomplexobj(operator.spread.data):  # the step phase lists tails and heads apart
-        sides = links, operator.spread.T.tocsr()
-        tails, heads = (csr_array((np.ones(s.nnz), s.indices, s.indptr), s.shape) for s in sides)
-        links = tails + heads
-    return _labels(links, are_hyperedges=True)
+    # A directed hyperedge may have its tails in one hop and its heads in the other.
+    sides = operator.gather, operator.spread.T.tocsr()
+    tails, heads = (csr_array((np.ones(s.nnz), s.indices, s.indptr), s.shape) for s in sides)
+    return _labels(tails + heads, are_hyperedges=True)
 
 
 def _labels(links: csr_array, are_hyperedges: bool) -> np.ndarray:
