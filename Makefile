@@ -7,7 +7,7 @@ BIN := .venv/bin
 SPARSE := .venv-sparse
 UV := .venv-uv/bin/uv
 # What the suite uses, without the peers: their requirements would hold ours back.
-TESTED := .[plot,text,rdata]
+TESTED := .[plot,text,rdata,metabolic]
 
 .PHONY: demo test lint docs test-install test-sparse test-newest test-oldest test-spawn test-simulated
 
