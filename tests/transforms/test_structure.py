@@ -221,3 +221,15 @@ def test_quadratic_results_are_refused_before_they_are_built():
 def test_star_expansion_pads_scipy_features():
     data = IncidenceData.from_sets([{0, 1}], x=scipy.sparse.eye_array(2, format="csr"))
     assert T.StarExpansion()(data).x.toarray().tolist() == [[1, 0], [0, 1], [0, 0]]
+
+
+@pytest.mark.parametrize("unit", [1.0, 3e-308])
+def test_knn_where_denormal_numbers_are_flushed(unit):
+    x = unit * torch.randint(2, (200, 8)).double()
+    torch.set_flush_denormal(True)
+    try:
+        ids = T.KNNHypergraph(4)(Data(x=x)).hyperedge_index[0].view(200, 4)
+    finally:
+        torch.set_flush_denormal(False)
+    distance = (x[:, None] - x).norm(dim=2)
+    assert torch.allclose(distance.gather(1, ids), distance.topk(4, largest=False).values)

@@ -138,7 +138,10 @@ def _search(points: Points, k: int) -> tuple[np.ndarray, np.ndarray]:
     if is_dense and points.shape[1] <= _TREE_DIMENSIONS:
         from scipy.spatial import KDTree
 
-        tree = KDTree(points)
+        # Where torch flushes denormal numbers, a split just above 0 recurses without end. A median
+        # of 0 needs one, and so does the midpoint of 0 and a tiny number.
+        points = np.where(abs(points) < 1e-300, 0, points)
+        tree = KDTree(points, balanced_tree=False)
         order = tree.indices  # neighbouring queries then visit the same leaves
         distance, ids = np.empty((len(own), k)), np.empty((len(own), k), np.int64)
         distance[order], ids[order] = tree.query(points[order], k, workers=torch.get_num_threads())
