@@ -110,3 +110,13 @@ def test_what_cannot_be_joined(change, message):
     data = IncidenceData.from_sets([{0, 1}], node_names=["a", "b"])
     with pytest.raises(ValueError, match=message):
         data.join_hyperedges(IncidenceData.from_sets([{0, 1}], **change))
+
+
+def test_a_metabolic_model_joins_plain_reactions():
+    plain = IncidenceData.from_pairs([([1], [0]), ([0], [1])])
+    model = IncidenceData.from_pairs(
+        [([0], [1])], hyperedge_reversible=torch.tensor([True]), hyperedge_full_names=["Enolase"]
+    )
+    joined = plain.join_hyperedges(model)
+    assert joined.hyperedge_reversible.tolist() == [False, False, True]
+    assert joined.hyperedge_full_names == ["", "", "Enolase"]

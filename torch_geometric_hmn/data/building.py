@@ -103,7 +103,7 @@ def of_hetero(
         "num_hyperedges": data[other].num_nodes,
     }
     weights = [data[relation].get("edge_weight") for relation in relations]
-    found["incidence_weight"] = _joined_weights(weights, [index.size(1) for index in indices])
+    found["incidence_weight"] = _filled(weights, [index.size(1) for index in indices], fill=1)
     if len(relations) == 2:
         position = torch.arange(found["hyperedge_index"].size(1), device=indices[0].device)
         found["incidence_role"] = _roles(position >= indices[0].size(1))
@@ -189,12 +189,14 @@ def joined(first: "IncidenceData", second: "IncidenceData") -> Attributes:
     for key in sorted(parts[0].keys() | parts[1].keys()):
         values: list[Any] = [part.get(key) for part in parts]
         if key in counts:
-            found[key] = _joined_weights(values, counts[key])
-        elif key == "hyperedge_names":
+            found[key] = _filled(values, counts[key], fill=1)
+        elif key.startswith("hyperedge_") and key.endswith("_names"):
             sized = zip(values, counts["hyperedge_weight"])
             found[key] = [
-                name for v, n in sized for name in (map(str, range(n)) if v is None else v)
+                name for v, n in sized for name in (_stand_in_names(key, n) if v is None else v)
             ]
+        elif key == "hyperedge_reversible":
+            found[key] = _filled(values, counts["hyperedge_weight"], fill=False)
         elif any(value is None for value in values):
             raise ValueError(f"Only one hypergraph has '{key}'. Set it on both, or delete it.")
         elif isinstance(values[0], Tensor):
@@ -219,12 +221,18 @@ def _structure(data: "IncidenceData", directed: bool) -> Attributes:
     return found | {"incidence_role": _roles(position >= data.num_incidences)}
 
 
-def _joined_weights(weights: list[Tensor | None], counts: list[int]) -> Tensor | None:
-    """Missing weights are 1."""
-    given = next((weight for weight in weights if weight is not None), None)
+def _filled(parts: list[Tensor | None], counts: list[int], fill: float) -> Tensor | None:
+    """The parts in a row, with ``fill`` for the missing ones."""
+    given = next((part for part in parts if part is not None), None)
     if given is None:
         return None
-    return torch.cat([given.new_ones(n) if w is None else w for w, n in zip(weights, counts)])
+    return torch.cat(
+        [given.new_full((n,), fill) if p is None else p for p, n in zip(parts, counts)]
+    )
+
+
+def _stand_in_names(key: str, count: int) -> list[str]:
+    return list(map(str, range(count))) if key == "hyperedge_names" else [""] * count
 
 
 def _roles(is_head: Tensor) -> Tensor:

@@ -132,9 +132,10 @@ class IncidenceData(Data):
     def join_hyperedges(self, other: Data) -> "IncidenceData":
         """These hyperedges followed by those of ``other``, which has the same nodes.
 
-        Missing weights are 1, and missing names are the hyperedges' former ids. If only one of
-        the two is directed, each member in the other becomes both a tail and a head, which keeps
-        its walk. Where both have an attribute of the nodes, this one's is kept.
+        Missing weights are 1, and missing names are the hyperedges' former ids. Other missing
+        ``hyperedge_*_names`` are empty, and a missing ``hyperedge_reversible`` is false. If only
+        one of the two is directed, each member in the other becomes both a tail and a head, which
+        keeps its walk. Where both have an attribute of the nodes, this one's is kept.
         """
         return IncidenceData(**building.joined(self, self.from_data(other)))._completed()
 
