@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.classifier.layout import VERSION, Fields, Tensors
+from torch_geometric_hmn.io.output.contents import checked_sizes
 
 
 def migrated(fields: Fields, tensors: Tensors, version: int) -> tuple[Fields, Tensors]:
@@ -96,6 +97,12 @@ def _from_version_1(described: Fields, numbered: Tensors) -> tuple[Fields, Tenso
 
 def _from_version_2(fields: Fields, tensors: Tensors) -> tuple[Fields, Tensors]:
     """Version 2 kept the held-out nodes' logits, and mixed them with the prior by one trust."""
+    floats = (torch.float32,)
+    forms = {
+        "validation.logits": (floats, "held_out classes"),
+        "labels.targets": (floats, "labels classes"),
+    }
+    checked_sizes(tensors, forms, {})
     tensors = dict(tensors)
     logits, targets = tensors.pop("validation.logits"), tensors["labels.targets"]
     count, num_classes = targets.shape

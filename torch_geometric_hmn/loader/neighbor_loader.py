@@ -210,11 +210,8 @@ class _Collate:
             index, ids = self.sampler.sample(seeds, self.fan_outs, generator)
             batch = IncidenceData(hyperedge_index=index, num_hyperedges=len(ids["hyperedge"]))
             batch.hyperedge_id, batch.incidence_id = ids["hyperedge"], ids["incidence"]
-        batch.n_id, batch.input_id, batch.batch_size = (
-            ids["node"],
-            self.input_ids[taken],
-            len(seeds),
-        )
+        batch.n_id, batch.batch_size = ids["node"], len(seeds)
+        batch.input_id = self.input_ids[taken]
         batch.update({key: rows[ids[level]] for key, (level, rows) in self.rows.items()})
         batch.update({**self.settings, "num_nodes": len(ids["node"])})
         if candidates is not None:

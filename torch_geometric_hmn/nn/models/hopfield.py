@@ -36,7 +36,7 @@ class Dynamics(NamedTuple):
     Attributes:
         energy: ``[C, T + 1]``: the unlabelled sub-network's energy at the start and after each
             sweep. A class that settles early repeats its last value.
-        sweeps: ``[C]``, counting the last one, in which nothing to_device.
+        sweeps: ``[C]``, counting the last one, in which nothing moved.
         converged: ``[C]``: whether the state is a fixed point.
     """
 
