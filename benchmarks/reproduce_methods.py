@@ -13,7 +13,7 @@ from torch_geometric.nn import GCNConv, HypergraphConv
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.kernels.dense import linear
+from torch_geometric_hmn.kernels.cpu.dense import linear
 from torch_geometric_hmn.nn import HGNN, ChargeMatrix, HyperMagNet
 from torch_geometric_hmn.nn.linear import FeatureLinear
 from torch_geometric_hmn.operators import HGNNOperator, MagneticOperator, eigenpairs

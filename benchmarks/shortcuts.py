@@ -13,7 +13,8 @@ import torch
 from benchmarks.data import load, new_parser
 from benchmarks.literal import training_step
 from benchmarks.measure import isolated, table, times_in_turns
-from torch_geometric_hmn.kernels import buffers, dense, elementwise
+from torch_geometric_hmn.kernels import elementwise
+from torch_geometric_hmn.kernels.cpu import buffers, dense
 from torch_geometric_hmn.nn import HGNN, HyperMagNet
 
 WITHOUT: dict[str, tuple[Any, dict[str, Any]]] = {

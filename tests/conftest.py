@@ -18,6 +18,7 @@ def pytest_configure(config):
 @pytest.fixture(autouse=True)
 def _seed():
     torch.manual_seed(0)
+    torch.set_flush_denormal(False)  # the benchmarks turn it on
 
 
 @pytest.fixture(scope="session")

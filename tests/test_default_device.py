@@ -52,14 +52,14 @@ def test_data_sets(device, tmp_path):
     assert_unaffected(lambda: tensors(datasets.CongressBills(tmp_path, **options)[0]), device)
 
 
-@pytest.mark.filterwarnings("ignore:DHG cannot hold")
 @pytest.mark.parametrize("peer", ["hif_dict", "xgi", "hypernetx", "dhg"])
 def test_conversions(peer, device):
     if peer != "hif_dict":
         pytest.importorskip(peer)
     data = IncidenceData.from_sets([{0: 0.1, 1: 2}, {1: 3, 2: 4}]).to(device)
     there, back = getattr(io, f"to_{peer}"), getattr(io, f"from_{peer}")
-    assert_unaffected(lambda: tensors(back(there(data))), device)
+    options = {"allow_loss": True} if peer == "dhg" else {}
+    assert_unaffected(lambda: tensors(back(there(data, **options))), device)
 
 
 @pytest.mark.parametrize("structure", ["edge_index", "hyperedge_index"])

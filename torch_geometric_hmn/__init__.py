@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from torch_geometric_hmn.classifier import HyperMagClassifier as HyperMagClassifier
     from torch_geometric_hmn.predictor import HyperedgePredictor as HyperedgePredictor
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _PARTS = {"HyperMagClassifier": "classifier", "HyperedgePredictor": "predictor"}
 

@@ -12,7 +12,7 @@ from torch_geometric_hmn.data.ignored import check_some_hyperedge
 from torch_geometric_hmn.kernels.overlaps import look_up
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.operators import Walk, components, stationary_distribution
-from torch_geometric_hmn.operators.pair_search import PairSearch, bytes_needed
+from torch_geometric_hmn.operators.pair_search import bytes_needed
 
 TELEPORT = 0.15
 
@@ -67,7 +67,8 @@ def summarize(data: Data, q: float = 0.25, *, max_steps: int = 200_000, seed: in
 
 
 def _measure(walk: Walk, data: IncidenceData, q: float, max_steps: int, seed: int) -> Summary:
-    search, pattern = walk.search(), walk.layout.pattern
+    counted = walk.incidence.counted
+    pattern = counted.pattern
     degrees = pattern.ptr.diff().long()
     component = components(walk.operator())
     sizes = component[degrees > 0].bincount(minlength=int(component.max()) + 1)
@@ -77,12 +78,13 @@ def _measure(walk: Walk, data: IncidenceData, q: float, max_steps: int, seed: in
         teleport, pi = TELEPORT, stationary_distribution(walk, TELEPORT)
     pi = pi * sizes[component]
 
-    entries = search.partners.estimate()
+    entries, _ = walk.exact_cost()
     if sampled := entries > max_steps:
-        steps, share = _draw_steps(search, max_steps, seed)
-        forward, backward = look_up(pattern, search.a, search.b, steps)
+        a, b = counted.merge(walk.pick_hyperedge), counted.merge(walk.pick_node)
+        steps, share = _draw_steps(pattern, a, b, max_steps, seed)
+        forward, backward = look_up(pattern, a, b, steps)
     else:
-        steps, forward, backward = search.all_pairs()
+        steps, forward, backward = walk.entries()
         share = forward
     u, v, forward, backward, share = (
         x[share > 0] for x in (steps.row, steps.col, forward, backward, share)
@@ -90,8 +92,7 @@ def _measure(walk: Walk, data: IncidenceData, q: float, max_steps: int, seed: in
     unmatched = (pi[u] - pi[v] * backward / forward).clamp(min=0)
     phase = (2 * math.pi * q * (forward - backward)).abs()
     device = data.hyperedge_index.device
-    labels = walk.layout.labels
-    hyperedge = pattern.col if labels is None else labels[pattern.col]
+    hyperedge = walk.incidence.given_ids(pattern.col)
     median, high = _quantiles(phase[u != v], share[u != v], (0.5, 0.99))
     return Summary(
         hyperedge_sizes=hyperedge.bincount(minlength=data.num_hyperedges).to(device),
@@ -107,15 +108,17 @@ def _measure(walk: Walk, data: IncidenceData, q: float, max_steps: int, seed: in
     )
 
 
-def _draw_steps(search: PairSearch, count: int, seed: int) -> tuple[Pattern, Tensor]:
+def _draw_steps(
+    pattern: Pattern, a: Tensor, b: Tensor, count: int, seed: int
+) -> tuple[Pattern, Tensor]:
     """Steps of the walk from uniformly drawn nodes, and how often each was drawn."""
-    pattern, num_nodes = search.layout.pattern, search.layout.num_nodes
+    num_nodes = pattern.num_rows
     draws = torch.rand(2, count, dtype=torch.float64, generator=torch.Generator().manual_seed(seed))
     # A's rows each sum to 1, so one draw along all its entries picks a node and a hyperedge.
-    total = search.a.cumsum(0)
+    total = a.cumsum(0)
     first = torch.searchsorted(total, draws[0] * total[-1], right=True)
     by_hyperedge, order = pattern.transposed
-    total = torch.cat([total.new_zeros(1), search.b[order].cumsum(0)])
+    total = torch.cat([total.new_zeros(1), b[order].cumsum(0)])
     start, stop = total[by_hyperedge.ptr[:-1]], total[by_hyperedge.ptr[1:]]
     hyperedge = pattern.col[first]
     second = torch.searchsorted(total, start[hyperedge].lerp(stop[hyperedge], draws[1]), right=True)

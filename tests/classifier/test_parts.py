@@ -10,7 +10,7 @@ from torch_geometric_hmn.classifier.blend_weights import fit_blend
 from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.classifier.experts import Examples, NaiveBayes
 from torch_geometric_hmn.classifier.labels import Labels, all_held_out, make_folds
-from torch_geometric_hmn.kernels.sparse import Matrix
+from torch_geometric_hmn.operators.sparse_rows import SparseRows
 
 
 def labelled(count, classes=3):
@@ -24,7 +24,7 @@ def bag_of_words():
 
 def test_naive_bayes_equals_scikit_learn():
     x, labels = bag_of_words(), labelled(45)
-    sparse = Matrix.from_torch(x.to_sparse())
+    sparse = SparseRows.from_torch(x.to_sparse())
     for alpha, scores in zip((0.03, 0.3), NaiveBayes.fit(sparse, labels).scores(sparse)):
         peer = MultinomialNB(alpha=alpha).fit(x[:45].numpy(), labels.targets.argmax(1).numpy())
         np.testing.assert_allclose(scores.softmax(1), peer.predict_proba(x.numpy()), atol=1e-5)
@@ -33,7 +33,7 @@ def test_naive_bayes_equals_scikit_learn():
 @pytest.mark.parametrize("sparse", [False, True])
 def test_ridge_and_neighbours_equal_scikit_learn(sparse):
     x, labels = bag_of_words(), labelled(45)
-    features = Matrix.from_torch(x.to_sparse()) if sparse else x
+    features = SparseRows.from_torch(x.to_sparse()) if sparse else x
     examples = Examples.fit(features, labels, Draws(0, x.device))
     peers = [KernelRidge(alpha=0.3, kernel="rbf", gamma=examples.rate)]
     peers += [KNeighborsRegressor(k) for k in (1, 5, 30)]

@@ -4,8 +4,8 @@ import numba
 import pytest
 import torch
 
-from torch_geometric_hmn.kernels import dense
-from torch_geometric_hmn.kernels.loops.jit import kernel
+from torch_geometric_hmn.kernels.cpu import dense
+from torch_geometric_hmn.kernels.cpu.jit import kernel
 
 
 def missing(a, b):

@@ -5,60 +5,84 @@ import torch
 from reference import assert_same_with_gradients
 from torch.testing import assert_close
 
-from torch_geometric_hmn.kernels import arrays, buffers, dense, elementwise, segments
-from torch_geometric_hmn.kernels.pattern import Pattern
-from torch_geometric_hmn.kernels.sparse import Matrix
+from torch_geometric_hmn.kernels import arrays, device_products, elementwise, products, segments
+from torch_geometric_hmn.kernels.cpu import buffers, dense
+from torch_geometric_hmn.kernels.wiring import Wiring
 from torch_geometric_hmn.nn.activation import relu_dropout
+from torch_geometric_hmn.operators import Hop
+from torch_geometric_hmn.operators.sparse_rows import SparseRows
 
 
-@pytest.fixture(params=["loops", "torch"])
+@pytest.fixture(params=["loops", "torch", "chunks"])
 def backend(request, monkeypatch):
     """Also runs, on the CPU, the code that other devices take."""
-    if request.param == "torch":
+    if request.param != "loops":
         monkeypatch.setattr(arrays, "uses_loops", lambda tensor: False)
+        monkeypatch.setattr(products, "_ON_CPU", products._ON_DEVICE)
+    if request.param == "chunks":
+        monkeypatch.setattr(device_products, "_has_csr", lambda x: False)
+        monkeypatch.setattr(device_products, "_NUMBERS_AT_ONCE", 500)
 
 
 def as_complex(parts):
     return parts[:, 0] + 1j * (parts[:, 1] if parts.size(1) == 2 else 0)
 
 
-def random_matrix(shape, density, parts, dtype=torch.float64, device="cpu"):
-    index = (torch.rand(shape) < density).nonzero().T
-    row, col = index[:, torch.randperm(index.size(1))].to(device)
-    pattern, _ = Pattern.sorted(row, col, shape)
-    values = torch.randn(len(row), parts, dtype=dtype, device=device, requires_grad=True)
-    entries = as_complex(values)
-    full = entries.new_zeros(shape).index_put(tuple(index.to(device)), entries)
-    return Matrix(pattern, *(part.contiguous() for part in values.T)).by_density(), full, values
+def random_hop(shape, count, parts, dtype=torch.float64, device="cpu", **flags):
+    """Unsorted, with repeats and unused messages. Also its ``[targets, sources]`` matrix."""
+    row, col = (torch.randint(size, (count,)).int().to(device) for size in shape)
+    wiring = Wiring.between(row, col, shape).where((torch.rand(count) < 0.9).to(device))
+    values = torch.randn(count, parts, dtype=dtype, device=device, requires_grad=True)
+    entries = as_complex(values) * wiring.used
+    full = entries.new_zeros(shape).index_put((row, col), entries, accumulate=True)
+    hop = Hop(wiring, values.squeeze(1), is_complex=parts == 2, **flags)
+    return hop, full.T if hop.is_reversed else full, values
 
 
-@pytest.mark.parametrize("density", [0.05, 0.7])
+@pytest.mark.parametrize("is_dense", [False, True])
+@pytest.mark.parametrize("is_reversed", [False, True])
 @pytest.mark.parametrize("parts", list(itertools.product([1, 2], repeat=3)), ids=str)
-def test_real_and_complex_products(parts, density, backend, device):
+def test_real_and_complex_products(parts, is_reversed, is_dense, backend, device):
     matrix_parts, in_parts, out_parts = parts
-    matrix, full, values = random_matrix((150, 120), density, matrix_parts, device=device)
-    assert (matrix.dense is not None) == (density > 0.5)
-    shapes = (120, in_parts, 3), (150, min(in_parts, out_parts), 3), (3,)
-    x, base, bias = (torch.randn(shape).to(values).requires_grad_() for shape in shapes)
-    out = matrix.multiply(x, base, bias, out_parts=out_parts, scale=-0.7)
-    expected = as_complex(base) + bias - 0.7 * full @ as_complex(x)
-    expected = torch.view_as_real(expected).transpose(1, 2)[:, :out_parts]
-    assert_same_with_gradients(out, expected, [x, base, bias, values])
+    flags = {"is_reversed": is_reversed, "is_dense": is_dense and device.type == "cpu"}
+    hop, full, values = random_hop((50, 40), 900, matrix_parts, device=device, **flags)
+    sources, targets = hop.size
+    shapes = (sources, in_parts, 3), (targets, min(in_parts, out_parts), 3), (3,)
+    x, rows, bias = (torch.randn(shape).to(values).requires_grad_() for shape in shapes)
+    for plus, added in ((rows, as_complex(rows)), (bias, bias)):
+        out = hop.multiply(x, plus, out_parts=out_parts, scale=-0.7)
+        expected = added - 0.7 * full @ as_complex(x)
+        expected = torch.view_as_real(expected).transpose(1, 2)[:, :out_parts]
+        assert_same_with_gradients(out, expected, [x, plus, values])
+    back = hop.reversed().multiply(rows, out_parts=2)
+    assert_close(as_complex(back), full.mH @ as_complex(rows))
+
+
+@pytest.mark.parametrize("is_reversed", [False, True])
+def test_heads_are_ranges_of_channels(is_reversed, backend, device):
+    wiring = random_hop((30, 30), 200, 1, device=device)[0].wiring
+    weight, x = (torch.randn(s).double().to(device).requires_grad_() for s in ((200, 4), (30, 12)))
+    hop = Hop(wiring, weight, is_reversed=is_reversed)
+    source, target = hop.ends
+    messages = x[source] * (weight * wiring.used[:, None]).repeat_interleave(3, dim=1)
+    expected = torch.zeros_like(x).index_add(0, target, messages)
+    assert_same_with_gradients(hop.multiply(x), expected, [x, weight])
 
 
 @pytest.mark.parametrize("channels", [0, 1, 7, 16, 100, 128, 300])
-def test_any_width_in_float32(channels):
-    matrix, full, _ = random_matrix((400, 300), 0.1, 1, torch.float32)
-    x = torch.randn(channels, 300).T
-    assert_close(matrix @ x, full.real @ x, atol=1e-4, rtol=1e-4)
+def test_any_width_in_float32(channels, backend):
+    hop, full, _ = random_hop((40, 30), 120, 1, torch.float32)
+    x = torch.randn(channels, 30).T
+    assert_close(hop.multiply(x), full.real @ x, atol=1e-4, rtol=1e-4)
 
 
-def test_second_derivatives_of_entries():
-    matrix, _, values = random_matrix((4, 3), 0.6, 2)
+@pytest.mark.parametrize("is_reversed", [False, True])
+def test_second_derivatives_of_weights(is_reversed):
+    hop, _, values = random_hop((3, 3), 8, 2)
     x = torch.randn(3, 2, 3, dtype=torch.float64, requires_grad=True)
 
     def product(x, values):
-        return Matrix(matrix.pattern, *values.T.contiguous()).multiply(x, out_parts=2)
+        return Hop(hop.wiring, values, True, is_reversed).multiply(x, out_parts=2, scale=0.5)
 
     assert torch.autograd.gradcheck(product, (x, values), check_forward_ad=True)
     assert torch.autograd.gradgradcheck(product, (x, values))
@@ -67,7 +91,7 @@ def test_second_derivatives_of_entries():
 def test_entries_outside_a_sparse_tensor_are_refused():
     matrix = torch.sparse_coo_tensor([[0], [9]], [1.0], (2, 2), check_invariants=False)
     with pytest.raises(ValueError, match="outside"):
-        Matrix.from_torch(matrix)
+        SparseRows.from_torch(matrix)
 
 
 @pytest.mark.parametrize("rows", [3000, 70_000])
@@ -117,7 +141,7 @@ def test_gather_and_grouping(backend):
     assert_close(order.long(), keys.argsort(stable=True))
     assert_close(arrays.row_ids(ptr, len(keys)), keys.sort().values)
 
-    ptr, row, col, slot = arrays.coalesce(keys % 7, keys // 9, (8, 6))
+    ptr, row, col, slot = arrays.coalesce(keys % 7, keys // 9, keys >= 0, (8, 6))
     pairs, inverse = torch.stack([keys % 7, keys // 9]).unique(dim=1, return_inverse=True)
     assert_close((torch.stack([row, col]), slot.long()), (pairs, inverse))
     assert_close(ptr.diff().long(), row.bincount(minlength=8))

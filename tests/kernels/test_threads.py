@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from torch_geometric_hmn.kernels import threads
+from torch_geometric_hmn.kernels.cpu import threads
 
 
 @pytest.fixture(params=["torch's threads", "a pool"])

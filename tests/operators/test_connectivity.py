@@ -10,10 +10,10 @@ from torch.testing import assert_close
 from torch_geometric_hmn.operators import (
     Walk,
     components,
-    markov,
     stationary_distribution,
 )
-from torch_geometric_hmn.operators.elimination import plan_elimination
+from torch_geometric_hmn.operators.spectral import markov
+from torch_geometric_hmn.operators.spectral.elimination import plan_elimination
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -14,11 +14,11 @@ from torch_geometric_hmn.operators import (
     MagneticOperator,
     Walk,
     eigenpairs,
-    eigensolver,
     largest_eigenvalue,
     spectral_clustering,
     stationary_distribution,
 )
+from torch_geometric_hmn.operators.spectral import eigensolver
 from torch_geometric_hmn.summary import summarize
 from torch_geometric_hmn.transforms import KNNHypergraph, MagneticEigenmap, MagneticLaplacian
 

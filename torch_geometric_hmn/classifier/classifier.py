@@ -31,8 +31,8 @@ from torch_geometric_hmn.classifier.trust import fallback
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.storage import STRUCTURE_KEYS, names_of
 from torch_geometric_hmn.io.output.archive import read_archive, reading_layout, write_archive
-from torch_geometric_hmn.kernels.sparse import Matrix
-from torch_geometric_hmn.operators.magnetic import check_settings
+from torch_geometric_hmn.operators.magnetic.settings import check_settings
+from torch_geometric_hmn.operators.sparse_rows import SparseRows
 from torch_geometric_hmn.transforms.base import checked_copy
 from torch_geometric_hmn.utils.devices import to_device
 from torch_geometric_hmn.utils.groups import Groups
@@ -301,7 +301,7 @@ class HyperMagClassifier:
         return max(2 * abs(self.q), 0.5) if self.learn_q else None
 
     def _graph(
-        self, data: IncidenceData, phase: str, words: Matrix | None, announced: float
+        self, data: IncidenceData, phase: str, words: SparseRows | None, announced: float
     ) -> tuple[Graph, float]:
         tolerance = 0.0 if phase == "step" else self.tolerance
         if tolerance is None and (self.q or self.learn_q):

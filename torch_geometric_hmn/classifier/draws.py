@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.classifier.scaling import Rows
-from torch_geometric_hmn.kernels.sparse import Matrix
+from torch_geometric_hmn.operators.sparse_rows import SparseRows
 
 
 class Draws:
@@ -33,4 +33,4 @@ class Draws:
         if isinstance(x, Tensor):
             return x if x.size(1) < 16 else x * self.keep_mask(x.shape, 0.9)
         keep = min(max(4 * x.size(0) / max(len(x.real), 1), 0.3), 1.0)
-        return Matrix(x.pattern, x.real * self.keep_mask(x.real.shape, keep))
+        return SparseRows(x.pattern, x.real * self.keep_mask(x.real.shape, keep))

@@ -69,7 +69,7 @@ def from_labels(graph: Graph, known: Labels, prior: Tensor) -> Evidence:
     labels = prior.new_zeros(graph.incidence.size(0), num_classes + 1)
     labels[known.nodes] = torch.nn.functional.pad(known.targets - prior, (0, 1), value=1.0)
     # Unlike a hop, which averages, this adds up what each of a node's hyperedges says.
-    votes, voters = (graph.incidence.adjoint() @ labels).split(num_classes, dim=1)
+    votes, voters = (graph.incidence.transposed @ labels).split(num_classes, dim=1)
     for name, doubt in (("hyperedges_sharp", 1), ("hyperedges_smooth", 10)):
         yield name, graph.incidence @ (votes / (voters + doubt) / prior).log1p()
 

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.classifier.labels import Labels
 from torch_geometric_hmn.classifier.scaling import Rows, select_rows
-from torch_geometric_hmn.kernels.dense import matmul
-from torch_geometric_hmn.kernels.sparse import Matrix
+from torch_geometric_hmn.kernels.cpu.dense import matmul
+from torch_geometric_hmn.operators.sparse_rows import SparseRows
 
 PENALTY = 0.3
 _MAX_EXAMPLES = 3000
@@ -38,8 +38,8 @@ class NaiveBayes:
         x, targets = select_rows(x, labels.nodes), labels.targets
         if labels.multi_label:  # each class against the rest
             targets = torch.cat([targets, 1 - targets], dim=1)
-        if isinstance(x, Matrix):
-            sums = Matrix(x.pattern, x.real.abs()).adjoint() @ targets
+        if isinstance(x, SparseRows):
+            sums = SparseRows(x.pattern, x.real.abs()).transposed @ targets
             counts = torch.stack([sums + 0.03, sums + 0.3], dim=1)
             weight = (counts / counts.sum(0)).log()
             bias = torch.zeros_like(weight[0])
@@ -100,7 +100,7 @@ class Examples:
 
 
 def _squared_distances(a: Rows, b: Rows) -> Tensor:
-    if isinstance(a, Matrix) and isinstance(b, Matrix):
+    if isinstance(a, SparseRows) and isinstance(b, SparseRows):
         # Rows have unit length or are empty, and an empty row is no nearer than any other.
         products = torch.from_numpy((_on_host(a) @ _on_host(b).T).toarray())
         return products.to(a.real.device).mul_(-2).add_(2).clamp_(min=0)
@@ -109,6 +109,6 @@ def _squared_distances(a: Rows, b: Rows) -> Tensor:
     return products.add_(a.square().sum(1, keepdim=True)).add_(b.square().sum(1)).clamp_(min=0)
 
 
-def _on_host(x: Matrix) -> scipy.sparse.csr_array:
+def _on_host(x: SparseRows) -> scipy.sparse.csr_array:
     parts = (part.cpu().numpy() for part in (x.real, x.pattern.col, x.pattern.ptr))
     return scipy.sparse.csr_array(tuple(parts), (x.size(0), x.size(1)))

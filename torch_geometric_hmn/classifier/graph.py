@@ -7,8 +7,8 @@ from torch import Tensor
 
 from torch_geometric_hmn.classifier.streams import Streams
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.kernels.sparse import Matrix
 from torch_geometric_hmn.operators import Incidence, MagneticOperator, Walk
+from torch_geometric_hmn.operators.sparse_rows import SparseRows
 
 _BOUND = 0.01
 _ALWAYS_CHEAP_PAIRS = 500_000
@@ -31,7 +31,7 @@ class Graph:
 
     magnetic: MagneticOperator
     plain: MagneticOperator
-    incidence: Matrix
+    incidence: SparseRows
     isolated: Tensor | None
     streams: Streams | None
 
@@ -43,7 +43,7 @@ class Graph:
         q_max: float | None,
         tolerance: float,
         phase: str,
-        words: Matrix | None,
+        words: SparseRows | None,
     ) -> "Graph":
         checked = Incidence(**data.structure(), dtype=torch.float32)
         plain = MagneticOperator.from_incidence(checked, q=0.0)
@@ -51,7 +51,7 @@ class Graph:
             checked, q=q, q_max=q_max, tolerance=tolerance, phase=phase
         )
         pattern = checked.counted.pattern
-        incidence = Matrix(pattern, torch.ones_like(pattern.col, dtype=torch.float32))
+        incidence = SparseRows(pattern, torch.ones_like(pattern.col, dtype=torch.float32))
         isolated = pattern.ptr.diff().unsqueeze(1) == 0
         kept = isolated.float() if bool(isolated.any()) else None
         streams = Streams.of(checked, words) if phase == "step" else None

@@ -11,7 +11,7 @@ from torch_geometric_hmn.classifier.memory import Memory
 from torch_geometric_hmn.classifier.networks import Networks
 from torch_geometric_hmn.classifier.scaling import Rows, Scaling
 from torch_geometric_hmn.kernels.pattern import Pattern
-from torch_geometric_hmn.kernels.sparse import Matrix
+from torch_geometric_hmn.operators.sparse_rows import SparseRows
 
 
 def to_layout(fitted: Fitted) -> tuple[Fields, Tensors]:
@@ -52,7 +52,7 @@ def to_layout(fitted: Fitted) -> tuple[Fields, Tensors]:
         "validation.probabilities": fitted.validation_proba,
         **_weights(fitted.networks),
     }
-    if isinstance(examples.x, Matrix):
+    if isinstance(examples.x, SparseRows):
         tensors["examples.row_starts"] = examples.x.pattern.ptr
         tensors["examples.columns"] = examples.x.pattern.col
         tensors["examples.values"] = examples.x.real
@@ -132,7 +132,7 @@ def scaling_from_layout(fields: Fields, tensors: Tensors) -> Scaling:
 
 def _sparse_examples(tensors: Tensors, width: int) -> Rows:
     ptr, col = tensors["examples.row_starts"].int(), tensors["examples.columns"].int()
-    return Matrix(Pattern(ptr, col, width), tensors["examples.values"])
+    return SparseRows(Pattern(ptr, col, width), tensors["examples.values"])
 
 
 def _weights(networks: Networks) -> Tensors:

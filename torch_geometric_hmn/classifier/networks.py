@@ -10,7 +10,7 @@ from torch.nn import Module, ModuleList, Parameter
 from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.classifier.graph import Graph
 from torch_geometric_hmn.classifier.scaling import Rows
-from torch_geometric_hmn.kernels.dense import linear
+from torch_geometric_hmn.kernels.cpu.dense import linear
 from torch_geometric_hmn.nn import HyperMagConv, LearnableCharge
 from torch_geometric_hmn.utils.memory import bytes_available
 

@@ -12,10 +12,10 @@ from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.storage import names_of
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.kernels.segments import sum_by
-from torch_geometric_hmn.kernels.sparse import Matrix
 from torch_geometric_hmn.operators.checks import is_matrix, matrix_entries
+from torch_geometric_hmn.operators.sparse_rows import SparseRows
 
-Rows = Tensor | Matrix
+Rows = Tensor | SparseRows
 Entries = tuple[Tensor, Tensor, Tensor]
 
 MAX_SPARSE_COLUMNS = 100_000
@@ -77,11 +77,11 @@ class Scaling:
         scores = ((x.to_dense() - self.center) * self.scale).float()
         return scores.clamp_(-_MAX_DEVIATIONS, _MAX_DEVIATIONS).div_(self.width**0.5).to(device)
 
-    def words(self, x: Rows) -> Matrix | None:
+    def words(self, x: Rows) -> SparseRows | None:
         """``x`` from :meth:`apply`, if the data's own features are a bag of words."""
-        return x if isinstance(x, Matrix) and self.source == "sparse" else None
+        return x if isinstance(x, SparseRows) and self.source == "sparse" else None
 
-    def _bag(self, entries: Entries, num_nodes: int, device: torch.device) -> Matrix:
+    def _bag(self, entries: Entries, num_nodes: int, device: torch.device) -> SparseRows:
         row, column, values = entries
         known = torch.as_tensor(self.columns, device=column.device)
         slot = torch.searchsorted(known, column.contiguous()).clamp_(max=len(known) - 1)
@@ -91,13 +91,13 @@ class Scaling:
         return unit_rows((row, slot, values), (num_nodes, len(known)), device)
 
 
-def unit_rows(entries: Entries, shape: tuple[int, int], device: torch.device) -> Matrix:
+def unit_rows(entries: Entries, shape: tuple[int, int], device: torch.device) -> SparseRows:
     """The matrix of these non-zero entries, each row scaled to length 1."""
     row, column, values = (part.cpu() for part in entries)
     values = values.double()
     values = values * sum_by(values.square(), row, shape[0]).rsqrt()[row]
     pattern, order = Pattern.sorted(row.int().to(device), column.int().to(device), shape)
-    return Matrix(pattern, values.float().to(device)[order])
+    return SparseRows(pattern, values.float().to(device)[order])
 
 
 def standardised(x: Tensor) -> Tensor:
@@ -215,4 +215,4 @@ def select_rows(x: Rows, rows: Tensor) -> Rows:
     ptr = torch.nn.functional.pad(sizes.cumsum(0, dtype=torch.int32), (1, 0))
     entries = (first - ptr[:-1]).repeat_interleave(sizes)
     entries = entries + torch.arange(len(entries), device=entries.device)
-    return Matrix(Pattern(ptr, x.pattern.col[entries], x.size(1)), x.real[entries])
+    return SparseRows(Pattern(ptr, x.pattern.col[entries], x.size(1)), x.real[entries])

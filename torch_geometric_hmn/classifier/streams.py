@@ -12,8 +12,8 @@ from torch_geometric_hmn.classifier.experts import PENALTY, Examples
 from torch_geometric_hmn.classifier.labels import Labels
 from torch_geometric_hmn.classifier.scaling import Rows, select_rows, standardised, unit_rows
 from torch_geometric_hmn.kernels.segments import inverse_power
-from torch_geometric_hmn.kernels.sparse import Matrix
 from torch_geometric_hmn.operators import Incidence, Walk
+from torch_geometric_hmn.operators.sparse_rows import SparseRows
 
 _PARTS = 10
 # Beside the root of a class's share two steps away. One step reaches few labels, so it is noisier.
@@ -37,19 +37,20 @@ class Streams:
             node and of its neighbours on either side, beside the node's degrees.
     """
 
-    enter: Matrix
-    leave: Matrix
+    enter: SparseRows
+    leave: SparseRows
     degrees: Tensor
-    successors: Matrix
-    predecessors: Matrix
+    successors: SparseRows
+    predecessors: SparseRows
     lengths: Tensor | None
 
     @staticmethod
-    def of(incidence: Incidence, words: Matrix | None = None) -> "Streams":
+    def of(incidence: Incidence, words: SparseRows | None = None) -> "Streams":
         incidence = incidence.compact()
         walk = Walk.from_incidence(incidence)
+        counted = walk.incidence.counted
         enter, leave = (
-            walk.layout.hop(pick.float()).as_matrix()
+            SparseRows(counted.pattern, counted.merge(pick.float()))
             for pick in (walk.pick_hyperedge, walk.pick_node)
         )
         own = standardised(_degrees(incidence, walk).log1p())
@@ -111,11 +112,11 @@ class Streams:
         return torch.cat([_ratio(sums) for sums in (*(v[nodes] for v in near), *far)], dim=1)
 
 
-def _step(values: Tensor, own_side: Matrix, other_side: Matrix) -> Tensor:
-    return own_side @ (other_side.fixed_adjoint @ values)
+def _step(values: Tensor, own_side: SparseRows, other_side: SparseRows) -> Tensor:
+    return own_side @ (other_side.transposed @ values)
 
 
-def _mean(values: Tensor, own_side: Matrix, other_side: Matrix) -> Tensor:
+def _mean(values: Tensor, own_side: SparseRows, other_side: SparseRows) -> Tensor:
     return _ratio(_step(F.pad(values, (0, 1), value=1.0), own_side, other_side))
 
 

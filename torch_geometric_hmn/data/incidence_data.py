@@ -24,8 +24,10 @@ from torch_geometric_hmn.data.storage import (
     named_level,
     unnested,
 )
+from torch_geometric_hmn.kernels.modes import is_plain
 from torch_geometric_hmn.operators import Incidence, MagneticOperator
 from torch_geometric_hmn.operators.checks import MatrixLike, check_hypergraph, storage_dtype
+from torch_geometric_hmn.operators.lookup import look_up
 
 _MUST_AGREE_IN_A_BATCH = {*STRUCTURE_KEYS, "laplacian_index", "laplacian_correction_index"}
 _NEVER_SHIFTED = {"x", "y", "num_hyperedges", "hyperedge_attr", *STRUCTURE_KEYS[1:]}
@@ -191,7 +193,8 @@ class IncidenceData(Data):
 
     def incidence(self) -> Incidence:
         """The checked hypergraph as it is now, to pass in place of ``hyperedge_index``."""
-        return Incidence(**self.structure(), dtype=self.dtype)
+        build = Incidence if is_plain() else look_up
+        return build(**self.structure(), dtype=self.dtype)
 
     def operator(self) -> MagneticOperator:
         """What ``MagneticLaplacian`` stored, to pass to a layer in place of ``hyperedge_index``."""

@@ -8,7 +8,8 @@ from torch_geometric.data import Data
 
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.operators import Incidence, MagneticOperator, Walk
-from torch_geometric_hmn.operators.magnetic import ONLY_NORMALISED
+from torch_geometric_hmn.operators.magnetic.settings import ONLY_NORMALISED
+from torch_geometric_hmn.operators.pair_search import entries_at
 
 SOURCE_KEYS = "laplacian_source_index", "laplacian_source_values"
 SETTING_KEYS = "laplacian_q", "laplacian_tolerance", "laplacian_phase", "laplacian_normalization"
@@ -125,6 +126,6 @@ def _has_other_phases(data: Data, walk: Walk) -> bool:
     if q is None or math.isnan(q) or not len(imag) or int(index.max()) >= walk.num_nodes:
         return False
     pairs, order = Pattern.sorted(index[0], index[1], (walk.num_nodes,) * 2)
-    _, forward, backward = walk.search().entries_at(pairs)
+    _, forward, backward = entries_at(walk.incidence, walk.pick_hyperedge, walk.pick_node, pairs)
     sine = (2 * math.pi * q * (forward - backward)).sin().detach()
     return bool((imag[order] * sine * (-1 if is_exact else 1) < -1e-6).any())

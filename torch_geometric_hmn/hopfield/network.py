@@ -19,10 +19,11 @@ from torch_geometric_hmn.hopfield.input_checks import (
 from torch_geometric_hmn.hopfield.recipe import OVERLAP_SAMPLE
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.kernels.pattern import Pattern
-from torch_geometric_hmn.kernels.sparse import Matrix
-from torch_geometric_hmn.operators.base import Hops, Operator
+from torch_geometric_hmn.kernels.wiring import Wiring
 from torch_geometric_hmn.operators.hgnn import HGNNOperator
-from torch_geometric_hmn.operators.hops import Hop
+from torch_geometric_hmn.operators.hop import Hop
+from torch_geometric_hmn.operators.operator import Operator
+from torch_geometric_hmn.operators.term import Term
 
 # The kinds of edge that categories imply. Given kinds are never negative.
 WITHIN, BETWEEN = -2, -1
@@ -51,13 +52,12 @@ class Links:
     @cached_property
     def operator(self) -> Operator:
         """For products with float32 features."""
-        matrix = _as_matrix(self.matrix)
+        hop = _as_hop(self.matrix)
         if not self.is_factor:
-            return Operator(None, matrix)
+            return Operator.of(hop)
         diagonal = scipy.sparse.diags(-(self.matrix**2).sum(1), format="csr")
-        gather = matrix.adjoint()
-        hops = Hops(Hop.along(gather, matrix), Hop.along(matrix, gather), symmetric=True)
-        return Operator(hops, _as_matrix(diagonal))
+        chains = (hop.reversed(), hop), (_as_hop(diagonal),)
+        return Operator(terms=tuple(Term(hops, is_real=True) for hops in chains), is_hermitian=True)
 
     @cached_property
     def degree(self) -> np.ndarray:
@@ -96,9 +96,10 @@ class Links:
         return Links(scipy.sparse.csr_array(parts, matrix.shape), self.is_factor)
 
 
-def _as_matrix(matrix: Any) -> Matrix:
+def _as_hop(matrix: scipy.sparse.csr_array) -> Hop:
     ptr, col = torch.from_numpy(matrix.indptr).int(), torch.from_numpy(matrix.indices).int()
-    return Matrix(Pattern(ptr, col, matrix.shape[1]), torch.from_numpy(matrix.data).float())
+    wiring = Wiring.along(Pattern(ptr, col, matrix.shape[1]))
+    return Hop(wiring, torch.from_numpy(matrix.data).float())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -175,8 +176,8 @@ class Network:
     @staticmethod
     def from_operator(operator: HGNNOperator) -> "Network":
         """HGNN's operator less its diagonal, which is never multiplied out."""
-        factor, hops = operator.factor, operator.hops
-        if hops is None or not torch.equal(hops.gather.weight, hops.spread.weight):
+        factor = operator.factor
+        if not operator.is_hermitian:
             raise ValueError("The operator is not symmetric. Build it with normalization='sym'.")
         pattern = factor.pattern
         parts = array(factor.real).astype(np.float64), array(pattern.col), array(pattern.ptr)

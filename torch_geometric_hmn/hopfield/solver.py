@@ -10,7 +10,7 @@ import torch
 from torch_geometric_hmn.hopfield.input import Problem
 from torch_geometric_hmn.hopfield.settings import Settings
 from torch_geometric_hmn.hopfield.walk_features import NUM_LATER_FEATURES, WalkFeatures, walk_prior
-from torch_geometric_hmn.kernels import threads
+from torch_geometric_hmn.kernels.cpu import threads
 from torch_geometric_hmn.utils.devices import on_cpu
 from torch_geometric_hmn.utils.options import Option, OptionError
 

@@ -16,7 +16,7 @@ from torch_geometric_hmn.hopfield.recipe import (
     PRIORS,
     SHARE_SMOOTHING,
 )
-from torch_geometric_hmn.kernels import buffers
+from torch_geometric_hmn.kernels.cpu import buffers
 
 # How many features, at the end, the first recipe lacks.
 NUM_LATER_FEATURES = 2

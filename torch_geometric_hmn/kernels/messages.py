@@ -1,12 +1,35 @@
-"""The two halves of a sparse product in ordinary torch operations, around any aggregation."""
+"""The steps of a sparse product in ordinary torch operations, around any aggregation.
+
+Features are ``[rows, parts, channels]``: one part if real, and the real and imaginary parts if
+complex. A weight is ``[E]``; or ``[E, heads]``, for so many equal ranges of channels; or, if it is
+complex, ``[E, 2]``.
+"""
 
 import torch
 from torch import Tensor
+
+from torch_geometric_hmn.kernels import modes
+
+
+def in_parts(features: Tensor) -> Tensor:
+    """``[rows, channels]`` as ``[rows, 1, channels]``. Features with parts stay as they are."""
+    return features if features.dim() == 3 else features.unsqueeze(1)
 
 
 def with_imaginary_part(x: Tensor) -> Tensor:
     """``[rows, parts, ...]`` with two parts, the second zero if ``x`` is real."""
     return x if x.size(1) == 2 else torch.cat([x, torch.zeros_like(x)], dim=1)
+
+
+def complex_weight(real: Tensor, imag: Tensor) -> Tensor:
+    """Two vectors as ``[E, 2]``."""
+    if not modes.is_eager():  # exporters have no complex numbers
+        return torch.stack([real, imag], dim=1)
+    return torch.view_as_real(torch.complex(real, imag))  # several times as fast
+
+
+def conjugate(weight: Tensor) -> Tensor:
+    return complex_weight(weight[:, 0], -weight[:, 1])
 
 
 def complex_product(weight: Tensor, x: Tensor) -> Tensor:
@@ -15,25 +38,24 @@ def complex_product(weight: Tensor, x: Tensor) -> Tensor:
     return torch.stack([a * c - b * d, a * d + b * c], dim=1)
 
 
-def weighted(x_j: Tensor, real: Tensor, imag: Tensor | None) -> Tensor:
-    """Each row of ``x_j`` times its entry of a matrix, with the shapes of ``products.product``."""
-    if imag is not None:
-        return complex_product(torch.stack([real, imag], 1).unsqueeze(2), with_imaginary_part(x_j))
-    heads = real.unsqueeze(1) if real.dim() == 1 else real
-    per_head = x_j.reshape(*x_j.shape[:-1], heads.size(1), x_j.size(-1) // heads.size(1))
-    factor = heads[:, :, None] if x_j.dim() == 2 else heads[:, None, :, None]
-    return (per_head * factor).flatten(-2)
+def weighted(x_j: Tensor, weight: Tensor, is_complex: bool) -> Tensor:
+    """Each row of ``x_j`` times its weight."""
+    if is_complex:
+        return complex_product(weight.unsqueeze(2), with_imaginary_part(x_j))
+    if weight.dim() == 1:
+        return x_j * weight[:, None, None]
+    heads = weight.size(1)
+    per_head = x_j.unflatten(2, (heads, x_j.size(2) // heads))
+    return (per_head * weight[:, None, :, None]).flatten(2)
 
 
-def shifted(
-    total: Tensor, base: Tensor | None, bias: Tensor | None, out_parts: int, scale: float
-) -> Tensor:
-    """``base + bias + scale * total``, with ``out_parts`` parts unless ``total`` is a matrix."""
-    total = total if scale == 1 else scale * total
-    if total.dim() == 3:
-        total = total[:, :1] if out_parts == 1 else with_imaginary_part(total)
-    if total.dim() == 3 and out_parts == 2:
-        base = None if base is None else with_imaginary_part(base)
-        bias = None if bias is None else torch.stack([bias, torch.zeros_like(bias)])
-    total = total if base is None else total + base
-    return total if bias is None else total + bias
+def finished(total: Tensor, plus: Tensor | None, out_parts: int, scale: float) -> Tensor:
+    """``plus + scale * total``, with ``out_parts`` parts. A vector is added to each real part."""
+    total = total[:, :1] if out_parts == 1 else with_imaginary_part(total)
+    if plus is None:
+        return total if scale == 1 else scale * total
+    if plus.dim() < 3:
+        plus = plus.unsqueeze(-2) if plus.dim() == 2 else plus[None, None]
+    if out_parts == 2:
+        plus = with_imaginary_part(plus)
+    return torch.add(plus, total, alpha=scale)

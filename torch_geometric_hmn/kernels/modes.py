@@ -1,8 +1,9 @@
 """Tells when torch runs in a mode that compiled loops and kept results must respect."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
 from functools import wraps
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
 import torch
@@ -10,6 +11,8 @@ from torch import Tensor
 
 P = ParamSpec("P")
 T = TypeVar("T")
+# What an autograd function keeps between its passes. torch gives it no type with attributes.
+Context: TypeAlias = Any
 
 # Were this private name to go, torch.func would refuse our autograd functions, not miscompute.
 is_transformed: Callable[[], bool] = getattr(
@@ -19,23 +22,20 @@ is_transformed: Callable[[], bool] = getattr(
 
 # Up to torch 2.10, torch.compile takes is_exporting() for true unless it is really called.
 @torch.compiler.assume_constant_result
-def _is_exporting() -> bool:
-    return torch.compiler.is_exporting()
-
-
 def is_traced() -> bool:
     """Whether an exporter or ``jit.trace`` is recording, so that no value may be read."""
-    return torch.jit.is_tracing() or _is_exporting()
+    return torch.jit.is_tracing() or torch.compiler.is_exporting()
 
 
+@torch.compiler.assume_constant_result
 def is_plain() -> bool:
     """Whether only ordinary torch operations will do: under a tracer, or ``torch.func``."""
-    return is_traced() or is_transformed()
+    return torch.jit.is_tracing() or torch.compiler.is_exporting() or is_transformed()
 
 
-def can_fuse(tensor: Tensor) -> bool:
-    """Whether the sparse kernels serve this tensor. Apple's GPUs and XLA have no CSR product."""
-    return (tensor.is_cpu or not (tensor.is_mps or tensor.device.type == "xla")) and not is_plain()
+def is_eager() -> bool:
+    """Whether Python runs as written: :func:`is_plain` does not hold, and nothing is compiled."""
+    return not (torch.compiler.is_compiling() or torch.jit.is_tracing() or is_transformed())
 
 
 def widest_float(like: Tensor) -> torch.dtype:
@@ -43,12 +43,11 @@ def widest_float(like: Tensor) -> torch.dtype:
     return torch.float32 if like.is_mps else torch.float64
 
 
-def carries_derivatives(tensor: Tensor) -> bool:
-    """Whether autograd, in either mode, is following this tensor."""
-    if not tensor.is_floating_point():
+def is_learned(tensor: Tensor | None) -> bool:
+    """Whether autograd, in either mode, follows this tensor whenever it is on."""
+    if tensor is None or not tensor.is_floating_point():
         return False
-    is_dual = torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
-    return is_dual or (tensor.requires_grad and torch.is_grad_enabled())
+    return tensor.requires_grad or torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
 
 
 def readable(tensor: Tensor) -> Tensor:
@@ -65,11 +64,11 @@ class _Unwrapped(torch.autograd.Function):
         return tensor.new_empty(0)
 
     @staticmethod
-    def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
+    def setup_context(ctx: Context, inputs: object, output: Tensor) -> None:
         ctx.mark_non_differentiable(output)
 
     @staticmethod
-    def vmap(*_: Any) -> Any:
+    def vmap(*_: object) -> None:
         raise NotImplementedError(
             "vmap cannot batch the hypergraph or its weights here, because the pairs of nodes to "
             "store depend on their values. Batch the hypergraphs with PyG's DataLoader."
@@ -83,38 +82,61 @@ def unwrapped_array(tensor: Tensor) -> np.ndarray:
     return found[0]
 
 
+def _aside(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    """Calls the function unseen by ``torch.compile``, and outside ``inference_mode``."""
+    return function(*args, **kwargs) if is_traced() else _for_keeps(function, *args, **kwargs)
+
+
+@torch.compiler.disable
+def _for_keeps(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    with for_keeps():
+        return function(*args, **kwargs)
+
+
+def for_keeps() -> AbstractContextManager[object]:
+    """What is made within it can be trained on later, even if ``inference_mode`` is on now."""
+    stack = ExitStack()
+    if torch.is_inference_mode_enabled():
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.no_grad())
+    return stack
+
+
 def builder(function: Callable[P, T]) -> Callable[P, T]:
-    """Marks a function that builds lasting structure.
-
-    It is hidden from ``torch.compile``, and its result can be trained on even if it was called
-    under ``inference_mode``.
-    """
-
-    @torch.compiler.disable
-    def eager(*args: Any, **kwargs: Any) -> T:
-        if not torch.is_inference_mode_enabled():
-            return function(*args, **kwargs)
-        with torch.inference_mode(False), torch.no_grad():
-            return function(*args, **kwargs)
+    """Marks a function that builds lasting structure: it runs eagerly, and :func:`for_keeps`."""
 
     @wraps(function)
-    def build(*args: Any, **kwargs: Any) -> T:
-        return function(*args, **kwargs) if is_traced() else eager(*args, **kwargs)
+    def build(*args: P.args, **kwargs: P.kwargs) -> T:
+        if torch.compiler.is_compiling() or torch.is_inference_mode_enabled():
+            return _aside(function, *args, **kwargs)
+        return function(*args, **kwargs)
 
     return build
 
 
 class lazy(Generic[T]):
-    """Like ``cached_property``, for structure. A tracer's stand-in tensors are never kept."""
+    """A ``cached_property`` that is a :func:`builder`. A tracer's stand-ins are never kept."""
 
     def __init__(self, function: Callable[[Any], T]) -> None:
-        self.function, self.name = builder(function), function.__name__
+        self.function = function
         self.__doc__ = function.__doc__
 
-    def __get__(self, instance: Any, owner: type | None = None) -> T:
+    def __get__(self, instance: object, owner: type | None = None) -> T:
         if instance is None:
             return self  # type: ignore[return-value]
-        value = self.function(instance)
+        if torch.compiler.is_compiling() or torch.is_inference_mode_enabled():
+            value = _aside(self.function, instance)
+        else:
+            value = self.function(instance)
         if not is_plain():
-            instance.__dict__[self.name] = value
+            instance.__dict__[self.function.__name__] = value
         return value
+
+
+def attached(owner: object, name: str, build: Callable[[], T]) -> T:
+    """A :class:`lazy` attribute of an immutable object, which its class does not define."""
+    if is_plain():
+        return build()
+    if name not in owner.__dict__:
+        owner.__dict__[name] = _for_keeps(build)
+    return owner.__dict__[name]

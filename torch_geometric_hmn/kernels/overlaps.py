@@ -1,93 +1,93 @@
-"""Entries of ``A B^T`` for two ``[N, M]`` matrices with one pattern, found on the host."""
-
-from dataclasses import dataclass
-from typing import Any
+"""Products of two sparse matrices, found on the host: which nodes overlap, and by how much."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.kernels import threads
 from torch_geometric_hmn.kernels.arrays import array
-from torch_geometric_hmn.kernels.modes import is_transformed, lazy
+from torch_geometric_hmn.kernels.cpu import threads
+from torch_geometric_hmn.kernels.modes import Context, is_transformed
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.kernels.segments import sum_by, take
 
 _SAMPLED_ROWS = 64
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Partners:
-    """Whom each node pairs with: entry ``m`` of ``pattern`` with ``member[begin[m]:end[m]]``."""
+def paths_per_row(left: Pattern, right: Pattern) -> np.ndarray:
+    """The steps to list each row of ``left @ right``; at least its number of entries."""
+    lengths = array(take(right.ptr.diff(), left.col))
+    ptr = array(left.ptr)
+    is_filled = ptr[1:] > ptr[:-1]
+    paths = np.zeros(left.num_rows, np.int64)
+    paths[is_filled] = np.add.reduceat(lengths, ptr[:-1][is_filled], dtype=np.int64)
+    return paths
 
-    pattern: Pattern
-    begin: Tensor
-    end: Tensor
-    member: Tensor
 
-    @lazy
-    def work(self) -> np.ndarray:
-        """Per node, the steps to list its pairs; at least their number."""
-        lengths, ptr = array(self.end - self.begin), array(self.pattern.ptr)
-        filled, work = ptr[1:] > ptr[:-1], np.zeros(len(ptr) - 1, np.int64)
-        work[filled] = np.add.reduceat(lengths, ptr[:-1][filled], dtype=np.int64)
-        return work
+def most_entries(paths: np.ndarray) -> int:
+    """A bound on the size of a square product, from its :func:`paths_per_row`."""
+    return int(np.minimum(paths, len(paths)).sum())
 
-    @lazy
-    def is_dense(self) -> bool:
-        """Whether reading off whole rows costs less than filling them. They are then sorted."""
-        return bool(self.pattern.num_rows**2 <= self.work.sum())
 
-    def at_most(self) -> int:
-        return int(np.minimum(self.work, self.pattern.num_rows).sum())
+def comes_sorted(paths: np.ndarray) -> bool:
+    """Whether reading off whole rows costs less than filling them. They are then sorted."""
+    return bool(len(paths) ** 2 <= paths.sum())
 
-    def estimate(self) -> int:
-        """About how many entries the product has, from a few rows drawn by their size."""
-        bounds = np.minimum(self.work, self.pattern.num_rows)
-        total = int(bounds.sum())
-        if total == 0:
-            return 0
-        draws = (np.arange(_SAMPLED_ROWS) + 0.5) * (total / _SAMPLED_ROWS)
-        rows = bounds.cumsum().searchsorted(draws, side="right")
-        left, right = np.ones(len(self.begin), np.float32), np.ones(len(self.member), np.float32)
-        counts = self._accumulate([rows], left, right, None)[0][0]
-        return round(total * float(np.mean(counts / bounds[rows])))
 
-    def product(
-        self, left: Tensor, right: Tensor, floor: Tensor | None = None
-    ) -> tuple[Pattern, Tensor]:
-        """The product's entries above each row's ``floor``, or all of them."""
-        num_nodes, steps = self.pattern.num_rows, np.append(0, self.work.cumsum())
-        shares = int(np.clip(steps[-1] // threads.MIN_STEPS_PER_THREAD, 1, torch.get_num_threads()))
-        cuts = steps.searchsorted(np.arange(1, shares) * (steps[-1] // shares))
-        pieces = self._accumulate(
-            np.split(np.arange(num_nodes), cuts), array(left), array(right), floor
-        )
-        counts, col, values = (np.concatenate(piece) for piece in zip(*pieces))
-        parts = np.append(0, counts.cumsum()).astype(np.int32), col, values
-        ptr, columns, entries = (torch.from_numpy(part).to(left.device) for part in parts)
-        return Pattern(ptr, columns, num_nodes), entries
+def estimate_entries(left: Pattern, right: Pattern, paths: np.ndarray) -> int:
+    """About how many entries ``left @ right`` has, from a few rows drawn by their size."""
+    bounds = np.minimum(paths, len(paths))
+    total = int(bounds.sum())
+    if total == 0:
+        return 0
+    draws = (np.arange(_SAMPLED_ROWS) + 0.5) * (total / _SAMPLED_ROWS)
+    rows = bounds.cumsum().searchsorted(draws, side="right")
+    ones = torch.ones(max(left.num_entries, right.num_entries), dtype=torch.float32, device="cpu")
+    counts, _, _ = _accumulate([rows], (left, ones), (right, ones), paths, None)
+    return round(total * float(np.mean(counts / bounds[rows])))
 
-    def _accumulate(
-        self, shares: list[np.ndarray], left: np.ndarray, right: np.ndarray, floor: Tensor | None
-    ) -> list[Any]:
-        from torch_geometric_hmn.kernels.loops import pair_loops
 
-        num_nodes = self.pattern.num_rows
-        least = np.full(num_nodes, -np.inf) if floor is None else array(floor).astype(np.float64)
-        ptr, begin, end, member = map(array, (self.pattern.ptr, self.begin, self.end, self.member))
-        bounds = np.minimum(self.work, num_nodes if floor is None else 4)
-        pieces: list[Any] = [None] * len(shares)
+def product(
+    left: tuple[Pattern, Tensor],
+    right: tuple[Pattern, Tensor],
+    paths: np.ndarray,
+    floor: Tensor | None = None,
+) -> tuple[Pattern, Tensor]:
+    """The square product of two non-negative matrices, or its entries above each row's floor."""
+    steps = np.append(0, paths.cumsum())
+    shares = int(np.clip(steps[-1] // threads.MIN_STEPS_PER_THREAD, 1, torch.get_num_threads()))
+    cuts = steps.searchsorted(np.arange(1, shares) * (steps[-1] // shares))
+    rows = np.split(np.arange(len(paths)), cuts)
+    counts, col, values = _accumulate(rows, left, right, paths, floor)
+    ptr = np.append(0, counts.cumsum()).astype(np.int32)
+    found = [torch.from_numpy(part).to(left[1].device) for part in (ptr, col, values)]
+    return Pattern(found[0], found[1], len(paths)), found[2]
 
-        def fill(share: int) -> None:
-            rows = shares[share]
-            capacity = min(int(bounds[rows].sum()), 1 << 26) + num_nodes
-            pieces[share] = pair_loops.accumulate_rows(
-                rows, ptr, left, begin, end, member, right, least, capacity, self.is_dense
-            )
 
-        threads.run(fill, range(len(shares)))
-        return pieces
+def _accumulate(
+    shares: list[np.ndarray],
+    left: tuple[Pattern, Tensor],
+    right: tuple[Pattern, Tensor],
+    paths: np.ndarray,
+    floor: Tensor | None,
+) -> list[np.ndarray]:
+    """The counts, columns and values of the product's rows, with a thread for each share."""
+    from torch_geometric_hmn.kernels.cpu import pair_loops
+
+    num_nodes = len(paths)
+    least = np.full(num_nodes, -np.inf) if floor is None else array(floor).astype(np.float64)
+    factors = [array(part) for (m, values) in (left, right) for part in (m.ptr, m.col, values)]
+    bounds = np.minimum(paths, num_nodes if floor is None else 4)
+    scan = comes_sorted(paths)
+    pieces = {}
+
+    def fill(share: int) -> None:
+        rows = shares[share]
+        capacity = min(int(bounds[rows].sum()), 1 << 26) + num_nodes
+        pieces[share] = pair_loops.accumulate_rows(rows, *factors, least, capacity, scan)
+
+    threads.run(fill, range(len(shares)))
+    in_order = map(pieces.get, range(len(shares)))
+    return list(map(np.concatenate, zip(*in_order)))
 
 
 def look_up(
@@ -111,7 +111,7 @@ def _visit(
     values: Tensor,
     grads: Tensor,
 ) -> None:
-    from torch_geometric_hmn.kernels.loops import pair_loops
+    from torch_geometric_hmn.kernels.cpu import pair_loops
 
     nodes = np.arange(pairs.num_rows) if rows is None else array(rows.long())
     structure = [array(part) for part in (pairs.ptr, pairs.col, memberships.ptr, memberships.col)]
@@ -130,7 +130,7 @@ def _visit(
 class _Entries(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any,
+        ctx: Context,
         a: Tensor,
         b: Tensor,
         memberships: Pattern,
@@ -143,7 +143,7 @@ class _Entries(torch.autograd.Function):
         return uv.detach(), vu.detach()
 
     @staticmethod
-    def backward(ctx: Any, uv: Tensor, vu: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Context, uv: Tensor, vu: Tensor) -> tuple[Tensor | None, ...]:
         a, b = ctx.saved_tensors
         memberships, pairs = ctx.patterns
         if torch.is_grad_enabled():

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.kernels import arrays
-from torch_geometric_hmn.kernels.modes import lazy
+from torch_geometric_hmn.kernels.modes import attached, lazy
 from torch_geometric_hmn.kernels.segments import take
 
 
@@ -31,14 +31,6 @@ class Pattern:
         pattern, by_row = transposed.transposed
         return pattern, take(by_column, by_row)
 
-    @staticmethod
-    def coalesced(row: Tensor, col: Tensor, shape: tuple[int, int]) -> tuple["Pattern", Tensor]:
-        """The sorted pattern without repeats, and which of its entries each given one is."""
-        ptr, row, col, slot = arrays.coalesce(row, col, shape)
-        pattern = Pattern(ptr, col, shape[1])
-        pattern.__dict__["row"] = row
-        return pattern, slot
-
     @property
     def num_rows(self) -> int:
         return self.ptr.size(0) - 1
@@ -56,6 +48,25 @@ class Pattern:
     def transposed(self) -> tuple["Pattern", Tensor]:
         """The transposed pattern, and which entry of this one each of its entries is."""
         return Pattern.from_entries(self.col, self.row, (self.num_cols, self.num_rows))
+
+    def where(self, mask: Tensor) -> tuple["Pattern", Tensor]:
+        """The pattern of the entries that ``mask`` selects, and which those are."""
+        kept = mask.nonzero().view(-1).int()
+        before = torch.nn.functional.pad(mask.cumsum(0, dtype=torch.int32), (1, 0))
+        return Pattern(take(before, self.ptr), take(self.col, kept), self.num_cols), kept
+
+    def for_heads(self, heads: int) -> "Pattern":
+        """A copy of the pattern per head, one below the other, on ``columns * heads`` columns."""
+        return attached(self, f"for {heads} heads", lambda: self._stacked(heads))
+
+    def _stacked(self, heads: int) -> "Pattern":
+        largest = heads * max(self.num_entries, self.num_cols)
+        dtype = torch.int32 if largest < 2**31 else torch.long
+        head = torch.arange(heads, device=self.col.device, dtype=dtype).unsqueeze(1)
+        ends = torch.add(self.ptr[1:], head, alpha=self.num_entries)
+        col = torch.add(head, self.col, alpha=heads)
+        ptr = torch.nn.functional.pad(ends.view(-1), (1, 0))
+        return Pattern(ptr, col.view(-1), heads * self.num_cols)
 
     @lazy
     def fingerprint(self) -> int:

@@ -4,14 +4,15 @@ Ids are trusted to be in range. Values are ``[rows]`` or, with a value per head,
 """
 
 import math
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.kernels import arrays, buffers, modes, threads
+from torch_geometric_hmn.kernels import arrays, modes
 from torch_geometric_hmn.kernels.arrays import array
+from torch_geometric_hmn.kernels.cpu import buffers, threads
+from torch_geometric_hmn.kernels.modes import Context
 
 # Below this many values, torch's own operations cost less than the call of a loop.
 _MIN_VALUES = 1 << 13
@@ -24,14 +25,14 @@ def widened(values: Tensor) -> Tensor:
     return values.float() if values.dtype in _HALF_TYPES else values
 
 
-def _suits_loops(values: Tensor, ids: Tensor) -> bool:
-    if not arrays.loops_run_eagerly(values):
-        return False
-    return len(ids) * math.prod(values.shape[1:]) >= _MIN_VALUES and values.dtype in buffers.TYPES
+def _is_large(values: Tensor, ids: Tensor) -> bool:
+    """Whether a loop beats torch's own operation on these values. Ask only in eager mode."""
+    size = len(ids) * math.prod(values.shape[1:])
+    return size >= _MIN_VALUES and values.is_cpu and values.dtype in buffers.TYPES
 
 
 def _flat(values: Tensor) -> np.ndarray:
-    return np.ascontiguousarray(array(values)).reshape(-1)
+    return values.numpy(force=True).ravel()
 
 
 def _expanded(ids: Tensor, values: Tensor) -> Tensor:
@@ -42,27 +43,28 @@ def take(values: Tensor, ids: Tensor) -> Tensor:
     """``values[ids]``."""
     if values.dtype in _HALF_TYPES and values.requires_grad:  # its gradient is a sum
         return take(values.float(), ids).to(values.dtype)
-    if not _suits_loops(values, ids):
+    if not (modes.is_eager() and _is_large(values, ids)):
         return values.index_select(0, ids)
-    if modes.carries_derivatives(values):
+    if modes.is_learned(values):
         return _Take.apply(values, ids)
-    from torch_geometric_hmn.kernels.loops import segment_loops
+    from torch_geometric_hmn.kernels.cpu import segment_loops
 
     out = buffers.empty((len(ids), *values.shape[1:]), values)
     loop = segment_loops.take(math.prod(values.shape[1:]))
-    threads.over_range(loop, len(ids), out.numel() / 2, _flat(values), array(ids), _flat(out))
+    threads.over_range(loop, len(ids), out.numel() / 2, _flat(values), ids.numpy(), _flat(out))
     return out
 
 
 def sum_by(values: Tensor, ids: Tensor, count: int) -> Tensor:
     """For each id below ``count``, the sum of the rows that have it, in at least float32."""
-    values = widened(values)
-    if not _suits_loops(values, ids):
-        blank = values.new_zeros((count, *values.shape[1:]))
-        if modes.is_plain():  # exporters lose the repeated ids of index_add
-            return blank.scatter_add(0, _expanded(ids, values), values)
-        return blank.index_add_(0, ids, values)
-    if modes.carries_derivatives(values):
+    if values.dtype in _HALF_TYPES:
+        values = values.float()
+    shape = count, *values.shape[1:]
+    if not modes.is_eager():  # exporters lose the repeated ids of index_add
+        return values.new_zeros(shape).scatter_add(0, _expanded(ids, values), values)
+    if not _is_large(values, ids):
+        return values.new_zeros(shape).index_add_(0, ids, values)
+    if modes.is_learned(values):
         return _SumBy.apply(values, ids, count)
     return _reduced(values, ids, count, largest=False)
 
@@ -70,36 +72,34 @@ def sum_by(values: Tensor, ids: Tensor, count: int) -> Tensor:
 def max_by(values: Tensor, ids: Tensor, count: int) -> Tensor:
     """For each id, the largest of its rows, or the lowest number there is. Without autograd."""
     values = values.detach()
-    if _suits_loops(values, ids):
+    if modes.is_eager() and _is_large(values, ids):
         return _reduced(values, ids, count, largest=True)
     lowest = values.new_full((count, *values.shape[1:]), torch.finfo(values.dtype).min)
     return lowest.scatter_reduce(0, _expanded(ids, values), values, "amax")
 
 
 def _reduced(values: Tensor, ids: Tensor, count: int, largest: bool) -> Tensor:
-    from torch_geometric_hmn.kernels.loops import segment_loops
+    from torch_geometric_hmn.kernels.cpu import segment_loops
 
     out = buffers.empty((count, *values.shape[1:]), values)
     out.fill_(torch.finfo(values.dtype).min if largest else 0)
     loop = segment_loops.reduce(math.prod(values.shape[1:]), largest)
-    loop(_flat(values), array(ids), _flat(out))
+    loop(_flat(values), ids.numpy(), _flat(out))
     return out
 
 
 def softmax_by(scores: Tensor, ids: Tensor, count: int, prior: Tensor | None = None) -> Tensor:
     """``prior * exp(scores)``, scaled to a sum of 1 for each id, or to 0 if its priors all are."""
-    if prior is None and _suits_loops(scores, ids):
+    if modes.is_eager() and not modes.is_learned(prior):
+        if prior is not None:
+            scores = (scores + prior.log().to(scores.dtype)).masked_fill(prior == 0, -math.inf)
         return _Softmax.apply(scores, ids, count)
-    if prior is None:
-        shifted = scores - take(max_by(scores, ids, count), ids)
-        return normalized_by(shifted.exp(), ids, count)
-    # A prior's scale cancels, so it is taken out before the scores' precision could lose it.
-    prior = normalized_by(prior, ids, count).to(scores.dtype)
-    counted = scores.masked_fill(prior == 0, -math.inf)
-    if not modes.carries_derivatives(prior):  # otherwise a prior of 0 needs its term's gradient
-        scores = counted
-    shifted = scores - take(max_by(counted, ids, count), ids)
-    return normalized_by(prior * shifted.clamp(max=_LARGEST_EXPONENT).exp(), ids, count)
+    # A logarithm has no gradient at 0. A prior's scale cancels, and float32 might lose it.
+    prior = torch.ones_like(scores) if prior is None else normalized_by(prior, ids, count)
+    prior = prior.to(scores.dtype)
+    largest = max_by(scores.masked_fill(prior == 0, -math.inf), ids, count)
+    shifted = (scores - take(largest, ids)).clamp(max=_LARGEST_EXPONENT)
+    return normalized_by(prior * shifted.exp(), ids, count)
 
 
 def normalized_by(values: Tensor, ids: Tensor, count: int) -> Tensor:
@@ -118,20 +118,22 @@ class _Softmax(torch.autograd.Function):
     """Works in place, since fresh memory costs more than the arithmetic."""
 
     @staticmethod
-    def forward(ctx: Any, scores: Tensor, ids: Tensor, count: int) -> Tensor:
-        out = take(-max_by(scores, ids, count), ids).add_(scores.detach()).exp_()
-        out.mul_(take(inverse_power(sum_by(out, ids, count)), ids))
+    def forward(ctx: Context, scores: Tensor, ids: Tensor, count: int) -> Tensor:
+        largest = take(max_by(scores, ids, count), ids)
+        out = torch.sub(scores.detach(), largest, out=largest).exp_()
+        # The largest term is 1, unless all are 0.
+        out.div_(take(sum_by(out, ids, count).clamp_(min=1), ids))
         ctx.save_for_backward(out)
         ctx.save_for_forward(out)
         ctx.ids, ctx.count = ids, count
         return out
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+    def backward(ctx: Context, grad: Tensor) -> tuple[Tensor, None, None]:
         return _Softmax.jvp(ctx, grad), None, None
 
     @staticmethod
-    def jvp(ctx: Any, tangent: Tensor, *_: Any) -> Tensor:
+    def jvp(ctx: Context, tangent: Tensor, *_: object) -> Tensor:
         (out,) = ctx.saved_tensors
         change = out * tangent
         means = take(sum_by(change, ctx.ids, ctx.count), ctx.ids)
@@ -142,31 +144,31 @@ class _Softmax(torch.autograd.Function):
 
 class _Take(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, values: Tensor, ids: Tensor) -> Tensor:
+    def forward(ctx: Context, values: Tensor, ids: Tensor) -> Tensor:
         ctx.ids, ctx.count = ids, len(values)
         return take(values.detach(), ids)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+    def backward(ctx: Context, grad: Tensor) -> tuple[Tensor, None]:
         return sum_by(grad, ctx.ids, ctx.count), None
 
     @staticmethod
-    def jvp(ctx: Any, tangent: Tensor, *_: Any) -> Tensor:
+    def jvp(ctx: Context, tangent: Tensor, *_: object) -> Tensor:
         return take(tangent, ctx.ids)
 
 
 class _SumBy(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, values: Tensor, ids: Tensor, count: int) -> Tensor:
+    def forward(ctx: Context, values: Tensor, ids: Tensor, count: int) -> Tensor:
         ctx.ids, ctx.count = ids, count
         return sum_by(values.detach(), ids, count)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+    def backward(ctx: Context, grad: Tensor) -> tuple[Tensor, None, None]:
         return take(grad, ctx.ids), None, None
 
     @staticmethod
-    def jvp(ctx: Any, tangent: Tensor, *_: Any) -> Tensor:
+    def jvp(ctx: Context, tangent: Tensor, *_: object) -> Tensor:
         return sum_by(tangent, ctx.ids, ctx.count)
 
 
@@ -178,7 +180,7 @@ def largest_messages(
     ``x`` is ``[rows, heads, channels]`` and ``weight`` is ``[messages, heads]``. Among equal
     messages the first gets the gradient.
     """
-    if not arrays.loops_run_eagerly(x):
+    if not (x.is_cpu and modes.is_eager()):
         messages = (x.index_select(0, source) * weight.unsqueeze(2)).detach()
         beaten = messages < max_by(messages, target, count).index_select(0, target)
         # In 32 bits, since Apple's GPUs cannot take the least of 64-bit integers.
@@ -188,7 +190,7 @@ def largest_messages(
         place = place.masked_fill(beaten, source.size(0))
         winner = nobody.scatter_reduce(0, _expanded(target, place), place, "amin").long()
     else:
-        from torch_geometric_hmn.kernels.loops import segment_loops
+        from torch_geometric_hmn.kernels.cpu import segment_loops
 
         ptr, order = map(array, arrays.group(target, count))
         winner = source.new_empty((count, *x.shape[1:]), dtype=torch.long)

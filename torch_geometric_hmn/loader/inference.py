@@ -5,7 +5,6 @@ import inspect
 import tempfile
 import warnings
 from collections.abc import Callable, Iterable
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -23,14 +22,12 @@ from torch_geometric_hmn.data.stored_laplacian import (
     stored_phase,
     stored_tolerance,
 )
-from torch_geometric_hmn.kernels import buffers
+from torch_geometric_hmn.kernels.cpu import buffers
 from torch_geometric_hmn.loader.node_rows import NodeRows
 from torch_geometric_hmn.nn import HypergraphLayer, HyperMagConv
 from torch_geometric_hmn.nn.charge import Charge
-from torch_geometric_hmn.nn.conv.arguments import check_built_with
-from torch_geometric_hmn.operators import Incidence
-from torch_geometric_hmn.operators.checks import MatrixLike
-from torch_geometric_hmn.operators.magnetic import ONLY_NORMALISED
+from torch_geometric_hmn.operators.checks import MatrixLike, check_built_with
+from torch_geometric_hmn.operators.magnetic.settings import ONLY_NORMALISED
 from torch_geometric_hmn.utils.devices import on_cpu
 from torch_geometric_hmn.utils.paths import PathLike
 
@@ -80,14 +77,14 @@ def layerwise_inference(
     data = IncidenceData.from_data(data).cpu()
     if data.x is None:
         raise ValueError("The data has no features. Set data.x.")
-    x, folder, incidence = data.x, directory or tempfile.gettempdir(), cache(data.incidence)
+    x, folder = data.x, directory or tempfile.gettempdir()
     attr = _as_tensor(data.hyperedge_attr) if "hyperedge_attr" in data else None
     with buffers.spilling(folder):
         for step in steps:
             step = step.cpu().eval() if isinstance(step, Module) else step
             if _layers(step):
                 _use_stored_settings(step, data)
-                x, attr = _call(step, _as_tensor(x), data, incidence, attr), None
+                x, attr = _call(step, _as_tensor(x), data, attr), None
             else:
                 x = _by_blocks(step, NodeRows(x), data.num_nodes, batch_size, folder)
     return x
@@ -105,12 +102,12 @@ def _use_stored_settings(step: Module, data: IncidenceData) -> None:
             continue
         if is_unnormalised(data):
             raise ValueError(ONLY_NORMALISED)
-        check_built_with("phase", layer.given_phase, phase)
+        check_built_with("phase", layer.settings.get("phase"), phase)
         layer.phase = phase
-        if layer.given_tolerance is None and (tolerance := stored_tolerance(data) or 0) > 0:
+        if "tolerance" not in layer.settings and (tolerance := stored_tolerance(data) or 0) > 0:
             layer.tolerance = tolerance
         if not isinstance(layer.q, Charge):
-            check_built_with("q", layer.q if np.isnan(q) else layer.given_q, q)
+            check_built_with("q", layer.q if np.isnan(q) else layer.settings.get("q"), q)
             layer.q = q
 
 
@@ -125,7 +122,6 @@ def _call(
     step: Module,
     x: Tensor,
     data: IncidenceData,
-    incidence: Callable[[], Incidence],
     attr: Tensor | None,
 ) -> Tensor:
     parameters, layers = inspect.signature(step.forward).parameters, _layers(step)
@@ -150,7 +146,7 @@ def _call(
             f"The data has '{refused[0]}', but {type(step).__name__}.forward does not take it. "
             "Add that argument, or delete it from the data."
         )
-    return step(x, incidence(), **extra)
+    return step(x, data.incidence(), **extra)
 
 
 def _by_blocks(

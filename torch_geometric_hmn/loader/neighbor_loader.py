@@ -23,6 +23,7 @@ from torch_geometric_hmn.loader.node_rows import NodeRows
 from torch_geometric_hmn.loader.sampler import PathSampler
 from torch_geometric_hmn.loader.seed_hyperedges import SeedHyperedges
 from torch_geometric_hmn.loader.subgraph_sampler import SubgraphSampler
+from torch_geometric_hmn.operators import Incidence
 from torch_geometric_hmn.operators.sampled import SampledPairs
 from torch_geometric_hmn.utils.devices import on_cpu
 from torch_geometric_hmn.utils.masks import Selection, places_in, selected_ids
@@ -174,7 +175,8 @@ class _Collate:
         for key in ("hyperedge_weight", "incidence_weight"):
             if getattr(getattr(data, key), "requires_grad", False):
                 raise ValueError(f"Sampled batches carry no gradient to '{key}'. Detach it.")
-        incidence = data.incidence().to("cpu")
+        # Not data.incidence(), which would keep it alive beside the sampler.
+        incidence = Incidence(**data.structure(), dtype=data.dtype).to("cpu")
         self.sampler = SubgraphSampler(incidence) if subgraph else PathSampler(incidence)
         self.transform, self.generator = transform, generator
         self.settings = {key: data[key] for key in SETTING_KEYS if key in data}

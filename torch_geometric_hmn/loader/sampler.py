@@ -7,16 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.kernels import threads
 from torch_geometric_hmn.kernels.arrays import array
+from torch_geometric_hmn.kernels.cpu import threads
 from torch_geometric_hmn.kernels.overlaps import look_up
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.kernels.segments import inverse_power, sum_by, take
 from torch_geometric_hmn.operators import Incidence, OperatorTooLargeError, Walk
 from torch_geometric_hmn.operators.hgnn import hgnn_degree, hgnn_factors
+from torch_geometric_hmn.operators.magnetic.step import step_scale
 from torch_geometric_hmn.operators.pair_search import bytes_needed, most_entries
 from torch_geometric_hmn.operators.sampled import SampledPairs
-from torch_geometric_hmn.operators.step import step_scale
 
 
 class PathSampler:
@@ -58,7 +58,7 @@ class PathSampler:
         self, seeds: Tensor, fan_outs: Sequence[int], generator: torch.Generator | None = None
     ) -> tuple[Tensor, SampledPairs]:
         """The batch's nodes, seeds first, and their pairs."""
-        from torch_geometric_hmn.kernels.loops.sampling_loops import merge_paths
+        from torch_geometric_hmn.kernels.cpu.sampling_loops import merge_paths
 
         num_nodes, nodes = self.pattern.num_rows, array(seeds).astype(np.int64)
         # Reusing this map keeps a batch's cost independent of the hypergraph's size.
@@ -86,7 +86,7 @@ class PathSampler:
     def _draw(
         self, nodes: np.ndarray, fan_out: int, generator: torch.Generator | None
     ) -> tuple[np.ndarray, ...]:
-        from torch_geometric_hmn.kernels.loops.sampling_loops import draw_paths
+        from torch_geometric_hmn.kernels.cpu.sampling_loops import draw_paths
 
         available = array(self.num_paths)[nodes]
         ptr = np.append(0, (available if fan_out < 0 else available.clip(max=fan_out)).cumsum())

@@ -22,16 +22,18 @@ class SubgraphSampler:
     """
 
     def __init__(self, incidence: Incidence) -> None:
-        self.layout = layout = incidence.compact().layout
+        compact = incidence.compact()
+        self.node, self.hyperedge = compact.wiring.row, compact.wiring.col
+        self.given_ids = compact.given_ids(torch.arange(compact.num_edges))
         # Members are drawn per kind, so that a sampled hyperedge counts if the whole one does.
         kinds = [] if incidence.is_head is None else [incidence.is_head]
         if incidence.incidence_weight is not None and not bool(incidence.incidence_weight.all()):
             kinds.append(incidence.incidence_weight > 0)
-        key, self.num_kinds = layout.hyperedge, 2 ** len(kinds)
+        key, self.num_kinds = self.hyperedge, 2 ** len(kinds)
         for kind in kinds:
             key = 2 * key + kind
-        self.by_node = group(layout.node, layout.num_nodes)
-        self.by_kind = group(key, self.num_kinds * layout.num_edges)
+        self.by_node = group(self.node, compact.num_nodes)
+        self.by_kind = group(key, self.num_kinds * compact.num_edges)
 
     def sample(
         self, seeds: Tensor, fan_outs: Sequence[tuple[int, int]], generator: torch.Generator | None
@@ -40,7 +42,7 @@ class SubgraphSampler:
         import pandas as pd  # for its hash tables; slow to import
 
         random = np.random.default_rng(int(torch.randint(2**62, (), generator=generator)))
-        node, hyperedge = array(self.layout.node), array(self.layout.hyperedge)
+        node, hyperedge = array(self.node), array(self.hyperedge)
         rounds = [*fan_outs, *([fan_outs[-1]] if fan_outs[-1] == (_ALL, _ALL) else [])]
         rounds.append((rounds[-1][0], 0 if self.num_kinds == 1 else 1))
         nodes = frontier = array(seeds).astype(node.dtype)
@@ -59,8 +61,7 @@ class SubgraphSampler:
                 pd.Index(hyperedges).get_indexer(hyperedge[incidences]),
             ]
         )
-        if self.layout.labels is not None:
-            hyperedges = array(self.layout.labels)[hyperedges]
+        hyperedges = array(self.given_ids)[hyperedges]
         ids = {"node": nodes, "hyperedge": hyperedges, "incidence": incidences}
         return torch.from_numpy(index).long(), {
             k: torch.from_numpy(v).long() for k, v in ids.items()

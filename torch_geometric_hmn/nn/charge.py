@@ -12,8 +12,7 @@ from torch import Tensor
 from torch.nn.parameter import UninitializedParameter
 
 from torch_geometric_hmn.operators import MagneticOperator
-from torch_geometric_hmn.operators.magnetic import check_settings
-from torch_geometric_hmn.operators.pairs import Pairs
+from torch_geometric_hmn.operators.magnetic.settings import check_settings
 
 _UNBOUND = -1
 
@@ -72,10 +71,9 @@ class LearnableCharge(Charge):
         return self.q_max * torch.tanh(start + self.offset / self.q_max)
 
     def forward(self, operator: MagneticOperator) -> MagneticOperator:
-        if operator.phase == "pair":
-            operator.phase_pairs()
+        charged = operator.with_charge(self.value)
         operator.require_charges_up_to(self.q_max)
-        return operator.with_charge(self.value)
+        return charged
 
     def extra_repr(self) -> str:
         return f"initial={self.initial}, q_max={self.q_max}"
@@ -104,8 +102,6 @@ class ChargeMatrix(Charge):
         self.check_phase(operator.phase)
         pairs = operator.phase_pairs()
         remedy = "For new nodes, batches or other hypergraphs use a fixed q or LearnableCharge."
-        if not isinstance(pairs, Pairs) or not pairs.symmetric:
-            raise ValueError(f"A ChargeMatrix cannot be used on a sampled batch. {remedy}")
         if self.fingerprint == _UNBOUND:
             self._resize(pairs.of_entries.num_cols)
             self.fingerprint = operator.fingerprint()

@@ -7,33 +7,32 @@ from torch import Tensor
 from torch_geometric.nn.dense.linear import Linear
 from torch_geometric.typing import SparseTensor
 
-from torch_geometric_hmn.kernels import dense, modes
+from torch_geometric_hmn.kernels import modes
+from torch_geometric_hmn.kernels.cpu import dense
 from torch_geometric_hmn.kernels.elementwise import transposed
-from torch_geometric_hmn.kernels.memo import RecentMemos
-from torch_geometric_hmn.kernels.sparse import Matrix
-from torch_geometric_hmn.operators.checks import is_matrix
+from torch_geometric_hmn.operators.lookup import look_up_features
+from torch_geometric_hmn.operators.sparse_rows import SparseRows
 
-NodeFeatures: TypeAlias = Tensor | Matrix
-
-_sparse_features = RecentMemos(2)
+NodeFeatures: TypeAlias = Tensor | SparseRows
 
 
 def as_features(x: NodeFeatures | SparseTensor) -> NodeFeatures:
     """Checks ``x``, and puts its nodes first: a batch ``[B, N, C]`` becomes ``[N, B, C]``."""
-    if isinstance(x, Matrix):
+    if isinstance(x, SparseRows):
         return x
     if isinstance(x, SparseTensor):
         x = x.to_torch_sparse_csr_tensor()
-    if not isinstance(x, Tensor) or x.dim() not in ((2,) if is_matrix(x) else (2, 3)):
+    is_sparse = isinstance(x, Tensor) and x.layout != torch.strided
+    if not isinstance(x, Tensor) or x.dim() not in ((2,) if is_sparse else (2, 3)):
         found = f"shape {list(x.shape)}" if isinstance(x, Tensor) else type(x).__name__
         raise ValueError(
             "'x' must be a tensor of shape [num_nodes, channels], or a dense one of shape "
             f"[batch, num_nodes, channels], but got {found}."
         )
-    if not (x.is_floating_point() or (x.is_complex() and not is_matrix(x))):
+    if not (x.is_floating_point() or (x.is_complex() and not is_sparse)):
         raise ValueError(f"'x' holds {x.dtype}. Pass x.float(), or dense complex numbers.")
-    if is_matrix(x):
-        return _as_matrix(x)
+    if is_sparse:
+        return look_up_features(x)
     return x if x.dim() == 2 else x.transpose(0, 1)
 
 
@@ -42,21 +41,9 @@ def as_output(out: Tensor) -> Tensor:
     return out if out.dim() == 2 else out.transpose(0, 1).contiguous()
 
 
-@torch.compiler.disable
-def _as_matrix(x: Tensor) -> Matrix:
-    if x.layout not in (torch.sparse_csr, torch.sparse_coo) or x.requires_grad or modes.is_plain():
-        return Matrix.from_torch(x)
-    # Kept, since the backward pass needs the transpose, which takes a sort.
-    if x.is_sparse:
-        parts = [x.shape, x._indices(), x._values()]
-    else:
-        parts = [x.shape, x.crow_indices(), x.col_indices(), x.values()]
-    return _sparse_features.of(x).get(parts, lambda: modes.builder(Matrix.from_torch)(x))
-
-
-def linear(x: NodeFeatures, weight: Tensor, name: str = "x") -> Tensor:
-    """``x @ weight.T`` for dense or sparse real features."""
-    values = x.real if isinstance(x, Matrix) else x
+def check_features(x: NodeFeatures, weight: Tensor, name: str = "x") -> None:
+    """Refuses features that the linear map with this weight cannot take."""
+    values = x.real if isinstance(x, SparseRows) else x
     if not torch.jit.is_tracing() and x.size(-1) != weight.size(1):
         raise ValueError(
             f"'{name}' has {x.size(-1)} channels, but the layer takes {weight.size(1)}. "
@@ -69,7 +56,23 @@ def linear(x: NodeFeatures, weight: Tensor, name: str = "x") -> Tensor:
             f"'{name}' holds {values.dtype}, but the layer {weight.dtype}. "
             "Convert one of them, with .float() or .double()."
         )
-    return x.multiply(transposed(weight)) if isinstance(x, Matrix) else dense.linear(x, weight)
+
+
+def linear(x: NodeFeatures, weight: Tensor, name: str = "x") -> Tensor:
+    """``x @ weight.T`` for dense or sparse real features."""
+    check_features(x, weight, name)
+    return x @ transposed(weight) if isinstance(x, SparseRows) else dense.linear(x, weight)
+
+
+def add_bias(out: Tensor, bias: Tensor | None, has_parts: bool = False) -> Tensor:
+    """Adds a real bias to a result that nothing else holds, in place where that is possible."""
+    if bias is None:
+        return out
+    if has_parts and out.size(1) == 2:
+        bias = torch.stack([bias, torch.zeros_like(bias)]).view(2, *[1] * (out.dim() - 3), -1)
+    if not modes.is_eager() or out._is_view() or out.dtype != bias.dtype:
+        return out + bias
+    return out.add_(bias)
 
 
 def is_unhooked(module: object, kind: type[torch.nn.Module]) -> bool:
@@ -93,5 +96,7 @@ class FeatureLinear(Linear):
         super().__init__(in_channels, out_channels, bias, "glorot", "zeros")
 
     def forward(self, x: NodeFeatures) -> Tensor:
-        out, bias = linear(as_features(x) if is_matrix(x) else x, self.weight), self.bias
-        return out if bias is None else out.add_(bias)
+        is_dense = isinstance(x, Tensor) and x.layout == torch.strided
+        rows = x if is_dense else as_features(x)
+        out = linear(rows, self.weight)
+        return out if self.bias is None else out.add_(self.bias)

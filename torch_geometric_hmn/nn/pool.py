@@ -65,6 +65,6 @@ def _readout(x: Tensor, incidence: Incidence, name: str, weight: Tensor | None) 
         raise ValueError("'heads_minus_tails' needs a directed hypergraph. Pass 'incidence_role'.")
     sign = torch.where(incidence.is_head, 1, -1)
     if weight is not None:
-        check_per_incidence(weight, incidence.layout.node)
+        check_per_incidence(weight, incidence.wiring.row)
         sign = weight * sign.view(-1, *[1] * (weight.dim() - 1))
     return incidence.to_hyperedges(x, sign)

@@ -1,6 +1,7 @@
 """Reads and checks what users pass as a hypergraph."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
@@ -20,6 +21,7 @@ HEAD = 1
 MAX_COUNT = 2**30
 # Every id up to the largest costs memory, so raw database keys are refused, not allocated.
 MAX_UNUSED_IDS = 10**8
+_FEW_UNUSED_IDS = 1 << 16
 
 
 class Structure(TypedDict, total=False):
@@ -92,29 +94,86 @@ def read_matrix(
 
 def storage_dtype(*tensors: object) -> torch.dtype:
     """float64 if any of the tensors, or torch's default, is; otherwise float32."""
-    for dtype in (torch.get_default_dtype(), *(getattr(t, "dtype", None) for t in tensors)):
+    if torch.get_default_dtype() == torch.float64:
+        return torch.float64
+    for tensor in tensors:
+        dtype = getattr(tensor, "dtype", None)
         name = dtype.name if isinstance(dtype, np.dtype) else dtype
         if name in (torch.float64, torch.complex128, "float64", "complex128"):
             return torch.float64
     return torch.float32
 
 
-def check_agrees(own_nodes: int, own_edges: int | None, kind: str, **given: object) -> None:
+def is_mostly_unused(num_edges: int, num_incidences: int) -> bool:
+    """Whether so many hyperedge ids are unused that renumbering them pays."""
+    return num_edges > 2 * num_incidences + _FEW_UNUSED_IDS
+
+
+def check_agrees(kind: str, num_nodes: int, num_edges: int, given: Mapping[str, object]) -> None:
     """Refuses arguments beside an object that already holds the whole hypergraph."""
-    counts = {"num_nodes": own_nodes, "num_edges": own_edges}
+    counts = {"num_nodes": num_nodes, "num_edges": num_edges}
     for name, value in given.items():
-        if value is not None and name not in counts:
-            raise ValueError(f"The {kind} already holds the hypergraph. Leave out '{name}'.")
-        if value is None or counts[name] is None or modes.is_traced() or value == counts[name]:
+        if value is None:
             continue
-        what = (
-            f"nodes, but 'x' has {value} rows"
-            if name == "num_nodes"
-            else f"hyperedges, not {value}"
-        )
+        if name not in counts:
+            raise ValueError(f"The {kind} already holds the hypergraph. Leave out '{name}'.")
+        if modes.is_traced() or value == counts[name]:
+            continue
+        if name == "num_nodes":
+            problem = f"{num_nodes} nodes, but 'x' has {value} rows"
+        else:
+            problem = f"{num_edges} hyperedges, not {value}"
+        raise ValueError(f"The {kind} has {problem}. Build it for this hypergraph, with {name}.")
+
+
+def check_built_with(name: str, given: object, built: object) -> None:
+    """Refuses a layer's setting that disagrees with its operator's. None agrees with anything."""
+    if given is None or built is None:
+        return
+    agrees = built == given
+    if agrees.all() if isinstance(agrees, Tensor) else agrees:
+        return
+    found = f"{name}={built!r}"
+    if isinstance(built, float) and math.isnan(built):
+        found = f"several values of {name}, in a batch"
+    elif name == "normalization" and built == "sym":
+        found += ", so the operator is symmetric"
+    raise ValueError(
+        f"The layer has {name}={given!r}, but the operator was built with {found}. "
+        f"Build it with the layer's {name}, or leave {name} out of the layer."
+    )
+
+
+def check_rows(x: Tensor, count: int, like: Tensor) -> None:
+    if not modes.is_traced() and (x.size(0) != count or x.device != like.device):
         raise ValueError(
-            f"The {kind} has {counts[name]} {what}. Build it for this hypergraph, with {name}."
+            f"Got {x.size(0)} rows on {x.device}, where {count} rows on {like.device} are needed. "
+            "Give a row for each node, or each hyperedge, on the hypergraph's device."
         )
+
+
+def check_product(
+    x: Tensor, plus: Tensor | None, weight: Tensor, size: tuple[int, int], out_parts: int
+) -> None:
+    """Checks the arguments of ``Hop.multiply``. The loops neither broadcast nor check bounds."""
+    shape = x.shape
+    if len(shape) == 3:
+        fits = shape[1] in (1, 2) and out_parts in (1, 2)
+    else:
+        fits = len(shape) == 2 and out_parts == 1
+    if plus is not None and plus.shape != shape[-1:]:
+        own = plus.shape
+        fits = fits and len(own) == len(shape) and own[0] == size[1] and own[-1] == shape[-1]
+        fits = fits and (len(own) == 2 or 1 <= own[1] <= out_parts)
+    if not fits or x.is_complex():
+        raise ValueError(
+            f"Got {x.dtype}, out_parts={out_parts}, and x and plus in shapes {list(shape)} and "
+            f"{None if plus is None else list(plus.shape)}. Give a real x as [rows, parts, "
+            f"channels] with 1 or 2 parts, and plus as [channels] or as [{size[1]}, parts, "
+            "channels] with at most out_parts."
+        )
+    if shape[0] != size[0] or x.device != weight.device:
+        check_rows(x, size[0], weight)
 
 
 def check_per_incidence(values: Tensor, ids: Tensor) -> None:
@@ -150,9 +209,63 @@ def check_hypergraph(
     incidence_role: Tensor | None = None,
     num_nodes: int | None = None,
     num_edges: int | None = None,
-) -> tuple[int, int]:
-    """Raises ``ValueError`` on bad input, and returns the numbers of nodes and hyperedges."""
+) -> tuple[int, int, bool]:
+    """Raises ``ValueError`` on bad input. On a device it waits once.
+
+    Returns the numbers of nodes and of hyperedges, and whether a weight may be 0.
+    """
     index = hyperedge_index
+    _check_index(index, hyperedge_weight, incidence_weight, incidence_role)
+    is_inferred = False
+    if num_edges is None and isinstance(hyperedge_weight, Tensor) and hyperedge_weight.dim() == 1:
+        num_edges, is_inferred = hyperedge_weight.size(0), True
+    if modes.is_traced():
+        return _traced_count(index[0], num_nodes), _traced_count(index[1], num_edges), True
+
+    size = index.size(1)
+    _check_vector(hyperedge_weight, "hyperedge_weight", num_edges, "hyperedge")
+    _check_vector(incidence_weight, "incidence_weight", size, "incidence")
+    _check_vector(incidence_role, "incidence_role", size, "incidence")
+    probes = _weight_probes(hyperedge_weight) + _weight_probes(incidence_weight)
+    if incidence_role is not None:
+        probes.append(((incidence_role == TAIL) | (incidence_role == HEAD)).all())
+    if size:
+        node, hyperedge = modes.readable(index).unbind(-2)
+        probes += [*node.aminmax(), *hyperedge.aminmax()]
+    answers = torch.stack(probes).tolist() if probes else []
+    extremes = [0, -1, 0, -1]
+    if size:
+        answers, extremes = answers[:-4], answers[-4:]
+
+    if is_inferred and num_edges == size > extremes[3] + 1:
+        raise ValueError(
+            f"'hyperedge_weight' has {num_edges} values, one per incidence, but the ids name "
+            f"{extremes[3] + 1} hyperedges. Pass EDVW as incidence_weight=. If the last hyperedges "
+            f"are really empty, say so with num_edges={num_edges} (num_hyperedges, in a Data)."
+        )
+    num_nodes = _check_ids(index, 0, extremes[:2], num_nodes)
+    num_edges = _check_ids(index, 1, extremes[2:], num_edges)
+    if not all(answers):
+        _refuse_bad_values(hyperedge_weight, incidence_weight, incidence_role)
+    return num_nodes, num_edges, not all(answers)
+
+
+def check_weights(
+    hyperedge_weight: Tensor | None, incidence_weight: Tensor | None, counts: tuple[int, int]
+) -> bool:
+    """Checks new weights for so many hyperedges and incidences. Returns whether one may be 0."""
+    if modes.is_traced():
+        return True
+    _check_vector(hyperedge_weight, "hyperedge_weight", counts[0], "hyperedge")
+    _check_vector(incidence_weight, "incidence_weight", counts[1], "incidence")
+    probes = _weight_probes(hyperedge_weight) + _weight_probes(incidence_weight)
+    if not probes or torch.stack(probes).all():
+        return False
+    _refuse_bad_values(hyperedge_weight, incidence_weight, None)
+    return True
+
+
+def _check_index(index: Tensor, *others: Tensor | None) -> None:
     if not isinstance(index, Tensor) or index.dim() != 2 or index.size(0) != 2:
         found = f"shape {list(index.shape)}" if isinstance(index, Tensor) else type(index).__name__
         raise ValueError(
@@ -161,37 +274,12 @@ def check_hypergraph(
         )
     if index.is_floating_point() or index.dtype == torch.bool:
         raise ValueError(f"'hyperedge_index' holds {index.dtype}. Give it integer ids.")
-    others = hyperedge_weight, incidence_weight, incidence_role
-    if any(isinstance(other, Tensor) and other.device != index.device for other in others):
-        raise ValueError(
-            f"'hyperedge_index' is on {index.device}, but its weights or roles are not. "
-            "Move them there."
-        )
-    inferred = (
-        num_edges is None and isinstance(hyperedge_weight, Tensor) and hyperedge_weight.dim() == 1
-    )
-    if inferred and hyperedge_weight is not None:
-        num_edges = hyperedge_weight.size(0)
-    if modes.is_traced():
-        return _traced_count(index[0], num_nodes), _traced_count(index[1], num_edges)
-    lowest, highest = _extremes(index)
-    if inferred and num_edges == index.size(1) > highest[1] + 1:
-        raise ValueError(
-            f"'hyperedge_weight' has {num_edges} values, one per incidence, but the ids name "
-            f"{highest[1] + 1} hyperedges. Pass EDVW as incidence_weight=. If the last hyperedges "
-            f"are really empty, say so with num_edges={num_edges} (num_hyperedges, in a Data)."
-        )
-    num_nodes = _check_ids(index, 0, (lowest[0], highest[0]), num_nodes)
-    num_edges = _check_ids(index, 1, (lowest[1], highest[1]), num_edges)
-    check_weights(hyperedge_weight, "hyperedge_weight", num_edges, "hyperedge")
-    check_weights(incidence_weight, "incidence_weight", index.size(1), "incidence")
-    if incidence_role is not None:
-        _check_length(incidence_role, "incidence_role", index.size(1), "incidence")
-        bad = (incidence_role != TAIL) & (incidence_role != HEAD)
-        _refuse_first(
-            bad, incidence_role, "incidence_role", "Give each a direction: TAIL (-1) or HEAD (1)."
-        )
-    return num_nodes, num_edges
+    for other in others:
+        if isinstance(other, Tensor) and other.device != index.device:
+            raise ValueError(
+                f"'hyperedge_index' is on {index.device}, but its weights or roles are not. "
+                "Move them there."
+            )
 
 
 def _traced_count(ids: Tensor, count: int | None) -> Any:
@@ -206,14 +294,7 @@ def _traced_count(ids: Tensor, count: int | None) -> Any:
     return count
 
 
-def _extremes(index: Tensor) -> tuple[list[int], list[int]]:
-    if not index.size(1):
-        return [0, 0], [-1, -1]
-    rows = [torch.aminmax(ids) for ids in modes.readable(index).unbind(-2)]
-    return [int(row.min) for row in rows], [int(row.max) for row in rows]
-
-
-def _check_ids(index: Tensor, row: int, extremes: tuple[int, int], count: int | None) -> int:
+def _check_ids(index: Tensor, row: int, extremes: list[int], count: int | None) -> int:
     (lowest, highest), size = extremes, index.size(1)
     count = highest + 1 if count is None else int(count)
     kind, source = (
@@ -236,26 +317,40 @@ def _check_ids(index: Tensor, row: int, extremes: tuple[int, int], count: int | 
     return count
 
 
-def _check_length(values: Tensor, name: str, count: int, kind: str) -> None:
+def _check_vector(values: Tensor | None, name: str, count: int | None, kind: str) -> None:
+    if values is None:
+        return
     if not isinstance(values, Tensor) or values.shape != (count,):
         found = list(values.shape) if isinstance(values, Tensor) else type(values).__name__
         raise ValueError(
             f"'{name}' needs one value per {kind}, but got {found}. "
-            f"Pass a tensor of shape [{count}]."
+            f"Pass a tensor of shape [{f'num_{kind}s' if count is None else count}]."
         )
+    if values.is_complex():
+        raise ValueError(f"'{name}' holds {values.dtype}. Give it real numbers.")
 
 
-def check_weights(weights: Tensor | None, name: str, count: int, kind: str) -> None:
-    if weights is None or modes.is_traced():
-        return
-    _check_length(weights, name, count, kind)
-    if weights.is_complex():
-        raise ValueError(f"'{name}' holds {weights.dtype}. Give it real numbers.")
-    weights = modes.readable(weights).detach().reshape(-1)
-    lowest, highest = map(float, torch.aminmax(weights)) if count else (0, 0)
-    if not 0 <= lowest <= highest < float("inf"):
-        bad = (weights < 0) | ~weights.isfinite()
-        _refuse_first(bad, weights, name, "Weights must be finite and at least 0: fix or drop it.")
+def _weight_probes(weights: Tensor | None) -> list[Tensor]:
+    """Flags that are all true if the weights are positive and finite."""
+    if weights is None or weights.numel() == 0:
+        return []
+    lowest, highest = modes.readable(weights).detach().aminmax()
+    return [lowest > 0, highest < math.inf]
+
+
+def _refuse_bad_values(
+    hyperedge_weight: Tensor | None, incidence_weight: Tensor | None, role: Tensor | None
+) -> None:
+    named = {"hyperedge_weight": hyperedge_weight, "incidence_weight": incidence_weight}
+    for name, weights in named.items():
+        if weights is not None:
+            weights = modes.readable(weights).detach().reshape(-1)
+            bad = (weights < 0) | ~weights.isfinite()
+            remedy = "Weights must be finite and at least 0: fix or drop it."
+            _refuse_first(bad, weights, name, remedy)
+    if role is not None:
+        remedy = "Give each a direction: TAIL (-1) or HEAD (1)."
+        _refuse_first((role != TAIL) & (role != HEAD), role, "incidence_role", remedy)
 
 
 def _refuse_first(bad: Tensor, values: Tensor, name: str, remedy: str) -> None:

@@ -7,54 +7,61 @@ from torch import Tensor
 
 from torch_geometric_hmn.kernels import modes
 from torch_geometric_hmn.kernels.modes import builder
-from torch_geometric_hmn.kernels.segments import inverse_power
-from torch_geometric_hmn.kernels.sparse import Matrix
-from torch_geometric_hmn.operators.base import NO_INCIDENCES, Hops, Operator
+from torch_geometric_hmn.kernels.segments import inverse_power, normalized_by, sum_by, take
+from torch_geometric_hmn.kernels.wiring import Wiring
+from torch_geometric_hmn.operators import cost, pair_search
 from torch_geometric_hmn.operators.checks import IndexLike, WholeStructure
-from torch_geometric_hmn.operators.hops import Hop
+from torch_geometric_hmn.operators.hop import Hop
 from torch_geometric_hmn.operators.incidence import Incidence
-from torch_geometric_hmn.operators.pair_search import PairSearch
+from torch_geometric_hmn.operators.operator import NO_INCIDENCES, Operator
+from torch_geometric_hmn.operators.sparse_rows import SparseRows
+from torch_geometric_hmn.operators.term import Term
 
 
-def check_normalization(normalization: str) -> None:
+def check_normalization(normalization: object) -> None:
     if normalization not in ("sym", "rw"):
         raise ValueError(f"'normalization' is {normalization!r}. Use 'sym' or 'rw'.")
 
 
 def hgnn_degree(incidence: Incidence) -> Tensor:
     """Each node's weighted degree in an undirected hypergraph."""
-    return incidence.total(_times_hyperedge_weight(incidence), "node")
-
-
-def _times_hyperedge_weight(incidence: Incidence) -> Tensor:
     edvw, weight = incidence.edvw, incidence.hyperedge_weight
-    return edvw if weight is None else edvw * incidence.lift(weight.to(edvw.dtype), "hyperedge")
+    weighted = edvw if weight is None else edvw * incidence.lift(weight, "hyperedge")
+    return incidence.total(weighted, "node")
 
 
 def hgnn_factors(incidence: Incidence, normalization: str) -> tuple[Tensor, Tensor]:
     """Per incidence, two ``[N, M]`` matrices whose product ``left @ right.T`` is the operator."""
     check_normalization(normalization)
-    edvw, weight = incidence.edvw, incidence.hyperedge_weight
-    if normalization == "rw":
-        left = incidence.normalized(_times_hyperedge_weight(incidence), "node")
-        return left, incidence.normalized(edvw, "hyperedge")
-    node_scale = inverse_power(hgnn_degree(incidence), 0.5)
-    hyperedge_scale = inverse_power(incidence.total(edvw, "hyperedge"), 0.5)
-    if weight is not None:
+    node, hyperedge = incidence.wiring.row, incidence.wiring.col
+    num_nodes, num_edges = incidence.wiring.shape
+    weighted = edvw = incidence.edvw
+    if (weight := incidence.hyperedge_weight) is not None:
         weight = weight.to(edvw.dtype)
+        weighted = edvw * take(weight, hyperedge)
+    if normalization == "rw":
+        return normalized_by(weighted, node, num_nodes), normalized_by(edvw, hyperedge, num_edges)
+
+    node_scale = inverse_power(sum_by(weighted, node, num_nodes), 0.5)
+    hyperedge_scale = inverse_power(sum_by(edvw, hyperedge, num_edges), 0.5)
+    if weight is not None:
         hyperedge_scale = hyperedge_scale * weight.masked_fill(weight == 0, 1).sqrt()
-    factor = edvw * incidence.lift(node_scale, "node")
-    factor = factor * incidence.lift(hyperedge_scale, "hyperedge")
-    if weight is None or not (
-        modes.is_plain() or modes.carries_derivatives(factor) or weight.requires_grad
-    ):
+    factor = edvw * take(node_scale, node) * take(hyperedge_scale, hyperedge)
+    if weight is None or not incidence.is_opened:
         return factor, factor
     # A root has no gradient at 0, so there one factor takes the whole weight.
     gate = weight.masked_fill(weight != 0, 1)
-    return factor * incidence.lift(gate, "hyperedge"), factor
+    return factor * take(gate, hyperedge), factor
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+def pairs_if_quick(incidence: Incidence) -> int | None:
+    """About how many pairs an operator of fixed weights has, if it may be multiplied out."""
+    if modes.is_plain() or incidence.is_learned or not incidence.wiring.row.is_cpu:
+        return None
+    return pair_search.count_if_quick(incidence)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class HGNNOperator(Operator):
     r"""The propagation matrix of `HGNN <https://arxiv.org/abs/1809.09401>`_.
 
@@ -92,25 +99,30 @@ class HGNNOperator(Operator):
         incidence = Incidence.of(hyperedge_index, hyperedge_weight, **structure)
         incidence = incidence.compact().undirected().opened()
         left, right = hgnn_factors(incidence, normalization)
-        layout, dtype, symmetric = incidence.counted, incidence.dtype, normalization == "sym"
-        spread = layout.hop(left.to(dtype))
-        other = spread if left is right else layout.hop(right.to(dtype))
-        product = None
-        if reuse and modes.can_fuse(left) and not modes.carries_derivatives(left):
-            search = PairSearch(
-                layout, spread.as_matrix().real, other.as_matrix().real, None, dtype
-            )
-            if search.has_fewer_pairs_than(search.cost_of_hops):
-                pattern, values, mirrored = search.all_pairs()
-                adjoint = None if symmetric else Matrix(pattern, mirrored).by_density()
-                matrix = Matrix(pattern, values, hermitian=symmetric).by_density()
-                product = Hop.along(matrix, adjoint)
-        hops = Hops(other.reversed(), spread, symmetric)
-        return HGNNOperator(hops, None, normalization, product=product)
+        spread = gather = Hop(incidence.counted, left.to(incidence.dtype))
+        if right is not left:
+            gather = Hop(incidence.counted, right.to(incidence.dtype))
+        terms = (Term((gather.reversed(), spread), is_real=True),)
+        is_hermitian = normalization == "sym"
+
+        alternatives = []
+        num_pairs = pairs_if_quick(incidence) if reuse else None
+        if num_pairs is not None and cost.gains_by_multiplying_out(terms, num_pairs):
+            pattern, values, _ = pair_search.all_pairs(incidence, left, right)
+            product = Hop(Wiring.along(pattern), values, is_hermitian=is_hermitian)
+            alternatives.append(Operator.of(product))
+        return HGNNOperator(
+            terms=terms,
+            is_hermitian=is_hermitian,
+            alternatives=tuple(alternatives),
+            normalization=normalization,
+        ).prepared(reuse)
 
     @property
-    def factor(self) -> Matrix:
+    def factor(self) -> SparseRows:
         """The ``[N, M]`` matrix G for which the symmetric operator is ``G @ G.T``."""
-        if self.hops is None:
+        hops = self.terms[0].hops
+        if len(hops) == 1:
             raise ValueError(NO_INCIDENCES)
-        return self.hops.spread.as_matrix()
+        spread = hops[1]
+        return SparseRows(spread.wiring.pattern, spread.wiring.merge(spread.weight))

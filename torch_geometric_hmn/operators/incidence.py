@@ -1,43 +1,46 @@
 """The one checked hypergraph that layers and operators start from."""
 
-import copy
 import math
 from collections.abc import Callable
-from typing import Any, Literal, Self, TypeVar, Unpack
+from dataclasses import dataclass, fields
+from typing import Literal, Self, TypeVar, Unpack
 
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.kernels import modes
-from torch_geometric_hmn.kernels.modes import builder, lazy
+from torch_geometric_hmn.kernels import arrays, modes
+from torch_geometric_hmn.kernels.modes import builder, is_learned, lazy
 from torch_geometric_hmn.kernels.segments import (
+    inverse_power,
     largest_messages,
     normalized_by,
     softmax_by,
     sum_by,
+    take,
     widened,
 )
-from torch_geometric_hmn.kernels.sparse import check_rows
+from torch_geometric_hmn.kernels.wiring import Wiring
 from torch_geometric_hmn.operators import checks
-from torch_geometric_hmn.operators.base import moved
-from torch_geometric_hmn.operators.checks import HEAD, TAIL, IndexLike, WholeStructure
+from torch_geometric_hmn.operators.checks import HEAD, IndexLike, WholeStructure
+from torch_geometric_hmn.operators.derived import Derived
 from torch_geometric_hmn.operators.explained import refuse_unmasked
-from torch_geometric_hmn.operators.hops import Hop, Layout, Side
-from torch_geometric_hmn.operators.kept import Kept
+from torch_geometric_hmn.operators.hop import Hop
+from torch_geometric_hmn.operators.moving import moved
+from torch_geometric_hmn.operators.operator import Kind, Settings
 
 T = TypeVar("T")
+Side = Literal["node", "hyperedge"]
 Reduction = Literal["sum", "mean", "max"]
 
-_FEW_UNUSED_IDS = 1 << 16
 
-
+@dataclass(init=False, eq=False, repr=False)
 class Incidence:
     """A checked hypergraph with its weights and roles: what ``EdgeIndex`` is to a graph.
 
     It makes the two hops, from nodes to hyperedges and back, and it keeps the operators that
     are derived from it. Every layer and model takes one in place of ``hyperedge_index``.
 
-    It holds copies, so later edits to the arguments do not reach it. The exception is a weight
+    It holds copies and hands out copies, so no edit reaches it. The exception is a weight
     that requires a gradient: that is read anew at each use, and follows the optimiser.
 
     Args:
@@ -57,6 +60,18 @@ class Incidence:
         (tensor([2., 5.]), tensor([2., 7., 5.]))
     """
 
+    wiring: Wiring
+    dtype: torch.dtype
+    is_learned: bool  # whether gradients flow to a weight
+    _hyperedge_weight: Tensor | None
+    _incidence_weight: Tensor | None
+    _role: Tensor | None
+    _given_ids: Tensor | None  # of the hyperedges, if they were renumbered
+    _has_zeros: bool  # whether a weight may be 0
+    _follows: bool  # whether the learned weights are the user's own tensors, not copies
+    _at_zero: Literal["ignored", "opened", "sealed"]  # see opened()
+    _likely_counted: Wiring  # as under earlier weights, with all that was derived from it
+
     @builder
     def __init__(
         self,
@@ -71,12 +86,12 @@ class Incidence:
     ) -> None:
         if dtype is not None and not dtype.is_floating_point:
             raise ValueError(f"'dtype' is {dtype}. Use torch.float32 or torch.float64.")
-        index: Any = hyperedge_index
+        index = hyperedge_index
         if checks.is_matrix(index):
             index, incidence_weight, (num_nodes, num_edges) = checks.read_matrix(
                 index, incidence_weight, incidence_role, num_nodes, num_edges
             )
-        shape = checks.check_hypergraph(
+        num_nodes, num_edges, self._has_zeros = checks.check_hypergraph(
             index,
             hyperedge_weight,
             incidence_weight=incidence_weight,
@@ -85,16 +100,16 @@ class Incidence:
             num_edges=num_edges,
         )
         ids = index.to(torch.int32, copy=True, memory_format=torch.contiguous_format)
-        self.layout = Layout(ids[0], ids[1], *shape)
-        self.is_head = None if incidence_role is None else incidence_role == HEAD
+        self.wiring = self._likely_counted = Wiring.between(ids[0], ids[1], (num_nodes, num_edges))
         self.dtype = dtype or checks.storage_dtype(hyperedge_weight, incidence_weight)
-        given = hyperedge_weight, incidence_weight
-        self._follows = any(map(_is_learned, given))
-        self.hyperedge_weight, self.incidence_weight = (
-            weight if weight is None or _is_learned(weight) else weight.clone() for weight in given
-        )
-        self._kept = Kept()
-        self._at_zero: Literal["ignored", "opened", "sealed"] = "ignored"
+        self._hyperedge_weight = _copy_unless_learned(hyperedge_weight)
+        self._incidence_weight = _copy_unless_learned(incidence_weight)
+        self._role = None if incidence_role is None else incidence_role.to(torch.int8, copy=True)
+        self.is_learned = is_learned(hyperedge_weight) or is_learned(incidence_weight)
+        self._follows = self.is_learned
+        self._given_ids = None
+        self._at_zero = "ignored"
+        self._derived = Derived()
 
     @staticmethod
     def of(
@@ -104,62 +119,68 @@ class Incidence:
     ) -> "Incidence":
         """``Incidence(...)``, or an ``Incidence`` that was passed, at its present weights."""
         if not isinstance(hypergraph, Incidence):
-            return Incidence(hypergraph, hyperedge_weight, **structure)._current()
-        dtype, counts = structure.pop("dtype", None), (hypergraph.num_nodes, hypergraph.num_edges)
-        checks.check_agrees(*counts, "Incidence", hyperedge_weight=hyperedge_weight, **structure)
-        current = hypergraph._current()
+            return Incidence(hypergraph, hyperedge_weight, **structure).now()
+        dtype = structure.pop("dtype", None)
+        given = {"hyperedge_weight": hyperedge_weight, **structure}
+        checks.check_agrees("Incidence", *hypergraph.wiring.shape, given)
+        current = hypergraph.now()
         if dtype in (None, current.dtype):
             return current
         return current.derived(Incidence._with, dtype=dtype)
 
-    def _current(self) -> "Incidence":
-        return (
-            self.reweighted(self.hyperedge_weight, self.incidence_weight) if self._follows else self
-        )
+    def now(self) -> "Incidence":
+        """The hypergraph at the present values of its learned weights."""
+        if not self._follows:
+            return self
+        return self.reweighted(self._hyperedge_weight, self._incidence_weight)
 
-    def _with(self, **changes: Any) -> Self:
-        other = copy.copy(self)
-        other.__dict__.update(changes)
+    def _with(self, **changes: object) -> Self:
+        """A copy with other fields. It has derived nothing yet."""
+        other = object.__new__(type(self))
+        other.__dict__.update(self.__getstate__(), **changes)
         return other
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Copies and pickles leave out what can be derived again."""
-        names: tuple[str, ...] = (
-            "layout",
-            "is_head",
-            "dtype",
-            "hyperedge_weight",
-            "incidence_weight",
-            "_follows",
-        )
-        names += ("_at_zero",)
-        return {**{name: self.__dict__[name] for name in names}, "_kept": Kept()}
+    def __getstate__(self) -> dict[str, object]:
+        state = dict(zip(_FIELDS, map(self.__dict__.get, _FIELDS)))
+        return {**state, "_derived": Derived()}
 
     @property
     def num_nodes(self) -> int:
-        return self.layout.num_nodes
+        return self.wiring.shape[0]
 
     @property
     def num_edges(self) -> int:
-        return self.layout.num_edges
+        return self.wiring.shape[1]
 
     @property
     def num_incidences(self) -> int:
-        return self.layout.node.size(0)
+        return self.wiring.row.size(0)
 
     @property
     def device(self) -> torch.device:
-        return self.layout.node.device
+        return self.wiring.row.device
 
     @property
     def hyperedge_index(self) -> Tensor:
         """``[2, I]``, in the order in which it was given."""
-        return torch.stack([self.layout.node, self.layout.hyperedge]).long()
+        return torch.stack([self.wiring.row, self.wiring.col]).long()
+
+    @property
+    def hyperedge_weight(self) -> Tensor | None:
+        return _copy(self._hyperedge_weight)
+
+    @property
+    def incidence_weight(self) -> Tensor | None:
+        return _copy(self._incidence_weight)
 
     @property
     def incidence_role(self) -> Tensor | None:
         """``TAIL`` or ``HEAD`` per incidence, if the hypergraph is directed."""
-        return None if self.is_head is None else torch.where(self.is_head, HEAD, TAIL)
+        return None if self._role is None else self._role.long()
+
+    @property
+    def is_head(self) -> Tensor | None:
+        return None if self._role is None else self._role == HEAD
 
     def to_hyperedges(
         self, x: Tensor, weight: Tensor | None = None, reduce: Reduction = "sum"
@@ -190,19 +211,27 @@ class Incidence:
             raise ValueError(f"'reduce' is {reduce!r}. Use 'sum', 'mean' or 'max'.")
         heads = checks.count_heads(x, weight)
         flat = x.reshape(x.size(0), math.prod(x.shape[1:]))
+        dtype, mean = checks.storage_dtype(x), reduce == "mean"
         if reduce == "max":
-            source, count = self.layout.side("node" if to == "hyperedge" else "hyperedge")
-            check_rows(x, count, source)
+            source, count = self._side("node" if to == "hyperedge" else "hyperedge")
+            checks.check_rows(x, count, source)
             per_head = widened(flat).unflatten(1, (heads, flat.size(1) // heads))
             factor = self._per_incidence(weight, per_head.dtype).reshape(-1, heads)
-            out = largest_messages(per_head, factor, source, *self.layout.side(to)).to(x.dtype)
+            out = largest_messages(per_head, factor, source, *self._side(to)).to(x.dtype)
         elif weight is None:
-            dtype = checks.storage_dtype(x)
-            hop = self.derived(Incidence._hop, to=to, mean=reduce == "mean", dtype=dtype)
-            out = hop.multiply(flat)
+            out = self.derived(Incidence._bare_hop, to=to, mean=mean, dtype=dtype).multiply(flat)
         else:
-            out = self._hop(to, reduce == "mean", checks.storage_dtype(x), weight).multiply(flat)
+            out = self._bare_hop(to, mean, dtype, weight).multiply(flat)
         return out.reshape(out.size(0), *x.shape[1:])
+
+    def _bare_hop(
+        self, to: Side, mean: bool, dtype: torch.dtype, weight: Tensor | None = None
+    ) -> Hop:
+        """Along all incidences, ignored or not."""
+        values = self._per_incidence(weight, dtype)
+        if mean:
+            values = values * per_row(self.normalized(self._ones(), to).to(dtype), values)
+        return _hop_along(self.wiring, to, values)
 
     def hop(self, to: Side, weight: Tensor | None = None) -> Hop:
         """A hop for :meth:`HypergraphLayer.send`. Ignored hyperedges take no part in it.
@@ -211,17 +240,9 @@ class Incidence:
             to: Where the messages go: ``"hyperedge"`` or ``"node"``.
             weight: As in :meth:`to_hyperedges`.
         """
-        layout, values = self.counted, self._per_incidence(weight, self.dtype)
-        if layout.used is not None:
-            values = values * layout.used.view(-1, *[1] * (values.dim() - 1))
-        return layout.hop_to(to, values)
-
-    def _hop(self, to: Side, mean: bool, dtype: torch.dtype, weight: Tensor | None = None) -> Hop:
-        values = self._per_incidence(weight, dtype)
-        if mean:
-            share = self.normalized(self._ones(), to).to(dtype)
-            values = values * share.view(-1, *[1] * (values.dim() - 1))
-        return self.layout.hop_to(to, values)
+        self._side(to)
+        counted, values = self.counted, self._per_incidence(weight, self.dtype)
+        return _hop_along(counted, to, values * per_row(counted.used, values))
 
     def softmax(self, scores: Tensor, per: Side, weight: Tensor | None = None) -> Tensor:
         """``weight * exp(scores)``, scaled to a sum of 1 in each hyperedge or at each node.
@@ -234,13 +255,13 @@ class Incidence:
         scores = self._per_incidence(scores, torch.promote_types(scores.dtype, torch.float32))
         if weight is not None:
             dtype = torch.promote_types(weight.dtype, scores.dtype)
-            weight = self._per_incidence(weight, dtype).view(-1, *[1] * (scores.dim() - 1))
-        return softmax_by(scores, *self.layout.side(per), weight)
+            weight = per_row(self._per_incidence(weight, dtype), scores)
+        return softmax_by(scores, *self._side(per), weight)
 
     def normalized(self, weight: Tensor, per: Side) -> Tensor:
         """``weight``, ``[I]``, scaled to a sum of 1 in each hyperedge or at each node."""
         dtype = weight.dtype if weight.is_floating_point() else self.dtype
-        return normalized_by(self._per_incidence(weight, dtype), *self.layout.side(per))
+        return normalized_by(self._per_incidence(weight, dtype), *self._side(per))
 
     def total(self, values: Tensor, per: Side) -> Tensor:
         """The sums of ``values``, ``[I, ...]``, in each hyperedge or at each node.
@@ -248,20 +269,30 @@ class Incidence:
         Floats are summed in at least float32, and masks and integers in 64 bits.
         """
         dtype = values.dtype if values.is_floating_point() else torch.long
-        return self.layout.total(self._per_incidence(values, dtype), per)
+        return sum_by(self._per_incidence(values, dtype), *self._side(per))
 
     def lift(self, values: Tensor, of: Side) -> Tensor:
         """Per incidence, the row of ``values`` that belongs to its node or its hyperedge."""
-        return self.layout.lift(values, of)
+        ids, count = self._side(of)
+        checks.check_rows(values, count, ids)
+        return take(values, ids)
+
+    def _side(self, side: Side) -> tuple[Tensor, int]:
+        """The ids of the nodes or of the hyperedges, and how many there are."""
+        if side == "node":
+            return self.wiring.row, self.wiring.shape[0]
+        if side == "hyperedge":
+            return self.wiring.col, self.wiring.shape[1]
+        raise ValueError(f"Got the side {side!r}. Use 'node' or 'hyperedge'.")
 
     def _per_incidence(self, values: Tensor | None, dtype: torch.dtype) -> Tensor:
         if values is None:
-            return torch.ones_like(self.layout.node, dtype=dtype)
-        checks.check_per_incidence(values, self.layout.node)
+            return torch.ones_like(self.wiring.row, dtype=dtype)
+        checks.check_per_incidence(values, self.wiring.row)
         return values.to(dtype)
 
     def _ones(self) -> Tensor:
-        return torch.ones_like(self.layout.node, dtype=modes.widest_float(self.layout.node))
+        return torch.ones_like(self.wiring.row, dtype=modes.widest_float(self.wiring.row))
 
     @property
     def edvw(self) -> Tensor:
@@ -270,7 +301,13 @@ class Incidence:
         That is ``incidence_weight`` if given, and otherwise 1, which repeats share. It is 0 for
         a tail, and throughout an ignored hyperedge.
         """
-        return self._current()._edvw
+        now = self.now()
+        if now._incidence_weight is None:
+            return now._shared(now.is_head)
+        edvw = now._incidence_weight.to(modes.widest_float(now.wiring.row), copy=True)
+        if now._role is not None:
+            edvw = edvw * (now._role == HEAD)
+        return edvw if now._counted is now.wiring else edvw * now._counted.used
 
     @property
     def entry_weight(self) -> Tensor:
@@ -279,85 +316,105 @@ class Incidence:
         That is the hyperedge's weight, or 1, which repeats share. It is 0 for a head, and
         throughout an ignored hyperedge.
         """
-        return self._current()._entry_weight
-
-    @lazy
-    @torch.enable_grad()
-    def _edvw(self) -> Tensor:
-        counted, ones = self.counted, self._ones()
-        heads = ones if self.is_head is None else ones * self.is_head
-        if self.incidence_weight is None:
-            return counted.shared(heads)
-        edvw = self.incidence_weight.to(ones.dtype) * heads
-        return edvw if counted.used is None else edvw * counted.used
-
-    @lazy
-    @torch.enable_grad()
-    def _entry_weight(self) -> Tensor:
-        ones, weight = self._ones(), self.hyperedge_weight
-        tails = self.counted.shared(ones if self.is_head is None else ones * ~self.is_head)
-        return tails if weight is None else tails * self.lift(weight.to(ones.dtype), "hyperedge")
+        now = self.now()
+        tails = now._shared(None if now._role is None else now._role != HEAD)
+        if now._hyperedge_weight is None:
+            return tails
+        return tails * take(now._hyperedge_weight.to(tails.dtype), now.wiring.col)
 
     @property
     def share(self) -> Tensor:
         """Per incidence, 1, which repeats share. It is 0 throughout an ignored hyperedge."""
-        return self.counted.shared(self._ones())
+        return self.now()._shared(None)
+
+    def _shared(self, chosen: Tensor | None) -> Tensor:
+        """1 for each membership, shared among those of its repeats that count and are chosen."""
+        counted = self._counted
+        mask = counted.used if chosen is None else counted.used & chosen
+        ones = mask.to(modes.widest_float(mask))
+        return ones if counted.is_simple else ones * inverse_power(counted.repeat_totals(ones))
 
     @property
     def is_counted(self) -> Tensor:
         """Per incidence, whether a walk can enter and leave its hyperedge."""
-        used = self.counted.used
-        return torch.ones_like(self.layout.node, dtype=torch.bool) if used is None else used
+        return self.counted.used.clone()
 
     @property
-    def counted(self) -> Layout:
-        """The layout without the *ignored* hyperedges, which a walk cannot enter or leave."""
-        return self._current()._counted
+    def counted(self) -> Wiring:
+        """The wiring without the *ignored* hyperedges, which a walk cannot enter or leave."""
+        return self.now()._counted
 
     @lazy
-    def _counted(self) -> Layout:
-        layout, weight, edvw = self.layout, self.hyperedge_weight, self.incidence_weight
-        landing = self.is_head if edvw is None else edvw > 0
-        needed = [] if landing is None else [landing]
-        if self.is_head is not None:
-            needed = [needed[0] & self.is_head, ~self.is_head]
-        masks = [] if weight is None or self._at_zero == "opened" else [weight > 0]
-        masks += [layout.total(mask.float(), "hyperedge") > 0 for mask in needed if not _all(mask)]
-        if all(map(_all, masks)):
-            return layout
-        used = torch.stack(masks).all(0).index_select(0, layout.hyperedge)
-        return layout if _all(used) else layout.where(used)
+    def _counted(self) -> Wiring:
+        if not self._has_zeros and self._role is None:
+            return self.wiring
+        can_enter = can_leave = self.wiring.used
+        if (is_head := self.is_head) is not None:
+            can_enter, can_leave = ~is_head, is_head
+        if self._incidence_weight is not None:
+            can_leave = can_leave & (self._incidence_weight > 0)
+        counts = sum_by(can_leave.float(), self.wiring.col, self.num_edges) > 0
+        if is_head is not None:
+            counts = counts & (sum_by(can_enter.float(), self.wiring.col, self.num_edges) > 0)
+        if self._hyperedge_weight is not None and self._at_zero != "opened":
+            counts = counts & (self._hyperedge_weight > 0)
+        used = take(counts, self.wiring.col)
+        if not modes.is_plain() and arrays.are_equal([(used, self._likely_counted.used)]):
+            return self._likely_counted
+        return self.wiring.where(used)
 
-    def derived(self, build: Callable[..., T], **settings: Any) -> T:
+    def derived(self, build: Callable[..., T], **settings: object) -> T:
         """``build(self, **settings)``, kept for the next call with the same arguments.
 
         Use it for whatever a layer computes from the hypergraph alone. The last few results are
-        kept, unless they depend on a parameter. ``build`` should be a named function, and its
-        result must not be edited.
+        kept, unless they could depend on a parameter. ``build`` should be a named function, and
+        its result must not be edited.
         """
         if self._follows or modes.is_plain():
-            return build(self._current(), **settings)
-        return self._kept.get(build, self, settings)
+            return build(self.now(), **settings)
+        return self._derived.get(build, self, settings)
+
+    def as_operator(self, kind: type[Kind], required: Settings, preferred: Settings) -> Kind:
+        """Its operator of that kind. Settings that are not required are as preferred."""
+        return self.derived(kind.from_incidence, **{**preferred, **required})  # type: ignore[attr-defined]
+
+    def holds(self, index: Tensor, *given: Tensor | None) -> bool:
+        """Whether it has these ids, and those of these weights, EDVW and roles that are given."""
+        pairs = [(index[0], self.wiring.row), (index[1], self.wiring.col)]
+        for tensor, own in zip(given, (self._hyperedge_weight, self._incidence_weight, self._role)):
+            if tensor is not None and own is not None:
+                pairs.append((tensor, own))
+        return arrays.are_equal(pairs)
+
+    def following(self, hyperedge_weight: Tensor | None, incidence_weight: Tensor | None) -> Self:
+        """With those weights that are given in place of its own, read anew at each use."""
+        weights = {"_hyperedge_weight": hyperedge_weight, "_incidence_weight": incidence_weight}
+        given = {name: weight for name, weight in weights.items() if weight is not None}
+        return self._with(**given, is_learned=True, _follows=True, _likely_counted=self._counted)
 
     def reweighted(
         self, hyperedge_weight: Tensor | None = None, incidence_weight: Tensor | None = None
     ) -> "Incidence":
         """The same incidences with other weights, at their present values. Gradients reach them."""
-        checks.check_weights(hyperedge_weight, "hyperedge_weight", self.num_edges, "hyperedge")
-        checks.check_weights(incidence_weight, "incidence_weight", self.num_incidences, "incidence")
+        counts = self.num_edges, self.num_incidences
+        has_zeros = checks.check_weights(hyperedge_weight, incidence_weight, counts)
+        weight, edvw = _copy(hyperedge_weight), _copy(incidence_weight)
         return self._with(
-            hyperedge_weight=None if hyperedge_weight is None else hyperedge_weight.clone(),
-            incidence_weight=None if incidence_weight is None else incidence_weight.clone(),
+            is_learned=is_learned(weight) or is_learned(edvw),
+            _hyperedge_weight=weight,
+            _incidence_weight=edvw,
+            _has_zeros=has_zeros,
             _follows=False,
+            _likely_counted=self._likely_counted if self._follows else self._counted,
         )
 
     def undirected(self) -> "Incidence":
         """The same hypergraph without roles."""
-        return self if self.is_head is None else self._undirected
+        return self if self._role is None else self._undirected
 
     @lazy
     def _undirected(self) -> "Incidence":
-        return self._with(is_head=None)
+        return self._with(_role=None, _likely_counted=self.wiring)
 
     def opened(self) -> "Incidence":
         """The same hypergraph, in which a hyperedge whose learned weight is 0 is not ignored.
@@ -365,58 +422,107 @@ class Incidence:
         Such a weight then gets a gradient, so a gate that has closed can open again. Use it in a
         layer whose messages to nodes are in proportion to :attr:`entry_weight`.
         """
-        weight = self.hyperedge_weight
-        if self._at_zero != "ignored" or weight is None or not _is_learned(weight):
+        if self._at_zero != "ignored" or not is_learned(self._hyperedge_weight):
             return self
-        return self if _all(weight > 0) else self._current()._opened
+        now = self.now()
+        return now._opened if now._has_zeros else now
 
     @lazy
     def _opened(self) -> "Incidence":
         return self._with(_at_zero="opened")
 
+    @property
+    def is_opened(self) -> bool:
+        return self._at_zero == "opened"
+
     def sealed(self) -> "Incidence":
         """The same hypergraph, on which :meth:`opened` has no effect."""
-        weight = self.hyperedge_weight
-        return self._with(_at_zero="sealed") if _is_learned(weight) else self
+        return self._with(_at_zero="sealed") if is_learned(self._hyperedge_weight) else self
 
     def compact(self) -> "Incidence":
         """The same hypergraph, with its hyperedges renumbered if most ids are unused."""
-        if modes.is_plain() or self.num_edges <= 2 * self.num_incidences + _FEW_UNUSED_IDS:
+        if modes.is_plain() or not checks.is_mostly_unused(self.num_edges, len(self.wiring.row)):
             return self
         return self.derived(Incidence._renumbered)
 
     def _renumbered(self) -> "Incidence":
-        layout, weight = self.layout.renumbered(), self.hyperedge_weight
-        weight = None if weight is None else weight[layout.labels]
-        return self._with(layout=layout, hyperedge_weight=weight)
+        given_ids, ids = self.wiring.col.unique(return_inverse=True)
+        wiring = Wiring.between(self.wiring.row, ids.int(), (self.num_nodes, len(given_ids)))
+        weight = self._hyperedge_weight
+        return self._with(
+            wiring=wiring,
+            _likely_counted=wiring,
+            _hyperedge_weight=None if weight is None else weight[given_ids],
+            _given_ids=given_ids,
+        )
+
+    def given_ids(self, hyperedges: Tensor) -> Tensor:
+        """The ids that these hyperedges had before :meth:`compact`."""
+        return hyperedges if self._given_ids is None else self._given_ids[hyperedges]
 
     def merged(self) -> tuple["Incidence", Tensor]:
         """One incidence per (node, hyperedge, role), and which of them each given one became.
 
         The EDVW of repeats add up, in double precision, and missing EDVW are 1.
         """
-        layout, is_head, slot = self.layout.distinct(self.is_head)
-        edvw = torch.ones_like(layout.node, dtype=modes.widest_float(slot))
-        if self.incidence_weight is not None:
-            edvw = sum_by(self.incidence_weight.to(edvw.dtype), slot, len(edvw))
-        return self._with(layout=layout, is_head=is_head, incidence_weight=edvw), slot
+        now = self.now()
+        by_role = now.by_role(now.wiring)
+        node, hyperedge, role = by_role.pattern.row, by_role.pattern.col, None
+        if now._role is not None:
+            hyperedge, role = hyperedge // 2, (2 * (hyperedge % 2) - 1).to(torch.int8)
+        edvw = torch.ones_like(node, dtype=modes.widest_float(node))
+        if now._incidence_weight is not None:
+            edvw = by_role.merge(now._incidence_weight.to(edvw.dtype))
+        wiring = Wiring.between(node, hyperedge, now.wiring.shape)
+        merged = now._with(
+            wiring=wiring, _likely_counted=wiring, _role=role, _incidence_weight=edvw
+        )
+        return merged, by_role.slot.clone()
+
+    def by_role(self, wiring: Wiring) -> Wiring:
+        """One of its wirings, with two columns per hyperedge if it is directed: tails, heads."""
+        if self._role is None:
+            return wiring
+
+        def split() -> Wiring:
+            column = 2 * wiring.col + (self._role == HEAD)
+            return Wiring(wiring.row, column, (self.num_nodes, 2 * self.num_edges), wiring.used)
+
+        return modes.attached(wiring, "by role", split)
+
+    def without_derived(self) -> "Incidence":
+        """A copy for a derived result to hold. Holding the original would keep both alive."""
+        other = self._with()
+        other.__dict__["_counted"] = self._counted
+        return other
 
     def to(self, device: torch.device | str) -> Self:
         """The hypergraph on another device."""
-        state = {name: moved(value, device) for name, value in self.__getstate__().items()}
-        return self._with(**state)
+        return moved(self, device)
 
     def __repr__(self) -> str:
         return (
             f"Incidence(num_nodes={self.num_nodes}, num_edges={self.num_edges}, "
-            f"num_incidences={self.num_incidences}, directed={self.is_head is not None})"
+            f"num_incidences={self.num_incidences}, directed={self._role is not None})"
         )
 
 
-def _is_learned(weight: Tensor | None) -> bool:
-    return weight is not None and (weight.requires_grad or modes.carries_derivatives(weight))
+_FIELDS = [field.name for field in fields(Incidence)]
 
 
-def _all(mask: Tensor) -> bool:
-    """Whether the mask is known to hold everywhere. A tracer may not look."""
-    return not modes.is_plain() and bool(mask.all())
+def per_row(values: Tensor, like: Tensor) -> Tensor:
+    """A vector in a shape that multiplies each row of ``like``."""
+    return values.view(-1, *[1] * (like.dim() - 1))
+
+
+def _copy(tensor: Tensor | None) -> Tensor | None:
+    return None if tensor is None else tensor.clone()
+
+
+def _copy_unless_learned(weight: Tensor | None) -> Tensor | None:
+    return weight if weight is None or is_learned(weight) else weight.clone()
+
+
+def _hop_along(wiring: Wiring, to: Side, weight: Tensor) -> Hop:
+    weight = weight.flatten(1) if weight.dim() > 2 else weight
+    return Hop(wiring, weight, is_reversed=to == "hyperedge")

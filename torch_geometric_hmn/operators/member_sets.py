@@ -28,8 +28,9 @@ class MemberSets:
     @staticmethod
     def of(incidence: Incidence) -> tuple["MemberSets", np.ndarray]:
         """The sets, and which of their members each incidence became."""
-        layout, shape = incidence.layout, (incidence.num_edges, incidence.num_nodes)
-        ptr, _, node, slot = map(array, coalesce(layout.hyperedge.cpu(), layout.node.cpu(), shape))
+        wiring, shape = incidence.wiring, (incidence.num_edges, incidence.num_nodes)
+        entries = wiring.col.cpu(), wiring.row.cpu(), wiring.used.cpu()
+        ptr, _, node, slot = map(array, coalesce(*entries, shape))
         role = np.full(len(node), IS_BOTH if incidence.is_head is None else 0, np.uint8)
         if incidence.is_head is not None:
             is_head = array(incidence.is_head)
@@ -86,7 +87,7 @@ class MemberSets:
     @cached_property
     def keys(self) -> np.ndarray:
         """A 64-bit hash of each set's members and roles: the sum of the members' own."""
-        from torch_geometric_hmn.kernels.loops import set_loops
+        from torch_geometric_hmn.kernels.cpu import set_loops
 
         return set_loops.keys(self.ptr, self.node, self.role)
 
@@ -106,7 +107,7 @@ class MemberSets:
         self, rows: np.ndarray, kind: str, random: np.random.Generator
     ) -> tuple["MemberSets", np.ndarray]:
         """A changed copy of each of these sets, and whether it is false: none of the sets."""
-        from torch_geometric_hmn.kernels.loops import set_loops
+        from torch_geometric_hmn.kernels.cpu import set_loops
 
         chosen = self[rows]
         if kind == "reversed":

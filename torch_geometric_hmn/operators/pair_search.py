@@ -1,47 +1,33 @@
-"""Finds the pairs of nodes that an operator stores, or refuses if they would not fit."""
+"""Finds entries of ``A B^T`` for two ``[N, M]`` matrices, or refuses if they would not fit.
 
-from dataclasses import dataclass
-from typing import NamedTuple
+A and B are given by a value per incidence. With roles, two tails or two heads are no pair.
+"""
 
+from typing import TypeAlias
+
+import numpy as np
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.kernels import modes, overlaps
-from torch_geometric_hmn.kernels.modes import lazy
-from torch_geometric_hmn.kernels.overlaps import Partners
+from torch_geometric_hmn.kernels import arrays, modes, overlaps
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.kernels.segments import max_by, sum_by, take
-from torch_geometric_hmn.operators.hops import Layout
-from torch_geometric_hmn.utils.memory import bytes_available
-from torch_geometric_hmn.utils.options import Option, OptionError
+from torch_geometric_hmn.kernels.wiring import Wiring
+from torch_geometric_hmn.operators.incidence import Incidence
+from torch_geometric_hmn.utils.memory import OperatorTooLargeError, bytes_available
+from torch_geometric_hmn.utils.options import Option
+
+# Sorted pairs (u, v), with a matrix's entries at (u, v) and at (v, u).
+Found: TypeAlias = tuple[Pattern, Tensor, Tensor]
 
 # At the peak of building an operator and taking one training step with a learned Q.
 _NUMBERS_PER_ENTRY = 20
 _MAX_ENTRIES = 2**31 - 1
 _ALWAYS_FITS = 10**6
-# Multiplying out must pay for itself within a short training run.
-_MAX_STEPS_PER_MEMBERSHIP = 2000
-
-
-class Entries(NamedTuple):
-    """Sorted pairs ``(u, v)``, with a matrix's entries at ``(u, v)`` and at ``(v, u)``."""
-
-    pattern: Pattern
-    forward: Tensor
-    backward: Tensor
-
-
-class OperatorTooLargeError(OptionError, MemoryError):
-    """An operator would not fit in memory. Raised before anything large is allocated."""
-
-
-def require_values() -> None:
-    if modes.is_traced():
-        raise ValueError(
-            "Which pairs of nodes carry a phase depends on the hypergraph's values, so their "
-            "search cannot be traced or exported. Build MagneticOperator.from_incidence(...) "
-            "first, and pass it in place of hyperedge_index."
-        )
+# Listing the pairs must pay for itself within a short training run.
+_MAX_PATHS_PER_MEMBERSHIP = 2000
+# A device holds all paths at once, in about 60 bytes each. Past this, the host searches.
+_MAX_PATHS_ON_DEVICE = 1 << 24
 
 
 def bytes_needed(num_entries: int, dtype: torch.dtype) -> int:
@@ -55,125 +41,173 @@ def most_entries(wanted: int, dtype: torch.dtype, device: torch.device) -> int:
     return min(bytes_available(device) // bytes_needed(1, dtype), _MAX_ENTRIES)
 
 
-def _refuse_if_too_large(partners: Partners, dtype: torch.dtype, cap: int | None = None) -> None:
-    count = partners.at_most() if cap is None else min(cap, partners.at_most())
-    most = most_entries(count, dtype, partners.member.device)
-    if count <= most or (count := min(count, partners.estimate())) <= most:
-        return
-    available = bytes_available(partners.member.device)
-    kind = "exact" if cap is None else "bounded"
-    bounded = (
-        "Pass ",
-        Option("tolerance", 0.01),
-        " for the bounded operator, which is linear in size",
+def _factors(incidence: Incidence) -> tuple[Wiring, Pattern, Pattern, Tensor]:
+    """Two patterns whose product has the pairs: nodes by groups, and groups by their members.
+
+    Also returns the wiring of which the first lists the entries, and the second's order of them.
+    A group is a hyperedge or, with roles, one side of it. A node pairs with the other side.
+    """
+    counted = incidence.counted
+    sides = incidence.by_role(counted)
+    own = sides.pattern
+    left = own if sides is counted else Pattern(own.ptr, own.col ^ 1, own.num_cols)
+    return sides, left, *own.transposed
+
+
+def require_values() -> None:
+    if modes.is_traced():
+        raise ValueError(
+            "Which pairs of nodes carry a phase depends on the hypergraph's values, so their "
+            "search cannot be traced or exported. Build MagneticOperator.from_incidence(...) "
+            "first, and pass it in place of hyperedge_index."
+        )
+
+
+def estimate_pairs(incidence: Incidence) -> int:
+    """About how many pairs :func:`all_pairs` would find."""
+    _, left, right, _ = _factors(incidence)
+    return overlaps.estimate_entries(left, right, overlaps.paths_per_row(left, right))
+
+
+def count_if_quick(incidence: Incidence) -> int | None:
+    """:func:`estimate_pairs`, unless listing them would be slow or not fit. For the CPU."""
+    require_values()
+    _, left, right, _ = _factors(incidence)
+    paths = overlaps.paths_per_row(left, right)
+    if paths.sum() > _MAX_PATHS_PER_MEMBERSHIP * left.num_entries:
+        return None
+    count = overlaps.estimate_entries(left, right, paths)
+    return count if count <= most_entries(count, incidence.dtype, incidence.device) else None
+
+
+def all_pairs(incidence: Incidence, a: Tensor, b: Tensor) -> Found:
+    """Every connected pair."""
+    require_values()
+    dtype, is_symmetric = incidence.dtype, a is b
+    if (listed := paths_on_device(incidence)) is not None:
+        paths, first, second = listed
+        pattern = paths.pattern
+        products = take(a.to(dtype), first) * take(b.to(dtype), second)
+        forward = sum_by(products, paths.slot, pattern.num_entries)
+        return pattern, forward, take(forward, pattern.transposed[1])
+
+    sides, left, right, order = _factors(incidence)
+    counts = overlaps.paths_per_row(left, right)
+    _refuse_if_too_large(incidence, left, right, counts)
+    of_a = sides.merge(a.detach()).to(dtype)
+    of_b = of_a if is_symmetric else sides.merge(b.detach()).to(dtype)
+    pattern, values = overlaps.product((left, of_a), (right, take(of_b, order)), counts)
+    # The pattern is symmetric, so transposing it sorts it and mirrors the values.
+    is_sorted = overlaps.comes_sorted(counts)
+    if not is_sorted:
+        pattern, order = pattern.transposed
+        values = take(values, order)
+    mirrored = values if is_symmetric else take(values, pattern.transposed[1])
+    known = (values, mirrored) if is_sorted else (mirrored, values)
+    if not (modes.is_transformed() or incidence.is_learned):
+        return pattern, *known
+    return entries_at(incidence, a.to(dtype), b.to(dtype), pattern, known)
+
+
+def paths_on_device(incidence: Incidence) -> tuple[Wiring, Tensor, Tensor] | None:
+    """Each path from a node through a hyperedge to a node, and its two incidences.
+
+    None on the CPU, whose loops are faster, and where there are too many paths.
+    """
+    if incidence.wiring.row.is_cpu:
+        return None
+    counted = incidence.counted
+    sides = incidence.by_role(counted)
+
+    def listed() -> tuple[Wiring, Tensor, Tensor] | None:
+        num_groups = sides.shape[1]
+        ptr, order = arrays.group(torch.where(sides.used, sides.col, num_groups), num_groups + 1)
+        partners = sides.col if sides is counted else sides.col ^ 1
+        sizes = take(ptr.diff(), partners).long() * sides.used
+        count = int(sizes.sum())
+        if count > _MAX_PATHS_ON_DEVICE:
+            return None
+        first = torch.repeat_interleave(sizes, output_size=count)
+        shift = take(ptr, partners) - (sizes.cumsum(0) - sizes)
+        second = take(order, torch.arange(count, device=first.device) + take(shift, first))
+        shape = incidence.num_nodes, incidence.num_nodes
+        return Wiring.between(take(sides.row, first), take(sides.row, second), shape), first, second
+
+    # Learned weights change only the entries, so then the paths are worth their memory.
+    return modes.attached(sides, "paths", listed) if incidence.is_learned else listed()
+
+
+def entries_at(
+    incidence: Incidence,
+    a: Tensor,
+    b: Tensor,
+    pairs: Pattern,
+    known: tuple[Tensor, Tensor] | None = None,
+) -> Found:
+    """The entries of sorted pairs that come both ways. ``known`` ones only gain their gradient."""
+    counted = incidence.counted
+    return pairs, *overlaps.entries(
+        counted.pattern, counted.merge(a), counted.merge(b), pairs, known
     )
-    remedy = bounded if cap is None else ("Raise ", Option("tolerance"))
+
+
+def asymmetric_pairs(incidence: Incidence, a: Tensor, b: Tensor, least: float) -> Found:
+    """The pairs with ``|P_uv - P_vu| > least``, for row-stochastic ``A`` and ``B^T``.
+
+    One of the two then exceeds ``least``. A hyperedge has at most ``2 / least`` members whose
+    B is ``least / 2`` or more, and the others add less than ``least / 2`` to any entry of P,
+    so accumulating the heavy members alone finds every candidate without forming P.
+    """
+    require_values()
+    counted, num_nodes = incidence.counted, incidence.num_nodes
+    memberships = counted.pattern
+    of_a, of_b = counted.merge(a.detach()), counted.merge(b.detach())
+    node, hyperedge = memberships.row, memberships.col
+
+    is_heavy = of_b >= least / 2
+    heavy = is_heavy.nonzero().view(-1)
+    shape = memberships.num_cols, num_nodes
+    right, order = Pattern.from_entries(hyperedge[heavy], node[heavy], shape)
+    left, entering = memberships.where(of_a > 0)
+    counts = overlaps.paths_per_row(left, right)
+    _refuse_if_too_large(incidence, left, right, counts, cap=int(2 * num_nodes / least))
+
+    largest_light = take(max_by(of_b * ~is_heavy, hyperedge, memberships.num_cols), hyperedge)
+    light_bound = sum_by(of_a * largest_light, node, num_nodes)
+    floor = least * (1 - 1e-6) - light_bound  # the margin keeps rounding from losing a pair
+    factors = (left, take(of_a, entering)), (right, of_b[heavy[order]])
+    candidates, _ = overlaps.product(*factors, counts, floor)
+
+    uv, vu = overlaps.look_up(memberships, of_a, of_b, candidates)
+    kept = (uv - vu > least).nonzero().view(-1).int()  # each pair once, from its stronger side
+    u, v, uv, vu = (take(x, kept) for x in (candidates.row, candidates.col, uv, vu))
+    pairs, order = Pattern.sorted(torch.cat([u, v]), torch.cat([v, u]), (num_nodes, num_nodes))
+    known = take(torch.cat([uv, vu]), order), take(torch.cat([vu, uv]), order)
+    if not (modes.is_transformed() or incidence.is_learned):
+        return pairs, *known
+    return entries_at(incidence, a, b, pairs, known)
+
+
+def _refuse_if_too_large(
+    incidence: Incidence, left: Pattern, right: Pattern, paths: np.ndarray, cap: int | None = None
+) -> None:
+    count = overlaps.most_entries(paths)
+    count = count if cap is None else min(cap, count)
+    most = most_entries(count, incidence.dtype, incidence.device)
+    if count > most:
+        count = min(count, overlaps.estimate_entries(left, right, paths))
+    if count <= most:
+        return
+    remedy: tuple[str | Option, ...] = "Raise ", Option("tolerance")
+    if cap is None:
+        linear = " for the bounded operator, which is linear in size"
+        remedy = "Pass ", Option("tolerance", 0.01), linear
+    needed = bytes_needed(count, incidence.dtype) / 2**30
+    available = bytes_available(incidence.device) / 2**30
     raise OperatorTooLargeError(
-        f"The {kind} operator would store about {count:,} pairs of nodes and need about "
-        f"{bytes_needed(count, dtype) / 2**30:,.1f} GiB, but {available / 2**30:,.1f} GiB are "
-        f"free (and the limit is {_MAX_ENTRIES:,} pairs). ",
+        f"The {'exact' if cap is None else 'bounded'} operator would store about {count:,} pairs "
+        f"of nodes and need about {needed:,.1f} GiB, but {available:,.1f} GiB are free (and the "
+        f"limit is {_MAX_ENTRIES:,} pairs). ",
         *remedy,
         ", or drop the largest hyperedges, or train on batches from HypergraphNeighborLoader.",
     )
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class PairSearch:
-    """Finds entries of ``A B^T``.
-
-    Args:
-        layout: The incidences.
-        a: A's value at each entry of ``layout.pattern``.
-        b: Likewise for B.
-        is_head: Per incidence, if there are roles. Two tails, or two heads, are then no pair.
-        dtype: What the entries will be stored in.
-    """
-
-    layout: Layout
-    a: Tensor
-    b: Tensor
-    is_head: Tensor | None
-    dtype: torch.dtype
-
-    @lazy
-    def _partners(self) -> tuple[Partners, Tensor]:
-        """Who pairs with whom, and the membership behind each of ``Partners.member``."""
-        pattern, hyperedge = self.layout.pattern, self.layout.pattern.col
-        if self.is_head is None:
-            members, order = pattern.transposed
-            begin, end = take(members.ptr, hyperedge), take(members.ptr[1:], hyperedge)
-            return Partners(pattern, begin, end, members.col), order
-        # Each hyperedge lists its tails, then those that are both, then its heads.
-        heads, tails = (self.layout.merge(side.int()) > 0 for side in (self.is_head, ~self.is_head))
-        rank = 1 + heads.int() - tails.int()
-        shape = 3 * pattern.num_cols, pattern.num_rows
-        members, order = Pattern.from_entries(3 * hyperedge + rank, pattern.row, shape)
-        begin = members.ptr[3 * hyperedge + (rank == 0)]
-        end = members.ptr[3 * hyperedge + 3 - (rank == 2).int()]
-        return Partners(pattern, begin, end, members.col), order
-
-    @property
-    def partners(self) -> Partners:
-        return self._partners[0]
-
-    @property
-    def cost_of_hops(self) -> int:
-        """In stored entries: each membership is read twice, and each hyperedge's row is too."""
-        return 2 * (len(self.a) + self.layout.num_edges)
-
-    def has_fewer_pairs_than(self, count: float) -> bool:
-        """Whether :meth:`all_pairs` is quick, and finds about ``count`` pairs or fewer."""
-        partners = self.partners
-        if partners.work.sum() > _MAX_STEPS_PER_MEMBERSHIP * len(self.a):
-            return False
-        found = partners.at_most() if partners.at_most() < count else partners.estimate()
-        return found < count and found <= most_entries(found, self.dtype, self.a.device)
-
-    def all_pairs(self) -> Entries:
-        """Every connected pair."""
-        partners, order = self._partners
-        _refuse_if_too_large(partners, self.dtype)
-        symmetric = self.a is self.b
-        a = self.a.to(self.dtype)
-        b = a if symmetric else self.b.to(self.dtype)
-        pattern, values = partners.product(a.detach(), take(b.detach(), order))
-        # The pattern is symmetric, so transposing it sorts it and mirrors the values.
-        if not partners.is_dense:
-            pattern, order = pattern.transposed
-            values = take(values, order)
-        mirrored = values if symmetric else take(values, pattern.transposed[1])
-        known = (values, mirrored) if partners.is_dense else (mirrored, values)
-        return Entries(pattern, *overlaps.entries(self.layout.pattern, a, b, pattern, known))
-
-    def entries_at(self, pairs: Pattern) -> Entries:
-        """The entries of these pairs, which are sorted and come both ways."""
-        return Entries(pairs, *overlaps.entries(self.layout.pattern, self.a, self.b, pairs))
-
-    def asymmetric_pairs(self, least: float) -> Entries:
-        """The pairs with ``|P_uv - P_vu| > least``, for row-stochastic ``A`` and ``B^T``.
-
-        One of the two then exceeds ``least``. A hyperedge has at most ``2 / least`` members whose
-        B is ``least / 2`` or more, and the others add less than ``least / 2`` to any entry of P,
-        so accumulating the heavy members alone finds every candidate without forming P.
-        """
-        pattern, a, b = self.layout.pattern, self.a.detach(), self.b.detach()
-        num_nodes, hyperedge, is_heavy = pattern.num_rows, pattern.col, b >= least / 2
-        heavy = is_heavy.nonzero().view(-1)
-        shape = pattern.num_cols, num_nodes
-        members, order = Pattern.from_entries(hyperedge[heavy], pattern.row[heavy], shape)
-        begin = take(members.ptr, hyperedge)
-        end = torch.where(a > 0, take(members.ptr[1:], hyperedge), begin)
-        partners = Partners(pattern, begin, end, members.col)
-        _refuse_if_too_large(partners, self.dtype, cap=int(2 * num_nodes / least))
-
-        largest_light = take(max_by(b * ~is_heavy, hyperedge, pattern.num_cols), hyperedge)
-        light_bound = sum_by(a * largest_light, pattern.row, num_nodes)
-        floor = least * (1 - 1e-6) - light_bound  # the margin keeps rounding from losing a pair
-        candidates, _ = partners.product(a, b[heavy[order]], floor)
-
-        uv, vu = overlaps.look_up(pattern, a, b, candidates)
-        kept = (uv - vu > least).nonzero().view(-1).int()  # each pair once, from its stronger side
-        u, v, uv, vu = (take(x, kept) for x in (candidates.row, candidates.col, uv, vu))
-        pairs, order = Pattern.sorted(torch.cat([u, v]), torch.cat([v, u]), (num_nodes, num_nodes))
-        known = take(torch.cat([uv, vu]), order), take(torch.cat([vu, uv]), order)
-        return Entries(pairs, *overlaps.entries(pattern, self.a, self.b, pairs, known))

@@ -6,13 +6,15 @@ from typing import Unpack
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.kernels.modes import builder
-from torch_geometric_hmn.kernels.segments import inverse_power
-from torch_geometric_hmn.operators.base import Hops, Operator
+from torch_geometric_hmn.kernels.modes import attached, builder
+from torch_geometric_hmn.kernels.segments import inverse_power, normalized_by, sum_by, take
+from torch_geometric_hmn.operators import pair_search
 from torch_geometric_hmn.operators.checks import IndexLike, WholeStructure
-from torch_geometric_hmn.operators.hops import Layout
+from torch_geometric_hmn.operators.hop import Hop
 from torch_geometric_hmn.operators.incidence import Incidence
-from torch_geometric_hmn.operators.pair_search import PairSearch, bytes_needed, require_values
+from torch_geometric_hmn.operators.operator import Operator
+from torch_geometric_hmn.operators.pair_search import Found
+from torch_geometric_hmn.operators.term import Term
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,20 +26,14 @@ class Walk:
     hyperedge from a tail and leaves it at a head. Build it with :meth:`from_incidence`.
 
     Args:
-        layout: The incidences.
+        incidence: The hypergraph.
         pick_hyperedge: Per incidence, its part of A, in double precision.
         pick_node: Per incidence, its part of B, likewise.
-        is_head: Per incidence, if the hypergraph is directed.
-        hyperedge_weight: Per hyperedge, if given.
-        dtype: What operators are stored in.
     """
 
-    layout: Layout
+    incidence: Incidence
     pick_hyperedge: Tensor
     pick_node: Tensor
-    is_head: Tensor | None
-    hyperedge_weight: Tensor | None
-    dtype: torch.dtype
 
     @staticmethod
     @builder
@@ -47,51 +43,75 @@ class Walk:
         **structure: Unpack[WholeStructure],
     ) -> "Walk":
         """Builds the walk from an :class:`Incidence`, or from the arguments of one."""
-        incidence = Incidence.of(hyperedge_index, hyperedge_weight, **structure).compact().opened()
-        return Walk(
-            incidence.counted,
-            incidence.normalized(incidence.entry_weight, "node"),
-            incidence.normalized(incidence.edvw, "hyperedge"),
-            incidence.is_head,
-            incidence.hyperedge_weight,
-            incidence.dtype,
-        )
+        return Walk.on(Incidence.of(hyperedge_index, hyperedge_weight, **structure))
+
+    @staticmethod
+    def on(incidence: Incidence) -> "Walk":
+        incidence = incidence.compact().opened()
+        wiring = incidence.wiring
+        num_nodes, num_edges = wiring.shape
+        if incidence.is_learned and incidence.hyperedge_weight is None:
+            # Only the EDVW are learned, so a node picks its hyperedges alike at every step.
+            name = f"picks, directed={incidence.is_head is not None}"
+            pick_hyperedge = attached(
+                incidence.counted,
+                name,
+                lambda: incidence.normalized(incidence.entry_weight, "node"),
+            )
+        else:
+            pick_hyperedge = normalized_by(incidence.entry_weight, wiring.row, num_nodes)
+        pick_node = normalized_by(incidence.edvw, wiring.col, num_edges)
+        return Walk(incidence.without_derived(), pick_hyperedge, pick_node)
 
     @property
     def num_nodes(self) -> int:
-        return self.layout.num_nodes
+        return self.incidence.num_nodes
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """What operators are stored in."""
+        return self.incidence.dtype
 
     def symmetric_degree(self) -> Tensor:
         """The row sums of ``(P + P.T) / 2``, without forming P."""
-        return self.layout.total(self.pick_hyperedge + self.arrivals(), "node") / 2
+        return self._at_nodes(self.pick_hyperedge + self.arrivals()) / 2
 
     def symmetric_scale(self) -> Tensor:
         """``Ds^-1/2``, with 0 for a node in no hyperedge."""
         return inverse_power(self.symmetric_degree(), 0.5)
 
+    def entry_scale(self) -> Tensor:
+        """``(2 Ds)^-1/2``. On both sides of ``P + P.T`` it gives S."""
+        return inverse_power(self._at_nodes(self.pick_hyperedge + self.arrivals()), 0.5)
+
     def arrivals(self) -> Tensor:
         """Per incidence, its part of its node's column sum in P."""
-        entering = self.layout.total(self.pick_hyperedge, "hyperedge")
-        return self.pick_node * self.layout.lift(entering, "hyperedge")
+        wiring = self.incidence.wiring
+        entering = sum_by(self.pick_hyperedge, wiring.col, wiring.shape[1])
+        return self.pick_node * take(entering, wiring.col)
+
+    def _at_nodes(self, values: Tensor) -> Tensor:
+        wiring = self.incidence.wiring
+        return sum_by(values, wiring.row, wiring.shape[0])
 
     def operator(self) -> Operator:
         """P as two hops: ``walk.operator() @ x`` is ``P @ x`` at a cost linear in I."""
-        a, b = (self.layout.hop(p.to(self.dtype)) for p in (self.pick_hyperedge, self.pick_node))
-        return Operator(Hops(b.reversed(), a, symmetric=False), None)
+        counted = self.incidence.counted
+        gather = Hop(counted, self.pick_node.to(self.dtype), is_reversed=True)
+        spread = Hop(counted, self.pick_hyperedge.to(self.dtype))
+        return Operator(terms=(Term((gather, spread), is_real=True),), is_hermitian=False)
 
-    def search(self) -> PairSearch:
-        """What finds the entries of P."""
-        require_values()
-        a, b = self.layout.merge(self.pick_hyperedge), self.layout.merge(self.pick_node)
-        return PairSearch(self.layout, a, b, self.is_head, self.dtype)
+    def entries(self) -> Found:
+        """Every connected pair ``(u, v)``, with P at ``(u, v)`` and at ``(v, u)``."""
+        return pair_search.all_pairs(self.incidence, self.pick_hyperedge, self.pick_node)
 
     def transition(self) -> tuple[Tensor, Tensor]:
         """P's positive entries: a sorted ``[2, E]`` index, from above to, and the probabilities."""
-        pattern, forward, _ = self.search().all_pairs()
+        pattern, forward, _ = self.entries()
         positive = forward > 0
         return pattern.index()[:, positive], forward[positive]
 
     def exact_cost(self) -> tuple[int, int]:
         """About how many entries the exact magnetic operator has, and the bytes to train on it."""
-        count = self.search().partners.estimate()
-        return count, bytes_needed(count, self.dtype)
+        count = pair_search.estimate_pairs(self.incidence)
+        return count, pair_search.bytes_needed(count, self.dtype)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from torch_geometric_hmn.kernels.loops.jit import kernel
+from torch_geometric_hmn.kernels.cpu.jit import kernel
 
 Array = np.ndarray
 

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.kernels import threads
 from torch_geometric_hmn.kernels.arrays import array
+from torch_geometric_hmn.kernels.cpu import threads
 from torch_geometric_hmn.operators import Incidence
 from torch_geometric_hmn.operators.member_sets import MemberSets
 from torch_geometric_hmn.predictor import loops

@@ -35,8 +35,8 @@ from typing import Any
 
 import numpy as np
 
-from torch_geometric_hmn.kernels.loops.jit import kernel
-from torch_geometric_hmn.kernels.loops.lanes import prefetch_item
+from torch_geometric_hmn.kernels.cpu.jit import kernel
+from torch_geometric_hmn.kernels.cpu.lanes import prefetch_item
 
 Array = np.ndarray
 

@@ -43,7 +43,7 @@ class CliqueExpansion(HypergraphTransform):
         elif merged.is_head is None:
             leaving = leaving * arriving
         tails, heads = (
-            scipy_matrix(merged.layout.node, merged.layout.hyperedge, values.to(data.dtype), shape)
+            scipy_matrix(merged.wiring.row, merged.wiring.col, values.to(data.dtype), shape)
             for values in (leaving, arriving)
         )
         tails.eliminate_zeros()

@@ -5,7 +5,7 @@ import torch
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.storage import STRUCTURE_KEYS
 from torch_geometric_hmn.operators import Incidence, MagneticOperator, eigenpairs
-from torch_geometric_hmn.operators.magnetic import check_settings
+from torch_geometric_hmn.operators.magnetic.settings import check_settings
 from torch_geometric_hmn.transforms.base import HypergraphTransform
 from torch_geometric_hmn.transforms.batches import nodes_by_graph
 

@@ -36,7 +36,7 @@ class StdHyperedgeWeight(HypergraphTransform):
                 "DegreeEDVW first."
             )
         merged, count = data.incidence().merged()[0], data.num_hyperedges
-        hyperedge, edvw = merged.layout.hyperedge.long(), cast(Tensor, merged.incidence_weight)
+        hyperedge, edvw = merged.wiring.col.long(), cast(Tensor, merged.incidence_weight)
         if merged.is_head is not None:
             hyperedge, edvw = hyperedge[merged.is_head], edvw[merged.is_head]
         size = hyperedge.bincount(minlength=count).clamp(min=1)

@@ -7,6 +7,8 @@ from pathlib import Path
 import psutil
 import torch
 
+from torch_geometric_hmn.utils.options import OptionError
+
 _OWN_GROUPS, _GROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # Per version of cgroups: the files of the limit and of the usage, and the cache within that usage.
 _VERSION_2 = "memory.max", "memory.current", ("inactive_file", "active_file")
@@ -15,6 +17,10 @@ _VERSION_1 = (
     "memory.usage_in_bytes",
     ("total_inactive_file", "total_active_file"),
 )
+
+
+class OperatorTooLargeError(OptionError, MemoryError):
+    """An operator would not fit in memory. Raised before anything large is allocated."""
 
 
 def bytes_available(device: torch.device | str = "cpu") -> int:

@@ -16,7 +16,7 @@ from torch_geometric_hmn.hopfield.loops.cuts import (
     midway_below,
 )
 from torch_geometric_hmn.hopfield.loops.draws import uniform
-from torch_geometric_hmn.kernels.loops.jit import kernel
+from torch_geometric_hmn.kernels.cpu.jit import kernel
 
 # Of angles that tie the earliest wins, so the search starts from the neutral one.
 GRID = np.arctan(np.r_[np.geomspace(1, 200, 21), 1000, np.geomspace(1, 0.1, 6)[1:]])

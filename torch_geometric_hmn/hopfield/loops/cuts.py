@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from torch_geometric_hmn.kernels.loops.jit import kernel
+from torch_geometric_hmn.kernels.cpu.jit import kernel
 
 MIN_BINS, MAX_BINS = 64, 2**15
 # For counters that are passed on: numba compiles each callee once more for a literal 0.

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from torch_geometric_hmn.hopfield.loops.draws import shuffle
-from torch_geometric_hmn.kernels.loops.jit import kernel
+from torch_geometric_hmn.kernels.cpu.jit import kernel
 
 # The score of a labelled node whose field disagrees with its label.
 CLAMPED_SCORE = 1e-6

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from torch_geometric_hmn.kernels.loops.jit import kernel
+from torch_geometric_hmn.kernels.cpu.jit import kernel
 
 
 @kernel

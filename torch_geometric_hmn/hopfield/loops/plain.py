@@ -6,7 +6,7 @@ import numpy as np
 
 from torch_geometric_hmn.hopfield.loops.angles import fit_surface
 from torch_geometric_hmn.hopfield.loops.cuts import ZERO
-from torch_geometric_hmn.kernels.loops.jit import kernel
+from torch_geometric_hmn.kernels.cpu.jit import kernel
 
 
 @kernel

@@ -15,7 +15,7 @@ from torch_geometric_hmn.hopfield.recipe import (
     SAMPLE_PER_POSITIVE,
     SAMPLE_SIZE,
 )
-from torch_geometric_hmn.kernels.loops.jit import kernel
+from torch_geometric_hmn.kernels.cpu.jit import kernel
 
 _NODES_AT_ONCE = 128
 GOLDEN_RATIO = (5**0.5 - 1) / 2

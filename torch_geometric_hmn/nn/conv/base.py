@@ -1,20 +1,35 @@
 """The base of every hypergraph layer: message passing along hops."""
 
+import math
+from collections.abc import Hashable
 from functools import partial
-from typing import Any, Unpack
+from typing import Any, TypeVar, Unpack
 
 import torch
 from torch import Tensor
 
 from torch_geometric_hmn.kernels import modes
-from torch_geometric_hmn.kernels.memo import Memo
-from torch_geometric_hmn.kernels.messages import shifted
+from torch_geometric_hmn.kernels.messages import finished, in_parts
 from torch_geometric_hmn.nn.conv import explaining
-from torch_geometric_hmn.nn.conv.arguments import CheckedHypergraph, Hypergraph, as_hypergraph
+from torch_geometric_hmn.nn.conv.arguments import (
+    CheckedHypergraph,
+    Hypergraph,
+    as_hypergraph,
+    compiled_only_with_operator,
+)
 from torch_geometric_hmn.nn.conv.routes import TwoRoutes
-from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, is_unhooked, linear
+from torch_geometric_hmn.nn.linear import (
+    FeatureLinear,
+    NodeFeatures,
+    is_unhooked,
+    linear,
+)
 from torch_geometric_hmn.operators import Hop, Incidence, Operator, Structure
+from torch_geometric_hmn.operators.checks import count_heads
+from torch_geometric_hmn.operators.cost import Work
 from torch_geometric_hmn.operators.explained import explained_layers
+
+T = TypeVar("T")
 
 _CHANGED_WIDTH = (
     "The hop changed the size of the rows. To combine several aggregations, "
@@ -57,7 +72,18 @@ class HypergraphLayer(TwoRoutes):
                 "A hypergraph layer sends both ways and keeps its nodes in the first dimension, "
                 "so leave out 'flow' and 'node_dim'. To reverse a hypergraph, negate its roles."
             )
-        self.cached, self.fuse, self._cache = cached, self.fuse and fuse, Memo()
+        self.cached = cached
+        self.fuse = self.fuse and fuse
+        self.settings: dict[str, Any] = {}  # of its operator, as far as they were given
+        self._held: dict[Hashable, object] = {}
+
+    def __init_subclass__(cls, **kwargs: object) -> None:
+        super().__init_subclass__(**kwargs)
+        if "forward" in cls.__dict__:
+            cls.forward = compiled_only_with_operator(cls.forward)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**super().__getstate__(), "_held": {}}
 
     @property
     def explain(self) -> bool | None:
@@ -81,7 +107,7 @@ class HypergraphLayer(TwoRoutes):
         for child in self.children():
             if hasattr(child, "reset_parameters"):
                 child.reset_parameters()
-        self._cache = Memo()
+        self._held = {}
 
     def incidence(
         self,
@@ -115,15 +141,23 @@ class HypergraphLayer(TwoRoutes):
         **structure: Unpack[Structure],
     ) -> CheckedHypergraph:
         """Like :meth:`incidence`, for a layer that also takes operators and sampled pairs."""
-        cache = self._cache if self.cached else None
+        held = self._held if self.cached else None
         graph = as_hypergraph(
-            x, hyperedge_index, cache, hyperedge_weight=hyperedge_weight, **structure
+            x, hyperedge_index, held, hyperedge_weight=hyperedge_weight, **structure
         )
-        if isinstance(graph, Incidence) and not self._is_linear:
+        if isinstance(graph, Incidence) and graph.is_learned and not self._is_linear:
             graph = graph.sealed()
         if self._explain:
             explaining.show_inputs(self, x, graph)
         return graph
+
+    def hold(self, graph: CheckedHypergraph, derived: T) -> T:
+        """Returns what was derived from the hypergraph. A cached layer keeps it alive."""
+        is_fixed = isinstance(graph, Incidence) and not graph.is_learned
+        is_new = self._held.get("derived") is not derived
+        if self.cached and is_fixed and is_new and not modes.is_plain():
+            self._held["derived"] = derived
+        return derived
 
     def send(
         self,
@@ -147,46 +181,49 @@ class HypergraphLayer(TwoRoutes):
             add: Added to the result, within the same kernel.
             **kwargs: Whatever else :meth:`message`, ``aggregate`` or ``update`` asks for.
         """
-        if lin is not None and isinstance(x, Tensor) and self._maps_later(hop, x, lin):
+        if lin is not None and isinstance(x, Tensor) and self._maps_after(hop, x, lin):
             out = linear(hop.multiply(x), lin.weight)
             if lin.bias is not None:
                 out.addr_(hop.totals.to(out.dtype), lin.bias.to(out.dtype))
             return out if add is None else out + add
+
         rows: Any = x if lin is None else lin(x)
-        hop.check(rows)
-        if (mask := explaining.mask_of(self)) is not None:
+        _check_heads(rows, hop)
+        if self._explain and (mask := explaining.mask_of(self)) is not None:
             hop = hop.scaled(mask)
-        flat = rows.flatten(1) if rows.dim() > 1 else rows.unsqueeze(1)
-        base = None if add is None else _as_base(add, hop, rows)
+        flat = _flat(rows)
+        # The kernels do not broadcast.
+        plus = None if add is None else _flat(add.expand(hop.size[1], *rows.shape[1:]))
         if self.is_watched:
             out = self._propagate(hop, flat, 1.0, target, kwargs).flatten(1)
             if out.size(1) != flat.size(1) and (self.keeps_width or add is not None):
                 raise ValueError(_CHANGED_WIDTH)
-            out = out if base is None else out + base
+            out = out if plus is None else out + plus
         else:
-            out = hop.multiply(flat, base)
+            out = hop.multiply(flat, plus)
         keeps_shape = rows.dim() != 2 and out.size(1) == flat.size(1)
         return out.reshape(out.size(0), *rows.shape[1:]) if keeps_shape else out
 
-    def _maps_later(self, hop: Hop, x: Tensor, lin: FeatureLinear) -> bool:
+    def _maps_after(self, hop: Hop, x: Tensor, lin: FeatureLinear) -> bool:
         if x.dim() != 2 or hop.weight.dim() != 1 or not self.may_reorder(x, lin):
             return False
-        return hop.is_cheaper_unmapped(x.size(1), lin.out_channels)
+        given, mapped = Work(x.size(1), 1, 1, x.dtype), Work(lin.out_channels, 1, 1, x.dtype)
+        return Operator.of(hop).map_position(given, mapped, x.requires_grad) == "after"
 
     def send_through(
         self,
         operator: Operator,
         x: Tensor,
-        base: Tensor | None = None,
-        bias: Tensor | None = None,
+        plus: Tensor | None = None,
+        *,
         out_parts: int = 1,
         scale: float = 1.0,
     ) -> Tensor:
         """Makes all the hops of an operator. The arguments are those of ``Operator.multiply``."""
-        if (mask := explaining.mask_of(self)) is not None:
+        if self._explain and (mask := explaining.mask_of(self)) is not None:
             operator = operator.masked(mask)
-        if not self.is_watched:
-            return operator.multiply(x, base, bias, out_parts=out_parts, scale=scale)
+        if self._route() == "unseen":
+            return operator.multiply(x, plus, out_parts=out_parts, scale=scale)
         if not self._sums and not operator.is_one_sum:
             raise ValueError(
                 f"aggr={self.aggr!r} has no meaning for the bounded operator, a sum of two "
@@ -194,45 +231,49 @@ class HypergraphLayer(TwoRoutes):
                 "tolerance=0 and HypergraphNeighborLoader(..., subgraph=True)."
             )
         send = partial(self._operator_hop, x)
-        return operator.multiply(x, base, bias, out_parts=out_parts, scale=scale, send=send)
+        return operator.multiply(x, plus, out_parts=out_parts, scale=scale, send=send)
 
     def _operator_hop(
         self,
         nodes: Tensor,
         hop: Hop,
         x: Tensor,
-        base: Tensor | None,
-        bias: Tensor | None,
-        out_parts: int,
-        scale: float,
+        plus: Tensor | None = None,
+        *,
+        out_parts: int = 1,
+        scale: float = 1.0,
     ) -> Tensor:
-        """``hop.multiply`` through ``propagate``."""
-        fits = hop.to_nodes and (
-            nodes.size(-1) == x.size(-1) if hop.imag is not None else nodes.shape[1:] == x.shape[1:]
-        )
-        total = self._propagate(hop, x, scale, nodes if fits else None, {})
-        if total.shape[1:].numel() != (x.shape[1:].numel() if hop.imag is None else 2 * x.size(-1)):
+        """``hop.multiply`` through ``propagate``. ``nodes`` is the operator's input."""
+        row_shape: tuple[int, ...]
+        if hop.is_complex:
+            row_shape, is_alike = (2, x.size(-1)), nodes.size(-1) == x.size(-1)
+        else:
+            row_shape, is_alike = in_parts(x).shape[1:], nodes.shape[1:] == x.shape[1:]
+        target = nodes if is_alike and not hop.is_reversed else None
+        total = self._propagate(hop, x, scale, target, {})
+        if math.prod(total.shape[1:]) != math.prod(row_shape):
             raise ValueError(_CHANGED_WIDTH)
-        total = total.reshape(total.size(0), *x.shape[1:]) if hop.imag is None else total
-        return shifted(total, base, bias, out_parts, 1.0)
+        out = finished(total.reshape(total.size(0), *row_shape), plus, out_parts, 1.0)
+        return out if x.dim() == 3 else out.squeeze(1)
 
     def may_reorder(self, x: Tensor, lin: torch.nn.Module) -> bool:
         """Whether ``lin`` may follow a hop in place of preceding it, with nothing to tell."""
-        hidden = is_unhooked(lin, FeatureLinear) and not (self._explain or self.is_watched)
-        return hidden and not (x.is_complex() or modes.is_traced())
-
-    @staticmethod
-    def is_narrow(x: Tensor, out_channels: float) -> bool:
-        """Whether sending ``x`` is less work, forward and backward, than sending its map."""
-        training = torch.is_grad_enabled()
-        return x.size(-1) * (1 + (x.requires_grad and training)) < out_channels * (1 + training)
+        if self._explain or x.is_complex() or modes.is_plain():
+            return False
+        return is_unhooked(lin, FeatureLinear) and self._route() == "unseen"
 
     def describe_aggr(self) -> str:
         """The end of a repr's arguments."""
         return "" if self._sums else f", aggr={self.aggr!r}"
 
 
-def _as_base(add: Tensor, hop: Hop, x: Tensor) -> Tensor:
-    """The kernels do not broadcast, and do not check."""
-    full = add.expand(hop.size[1], *x.shape[1:])
-    return full.flatten(1) if full.dim() > 1 else full.unsqueeze(1)
+def _flat(rows: Tensor) -> Tensor:
+    return rows.flatten(1) if rows.dim() > 1 else rows.unsqueeze(1)
+
+
+def _check_heads(x: Tensor, hop: Hop) -> None:
+    """Refuses features that are not dense and real, or that lack the hop's heads."""
+    count_heads(x, None)
+    heads = math.prod(hop.weight.shape[1:])
+    if heads not in [math.prod(x.shape[1:end]) for end in range(1, x.dim() + 1)]:
+        count_heads(x, hop.weight)

@@ -4,21 +4,25 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import Parameter
 from torch_geometric.nn.inits import glorot, zeros
 
 from torch_geometric_hmn.kernels.segments import inverse_power
 from torch_geometric_hmn.nn.activation import check_probability
-from torch_geometric_hmn.nn.conv.arguments import CheckedHypergraph, Hypergraph, Setting, prebuilt
-from torch_geometric_hmn.nn.conv.attention import (
-    HyperedgeAttr,
-    attention_scores,
-    check_attention,
-    stated_edges,
-)
+from torch_geometric_hmn.nn.conv.arguments import CheckedHypergraph, Hypergraph, setting
+from torch_geometric_hmn.nn.conv.attention import HyperedgeAttr, attention_scores, stated_edges
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
-from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, as_features, as_output
-from torch_geometric_hmn.operators import HGNNOperator, Incidence, Side, Structure
+from torch_geometric_hmn.nn.linear import (
+    FeatureLinear,
+    NodeFeatures,
+    add_bias,
+    as_features,
+    as_output,
+)
+from torch_geometric_hmn.operators import HGNNOperator, Incidence, Operator, Side
+from torch_geometric_hmn.operators.cost import Position, Work
 from torch_geometric_hmn.operators.hgnn import check_normalization
+from torch_geometric_hmn.operators.incidence import per_row
 from torch_geometric_hmn.operators.sampled import SampledPairs
 
 
@@ -65,9 +69,7 @@ class HGNNConv(HypergraphLayer):
         torch.Size([4, 32])
     """
 
-    normalization = Setting("sym")
-    att: Any
-    given_normalization: str | None
+    normalization = setting("normalization", "sym")
 
     def __init__(
         self,
@@ -96,15 +98,14 @@ class HGNNConv(HypergraphLayer):
             )
         super().__init__(cached=cached, **kwargs)
         self.in_channels, self.out_channels = in_channels, out_channels
-        self.normalization, self.use_attention = normalization, use_attention
-        self.attention_mode, self.heads, self.concat = attention_mode, heads, concat
+        self.normalization = normalization
+        self.use_attention, self.attention_mode = use_attention, attention_mode
+        self.heads, self.concat = heads, concat
         self.negative_slope, self.dropout = negative_slope, dropout
         self.lin = FeatureLinear(in_channels, heads * out_channels)
-        self.att = (
-            torch.nn.Parameter(torch.empty(1, heads, 2 * out_channels)) if use_attention else None
-        )
+        self.att = Parameter(torch.empty(1, heads, 2 * out_channels)) if use_attention else None
         width = heads * out_channels if concat else out_channels
-        self.bias = torch.nn.Parameter(torch.zeros(width)) if bias else None
+        self.bias = Parameter(torch.zeros(width)) if bias else None
         glorot(self.att)
 
     def reset_parameters(self) -> None:
@@ -137,68 +138,67 @@ class HGNNConv(HypergraphLayer):
             incidence_weight: The edge-dependent vertex weights (EDVW), ``[I]``.
             incidence_role: ``TAIL`` or ``HEAD`` per incidence, for a directed hypergraph.
         """
-        check_attention(self.use_attention, hyperedge_attr)
+        num_edges = stated_edges(num_edges, hyperedge_attr, self.use_attention)
         features = as_features(x)
-        structure: Structure = {
-            "incidence_weight": incidence_weight,
-            "incidence_role": incidence_role,
-            "num_edges": stated_edges(num_edges, hyperedge_attr),
-        }
-        if self.use_attention:
-            incidence = self.incidence(features, hyperedge_index, hyperedge_weight, **structure)
-            return as_output(self._attend(features, incidence.undirected(), hyperedge_attr))
-        graph = self.hypergraph(features, hyperedge_index, hyperedge_weight, **structure)
-        out = self._convolve(features, self._operator(graph))
-        return as_output(graph.depth_checked(x, out) if isinstance(graph, SampledPairs) else out)
+        read = self.incidence if self.use_attention else self.hypergraph
+        graph = read(
+            features,
+            hyperedge_index,
+            hyperedge_weight,
+            incidence_weight=incidence_weight,
+            incidence_role=incidence_role,
+            num_edges=num_edges,
+        )
+        operator = self.operator(graph)
+        if isinstance(graph, Incidence) and self.use_attention:
+            operator = operator.masked(self._attention(features, graph, hyperedge_attr))
 
-    def _operator(self, graph: CheckedHypergraph) -> HGNNOperator:
-        if isinstance(graph, Incidence):
-            build = HGNNOperator.from_incidence
-            return graph.derived(build, normalization=self.normalization, reuse=self.cached)
+        if self.use_attention or x.dim() == 3:
+            out = self._convolve_side_by_side(operator, self.lin(features))
+        elif (position := self._map_position(operator, features)) == "before":
+            out = self.send_through(operator, self.lin(features), self.bias)
+        elif position == "between":
+            gather, spread = operator.terms[0].hops
+            out = spread.multiply(self.lin(gather.multiply(x)), self.bias)
+        else:
+            out = add_bias(self.lin(operator.multiply(x)), self.bias)
         if isinstance(graph, SampledPairs):
-            return graph.hgnn(self.normalization)
-        return prebuilt(self, graph, HGNNOperator, normalization=self.given_normalization)
+            graph.count_layer(x, out)
+        return as_output(out)
 
-    def _convolve(self, x: NodeFeatures, operator: HGNNOperator) -> Tensor:
+    def operator(self, graph: CheckedHypergraph) -> HGNNOperator:
+        """The operator that the layer applies on a hypergraph, before any attention."""
+        preferred = {"normalization": "sym", "reuse": self.cached and not self.use_attention}
+        return self.hold(graph, graph.as_operator(HGNNOperator, self.settings, preferred))
+
+    def _map_position(self, operator: Operator, x: NodeFeatures) -> Position:
         """The linear map commutes with sums, so it goes wherever it is cheapest."""
-        bias, hops = self.bias, operator.hops
-        if isinstance(x, Tensor) and x.dim() == 2 and self.may_reorder(x, self.lin):
-            if (
-                hops is not None
-                and operator.product is None
-                and hops.gather.is_cheaper_unmapped(x.size(1), self.out_channels)
-            ):
-                return hops.spread.multiply(self.lin(hops.gather.multiply(x)), None, bias)
-            if self.is_narrow(x, self.out_channels):
-                out = self.lin(operator.multiply(x))
-                return out if bias is None else out + bias
-        h = self.lin(x)
-        if h.dim() == 2:
-            return self.send_through(operator, h, None, bias)
-        out = self.send_through(operator, h.flatten(1)).unflatten(1, h.shape[1:])
-        return out if bias is None else out + bias
+        if not isinstance(x, Tensor) or not self.may_reorder(x, self.lin):
+            return "before"
+        given, mapped = Work(x.size(1), 1, 1, x.dtype), Work(self.out_channels, 1, 1, x.dtype)
+        return operator.map_position(given, mapped, x.requires_grad)
 
-    def _attend(self, x: NodeFeatures, incidence: Incidence, attr: HyperedgeAttr) -> Tensor:
+    def _convolve_side_by_side(self, operator: Operator, h: Tensor) -> Tensor:
+        """To the operator, a batch's items and the heads are just more channels."""
+        if self.concat and h.dim() == 2:
+            return self.send_through(operator, h, self.bias)
+        out = self.send_through(operator, h.flatten(1)).unflatten(1, h.shape[1:])
+        if not self.concat:
+            out = out.unflatten(-1, (self.heads, self.out_channels)).mean(-2)
+        return out if self.bias is None else out + self.bias
+
+    def _attention(self, x: NodeFeatures, incidence: Incidence, attr: HyperedgeAttr) -> Tensor:
+        """The coefficients, ``[I, heads]``, with a batch's items as further heads."""
+        incidence = incidence.undirected()
         incidence = incidence if isinstance(attr, Tensor) else incidence.compact()
         opened = incidence.opened()
-        h = self.lin(x)
+        assert self.att is not None
         scores = attention_scores(opened, x, attr, self.lin, self.att, self.negative_slope)
         alpha = self._coefficients(incidence, scores)
-        if opened is not incidence:  # a closed hyperedge gets those that it would have if open
-            is_counted = incidence.is_counted.view(-1, *[1] * (alpha.dim() - 1))
+        if opened.is_opened:  # a closed hyperedge gets those that it would have if open
+            is_counted = per_row(incidence.is_counted, alpha)
             alpha = torch.where(is_counted, alpha, self._coefficients(opened, scores))
-        alpha = torch.nn.functional.dropout(alpha, self.dropout, self.training).flatten(1)
-        build = HGNNOperator.from_incidence
-        operator = incidence.derived(build, normalization=self.normalization, reuse=False)
-        joined = self.concat and h.dim() == 2
-        out = self.send_through(
-            operator.masked(alpha), h.flatten(1), None, self.bias if joined else None
-        )
-        if joined:
-            return out
-        out = out.unflatten(1, h.shape[1:])
-        out = out if self.concat else out.unflatten(-1, (self.heads, -1)).mean(-2)
-        return out if self.bias is None else out + self.bias
+        return torch.nn.functional.dropout(alpha, self.dropout, self.training).flatten(1)
 
     def _coefficients(self, incidence: Incidence, scores: Tensor) -> Tensor:
         per: Side = "hyperedge" if self.attention_mode == "node" else "node"
@@ -206,7 +206,7 @@ class HGNNConv(HypergraphLayer):
             _attention_scales, per=per, to_mean_one=self.normalization == "sym"
         )
         alpha = incidence.softmax(scores, per, share)
-        return alpha if scale is None else alpha * scale.view(-1, *[1] * (alpha.dim() - 1))
+        return alpha if scale is None else alpha * per_row(scale, alpha)
 
     def __repr__(self) -> str:
         attention = (

@@ -8,7 +8,7 @@ from torch.nn.functional import relu
 from torch_geometric_hmn.nn.conv.arguments import Hypergraph
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.linear import FeatureLinear, as_features, as_output
-from torch_geometric_hmn.operators import Hop, Incidence, Structure
+from torch_geometric_hmn.operators import Incidence, Structure, Term
 
 _MAX_POWER = 30  # such a power of any size or degree is finite in float64
 
@@ -72,7 +72,8 @@ class HNHNConv(HypergraphLayer):
         """Runs the layer. The arguments are those of :meth:`HypergraphLayer.incidence`."""
         features = as_features(x)
         incidence = self.incidence(features, hyperedge_index, hyperedge_weight, **structure)
-        up, down = incidence.compact().undirected().derived(hops, alpha=self.alpha, beta=self.beta)
+        chain = incidence.derived(hops, alpha=self.alpha, beta=self.beta)
+        up, down = self.hold(incidence, chain).hops
         hyperedges = relu(self.send(up, features, lin=self.lin_node), inplace=not self.is_watched)
         return as_output(self.send(down, hyperedges, lin=self.lin_hyperedge))
 
@@ -83,7 +84,8 @@ class HNHNConv(HypergraphLayer):
         )
 
 
-def hops(incidence: Incidence, alpha: float, beta: float) -> tuple[Hop, Hop]:
+def hops(incidence: Incidence, alpha: float, beta: float) -> Term:
+    incidence = incidence.compact().undirected()
     opened = incidence.opened()
     up, down = opened.edvw, opened.entry_weight
     if beta:
@@ -92,7 +94,6 @@ def hops(incidence: Incidence, alpha: float, beta: float) -> tuple[Hop, Hop]:
     if alpha:
         size = opened.total(opened.share, "hyperedge").clamp(min=1)
         down = down * opened.lift(size**alpha, "hyperedge")
-    return (
-        opened.hop("hyperedge", opened.normalized(up, "hyperedge")),
-        opened.hop("node", opened.normalized(down, "node")),
-    )
+    gather = opened.hop("hyperedge", opened.normalized(up, "hyperedge"))
+    spread = opened.hop("node", opened.normalized(down, "node"))
+    return Term((gather, spread), is_real=True)

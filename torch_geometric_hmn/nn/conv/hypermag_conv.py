@@ -5,31 +5,30 @@ from typing import Any, Literal
 
 import torch
 from torch import Tensor
+from torch.nn import Parameter
 from torch_geometric.nn.inits import glorot, zeros
 
-from torch_geometric_hmn.kernels import dense
-from torch_geometric_hmn.kernels.messages import shifted
+from torch_geometric_hmn.kernels.cpu import dense
+from torch_geometric_hmn.kernels.elementwise import join_parts, split_parts
+from torch_geometric_hmn.kernels.messages import finished
 from torch_geometric_hmn.nn.activation import check_probability
 from torch_geometric_hmn.nn.charge import Charge, ChargeMatrix, initial_charge
-from torch_geometric_hmn.nn.conv.arguments import (
-    CheckedHypergraph,
-    Hypergraph,
-    Setting,
-    check_built_with,
-    prebuilt,
-)
-from torch_geometric_hmn.nn.conv.attention import (
-    HyperedgeAttr,
-    attention_scores,
-    check_attention,
-    stated_edges,
-)
+from torch_geometric_hmn.nn.conv.arguments import CheckedHypergraph, Hypergraph, setting
+from torch_geometric_hmn.nn.conv.attention import HyperedgeAttr, attention_scores, stated_edges
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
-from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, as_features, as_output
-from torch_geometric_hmn.operators import Incidence, MagneticOperator, Operator, Structure
-from torch_geometric_hmn.operators.base import join_parts, split_parts
-from torch_geometric_hmn.operators.magnetic import DEFAULT_Q, check_settings
+from torch_geometric_hmn.nn.linear import (
+    FeatureLinear,
+    NodeFeatures,
+    add_bias,
+    as_features,
+    as_output,
+)
+from torch_geometric_hmn.operators import Incidence, MagneticOperator, Operator
+from torch_geometric_hmn.operators.cost import Work
+from torch_geometric_hmn.operators.magnetic.settings import DEFAULT_Q, check_settings
 from torch_geometric_hmn.operators.sampled import SampledPairs
+
+Unwound = Literal["output", "both"] | None
 
 
 class HyperMagConv(HypergraphLayer):
@@ -80,13 +79,9 @@ class HyperMagConv(HypergraphLayer):
         torch.Size([4, 16])
     """
 
-    q = Setting(DEFAULT_Q)
-    tolerance = Setting(0.0)
-    phase = Setting("pair")
-    att: Any
-    given_phase: str | None
-    given_q: float | Charge | None
-    given_tolerance: float | None
+    q = setting("q", DEFAULT_Q)
+    tolerance = setting("tolerance", 0.0)
+    phase = setting("phase", "pair")
 
     def __init__(
         self,
@@ -126,16 +121,14 @@ class HyperMagConv(HypergraphLayer):
             )
         super().__init__(cached=cached, **kwargs)
         self.in_channels, self.out_channels, self.output = in_channels, out_channels, output
-        self.given_q, self.phase = None, phase
-        self.q, self.tolerance, self.lambda_max = q, tolerance, float(lambda_max)
+        self.q, self.tolerance, self.phase = q, tolerance, phase
+        self.lambda_max = float(lambda_max)
         self.use_attention = use_attention
         self.negative_slope, self.dropout = negative_slope, dropout
-        self.bias = torch.nn.Parameter(torch.zeros(out_channels)) if bias else None
+        self.bias = Parameter(torch.zeros(out_channels)) if bias else None
         self.lin_self = FeatureLinear(in_channels, out_channels)
         self.lin_neigh = FeatureLinear(in_channels, out_channels * (2 if output == "real" else 1))
-        self.att = (
-            torch.nn.Parameter(torch.empty(1, 1, 2 * out_channels)) if use_attention else None
-        )
+        self.att = Parameter(torch.empty(1, 1, 2 * out_channels)) if use_attention else None
         glorot(self.att)
 
     def reset_parameters(self) -> None:
@@ -153,7 +146,7 @@ class HyperMagConv(HypergraphLayer):
         *,
         incidence_weight: Tensor | None = None,
         incidence_role: Tensor | None = None,
-        unwound: Literal["output", "both"] | None = None,
+        unwound: Unwound = None,
     ) -> Tensor:
         """Runs the layer. The arguments are those of :meth:`HGNNConv.forward`, and one more.
 
@@ -162,110 +155,127 @@ class HyperMagConv(HypergraphLayer):
                 of twice the width: the real parts, then the imaginary parts. This spares two
                 copies in a stack of layers, and ONNX has no complex numbers.
         """
-        check_attention(self.use_attention, hyperedge_attr)
-        if unwound not in (None, "output", "both"):
-            raise ValueError(f"'unwound' is {unwound!r}. Use 'output', 'both' or None.")
-        parts = self._in_parts(as_features(x), unwound == "both")
-        structure: Structure = {
-            "incidence_weight": incidence_weight,
-            "incidence_role": incidence_role,
-            "num_edges": stated_edges(num_edges, hyperedge_attr),
-        }
-        graph: CheckedHypergraph
-        if self.use_attention:
-            graph = self.incidence(parts, hyperedge_index, hyperedge_weight, **structure)
-            out = self._attend(parts, graph, hyperedge_attr)
+        num_edges = stated_edges(num_edges, hyperedge_attr, self.use_attention)
+        parts = self._in_parts(as_features(x), unwound)
+        read = self.incidence if self.use_attention else self.hypergraph
+        graph = read(
+            parts,
+            hyperedge_index,
+            hyperedge_weight,
+            incidence_weight=incidence_weight,
+            incidence_role=incidence_role,
+            num_edges=num_edges,
+        )
+        if isinstance(graph, Incidence) and self.use_attention:
+            if x.dim() == 3:
+                return self._item_by_item(x, graph, hyperedge_attr, unwound)
+            graph = self._with_attended_edvw(parts, graph, hyperedge_attr)
+        operator = self.operator(graph)
+
+        # The rescaled Laplacian is scale * H + shift * I.
+        scale = -2 / self.lambda_max
+        shift = -scale - 1
+        out_parts = 1 if self.output == "real" else 2
+        own = _mapped(self.lin_self, parts)
+        if isinstance(parts, Tensor) and self._maps_last(operator, parts):
+            mixed = operator.multiply(
+                parts, shift * parts if shift else None, out_parts=2, scale=scale
+            )
+            out = finished(self._map_mixed(mixed), own, out_parts, 1.0)
         else:
-            graph = self.hypergraph(parts, hyperedge_index, hyperedge_weight, **structure)
-            out = self._convolve(parts, self.operator(graph))
+            message = self._message(parts)
+            if shift:
+                own = own + shift * message[:, : own.size(1)]
+            out = self.send_through(
+                operator, message.flatten(2), own.flatten(2), out_parts=out_parts, scale=scale
+            )
+        if own.dim() == 4:  # a batch
+            out = out.unflatten(2, own.shape[2:])
+        out = add_bias(out, self.bias, has_parts=True)
         out = out.movedim(1, -2).flatten(-2) if unwound else join_parts(out)
-        return as_output(graph.depth_checked(x, out) if isinstance(graph, SampledPairs) else out)
+        if isinstance(graph, SampledPairs):
+            graph.count_layer(x, out)
+        return as_output(out)
 
     def operator(self, graph: CheckedHypergraph) -> MagneticOperator:
         """The operator that the layer applies on a hypergraph, at its present charge."""
-        q, tolerance, phase = self.q, self.tolerance, self.phase
-        is_learned, start = isinstance(q, Charge), initial_charge(q)
-        fixed = None if is_learned else self.given_q
-        if isinstance(graph, Incidence):
-            if isinstance(q, ChargeMatrix):  # its pairs must be the same without gradients
-                graph = graph.sealed()
-            q_max = q.q_max if is_learned and tolerance else None
-            # An exact operator serves any charge, but at q = 0 it must be told to list its pairs.
-            if not tolerance and (is_learned or (q == 0 and self.is_watched)):
-                q_max = 1.0
-            settings = {"q": start, "tolerance": tolerance, "q_max": q_max, "phase": phase}
-            operator = graph.derived(MagneticOperator.from_incidence, reuse=self.cached, **settings)
-        elif isinstance(graph, SampledPairs):
-            mixed = not is_learned and graph.q is not None and math.isnan(graph.q)
-            check_built_with("q", start if mixed else fixed, graph.q)
-            check_built_with("phase", self.given_phase, graph.phase)
-            check_settings(start, tolerance, phase=graph.phase or phase)
-            start = start if is_learned or graph.q is None else graph.q
-            operator = graph.magnetic(start, graph.phase or phase)
-        else:
-            settings = {"q": fixed, "tolerance": self.given_tolerance, "phase": self.given_phase}
-            operator = prebuilt(self, graph, MagneticOperator, **settings)
-        return q(operator) if is_learned and operator.charged_by is not q else operator
+        q, required = self.q, dict(self.settings)
+        q_max = None
+        if isinstance(q, Charge):
+            required.pop("q", None)
+            # An exact operator serves any charge.
+            q_max = q.q_max if self.tolerance else math.inf
+        elif q == 0 and not self.tolerance and isinstance(graph, Incidence) and self.is_watched:
+            q_max = math.inf  # so that it lists its pairs, for their messages
+        if isinstance(q, ChargeMatrix) and isinstance(graph, Incidence):
+            graph = graph.sealed()  # its pairs must be the same without gradients
+        preferred = {
+            "q": initial_charge(q),
+            "tolerance": 0.0,
+            "phase": "pair",
+            "q_max": q_max,
+            "reuse": self.cached,
+        }
+        operator = self.hold(graph, graph.as_operator(MagneticOperator, required, preferred))
+        return q(operator) if isinstance(q, Charge) and not operator.is_charged else operator
 
-    def _in_parts(self, x: NodeFeatures, unwound: bool) -> NodeFeatures:
+    def _in_parts(self, x: NodeFeatures, unwound: Unwound) -> NodeFeatures:
         """Dense features as ``[N, parts, ..., channels]``."""
+        if unwound not in (None, "output", "both"):
+            raise ValueError(f"'unwound' is {unwound!r}. Use 'output', 'both' or None.")
         if not isinstance(x, Tensor):
             return x
-        if self.output == "real" and (unwound or x.is_complex()):
+        if self.output == "real" and (unwound == "both" or x.is_complex()):
             raise ValueError("'x' is complex. Use output='complex', or pass real features.")
-        return x.unflatten(-1, (2, x.size(-1) // 2)).movedim(-2, 1) if unwound else split_parts(x)
+        if unwound == "both":
+            return x.unflatten(-1, (2, x.size(-1) // 2)).movedim(-2, 1)
+        return split_parts(x)
 
-    def _convolve(self, x: NodeFeatures, operator: Operator) -> Tensor:
-        # The rescaled Laplacian is scale * H - (1 + scale) * I.
-        out_parts, scale = 1 if self.output == "real" else 2, -2 / self.lambda_max
-        if isinstance(x, Tensor) and x.dim() == 3 and self.may_reorder(x, self.lin_neigh):
-            # Real input turns complex on the way, which doubles the product and the map after it.
-            widening = (out_parts // x.size(1)) ** 2
-            if self.is_narrow(x, self.out_channels / widening):
-                return self._propagate_first(x, operator, out_parts, scale)
-        message, base = self.lin_neigh(x), self.lin_self(x)
-        if not isinstance(x, Tensor):
-            message, base = message.unsqueeze(1), base.unsqueeze(1)
-        if self.output == "real":
-            # Re(L) X Wa - Im(L) X Wb is the real part of L (X Wa + i X Wb).
-            message = message.unflatten(-1, (2, self.out_channels)).transpose(1, -2).squeeze(-2)
-        if self.lambda_max != 2:
-            base = base - (1 + scale) * message[:, : base.size(1)]
-        if base.dim() == 3:
-            return self.send_through(operator, message, base, self.bias, out_parts, scale)
-        bias = None if self.bias is None else self.bias.repeat(base.size(2))
-        out = self.send_through(
-            operator, message.flatten(2), base.flatten(2), bias, out_parts, scale
-        )
-        return out.unflatten(2, base.shape[2:])
-
-    def _propagate_first(
-        self, x: Tensor, operator: Operator, out_parts: int, scale: float
-    ) -> Tensor:
-        kept = self.lin_self(x)  # first, since it checks x
-        own = None if self.lambda_max == 2 else -(1 + scale) * x
-        mixed = operator.multiply(x, own, out_parts=2, scale=scale)
+    def _message(self, x: NodeFeatures) -> Tensor:
+        """``X W_neigh``. Re(L) X Wa - Im(L) X Wb is the real part of L (X Wa + i X Wb)."""
+        message = _mapped(self.lin_neigh, x)
         if self.output == "complex":
-            out = self.lin_neigh(mixed)
-        else:
-            first, second = self.lin_neigh.weight.chunk(2)
-            out = dense.linear(mixed.flatten(1), torch.cat([first, -second], dim=1)).unsqueeze(1)
-        return shifted(out, kept, self.bias, out_parts, 1.0)
+            return message
+        return message.unflatten(-1, (2, self.out_channels)).transpose(1, -2).squeeze(-2)
 
-    def _attend(self, x: NodeFeatures, incidence: Incidence, attr: HyperedgeAttr) -> Tensor:
-        if isinstance(x, Tensor) and x.dim() == 4:  # each item of a batch has its own operator
-            attrs = attr if isinstance(attr, Tensor) and attr.dim() == 3 else [attr] * x.size(2)
-            items = zip(x.unbind(2), attrs, strict=True)
-            return torch.stack([self._attend(item, incidence, own) for item, own in items], dim=2)
-        real = x[:, 0] if isinstance(x, Tensor) else x
+    def _maps_last(self, operator: Operator, x: Tensor) -> bool:
+        if x.dim() != 3 or not self.may_reorder(x, self.lin_neigh):
+            return False
+        given = Work(x.size(2), x.size(1), 2, x.dtype)
+        mapped = given._replace(channels=self.out_channels)
+        if self.output == "real":
+            mapped = Work(self.out_channels, 2, 1, x.dtype)
+        return operator.map_position(given, mapped, x.requires_grad) == "after"
+
+    def _map_mixed(self, mixed: Tensor) -> Tensor:
+        """The neighbours' term, from ``L X``."""
+        if self.output == "complex":
+            return self.lin_neigh(mixed)
+        first, second = self.lin_neigh.weight.chunk(2)
+        return dense.linear(mixed.flatten(1), torch.cat([first, -second], dim=1)).unsqueeze(1)
+
+    def _with_attended_edvw(
+        self, x: NodeFeatures, incidence: Incidence, attr: HyperedgeAttr
+    ) -> Incidence:
+        real = x[:, :1].squeeze(1) if isinstance(x, Tensor) else x
         incidence = incidence if isinstance(attr, Tensor) else incidence.compact()
-        lin, slope = self.lin_self, self.negative_slope
-        scores = attention_scores(incidence.undirected().opened(), real, attr, lin, self.att, slope)
+        members = incidence.undirected().opened()
+        assert self.att is not None
+        scores = attention_scores(members, real, attr, self.lin_self, self.att, self.negative_slope)
         edvw = incidence.softmax(scores.squeeze(1), "hyperedge", incidence.opened().edvw)
         edvw = torch.nn.functional.dropout(edvw, self.dropout, self.training)
-        return self._convolve(
-            x, self.operator(incidence.reweighted(incidence.hyperedge_weight, edvw))
-        )
+        return incidence.reweighted(incidence.hyperedge_weight, edvw)
+
+    def _item_by_item(
+        self, x: Tensor, incidence: Incidence, attr: HyperedgeAttr, unwound: Unwound
+    ) -> Tensor:
+        """With attention, each item of a batch has its own operator."""
+        attrs = attr if isinstance(attr, Tensor) and attr.dim() == 3 else [attr] * x.size(0)
+        outs = [
+            HyperMagConv.forward(self, item, incidence, hyperedge_attr=own, unwound=unwound)
+            for item, own in zip(x, attrs, strict=True)
+        ]
+        return torch.stack(outs)
 
     def __repr__(self) -> str:
         return (
@@ -274,3 +284,8 @@ class HyperMagConv(HypergraphLayer):
             f"lambda_max={self.lambda_max}, output={self.output!r}"
             f"{', use_attention=True' if self.use_attention else ''}{self.describe_aggr()})"
         )
+
+
+def _mapped(lin: torch.nn.Module, x: NodeFeatures) -> Tensor:
+    """``lin(x)`` in parts. Sparse features are real, and have no dimension for them."""
+    return lin(x) if isinstance(x, Tensor) else lin(x).unsqueeze(1)

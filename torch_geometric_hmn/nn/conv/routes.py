@@ -1,6 +1,6 @@
 """A hop as one ``propagate`` call, by the fused kernels or by real messages."""
 
-from typing import Any
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -12,8 +12,11 @@ from torch_geometric.utils import scatter
 from torch_geometric_hmn.kernels import modes
 from torch_geometric_hmn.kernels.messages import complex_product, with_imaginary_part
 from torch_geometric_hmn.kernels.segments import widened
-from torch_geometric_hmn.kernels.sparse import check_rows
 from torch_geometric_hmn.operators import Hop
+from torch_geometric_hmn.operators.checks import check_rows, storage_dtype
+
+_FUSED = "message_and_aggregate"
+_OF_MESSAGES = {"message", "aggregate", "propagate"}
 
 
 class TwoRoutes(MessagePassing):
@@ -30,70 +33,72 @@ class TwoRoutes(MessagePassing):
         ``[E, heads, 1]``. Complex ones are ``[E, 2, C]`` with weights ``[E, 2]``: the real part,
         then the imaginary part.
         """
-        return (
-            x_j * weight if weight.dim() == x_j.dim() else complex_product(weight.unsqueeze(2), x_j)
-        )
+        if weight.dim() == x_j.dim():
+            return x_j * weight
+        return complex_product(weight.unsqueeze(2), x_j)
 
     def message_and_aggregate(
         self, edge_index: EdgeIndex, x: Tensor, hop: Hop, scale: float
     ) -> Tensor:
         """The sum of :meth:`message` at each target, by the fused kernels."""
-        features = x if hop.imag is not None else x.flatten(1)
-        out = hop.multiply(features, out_parts=1 if hop.imag is None else 2, scale=scale)
-        return out.reshape(out.size(0), *x.shape[1:])
+        if hop.is_complex:
+            return hop.multiply(x, out_parts=2, scale=scale)
+        return hop.multiply(x.flatten(1), scale=scale).unflatten(1, x.shape[1:])
 
     @property
     def is_watched(self) -> bool:
         """Whether anything could tell a hop from a call of the fused kernels."""
-        return self._needs_messages or self._needs_fusing or bool(self._propagate_forward_hooks)
+        return self._route() != "unseen"
 
-    @property
-    def _needs_messages(self) -> bool:
-        return bool(
+    def _route(self) -> Literal["plain", "fused", "unseen"]:
+        """``"unseen"`` is the fused route, where even the call of ``propagate`` can be skipped."""
+        replaced = self._replaced()
+        aggregation = self._modules.get("aggr_module")
+        if (
             not self.fuse
-            or not self._sums
-            or self._has("message")
-            or self._has("aggregate")
-            or self._has("propagate")
-            or (self._has("update") and not self._needs_fusing)
+            or type(aggregation) is not SumAggregation
+            or replaced & _OF_MESSAGES
+            or ("update" in replaced and _FUSED not in replaced)
             or self._propagate_forward_pre_hooks
             or self._message_forward_pre_hooks
             or self._message_forward_hooks
             or self._aggregate_forward_pre_hooks
             or self._aggregate_forward_hooks
-            or self._modules["aggr_module"]._forward_hooks  # type: ignore[union-attr]
-            or self._modules["aggr_module"]._forward_pre_hooks  # type: ignore[union-attr]
-        )
+            or aggregation._forward_hooks
+            or aggregation._forward_pre_hooks
+        ):
+            return "plain"
+        return "fused" if _FUSED in replaced or self._propagate_forward_hooks else "unseen"
 
-    @property
-    def _needs_fusing(self) -> bool:
-        return bool(
-            self._has("message_and_aggregate")
-            or self._message_and_aggregate_forward_pre_hooks
+    def _replaced(self) -> set[str]:
+        """The methods that a subclass or the user replaced. For the fused one a hook counts too."""
+        replaced = set()
+        for name in (*_OF_MESSAGES, "update", _FUSED):
+            if name in self.__dict__ or getattr(type(self), name) is not getattr(TwoRoutes, name):
+                replaced.add(name)
+        if (
+            self._message_and_aggregate_forward_pre_hooks
             or self._message_and_aggregate_forward_hooks
-        )
-
-    @property
-    def _is_linear(self) -> bool:
-        """Whether a message of weight 0 is the same as none."""
-        return self._sums and not any(map(self._has, ("message", "aggregate", "propagate")))
+        ):
+            replaced.add(_FUSED)
+        return replaced
 
     @property
     def _sums(self) -> bool:
         return type(self._modules.get("aggr_module")) is SumAggregation
 
-    def _has(self, method: str) -> bool:
-        """Whether a subclass, or the user, replaced the method."""
-        own = getattr(type(self), method) is not getattr(TwoRoutes, method)
-        return own or method in self.__dict__
+    @property
+    def _is_linear(self) -> bool:
+        """Whether a message of weight 0 is the same as none."""
+        return self._sums and not self._replaced() & _OF_MESSAGES
 
     def _propagate(
-        self, hop: Hop, x: Tensor, scale: float, target: Tensor | None, extra: dict[str, Any]
+        self, hop: Hop, x: Tensor, scale: float, target: Tensor | None, extra: dict[str, object]
     ) -> Tensor:
         """Aggregates ``scale`` times the hop's messages. ``extra`` goes to ``propagate``."""
         check_rows(x, hop.size[0], hop.weight)
-        fused = not self._needs_messages and not modes.is_plain()
-        if self._needs_fusing and not (fused or self._has("message") or self._has("aggregate")):
+        is_fused = self._route() == "fused" and not modes.is_plain()
+        if not is_fused and self._replaced() & {"message", "aggregate", _FUSED} == {_FUSED}:
             raise ValueError(
                 "This layer overrides or hooks message_and_aggregate alone, but it has to form "
                 "its messages here, because of aggr, fuse=False, a hook or a tracer. "
@@ -101,19 +106,18 @@ class TwoRoutes(MessagePassing):
             )
         explain, self._explain = self._explain, False  # the hop already holds the mask
         try:
-            if not fused:
+            if not is_fused:
                 rows = _as_messages(widened(x), hop)
                 return self._plain_route(hop, rows, scale, target, extra).to(x.dtype)
-            pattern = hop.as_matrix().pattern
-            index = EdgeIndex(
-                torch.stack([pattern.col, pattern.row]), sparse_size=hop.size, sort_order="col"
-            )
+            pattern, _, _ = hop.stored(storage_dtype(x))
+            ends = torch.stack([pattern.col, pattern.row])
+            index = EdgeIndex(ends, sparse_size=hop.size, sort_order="col")
             return self.propagate(index, x=_as_messages(x, hop), hop=hop, scale=scale, **extra)
         finally:
             self._explain = explain
 
     def _plain_route(
-        self, hop: Hop, x: Tensor, scale: float, target: Tensor | None, extra: dict[str, Any]
+        self, hop: Hop, x: Tensor, scale: float, target: Tensor | None, extra: dict[str, object]
     ) -> Tensor:
         # As in PyG, a tensor that is asked for without _i or _j has a row per message.
         per_message = {
@@ -123,30 +127,30 @@ class TwoRoutes(MessagePassing):
             and isinstance(value, Tensor)
             and value.shape[:1] == hop.weight.shape[:1]
         }
-        hop, chosen = hop.messages(merge=not per_message)
-        weight = (
-            hop.weight.unsqueeze(-1) if hop.imag is None else torch.stack([hop.weight, hop.imag], 1)
-        )
-        per_message["weight"] = (weight if scale == 1 else scale * weight).to(x.dtype)
+        wiring, weight, order = hop.wiring, hop.weight, None
+        if not wiring.is_simple and per_message:
+            order = wiring.used.nonzero().view(-1)
+        elif not wiring.is_simple:  # one of each set of repeats sends, with the weight of all
+            weight = wiring.repeat_totals(weight)
+            order = wiring.representatives().nonzero().view(-1)
+        weight = weight if hop.is_complex else weight.unsqueeze(-1)
+        per_message["weight"] = (scale * weight).to(x.dtype)
+
         edge_index = torch.stack(hop.ends).long()
-        order = None if chosen is None else chosen.nonzero().view(-1)
         if not self._sums and not modes.is_traced():  # some aggregations need sorted targets
-            order = (
-                edge_index[1].argsort(stable=True)
-                if order is None
-                else order[edge_index[1, order].argsort(stable=True)]
-            )
+            targets = edge_index[1] if order is None else edge_index[1, order]
+            by_target = targets.argsort(stable=True)
+            order = by_target if order is None else order[by_target]
         if order is not None:
             edge_index = edge_index.index_select(1, order)
             per_message = {name: rows.index_select(0, order) for name, rows in per_message.items()}
-        features: Any = x
+
+        features: Tensor | tuple[Tensor, Tensor] = x
         if "x_i" in self._user_args and target is not None:
             features = x, _as_messages(widened(target), hop)
         elif "x_i" in self._user_args:
-            features = (
-                x,
-                scatter(x.index_select(0, edge_index[0]), edge_index[1], 0, hop.size[1], "mean"),
-            )
+            x_j = x.index_select(0, edge_index[0])
+            features = x, scatter(x_j, edge_index[1], 0, hop.size[1], "mean")
         return self.propagate(edge_index, hop.size, x=features, **{**extra, **per_message})
 
     def _set_jittable_templates(self, raise_on_error: bool = False) -> None:
@@ -155,11 +159,10 @@ class TwoRoutes(MessagePassing):
 
 def _as_messages(x: Tensor, hop: Hop) -> Tensor:
     """Features in the shape that :meth:`TwoRoutes.message` documents."""
-    if hop.imag is not None:
+    if hop.is_complex:
         return with_imaginary_part(x)
     x = x.flatten(1)
-    return (
-        x
-        if hop.weight.dim() == 1
-        else x.unflatten(1, (hop.weight.size(1), x.size(1) // hop.weight.size(1)))
-    )
+    if hop.weight.dim() == 1:
+        return x
+    heads = hop.weight.size(1)
+    return x.unflatten(1, (heads, x.size(1) // heads))

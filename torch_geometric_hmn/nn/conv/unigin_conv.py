@@ -68,7 +68,7 @@ class UniGINConv(HypergraphLayer):
         """Runs the layer. The arguments are those of :meth:`HypergraphLayer.incidence`."""
         features = as_features(x)
         incidence = self.incidence(features, hyperedge_index, hyperedge_weight, **structure)
-        up, down = incidence.compact().undirected().derived(hops)
+        up, down = incidence.derived(hops)
         h = self.lin(features)
         own = h if not self.train_eps and self.eps == 0 else (1 + self.eps) * h
         return as_output(self.send(down, self.send(up, h), h, add=own))
@@ -81,6 +81,6 @@ class UniGINConv(HypergraphLayer):
 
 
 def hops(incidence: Incidence) -> tuple[Hop, Hop]:
-    incidence = incidence.opened()
+    incidence = incidence.compact().undirected().opened()
     mean = incidence.normalized(incidence.edvw, "hyperedge")
     return incidence.hop("hyperedge", mean), incidence.hop("node", incidence.entry_weight)

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.nn.conv import HGNNConv
-from torch_geometric_hmn.nn.models.stack import Choice, LayerStack, layer_sizes
+from torch_geometric_hmn.nn.conv.arguments import CheckedHypergraph
+from torch_geometric_hmn.nn.models.stack import Choice, LayerStack, has_learned_weights, layer_sizes
 
 
 class HGNN(LayerStack):
@@ -71,6 +72,11 @@ class HGNN(LayerStack):
         self.out_channels = hidden_channels if out_channels is None else out_channels
         joined = hidden_channels * (num_layers if jk == "cat" else 1)
         self.lin = None if jk is None else torch.nn.Linear(joined, self.out_channels)
+
+    def shared(self, graph: CheckedHypergraph) -> CheckedHypergraph:
+        if has_learned_weights(graph) and self.layers_agree(HGNNConv, "normalization"):
+            return self.convs[0].operator(graph)
+        return graph
 
     def read_out(self, x: Tensor) -> Tensor:
         return x if self.lin is None else self.lin(x)

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 from torch_geometric.utils import get_embeddings
 
-from torch_geometric_hmn.kernels import dense
+from torch_geometric_hmn.kernels.cpu import dense
 from torch_geometric_hmn.nn.charge import Charge
 from torch_geometric_hmn.nn.conv import HyperMagConv
 from torch_geometric_hmn.nn.conv.arguments import CheckedHypergraph
 from torch_geometric_hmn.nn.conv.attention import HyperedgeAttr
 from torch_geometric_hmn.nn.linear import is_unhooked
-from torch_geometric_hmn.nn.models.stack import Choice, LayerStack, layer_sizes
+from torch_geometric_hmn.nn.models.stack import Choice, LayerStack, has_learned_weights, layer_sizes
 
 
 class HyperMagNet(LayerStack):
@@ -63,7 +63,7 @@ class HyperMagNet(LayerStack):
         convs = [HyperMagConv(*size, q, output="complex", **kwargs) for size in sizes]
         if isinstance(q, Charge):
             for conv in convs[1:]:  # the first layer owns it, so that state_dict holds it once
-                conv.__dict__["given_q"] = conv._modules.pop("q")
+                conv.settings["q"] = conv._modules.pop("q")
         super().__init__(
             convs,
             parts=2,
@@ -88,11 +88,10 @@ class HyperMagNet(LayerStack):
         return self.convs[0].q
 
     def shared(self, graph: CheckedHypergraph) -> CheckedHypergraph:
-        """A learned charge is applied once per pass, unless each layer learns its own EDVW."""
-        first = self.convs[0]
-        if not isinstance(first.q, Charge) or first.use_attention or first.explain:
+        is_learned = isinstance(self.q, Charge) or has_learned_weights(graph)
+        if not is_learned or not self.layers_agree(HyperMagConv, "q", "tolerance", "phase"):
             return graph
-        return replace(first.operator(graph), charged_by=first.q)
+        return replace(self.convs[0].operator(graph), is_charged=True)
 
     def run(
         self, layer: int, x: Tensor, graph: CheckedHypergraph, arguments: dict[str, HyperedgeAttr]

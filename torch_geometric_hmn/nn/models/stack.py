@@ -17,10 +17,15 @@ from torch_geometric_hmn.nn.activation import (
     relu_dropout,
     relu_parts,
 )
-from torch_geometric_hmn.nn.conv.arguments import CheckedHypergraph, Hypergraph
+from torch_geometric_hmn.nn.conv.arguments import (
+    CheckedHypergraph,
+    Hypergraph,
+    compiled_only_with_operator,
+)
 from torch_geometric_hmn.nn.conv.attention import HyperedgeAttr, stated_edges
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.linear import as_features, is_unhooked
+from torch_geometric_hmn.operators import Incidence
 from torch_geometric_hmn.operators.sampled import SampledPairs
 
 Choice = str | Callable[..., Any] | None
@@ -82,6 +87,7 @@ class LayerStack(torch.nn.Module):
         for module in (*self.convs, *self.norms, *self.children()):
             getattr(module, "reset_parameters", lambda: None)()
 
+    @compiled_only_with_operator
     def forward(
         self,
         x: Tensor,
@@ -120,7 +126,7 @@ class LayerStack(torch.nn.Module):
             hyperedge_weight,
             incidence_weight=incidence_weight,
             incidence_role=incidence_role,
-            num_edges=stated_edges(num_edges, hyperedge_attr),
+            num_edges=stated_edges(num_edges, hyperedge_attr, hyperedge_attr is not None),
         )
         graph, hidden = self.shared(graph), []
         for layer, conv in enumerate(self.convs):
@@ -135,8 +141,19 @@ class LayerStack(torch.nn.Module):
         return self.read_out(x)
 
     def shared(self, graph: CheckedHypergraph) -> CheckedHypergraph:
-        """What every layer is given as its hypergraph."""
-        return graph
+        """What every layer is given: for what is learned, an operator built once for this pass."""
+        raise NotImplementedError
+
+    def layers_agree(self, stock: type[HypergraphLayer], *settings: str) -> bool:
+        """Whether every layer would build the same operator, and do nothing else with it."""
+        first = self.convs[0]
+        for conv in self.convs:
+            is_stock = type(conv).forward is stock.forward and "forward" not in conv.__dict__
+            if not is_stock or conv.use_attention or conv.explain or conv.is_watched:
+                return False
+            if any(getattr(conv, name) != getattr(first, name) for name in settings):
+                return False
+        return True
 
     def run(
         self, layer: int, x: Tensor, graph: CheckedHypergraph, arguments: dict[str, HyperedgeAttr]
@@ -173,6 +190,10 @@ class LayerStack(torch.nn.Module):
         else:
             x = activated(x)
         return dropout_parts(in_parts(x), self.dropout, self.training).reshape(x.shape)
+
+
+def has_learned_weights(graph: CheckedHypergraph) -> bool:
+    return isinstance(graph, Incidence) and graph.is_learned
 
 
 def _per_item(function: Callable[..., Tensor], *values: Tensor) -> Tensor:

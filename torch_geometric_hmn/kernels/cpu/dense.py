@@ -1,0 +1,108 @@
+"""Dense products through oneDNN, which uses AVX-512 on processors where torch's BLAS does not."""
+
+from functools import cache
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn.grad import conv2d_weight
+
+from torch_geometric_hmn.kernels import modes
+from torch_geometric_hmn.kernels.cpu import buffers
+from torch_geometric_hmn.kernels.modes import Context
+
+# oneDNN compiles once per shape, which smaller products do not repay.
+_MIN_MULTIPLIES = 1 << 24
+# It allocates its own result: above this size the page faults cost more than the product.
+_MAX_RESULT_BYTES = 1 << 24
+_BLOCK_BYTES = 1 << 21
+
+
+def _onednn_product(a: Tensor, b: Tensor) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(a, b.t(), None, "none", [], "")
+
+
+@cache
+def _onednn_works() -> bool:
+    """The operation is private to torch, so it must first show that it is there and right."""
+    if torch.backends.cpu.get_cpu_capability() != "AVX512":
+        return False
+    values = torch.arange(24 * 24, dtype=torch.float32, device="cpu").remainder(7).view(24, 24)
+    try:
+        with torch.autocast("cpu", enabled=False):
+            return all(_onednn_product(values, b).equal(values @ b) for b in (values, values.t()))
+    except Exception:
+        return False
+
+
+@torch.compiler.assume_constant_result
+def has_onednn() -> bool:
+    return bool(torch.backends.mkldnn.enabled) and _onednn_works()
+
+
+def _suits_onednn(a: Tensor, columns: int) -> bool:
+    is_large = a.numel() * columns >= _MIN_MULTIPLIES and columns >= 16
+    return is_large and a.is_cpu and a.dtype == torch.float32 and has_onednn()
+
+
+def matmul(a: Tensor, b: Tensor) -> Tensor:
+    """``a @ b`` for matrices, without autograd."""
+    rows, columns = len(a), b.size(1)
+    if not _suits_onednn(a, columns):
+        return torch.mm(a, b, out=buffers.empty((rows, columns), a))
+    if not (b.is_contiguous() or b.t().is_contiguous()):
+        b = b.contiguous()
+    if 4 * rows * columns <= _MAX_RESULT_BYTES:
+        return _onednn_product(a, b)
+    out = buffers.empty((rows, columns), a)
+    step = max(_BLOCK_BYTES // (4 * columns), 256)
+    for block, target in zip(a.split(step), out.split(step)):
+        target.copy_(_onednn_product(block, b))
+    return out
+
+
+def _weight_gradient(grad: Tensor, x: Tensor) -> Tensor:
+    if not _suits_onednn(x, grad.size(1)):
+        return grad.t() @ x
+
+    # As a 1 x 1 convolution, grad^T x needs no transposed copy of either factor.
+    def image(rows: Tensor) -> Tensor:
+        return rows.contiguous().view(1, len(rows), 1, -1).permute(0, 3, 1, 2)
+
+    shape = grad.size(1), x.size(1)
+    return conv2d_weight(image(x), (*shape, 1, 1), image(grad)).reshape(shape)
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Context, x: Tensor, weight: Tensor) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        ctx.save_for_forward(x, weight)
+        return matmul(x, weight.t())
+
+    @staticmethod
+    def backward(ctx: Context, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        x, weight = ctx.saved_tensors
+        if torch.is_grad_enabled():
+            return grad @ weight, grad.t() @ x
+        needs_x, needs_weight = ctx.needs_input_grad
+        return (
+            matmul(grad, weight) if needs_x else None,
+            _weight_gradient(grad, x) if needs_weight else None,
+        )
+
+    @staticmethod
+    def jvp(ctx: Context, x_tangent: Tensor, weight_tangent: Tensor) -> Tensor:
+        x, weight = ctx.saved_tensors
+        return F.linear(x_tangent, weight) + F.linear(x, weight_tangent)
+
+
+def linear(x: Tensor, weight: Tensor) -> Tensor:
+    """``x @ weight.T`` over the last dimension, with autograd."""
+    if not modes.is_eager() or torch.is_autocast_enabled("cpu"):
+        return F.linear(x, weight)
+    if not x.is_cpu or x.numel() * len(weight) < _MIN_MULTIPLIES or x.dtype != weight.dtype:
+        return F.linear(x, weight)
+    if x.dim() == 2:
+        return _Linear.apply(x, weight)
+    return _Linear.apply(x.flatten(0, -2), weight).unflatten(0, x.shape[:-1])

@@ -1,0 +1,87 @@
+"""CPU loops over hyperedges as sets of members: their hashes, and false copies of them."""
+
+from typing import Any
+
+import numpy as np
+
+from torch_geometric_hmn.kernels.cpu.jit import kernel
+
+Array = np.ndarray
+
+_TRIES = 50
+
+
+@kernel
+def scrambled(value: int) -> Any:
+    """The finaliser of SplitMix64."""
+    z = np.uint64(value) + np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))
+
+
+@kernel
+def _key(node: Array, role: Array) -> Any:
+    key = np.uint64(0)
+    for k in range(len(node)):
+        key += scrambled(4 * np.int64(node[k]) + role[k])
+    return key
+
+
+@kernel
+def keys(ptr: Array, node: Array, role: Array) -> Array:
+    """A hash per set, whatever the order of its members."""
+    out = np.empty(len(ptr) - 1, np.uint64)
+    for row in range(len(out)):
+        out[row] = _key(node[ptr[row] : ptr[row + 1]], role[ptr[row] : ptr[row + 1]])
+    return out
+
+
+@kernel
+def _between(begin: int, end: int, random: Any) -> int:
+    return begin + int(random.random() * (end - begin))
+
+
+@kernel
+def replace_members(
+    sets: Any, pool: Array, from_neighbours: bool, whole: Any, true_keys: Array, random: Any
+) -> tuple[Array, Array]:
+    """New members for each set, and whether a set that is not in ``true_keys`` came of it.
+
+    Half of a set's members give way to draws from ``pool``. With ``from_neighbours``, one gives
+    way to a node that shares a hyperedge of ``whole`` with another.
+    """
+    ptr, node, role = sets
+    member_ptr, member, node_ptr, hyperedge = whole
+    out, is_made = node.copy(), np.zeros(len(ptr) - 1, np.bool_)
+    taken, attempt = np.zeros(len(node_ptr) - 1, np.int64), 0
+    for row in range(len(is_made)):
+        old, new = node[ptr[row] : ptr[row + 1]], out[ptr[row] : ptr[row + 1]]
+        size, places = len(old), np.arange(len(old))
+        count = min(size - 1, 1) if from_neighbours else (size + 1) // 2
+        for _ in range(_TRIES if count > 0 else 0):
+            attempt += 1
+            changed = 0
+            for k in range(size):
+                new[k], taken[old[k]] = old[k], attempt
+            for k in range(count):
+                other = _between(k, size, random)
+                places[k], places[other] = places[other], places[k]
+                for _ in range(_TRIES):
+                    if from_neighbours:
+                        kept = old[places[_between(1, size, random)]]
+                        shared = hyperedge[_between(node_ptr[kept], node_ptr[kept + 1], random)]
+                        drawn = member[_between(member_ptr[shared], member_ptr[shared + 1], random)]
+                    else:
+                        drawn = pool[_between(0, len(pool), random)]
+                    if taken[drawn] != attempt:
+                        new[places[k]], taken[drawn] = drawn, attempt
+                        changed += 1
+                        break
+                if changed == k:  # hardly a node is left outside the set
+                    break
+            key = _key(new, role[ptr[row] : ptr[row + 1]])
+            if true_keys[min(np.searchsorted(true_keys, key), len(true_keys) - 1)] != key:
+                is_made[row] = True
+                break
+    return out, is_made

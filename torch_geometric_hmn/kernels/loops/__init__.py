@@ -1,1 +1,0 @@
-"""The numba loops. Import them on first use only: numba takes a while to load."""

@@ -1,0 +1,1 @@
+"""The magnetic operator in its three forms: exact, bounded, and with the step phase."""

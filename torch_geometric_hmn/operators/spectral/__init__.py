@@ -1,0 +1,1 @@
+"""Eigenvectors, clusters and stationary distributions, solved on the host."""
