@@ -10,12 +10,26 @@ from torch_geometric_hmn.data import IncidenceData
 OUT = Path(__file__).parent / "out"
 TEXT = ("G1", "G2", "G3", "G4")
 _FIVE = ["alt.atheism", "comp.graphics", "misc.forsale", "rec.autos", "sci.med"]
+_COMP = [
+    f"comp.{topic}"
+    for topic in (
+        "graphics",
+        "os.ms-windows.misc",
+        "sys.ibm.pc.hardware",
+        "sys.mac.hardware",
+        "windows.x",
+    )
+]
+_TALK = ["alt.atheism", "talk.religion.misc"]
+_TALK += [f"talk.politics.{topic}" for topic in ("guns", "mideast", "misc")]
 
 # name: (class, its raw files' folder under --data, arguments)
 _SETS = {
     **{name: (datasets.Newsgroups, "20newsgroups", {"groups": name}) for name in TEXT},
     "20news": (datasets.Newsgroups, "20newsgroups", {"groups": "all", "half": "all"}),
     "five-groups": (datasets.Newsgroups, "20newsgroups", {"groups": _FIVE, "half": "test"}),
+    "five-comp": (datasets.Newsgroups, "20newsgroups", {"groups": _COMP, "half": "test"}),
+    "five-talk": (datasets.Newsgroups, "20newsgroups", {"groups": _TALK, "half": "test"}),
     "cora-author": (datasets.CoraAuthor, "hypergcn/coauthorship/cora", {}),
     "cora-citation": (datasets.CoraCitation, "cora-linqs", {}),
     "cora-cocitation": (datasets.CoraCocitation, "hypergcn/cocitation/cora", {}),

@@ -21,6 +21,7 @@ from torch_geometric_hmn import nn
 from torch_geometric_hmn.operators import HGNNOperator, MagneticOperator, Walk
 
 CHANNELS = 128
+STEP_SETS = "G1", "five-groups", "five-comp", "five-talk"
 
 
 def one_pass(
@@ -122,6 +123,17 @@ def stacks(args: Any) -> list[float]:
     ]
 
 
+def compiled_steps(args: Any, dataset: str, kind: str) -> list[float]:
+    data = load(dataset, args.data).to(args.device)
+    x = torch.randn(data.num_nodes, CHANNELS, device=args.device)
+    options = {"tolerance": 0.01} if kind == "HyperMagNet" else {}
+    model = getattr(nn, kind)(CHANNELS, CHANNELS, 2, int(data.y.max()) + 1, cached=True, **options)
+    forwards = [torch.compile(model.to(args.device)), model]
+    runs = [training_step(model, partial(f, x, data.hyperedge_index), data.y) for f in forwards]
+    runs[0]()
+    return in_turns(runs)
+
+
 def collating(args: Any) -> list[float]:
     ours = small_hypergraphs()[::3][:64]
     theirs = [Data(**item.to_dict()) for item in ours]
@@ -193,8 +205,12 @@ def main() -> None:
             ["step phase", "DirGNNConv"],
         ),
         "three layers": (stacks, args, [None], ["HGNNConv", "HyperMagConv", "HypergraphConv"]),
+        **{
+            f"compiled {kind}": (compiled_steps, args, SETS[:2], ["compiled", "eager"], kind)
+            for kind in ("HGNN", "HyperMagNet")
+        },
         "collating": (collating, args, [None], ["IncidenceData", "Data"]),
-        "training step": (steps, args, ["G1", "five-groups"], ["tolerance 0.01", "literal dense"]),
+        "training step": (steps, args, STEP_SETS, ["tolerance 0.01", "literal dense"]),
     }
     jobs = {"attention": partial(attention_table, args)}
     jobs |= {name: partial(compared, name, *job) for name, job in comparisons.items()}

@@ -82,11 +82,6 @@ def unwrapped_array(tensor: Tensor) -> np.ndarray:
     return found[0]
 
 
-def _aside(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-    """Calls the function unseen by ``torch.compile``, and outside ``inference_mode``."""
-    return function(*args, **kwargs) if is_traced() else _for_keeps(function, *args, **kwargs)
-
-
 @torch.compiler.disable
 def _for_keeps(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
     with for_keeps():
@@ -107,8 +102,9 @@ def builder(function: Callable[P, T]) -> Callable[P, T]:
 
     @wraps(function)
     def build(*args: P.args, **kwargs: P.kwargs) -> T:
-        if torch.compiler.is_compiling() or torch.is_inference_mode_enabled():
-            return _aside(function, *args, **kwargs)
+        is_special = torch.compiler.is_compiling() or torch.is_inference_mode_enabled()
+        if is_special and not is_traced():
+            return _for_keeps(function, *args, **kwargs)
         return function(*args, **kwargs)
 
     return build
@@ -124,12 +120,11 @@ class lazy(Generic[T]):
     def __get__(self, instance: object, owner: type | None = None) -> T:
         if instance is None:
             return self  # type: ignore[return-value]
+        if is_plain():
+            return self.function(instance)
         if torch.compiler.is_compiling() or torch.is_inference_mode_enabled():
-            value = _aside(self.function, instance)
-        else:
-            value = self.function(instance)
-        if not is_plain():
-            instance.__dict__[self.function.__name__] = value
+            return _for_keeps(self.__get__, instance)
+        value = instance.__dict__[self.function.__name__] = self.function(instance)
         return value
 
 

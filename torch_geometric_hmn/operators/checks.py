@@ -11,6 +11,7 @@ from torch import Tensor
 from torch_geometric.typing import SparseTensor
 
 from torch_geometric_hmn.kernels import modes
+from torch_geometric_hmn.kernels.arrays import array
 
 IndexLike: TypeAlias = Tensor | SparseTensor | scipy.sparse.sparray | scipy.sparse.spmatrix
 MatrixLike: TypeAlias = IndexLike | np.ndarray
@@ -232,7 +233,7 @@ def check_hypergraph(
     if size:
         node, hyperedge = modes.readable(index).unbind(-2)
         probes += [*node.aminmax(), *hyperedge.aminmax()]
-    answers = torch.stack(probes).tolist() if probes else []
+    answers = array(torch.stack(probes)).tolist() if probes else []
     extremes = [0, -1, 0, -1]
     if size:
         answers, extremes = answers[:-4], answers[-4:]

@@ -242,9 +242,8 @@ class HyperMagConv(HypergraphLayer):
         if x.dim() != 3 or not self.may_reorder(x, self.lin_neigh):
             return False
         given = Work(x.size(2), x.size(1), 2, x.dtype)
-        mapped = given._replace(channels=self.out_channels)
-        if self.output == "real":
-            mapped = Work(self.out_channels, 2, 1, x.dtype)
+        parts = (2, 1) if self.output == "real" else (x.size(1), 2)
+        mapped = Work(self.out_channels, *parts, x.dtype)
         return operator.map_position(given, mapped, x.requires_grad) == "after"
 
     def _map_mixed(self, mixed: Tensor) -> Tensor:

@@ -197,7 +197,7 @@ class PairOperator(MagneticOperator):
         if not isinstance(q, Tensor):
             self.require_charges_up_to(abs(q))
         smooth = self.terms[:-1]
-        terms = *smooth, self.pairs.term(q, is_correction=bool(smooth))
+        terms = *smooth, self.pairs.term(q, is_correction=len(smooth) > 0)
         return replace(self, terms=terms, alternatives=(), q=q, is_charged=False)
 
     def phase_pairs(self) -> Pairs:

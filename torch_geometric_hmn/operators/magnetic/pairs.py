@@ -15,7 +15,6 @@ from torch_geometric_hmn.kernels.wiring import Wiring
 from torch_geometric_hmn.operators import cost, pair_search
 from torch_geometric_hmn.operators.hop import Hop
 from torch_geometric_hmn.operators.pair_search import Found
-from torch_geometric_hmn.operators.sparse_rows import SparseRows
 from torch_geometric_hmn.operators.term import Term
 from torch_geometric_hmn.operators.walk import Walk
 
@@ -60,14 +59,16 @@ class Pairs:
         ptr = torch.nn.functional.pad(off_diagonal.cumsum(0, dtype=torch.int32), (1, 0))
         return Pattern(ptr, number[off_diagonal], int(upper.sum()))
 
-    def _spreading(self) -> SparseRows:
-        """The matrix that takes one charge per pair to ``Q * flux`` per entry."""
-        return SparseRows(self.of_entries, self.flux[self.wiring.row != self.wiring.col])
+    def _spreading(self) -> Hop:
+        """The hop that takes one charge per pair to ``Q * flux`` per entry."""
+        off_diagonal = self.wiring.row != self.wiring.col
+        return Hop(Wiring.along(self.of_entries), self.flux[off_diagonal])
 
     @lazy
-    def _fixed_spreading(self) -> SparseRows:
-        self.of_entries.transposed  # noqa: B018  (for a backward pass that torch.compile traces)
-        return self._spreading()
+    def _fixed_spreading(self) -> Hop:
+        hop = self._spreading()
+        hop.stored(self.flux.dtype, backwards=True)  # now, since torch.compile could not
+        return hop
 
     def index(self) -> Tensor:
         """The ``[2, K]`` pairs ``u < v``, in the order of a per-pair charge."""
@@ -82,8 +83,8 @@ class Pairs:
         if q.shape != (count,):
             raise ValueError(f"'q' has shape {list(q.shape)}. Give one per pair: [{count}].")
         spreading = self._spreading() if self.flux.requires_grad else self._fixed_spreading
-        charges = (2 * math.pi * q).to(self.flux.dtype)
-        return (spreading @ charges.unsqueeze(1)).squeeze(1)
+        charges = q.to(self.flux.dtype).unsqueeze(1)
+        return spreading.multiply(charges, scale=2 * math.pi).squeeze(1)
 
     def weight(self, q: float | Tensor, is_correction: bool = False) -> Tensor:
         """``S * exp(i Theta)`` on these pairs, less S if it is a correction, as ``[E, 2]``."""

@@ -1,0 +1,131 @@
+"""How well the cost model chooses among an operator's forms: hops, one sparse or one dense matrix.
+
+A figure is the time of the best form over the time of the chosen one, so 1 is a perfect choice.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from statistics import median
+from unittest.mock import patch
+
+import torch
+
+from benchmarks.data import load, new_parser
+from benchmarks.measure import in_turns, table
+from torch_geometric_hmn.operators import (
+    HGNNOperator,
+    Hop,
+    Incidence,
+    MagneticOperator,
+    Operator,
+    Term,
+    cost,
+)
+from torch_geometric_hmn.operators.magnetic import pairs
+
+REAL_SETS = "cora-author", "citeseer", "house", "congress", "five-groups", "G1", "fly", "email-eu"
+# Nodes, hyperedges, and members of each.
+GENERATED = [
+    (500, 500, 4),
+    (500, 10_000, 6),
+    (2_000, 2_000, 8),
+    (2_000, 300, 60),
+    (2_000, 40_000, 5),
+    (6_000, 60_000, 3),
+    (20_000, 20_000, 3),
+    (20_000, 4_000, 20),
+]
+BUILDERS: dict[str, Callable[[Incidence], Operator]] = {
+    "HGNN": HGNNOperator.from_incidence,
+    "exact": MagneticOperator.from_incidence,
+    "tolerance 0.01": partial(MagneticOperator.from_incidence, tolerance=0.01),
+    "step": partial(MagneticOperator.from_incidence, phase="step"),
+}
+CHANNELS = 16, 64, 512
+_LEAST_SHARE_WORTH_TIMING = 0.02
+
+
+def hypergraphs(data_dir: str | None) -> Iterator[tuple[str, Incidence]]:
+    for name in REAL_SETS:
+        yield name, Incidence(**load(name, data_dir).structure(), dtype=torch.float32)
+    torch.manual_seed(0)
+    for num_nodes, num_edges, size in GENERATED:
+        hyperedge = torch.arange(num_edges).repeat_interleave(size)
+        index = torch.stack([torch.randint_like(hyperedge, num_nodes), hyperedge])
+        incidence = Incidence(index, incidence_weight=torch.rand(len(hyperedge)) + 0.1)
+        yield f"{num_nodes} x {num_edges} x {size}", incidence
+
+
+def every_form(
+    build: Callable[[Incidence], Operator], incidence: Incidence
+) -> list[tuple[Term, ...]]:
+    """Also those that the cost model would not build."""
+    with (
+        patch.object(cost, "gains_by_multiplying_out", return_value=True),
+        patch.object(pairs, "_FEW_PAIRS", float("inf")),
+    ):
+        operator = build(incidence)
+    forms = [form.terms for form in (operator, *operator.alternatives)]
+    for terms in list(forms):
+        last = terms[-1].hops[-1]
+        share = len(last.weight) / operator.num_nodes**2
+        if last.wiring.is_sorted and share > _LEAST_SHARE_WORTH_TIMING:
+            dense = replace(terms[-1], hops=(replace(last, is_dense=True),))
+            forms.append((*terms[:-1], dense))
+    return forms
+
+
+def name_of(terms: tuple[Term, ...]) -> str:
+    kinds = [
+        "dense" if t.hops[0].is_dense else "sparse" if len(t.hops) == 1 else "hops" for t in terms
+    ]
+    return " + ".join(dict.fromkeys(kinds))
+
+
+def measure(build: Callable[[Incidence], Operator], incidence: Incidence) -> Iterator[tuple]:
+    """Per width: the channels, the figure, the chosen form, and every form's milliseconds."""
+    operator, forms = build(incidence), every_form(build, incidence)
+    parts = 2 if operator.is_complex else 1
+    for channels in CHANNELS:
+        x = torch.randn(operator.num_nodes, parts, channels)
+        runs = [
+            partial(
+                Operator(terms=terms, is_hermitian=True).multiply,
+                x,
+                out_parts=parts,
+                send=Hop.multiply,
+            )
+            for terms in forms
+        ]
+        times = dict(zip(map(name_of, forms), in_turns(runs, budget=0.1)))
+        chosen = name_of(operator.quickest(cost.Work(channels, parts, parts, x.dtype))[1])
+        milliseconds = {name: round(1e3 * time, 3) for name, time in times.items()}
+        yield channels, min(times.values()) / times[chosen], chosen, milliseconds
+
+
+def main() -> None:
+    parser = new_parser(__doc__)
+    parser.add_argument("--no-onednn", action="store_true")
+    parser.add_argument("--verbose", action="store_true", help="print each case")
+    args = parser.parse_args()
+    torch.backends.mkldnn.enabled = not args.no_onednn
+    results: dict[str, list[tuple[float, str]]] = {kind: [] for kind in BUILDERS}
+    for name, incidence in hypergraphs(args.data):
+        for kind, build in BUILDERS.items():
+            for channels, figure, chosen, times in measure(build, incidence):
+                results[kind].append((figure, f"{name}, {channels} channels"))
+                if args.verbose:
+                    print(
+                        f"{figure:.2f} {kind}, {name}, {channels}: {chosen} of {times}", flush=True
+                    )
+    rows = []
+    for kind, cases in results.items():
+        figures = [figure for figure, _ in cases]
+        below = sum(figure < 0.85 for figure in figures)
+        rows.append([kind, len(cases), median(figures), below, *min(cases)])
+    print(table(["operator", "cases", "median", "under 0.85", "least", "where"], rows))
+
+
+if __name__ == "__main__":
+    main()
