@@ -21,8 +21,8 @@ from torch_geometric_hmn.operators import (
     Operator,
     Term,
     cost,
+    pair_search,
 )
-from torch_geometric_hmn.operators.magnetic import pairs
 
 REAL_SETS = "cora-author", "citeseer", "house", "congress", "five-groups", "G1", "fly", "email-eu"
 # Nodes, hyperedges, and members of each.
@@ -63,10 +63,13 @@ def every_form(
     """Also those that the cost model would not build."""
     with (
         patch.object(cost, "gains_by_multiplying_out", return_value=True),
-        patch.object(pairs, "_FEW_PAIRS", float("inf")),
+        patch.object(pair_search, "_FEW_PAIRS", float("inf")),
     ):
         operator = build(incidence)
     forms = [form.terms for form in (operator, *operator.alternatives)]
+    for terms in list(forms):
+        if terms[0].can_join:
+            forms.append((replace(terms[0], is_joined=True), *terms[1:]))
     for terms in list(forms):
         last = terms[-1].hops[-1]
         share = len(last.weight) / operator.num_nodes**2
@@ -76,11 +79,20 @@ def every_form(
     return forms
 
 
+def kind_of(term: Term) -> str:
+    if len(term.hops) == 2:
+        return "joined" if term.is_joined else "hops"
+    return "dense" if term.hops[0].is_dense else "sparse"
+
+
 def name_of(terms: tuple[Term, ...]) -> str:
-    kinds = [
-        "dense" if t.hops[0].is_dense else "sparse" if len(t.hops) == 1 else "hops" for t in terms
-    ]
-    return " + ".join(dict.fromkeys(kinds))
+    return " + ".join(dict.fromkeys(map(kind_of, terms)))
+
+
+def product(terms: tuple[Term, ...], x: torch.Tensor) -> Callable[[], object]:
+    """In just this form: given ``send``, an operator does not ask the cost model."""
+    operator = Operator(terms=terms, is_hermitian=True)
+    return partial(operator.multiply, x, out_parts=x.size(1), send=Hop.multiply)
 
 
 def measure(build: Callable[[Incidence], Operator], incidence: Incidence) -> Iterator[tuple]:
@@ -89,15 +101,7 @@ def measure(build: Callable[[Incidence], Operator], incidence: Incidence) -> Ite
     parts = 2 if operator.is_complex else 1
     for channels in CHANNELS:
         x = torch.randn(operator.num_nodes, parts, channels)
-        runs = [
-            partial(
-                Operator(terms=terms, is_hermitian=True).multiply,
-                x,
-                out_parts=parts,
-                send=Hop.multiply,
-            )
-            for terms in forms
-        ]
+        runs = [product(terms, x) for terms in forms]
         times = dict(zip(map(name_of, forms), in_turns(runs, budget=0.1)))
         chosen = name_of(operator.quickest(cost.Work(channels, parts, parts, x.dtype))[1])
         milliseconds = {name: round(1e3 * time, 3) for name, time in times.items()}

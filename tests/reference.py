@@ -49,7 +49,7 @@ def _inverse(values, power=1.0):
 
 
 def matrices(graph, roles):
-    """Tails Y, head weights R and w, with ignored hyperedges zeroed. A learned w of 0 stays in."""
+    """Tails Y, head weights R and w, with ignored hyperedges zeroed. A learned 0 stays."""
     node, edge = graph["hyperedge_index"]
     w = graph.get("hyperedge_weight")
     w = torch.ones(int(edge.max()) + 1).double() if w is None else w.double()

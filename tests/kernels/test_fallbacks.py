@@ -8,11 +8,13 @@ from torch_geometric_hmn.kernels.cpu import dense
 from torch_geometric_hmn.kernels.cpu.jit import kernel
 
 
-def missing(a, b):
+def missing(a, b, bias=None):
     raise AttributeError("no such operation")
 
 
-@pytest.mark.parametrize("product", [dense._onednn_product, missing, lambda a, b: a @ b + 1])
+@pytest.mark.parametrize(
+    "product", [dense._onednn_product, missing, lambda a, b, bias=None: a @ b + 1]
+)
 def test_dense_products_whatever_became_of_onednn(product, monkeypatch):
     monkeypatch.setattr(dense, "_onednn_product", product)
     monkeypatch.setattr(dense, "_onednn_works", dense._onednn_works.__wrapped__)

@@ -1,4 +1,5 @@
 import itertools
+from functools import partial
 
 import pytest
 import torch
@@ -9,7 +10,7 @@ from torch_geometric_hmn.kernels import arrays, device_products, elementwise, pr
 from torch_geometric_hmn.kernels.cpu import buffers, dense
 from torch_geometric_hmn.kernels.wiring import Wiring
 from torch_geometric_hmn.nn.activation import relu_dropout
-from torch_geometric_hmn.operators import Hop
+from torch_geometric_hmn.operators import Hop, Term
 from torch_geometric_hmn.operators.sparse_rows import SparseRows
 
 
@@ -94,12 +95,13 @@ def test_entries_outside_a_sparse_tensor_are_refused():
         SparseRows.from_torch(matrix)
 
 
-@pytest.mark.parametrize("rows", [3000, 70_000])
+@pytest.mark.parametrize("rows", [1000, 3000, 70_000])
 def test_large_linear_map(rows):
     x, weight = torch.randn(rows, 90, requires_grad=True), torch.randn(70, 90, requires_grad=True)
     grad = torch.randn(rows, 70) / rows**0.5
-    outs = dense.linear(x, weight), x.double() @ weight.double().T
-    results = [(out.float(), *torch.autograd.grad(out, [x, weight], grad.to(out))) for out in outs]
+    inputs = x, weight, torch.randn(70, requires_grad=True)
+    outs = dense.linear(*inputs), x.double() @ weight.double().T + inputs[2]
+    results = [(out.float(), *torch.autograd.grad(out, inputs, grad.to(out))) for out in outs]
     assert_close(*results, atol=1e-4, rtol=1e-4)
 
 
@@ -156,3 +158,26 @@ def test_a_buffer_is_reused_only_after_its_last_view_is_gone():
     assert other.data_ptr() != address and (view == 1).all()
     del view
     assert buffers.empty((2_999_000,), like).data_ptr() == address
+
+
+@pytest.mark.parametrize("channels", [3, 64, 256])
+def test_two_hops_in_one_pass(channels):
+    spread, full, _ = random_hop((30, 50), 400, 2)
+    weights = spread.weight.detach(), torch.randn(400, 2).double()
+    spread, gather = (
+        Hop(spread.wiring, weights[0], True),
+        Hop(spread.wiring, weights[1], True, True),
+    )
+    term = Term((gather, spread), is_real=True)
+    there = as_complex(gather.multiply(torch.eye(30).double().unsqueeze(1), out_parts=2))
+    matrix = (full.detach() @ there).real
+    shapes = (30, channels), (30, channels), (channels,)
+    x, rows, bias = (torch.randn(shape).double().requires_grad_() for shape in shapes)
+    assert term.can_join
+    for plus in (rows, bias):
+        out = term.multiply_joined(x, plus, -0.5)
+        assert_same_with_gradients(out, plus - 0.5 * matrix @ x, [x, plus])
+    if channels == 3:
+        run = partial(term.multiply_joined, scale=2.0)
+        assert torch.autograd.gradcheck(run, (x, rows), check_forward_ad=True)
+        assert torch.autograd.gradgradcheck(run, (x, rows))

@@ -7,7 +7,7 @@ from reference import WORKED, layer_arguments, random_hypergraph, randomized
 from torch.testing import assert_close
 
 from torch_geometric_hmn.nn import ChargeMatrix, HGNNConv, HNHNConv, HyperMagConv, UniGINConv
-from torch_geometric_hmn.operators import Incidence
+from torch_geometric_hmn.operators import HGNNOperator, Incidence, components
 
 # Each node is in two hyperedges or more, so closing one changes the result smoothly.
 OVERLAPPING = torch.tensor([[0, 1, 2, 2, 3, 4, 0, 3, 1, 4, 2], [0, 0, 0, 1, 1, 1, 2, 2, 3, 3, 3]])
@@ -115,3 +115,9 @@ def test_sums_run_in_float32(dtype, device):
 def test_small_integers_do_not_overflow():
     values = torch.full((7,), 30_000, dtype=torch.int16)
     assert Incidence(WORKED["hyperedge_index"]).total(values, "hyperedge")[0] == 90_000
+
+
+def test_a_closed_hyperedge_joins_no_components():
+    index = torch.tensor([[0, 1, 1, 2, 2, 3], [0, 0, 1, 1, 2, 2]])
+    weight = torch.tensor([1.0, 0, 1], requires_grad=True)
+    assert components(HGNNOperator.from_incidence(index, weight)).tolist() == [0, 0, 1, 1]

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from functools import partial
 
 import pytest
 import reference
@@ -28,11 +29,13 @@ from torch_geometric_hmn.nn import (
     HGNN,
     ChargeMatrix,
     HGNNConv,
+    HypergraphLayer,
     HyperMagConv,
     HyperMagNet,
     LearnableCharge,
 )
-from torch_geometric_hmn.operators import HGNNOperator, MagneticOperator
+from torch_geometric_hmn.nn.conv import unigin_conv
+from torch_geometric_hmn.operators import HGNNOperator, MagneticOperator, Walk
 from torch_geometric_hmn.transforms import MagneticLaplacian
 
 MODELS = {
@@ -227,3 +230,38 @@ def test_get_embeddings_sees_each_layer(make):
     expected = model(x, index)
     model.convs[1].register_forward_hook(lambda *_: None)
     assert_close(model(x, index), expected)
+
+
+OPERATORS = {
+    "HGNN": HGNNOperator.from_incidence,
+    "HGNN, used once": partial(HGNNOperator.from_incidence, reuse=False),
+    "exact": MagneticOperator.from_incidence,
+    "step": partial(MagneticOperator.from_incidence, phase="step", reuse=False),
+    "walk": lambda **graph: Walk.from_incidence(**graph).operator(),
+}
+
+
+@pytest.mark.parametrize("name", OPERATORS)
+def test_an_operators_product_compiles(name):
+    torch.compiler.reset()
+    operator, x = OPERATORS[name](**WORKED), torch.randn(5, 3).double()
+    assert_close(torch.compile(lambda x: operator @ x, backend="aot_eager")(x), operator @ x)
+
+
+class OwnLayer(HypergraphLayer):
+    def forward(self, x, hyperedge_index):
+        up, down = self.incidence(x, hyperedge_index).derived(unigin_conv.hops).hops
+        return self.send(down, self.send(up, x).tanh(), add=x)
+
+
+@pytest.mark.parametrize("prebuilt", [False, True])
+def test_traced_hops_with_dynamic_shapes(prebuilt):
+    torch.compiler.reset()
+    layer = HGNNConv(3, 3).double() if prebuilt else OwnLayer()
+    compiled = torch.compile(layer, dynamic=True, backend="aot_eager")
+    for seed, size in enumerate((12, 20)):
+        index = random_hypergraph(seed, size)["hyperedge_index"]
+        graph = OPERATORS["HGNN, used once"](index, num_nodes=size) if prebuilt else index
+        x = torch.randn(size, 3).double().requires_grad_()
+        outs = compiled(x, graph), layer(x, graph)
+        assert_close(*((out, torch.autograd.grad(out.square().sum(), x)) for out in outs))

@@ -9,6 +9,7 @@ from torch.testing import assert_close
 
 from torch_geometric_hmn.operators import (
     HGNNOperator,
+    Incidence,
     MagneticOperator,
     OperatorTooLargeError,
     Walk,
@@ -36,6 +37,11 @@ def learnable(graph):
     return [graph[key].requires_grad_() for key in ("hyperedge_weight", "incidence_weight")]
 
 
+def opened(graph):
+    """As the reference has it: a learned hyperedge weight of 0 gets a gradient."""
+    return Incidence(**graph).opened()
+
+
 def test_worked_example(real_data):
     known = json.loads((real_data.parent / "reference/worked-example.json").read_text())
     known = {key: torch.tensor(value, dtype=torch.float64) for key, value in known.items()}
@@ -58,16 +64,16 @@ def test_sign_of_the_phase():
 def test_values_and_gradients_on_odd_input(seed, directed):
     graph = random_hypergraph(seed, directed=directed)
     inputs, q = learnable(graph), [0.25, -0.4, 0.0][seed % 3]
-    walk = Walk.from_incidence(**graph)
+    walk = Walk.from_incidence(opened(graph))
     assert_same_with_gradients(walk.operator().to_dense(), reference.transition(graph), inputs)
     assert_close(dense(*walk.transition(), 12), reference.transition(graph))
     for normalization in ("sym", None):
-        lap = dense(*magnetic_laplacian(**graph, q=q, normalization=normalization), 12)
+        lap = dense(*magnetic_laplacian(opened(graph), q=q, normalization=normalization), 12)
         assert_same_with_gradients(lap, reference.laplacian(graph, q, normalization), inputs)
-    adjacency = MagneticOperator.from_incidence(**graph, q=q).to_dense() + 0j
+    adjacency = MagneticOperator.from_incidence(opened(graph), q=q).to_dense() + 0j
     assert_same_with_gradients(torch.eye(12) - adjacency, reference.laplacian(graph, q), inputs)
     for normalization in ("sym", "rw"):
-        operator = HGNNOperator.from_incidence(**graph, normalization=normalization)
+        operator = HGNNOperator.from_incidence(opened(graph), normalization=normalization)
         assert_same_with_gradients(
             operator.to_dense(), reference.hgnn(graph, normalization), inputs
         )
@@ -94,7 +100,7 @@ def test_hgnn_is_stored_when_that_is_cheaper(normalization, num_nodes, is_dense)
 def test_dense_storage_is_exact():
     graph = random_hypergraph(0, 300, 4, 900)
     inputs = learnable(graph)
-    operator = MagneticOperator.from_incidence(**graph)
+    operator = MagneticOperator.from_incidence(opened(graph))
     assert quickest_hop(operator).is_dense
     x = torch.randn(300, 128, dtype=torch.complex128, requires_grad=True)
     assert_same_with_gradients(x - operator @ x, reference.laplacian(graph) @ x, [x, *inputs])
@@ -127,7 +133,7 @@ def test_a_repeated_hyperedge_equals_double_weight():
 def test_bounded_operator_keeps_exactly_the_large_phases(seed, tolerance):
     graph = random_hypergraph(seed, 120, [4, 15, 60, 200][seed % 4], 500, directed=seed >= 4)
     inputs, q = learnable(graph), 0.25 if seed % 2 else -0.45
-    operator = MagneticOperator.from_incidence(**graph, q=q, tolerance=tolerance)
+    operator = MagneticOperator.from_incidence(opened(graph), q=q, tolerance=tolerance)
     lap, p = torch.eye(120) - operator.to_dense(), reference.transition(graph)
     assert torch.linalg.matrix_norm(lap - reference.laplacian(graph, q), 2) <= tolerance
     large = (2 * math.pi * q * (p - p.T)).abs() > tolerance

@@ -15,7 +15,7 @@ from torch_geometric_hmn.nn.conv import (
     HyperMagConv,
     UniGINConv,
 )
-from torch_geometric_hmn.nn.conv.arguments import Hypergraph
+from torch_geometric_hmn.nn.conv.arguments import Hypergraph, compiled_only_with_operator
 from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, as_features, as_output
 from torch_geometric_hmn.nn.models import HGNN, HopfieldMultiCategory, HyperMagNet
 from torch_geometric_hmn.nn.pool import hyperedge_pool
@@ -39,6 +39,7 @@ __all__ = [
     "NodeFeatures",
     "as_features",
     "as_output",
+    "compiled_only_with_operator",
     "complex_dropout",
     "complex_relu",
     "hyperedge_pool",

@@ -58,10 +58,12 @@ def check_features(x: NodeFeatures, weight: Tensor, name: str = "x") -> None:
         )
 
 
-def linear(x: NodeFeatures, weight: Tensor, name: str = "x") -> Tensor:
-    """``x @ weight.T`` for dense or sparse real features."""
+def linear(x: NodeFeatures, weight: Tensor, bias: Tensor | None = None, name: str = "x") -> Tensor:
+    """``x @ weight.T + bias`` for dense or sparse real features."""
     check_features(x, weight, name)
-    return x @ transposed(weight) if isinstance(x, SparseRows) else dense.linear(x, weight)
+    if isinstance(x, SparseRows):
+        return add_bias(x @ transposed(weight), bias)
+    return dense.linear(x, weight, bias)
 
 
 def add_bias(out: Tensor, bias: Tensor | None, has_parts: bool = False) -> Tensor:
@@ -70,9 +72,8 @@ def add_bias(out: Tensor, bias: Tensor | None, has_parts: bool = False) -> Tenso
         return out
     if has_parts and out.size(1) == 2:
         bias = torch.stack([bias, torch.zeros_like(bias)]).view(2, *[1] * (out.dim() - 3), -1)
-    if not modes.is_eager() or out._is_view() or out.dtype != bias.dtype:
-        return out + bias
-    return out.add_(bias)
+    bias = bias.to(out.dtype)
+    return out + bias if not modes.is_eager() or out._is_view() else out.add_(bias)
 
 
 def is_unhooked(module: object, kind: type[torch.nn.Module]) -> bool:
@@ -98,5 +99,4 @@ class FeatureLinear(Linear):
     def forward(self, x: NodeFeatures) -> Tensor:
         is_dense = isinstance(x, Tensor) and x.layout == torch.strided
         rows = x if is_dense else as_features(x)
-        out = linear(rows, self.weight)
-        return out if self.bias is None else out.add_(self.bias)
+        return linear(rows, self.weight, self.bias)

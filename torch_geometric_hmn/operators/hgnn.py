@@ -61,7 +61,7 @@ def pairs_if_quick(incidence: Incidence) -> int | None:
     return pair_search.count_if_quick(incidence)
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class HGNNOperator(Operator):
     r"""The propagation matrix of `HGNN <https://arxiv.org/abs/1809.09401>`_.
 
@@ -97,7 +97,7 @@ class HGNNOperator(Operator):
                 tails and heads are alike.
         """
         incidence = Incidence.of(hyperedge_index, hyperedge_weight, **structure)
-        incidence = incidence.compact().undirected().opened()
+        incidence = incidence.compact().undirected()
         left, right = hgnn_factors(incidence, normalization)
         spread = gather = Hop(incidence.counted, left.to(incidence.dtype))
         if right is not left:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import guard_scalar
 
 from torch_geometric_hmn.kernels import modes
 from torch_geometric_hmn.kernels.messages import (
@@ -113,9 +114,11 @@ class Hop:
         plus = None if plus is None else plus.to(dtype)
         if is_plain:
             out = self._gather_and_scatter(x, plus, out_parts, scale)
+        elif torch.compiler.is_compiling():
+            # With dynamic shapes even a float is a symbol, which an autograd function cannot take.
+            out = _Product.apply(x, self.weight, plus, self, out_parts, guard_scalar(scale))
         else:
-            product = _Product if torch.compiler.is_compiling() else _EagerProduct
-            out = product.apply(x, self.weight, plus, self, out_parts, scale)
+            out = _EagerProduct.apply(x, self.weight, plus, self, out_parts, scale)
         return out.to(given)
 
     def _gather_and_scatter(

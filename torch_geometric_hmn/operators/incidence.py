@@ -63,13 +63,13 @@ class Incidence:
     wiring: Wiring
     dtype: torch.dtype
     is_learned: bool  # whether gradients flow to a weight
+    is_opened: bool  # see opened()
     _hyperedge_weight: Tensor | None
     _incidence_weight: Tensor | None
     _role: Tensor | None
     _given_ids: Tensor | None  # of the hyperedges, if they were renumbered
     _has_zeros: bool  # whether a weight may be 0
     _follows: bool  # whether the learned weights are the user's own tensors, not copies
-    _at_zero: Literal["ignored", "opened", "sealed"]  # see opened()
     _likely_counted: Wiring  # as under earlier weights, with all that was derived from it
 
     @builder
@@ -108,7 +108,7 @@ class Incidence:
         self.is_learned = is_learned(hyperedge_weight) or is_learned(incidence_weight)
         self._follows = self.is_learned
         self._given_ids = None
-        self._at_zero = "ignored"
+        self.is_opened = False
         self._derived = Derived()
 
     @staticmethod
@@ -356,7 +356,7 @@ class Incidence:
         counts = sum_by(can_leave.float(), self.wiring.col, self.num_edges) > 0
         if is_head is not None:
             counts = counts & (sum_by(can_enter.float(), self.wiring.col, self.num_edges) > 0)
-        if self._hyperedge_weight is not None and self._at_zero != "opened":
+        if self._hyperedge_weight is not None and not self.is_opened:
             counts = counts & (self._hyperedge_weight > 0)
         used = take(counts, self.wiring.col)
         if not modes.is_plain() and arrays.are_equal([(used, self._likely_counted.used)]):
@@ -419,25 +419,17 @@ class Incidence:
     def opened(self) -> "Incidence":
         """The same hypergraph, in which a hyperedge whose learned weight is 0 is not ignored.
 
-        Such a weight then gets a gradient, so a gate that has closed can open again. Use it in a
-        layer whose messages to nodes are in proportion to :attr:`entry_weight`.
+        Such a weight then gets a gradient, so a gate that has closed can open again. It changes
+        no sum of messages that are in proportion to :attr:`entry_weight`.
         """
-        if self._at_zero != "ignored" or not is_learned(self._hyperedge_weight):
+        if self.is_opened or not is_learned(self._hyperedge_weight):
             return self
         now = self.now()
         return now._opened if now._has_zeros else now
 
     @lazy
     def _opened(self) -> "Incidence":
-        return self._with(_at_zero="opened")
-
-    @property
-    def is_opened(self) -> bool:
-        return self._at_zero == "opened"
-
-    def sealed(self) -> "Incidence":
-        """The same hypergraph, on which :meth:`opened` has no effect."""
-        return self._with(_at_zero="sealed") if is_learned(self._hyperedge_weight) else self
+        return self._with(is_opened=True)
 
     def compact(self) -> "Incidence":
         """The same hypergraph, with its hyperedges renumbered if most ids are unused."""

@@ -26,9 +26,10 @@ NO_INCIDENCES = "This operator has no incidences. Pass hyperedge_index instead."
 _USUAL_CHANNELS = 128
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+# Not frozen, because torch.compile would take a frozen one for a tensor in ``operator @ x``.
+@dataclass(eq=False, repr=False, kw_only=True)
 class Operator:
-    """An immutable ``[N, N]`` matrix.
+    """An ``[N, N]`` matrix. It must not be edited.
 
     Args:
         terms: The matrix is their sum.
@@ -186,11 +187,14 @@ class Operator:
                 plus = None if plus is None else _as_channels(plus)
             elif term.is_real and x_parts == 2:
                 rows = x[:, :1]
-            if len(term.hops) == 2:
-                _, parts = term.parts(x.size(-1), x_parts, out_parts)
-                rows = send(term.hops[0], rows, out_parts=parts[1])
-            last_parts = 1 if term.is_real else out_parts
-            out = send(term.hops[-1], rows, plus, out_parts=last_parts, scale=scale)
+            if term.is_joined and modes.is_eager() and x.dtype in (torch.float32, torch.float64):
+                out = term.multiply_joined(rows, plus, scale)
+            else:
+                if len(term.hops) == 2:
+                    _, parts = term.parts(x.size(-1), x_parts, out_parts)
+                    rows = send(term.hops[0], rows, out_parts=parts[1])
+                last_parts = 1 if term.is_real else out_parts
+                out = send(term.hops[-1], rows, plus, out_parts=last_parts, scale=scale)
             if is_folded:
                 out = out.reshape(x.shape)
             plus = out
@@ -217,6 +221,7 @@ class Operator:
         values = self.first_hop.weight
         return self @ torch.eye(self.num_nodes, dtype=values.dtype, device=values.device)
 
+    @modes.builder
     def to(self, target: Target) -> Self:
         """The operator on another device, or with its real numbers in another precision."""
         return moved(self, target).prepared()

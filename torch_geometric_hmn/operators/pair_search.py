@@ -26,6 +26,7 @@ _MAX_ENTRIES = 2**31 - 1
 _ALWAYS_FITS = 10**6
 # Listing the pairs must pay for itself within a short training run.
 _MAX_PATHS_PER_MEMBERSHIP = 2000
+_FEW_PAIRS = 16  # per incidence and hyperedge
 # A device holds all paths at once, in about 60 bytes each. Past this, the host searches.
 _MAX_PATHS_ON_DEVICE = 1 << 24
 
@@ -78,6 +79,16 @@ def count_if_quick(incidence: Incidence) -> int | None:
         return None
     count = overlaps.estimate_entries(left, right, paths)
     return count if count <= most_entries(count, incidence.dtype, incidence.device) else None
+
+
+def has_few_pairs(incidence: Incidence) -> bool:
+    """Whether listing all pairs is quicker than :func:`asymmetric_pairs`."""
+    few = _FEW_PAIRS * (incidence.num_incidences + incidence.num_edges)
+    if incidence.wiring.row.is_cpu:
+        count = count_if_quick(incidence)
+        return count is not None and count < few
+    sizes = incidence.total(incidence.counted.used, "hyperedge")
+    return int(sizes.square().sum()) <= min(4 * few, _MAX_PATHS_ON_DEVICE)
 
 
 def all_pairs(incidence: Incidence, a: Tensor, b: Tensor) -> Found:

@@ -122,7 +122,7 @@ class SampledPairs:
         )
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class SampledOperator(MagneticOperator):
     """A sample's magnetic operator. Its pairs go one way, so it is not Hermitian."""
 

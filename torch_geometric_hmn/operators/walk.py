@@ -47,7 +47,7 @@ class Walk:
 
     @staticmethod
     def on(incidence: Incidence) -> "Walk":
-        incidence = incidence.compact().opened()
+        incidence = incidence.compact()
         wiring = incidence.wiring
         num_nodes, num_edges = wiring.shape
         if incidence.is_learned and incidence.hyperedge_weight is None:
@@ -94,12 +94,14 @@ class Walk:
         wiring = self.incidence.wiring
         return sum_by(values, wiring.row, wiring.shape[0])
 
+    @builder
     def operator(self) -> Operator:
         """P as two hops: ``walk.operator() @ x`` is ``P @ x`` at a cost linear in I."""
         counted = self.incidence.counted
         gather = Hop(counted, self.pick_node.to(self.dtype), is_reversed=True)
         spread = Hop(counted, self.pick_hyperedge.to(self.dtype))
-        return Operator(terms=(Term((gather, spread), is_real=True),), is_hermitian=False)
+        term = Term((gather, spread), is_real=True)
+        return Operator(terms=(term,), is_hermitian=False).prepared(reuse=False)
 
     def entries(self) -> Found:
         """Every connected pair ``(u, v)``, with P at ``(u, v)`` and at ``(v, u)``."""

@@ -11,15 +11,18 @@ from torch_geometric_hmn.kernels import modes
 from torch_geometric_hmn.kernels.cpu import buffers
 from torch_geometric_hmn.kernels.modes import Context
 
-# oneDNN compiles once per shape, which smaller products do not repay.
-_MIN_MULTIPLIES = 1 << 24
+# oneDNN compiles once per shape. Smaller products repay that only if their shapes recur, so their
+# rows are padded to a multiple.
+_MIN_MULTIPLIES = 1 << 22
+_MIN_UNPADDED = 1 << 24
+_ROW_MULTIPLE = 128
 # It allocates its own result: above this size the page faults cost more than the product.
 _MAX_RESULT_BYTES = 1 << 24
 _BLOCK_BYTES = 1 << 21
 
 
-def _onednn_product(a: Tensor, b: Tensor) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise(a, b.t(), None, "none", [], "")
+def _onednn_product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(a, b.t(), bias, "none", [], "")
 
 
 @cache
@@ -40,25 +43,36 @@ def has_onednn() -> bool:
     return bool(torch.backends.mkldnn.enabled) and _onednn_works()
 
 
-def _suits_onednn(a: Tensor, columns: int) -> bool:
-    is_large = a.numel() * columns >= _MIN_MULTIPLIES and columns >= 16
-    return is_large and a.is_cpu and a.dtype == torch.float32 and has_onednn()
-
-
-def matmul(a: Tensor, b: Tensor) -> Tensor:
-    """``a @ b`` for matrices, without autograd."""
+def matmul(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
+    """``a @ b + bias`` for matrices, without autograd."""
     rows, columns = len(a), b.size(1)
     if not _suits_onednn(a, columns):
-        return torch.mm(a, b, out=buffers.empty((rows, columns), a))
+        out = torch.mm(a, b, out=buffers.empty((rows, columns), a))
+        return out if bias is None else out.add_(bias)
     if not (b.is_contiguous() or b.t().is_contiguous()):
         b = b.contiguous()
     if 4 * rows * columns <= _MAX_RESULT_BYTES:
-        return _onednn_product(a, b)
+        return _onednn_product(a, b, bias)
     out = buffers.empty((rows, columns), a)
     step = max(_BLOCK_BYTES // (4 * columns), 256)
     for block, target in zip(a.split(step), out.split(step)):
-        target.copy_(_onednn_product(block, b))
+        target.copy_(_onednn_product(block, b, bias))
     return out
+
+
+def _suits_onednn(a: Tensor, columns: int) -> bool:
+    least = _MIN_UNPADDED if len(a) % _ROW_MULTIPLE else _MIN_MULTIPLIES
+    is_large = a.numel() * columns >= least and columns >= 16
+    return is_large and a.is_cpu and a.dtype == torch.float32 and has_onednn()
+
+
+def _padded(rows: Tensor, columns: int) -> Tensor:
+    """With more rows of zeros, if oneDNN would then take their product."""
+    missing = -len(rows) % _ROW_MULTIPLE
+    is_small = rows.numel() * columns < _MIN_UNPADDED and len(rows) > 4 * _ROW_MULTIPLE
+    if not (missing and is_small and rows.dtype == torch.float32 and has_onednn()):
+        return rows
+    return torch.cat([rows, rows.new_zeros(missing, rows.size(1))])
 
 
 def _weight_gradient(grad: Tensor, x: Tensor) -> Tensor:
@@ -75,34 +89,35 @@ def _weight_gradient(grad: Tensor, x: Tensor) -> Tensor:
 
 class _Linear(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Context, x: Tensor, weight: Tensor) -> Tensor:
+    def forward(ctx: Context, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight)
         ctx.save_for_forward(x, weight)
-        return matmul(x, weight.t())
+        return matmul(_padded(x, len(weight)), weight.t(), bias)[: len(x)].detach()
 
     @staticmethod
-    def backward(ctx: Context, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
+    def backward(ctx: Context, grad: Tensor) -> tuple[Tensor | None, ...]:
         x, weight = ctx.saved_tensors
+        needs_x, needs_weight, needs_bias = ctx.needs_input_grad
+        for_bias = grad.sum(0) if needs_bias else None
         if torch.is_grad_enabled():
-            return grad @ weight, grad.t() @ x
-        needs_x, needs_weight = ctx.needs_input_grad
-        return (
-            matmul(grad, weight) if needs_x else None,
-            _weight_gradient(grad, x) if needs_weight else None,
-        )
+            return grad @ weight, grad.t() @ x, for_bias
+        grad = _padded(grad, x.size(1))
+        for_x = matmul(grad, weight)[: len(x)] if needs_x else None
+        for_weight = _weight_gradient(grad, _padded(x, len(weight))) if needs_weight else None
+        return for_x, for_weight, for_bias
 
     @staticmethod
-    def jvp(ctx: Context, x_tangent: Tensor, weight_tangent: Tensor) -> Tensor:
+    def jvp(ctx: Context, for_x: Tensor, for_weight: Tensor, for_bias: Tensor | None) -> Tensor:
         x, weight = ctx.saved_tensors
-        return F.linear(x_tangent, weight) + F.linear(x, weight_tangent)
+        return F.linear(for_x, weight, for_bias) + F.linear(x, for_weight)
 
 
-def linear(x: Tensor, weight: Tensor) -> Tensor:
-    """``x @ weight.T`` over the last dimension, with autograd."""
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """``x @ weight.T + bias`` over the last dimension, with autograd."""
     if not modes.is_eager() or torch.is_autocast_enabled("cpu"):
-        return F.linear(x, weight)
+        return F.linear(x, weight, bias)
     if not x.is_cpu or x.numel() * len(weight) < _MIN_MULTIPLIES or x.dtype != weight.dtype:
-        return F.linear(x, weight)
+        return F.linear(x, weight, bias)
     if x.dim() == 2:
-        return _Linear.apply(x, weight)
-    return _Linear.apply(x.flatten(0, -2), weight).unflatten(0, x.shape[:-1])
+        return _Linear.apply(x, weight, bias)
+    return _Linear.apply(x.flatten(0, -2), weight, bias).unflatten(0, x.shape[:-1])

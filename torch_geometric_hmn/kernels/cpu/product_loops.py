@@ -83,6 +83,50 @@ def product(
 
 
 @cache
+def joined_product(width: int) -> Any:
+    """The loop for ``out += scale * Re(back^H @ there @ x)``, on tiles of ``width`` channels.
+
+    A row's sum goes straight back to its columns, so only the tile has to stay in the cache.
+    """
+
+    def loop(
+        start: int,
+        stop: int,
+        ptr: Array,
+        col: Array,
+        there: Array,
+        back: Array,
+        x: Array,
+        scale: float,
+        out: Array,
+    ) -> None:
+        zero = zeros(x, width)
+        # Each node's input beside its sum, aligned to the cache's lines.
+        raw = np.empty(2 * len(x) * width + 16, x.dtype)
+        first = (64 - raw.ctypes.data % 64) % 64 // x.itemsize
+        tile = raw[np.int64(first) :][: 2 * len(x) * width].reshape(len(x), 2, width)
+        for c in range(start * width, stop * width, width):
+            for node in range(len(x)):
+                store(tile, node, 0, 0, load(x, node, 0, c, zero))
+                store(tile, node, 1, 0, zero)
+            for row in range(len(ptr) - 1):
+                begin, end = np.uint64(ptr[row]), np.uint64(ptr[row + 1])
+                re, im = zero, zero
+                for k in range(begin, end):
+                    source = load(tile, col[k], 0, 0, zero)
+                    re = multiply_add(there[k, 0], source, re)
+                    im = multiply_add(there[k, 1], source, im)
+                for k in range(begin, end):
+                    total = multiply_add(back[k, 0], re, load(tile, col[k], 1, 0, zero))
+                    store(tile, col[k], 1, 0, multiply_add(back[k, 1], im, total))
+            for node in range(len(x)):
+                total = load(tile, node, 1, 0, zero)
+                store(out, node, 0, c, multiply_add(scale, total, load(out, node, 0, c, zero)))
+
+    return kernel(loop)
+
+
+@cache
 def entry_gradients(
     width: int, heads: int, complex_matrix: bool, complex_in: bool, complex_out: bool
 ) -> Any:

@@ -84,6 +84,32 @@ def product(
     return out
 
 
+def joined_width(channels: int, element_size: int) -> int:
+    """The tile of :func:`joined_product`, or 0 if no tile gives each thread a share."""
+    for size in (256, 128):
+        width = size // element_size
+        if channels % width == 0 and channels // width >= torch.get_num_threads():
+            return width
+    return 0
+
+
+def joined_product(
+    pattern: Pattern, there: Tensor, back: Tensor, x: Tensor, plus: Tensor | None, scale: float
+) -> Tensor:
+    """``plus + scale * Re(back^H @ there @ x)`` for two complex matrices with one pattern."""
+    from torch_geometric_hmn.kernels.cpu import product_loops
+
+    out = buffers.empty(x.shape, x)
+    out = out.zero_() if plus is None else out.copy_(plus)
+    channels = x.size(-1)
+    width = joined_width(channels, x.element_size()) or math.gcd(channels, 16)
+    matrices = (part.numpy() for part in (pattern.ptr, pattern.col, there, back))
+    operands = *matrices, _rows(x), float(scale), _rows(out)
+    steps = pattern.num_entries * channels / 8
+    threads.over_range(product_loops.joined_product(width), channels // width, steps, *operands)
+    return out
+
+
 def _dense_product(
     dense: Tensor, x: Tensor, plus: Tensor | None, scale: float, out: Tensor
 ) -> None:

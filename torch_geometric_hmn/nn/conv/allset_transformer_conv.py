@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import LayerNorm, ReLU, Sequential
 from torch.nn.functional import dropout, leaky_relu
 
-from torch_geometric_hmn.nn.conv.arguments import Hypergraph
+from torch_geometric_hmn.nn.conv.arguments import Hypergraph, compiled_only_with_operator
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, as_features, as_output
 from torch_geometric_hmn.operators import Incidence, Side, Structure
@@ -80,6 +80,7 @@ class AllSetTransformerConv(HypergraphLayer):
         self.up = SetAttention(in_channels, out_channels, heads)
         self.down = SetAttention(out_channels, out_channels, heads)
 
+    @compiled_only_with_operator
     def forward(
         self,
         x: Tensor,
@@ -90,7 +91,7 @@ class AllSetTransformerConv(HypergraphLayer):
         """Runs the layer. The arguments are those of :meth:`HypergraphLayer.incidence`."""
         features = as_features(x)
         incidence = self.incidence(features, hyperedge_index, hyperedge_weight, **structure)
-        incidence = incidence.compact().undirected().opened()
+        incidence = self.opened(incidence.compact().undirected())
         hyperedges = self.pool(self.up, incidence, features, "hyperedge", incidence.edvw).relu()
         return as_output(
             self.pool(self.down, incidence, hyperedges, "node", incidence.entry_weight)

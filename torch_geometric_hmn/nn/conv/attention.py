@@ -56,7 +56,7 @@ def attention_scores(
         # With att folded into W, the rows are never mapped to the full width.
         of_node, of_hyperedge = torch.bmm(halves, lin.weight.unflatten(0, (heads, -1))).unbind(1)
         nodes = linear(x, of_node)
-        hyperedges = linear(attr, of_hyperedge, "hyperedge_attr")
+        hyperedges = linear(attr, of_hyperedge, name="hyperedge_attr")
     else:
         nodes = (lin(x).unflatten(-1, (heads, -1)) * halves[:, 0]).sum(-1)
         hyperedges = (lin(attr).unflatten(-1, (heads, -1)) * halves[:, 1]).sum(-1)

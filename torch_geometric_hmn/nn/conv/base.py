@@ -15,7 +15,6 @@ from torch_geometric_hmn.nn.conv.arguments import (
     CheckedHypergraph,
     Hypergraph,
     as_hypergraph,
-    compiled_only_with_operator,
 )
 from torch_geometric_hmn.nn.conv.routes import TwoRoutes
 from torch_geometric_hmn.nn.linear import (
@@ -76,11 +75,6 @@ class HypergraphLayer(TwoRoutes):
         self.fuse = self.fuse and fuse
         self.settings: dict[str, Any] = {}  # of its operator, as far as they were given
         self._held: dict[Hashable, object] = {}
-
-    def __init_subclass__(cls, **kwargs: object) -> None:
-        super().__init_subclass__(**kwargs)
-        if "forward" in cls.__dict__:
-            cls.forward = compiled_only_with_operator(cls.forward)
 
     def __getstate__(self) -> dict[str, object]:
         return {**super().__getstate__(), "_held": {}}
@@ -145,11 +139,13 @@ class HypergraphLayer(TwoRoutes):
         graph = as_hypergraph(
             x, hyperedge_index, held, hyperedge_weight=hyperedge_weight, **structure
         )
-        if isinstance(graph, Incidence) and graph.is_learned and not self._is_linear:
-            graph = graph.sealed()
         if self._explain:
             explaining.show_inputs(self, x, graph)
         return graph
+
+    def opened(self, incidence: Incidence) -> Incidence:
+        """``incidence.opened()``, unless this layer could tell a message of weight 0 from none."""
+        return incidence.opened() if incidence.is_learned and self._is_linear else incidence
 
     def hold(self, graph: CheckedHypergraph, derived: T) -> T:
         """Returns what was derived from the hypergraph. A cached layer keeps it alive."""

@@ -9,7 +9,12 @@ from torch_geometric.nn.inits import glorot, zeros
 
 from torch_geometric_hmn.kernels.segments import inverse_power
 from torch_geometric_hmn.nn.activation import check_probability
-from torch_geometric_hmn.nn.conv.arguments import CheckedHypergraph, Hypergraph, setting
+from torch_geometric_hmn.nn.conv.arguments import (
+    CheckedHypergraph,
+    Hypergraph,
+    compiled_only_with_operator,
+    setting,
+)
 from torch_geometric_hmn.nn.conv.attention import HyperedgeAttr, attention_scores, stated_edges
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.linear import (
@@ -113,6 +118,7 @@ class HGNNConv(HypergraphLayer):
         glorot(self.att)
         zeros(self.bias)
 
+    @compiled_only_with_operator
     def forward(
         self,
         x: Tensor,
@@ -168,6 +174,8 @@ class HGNNConv(HypergraphLayer):
 
     def operator(self, graph: CheckedHypergraph) -> HGNNOperator:
         """The operator that the layer applies on a hypergraph, before any attention."""
+        if isinstance(graph, Incidence) and graph.is_learned:
+            graph = self.opened(graph)
         preferred = {"normalization": "sym", "reuse": self.cached and not self.use_attention}
         return self.hold(graph, graph.as_operator(HGNNOperator, self.settings, preferred))
 
@@ -191,7 +199,7 @@ class HGNNConv(HypergraphLayer):
         """The coefficients, ``[I, heads]``, with a batch's items as further heads."""
         incidence = incidence.undirected()
         incidence = incidence if isinstance(attr, Tensor) else incidence.compact()
-        opened = incidence.opened()
+        opened = self.opened(incidence)
         assert self.att is not None
         scores = attention_scores(opened, x, attr, self.lin, self.att, self.negative_slope)
         alpha = self._coefficients(incidence, scores)

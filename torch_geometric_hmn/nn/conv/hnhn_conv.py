@@ -5,7 +5,7 @@ from typing import Any, Unpack
 from torch import Tensor
 from torch.nn.functional import relu
 
-from torch_geometric_hmn.nn.conv.arguments import Hypergraph
+from torch_geometric_hmn.nn.conv.arguments import Hypergraph, compiled_only_with_operator
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.linear import FeatureLinear, as_features, as_output
 from torch_geometric_hmn.operators import Incidence, Structure, Term
@@ -62,6 +62,7 @@ class HNHNConv(HypergraphLayer):
         self.lin_node = FeatureLinear(in_channels, out_channels, bias)
         self.lin_hyperedge = FeatureLinear(out_channels, out_channels, bias)
 
+    @compiled_only_with_operator
     def forward(
         self,
         x: Tensor,
@@ -72,7 +73,7 @@ class HNHNConv(HypergraphLayer):
         """Runs the layer. The arguments are those of :meth:`HypergraphLayer.incidence`."""
         features = as_features(x)
         incidence = self.incidence(features, hyperedge_index, hyperedge_weight, **structure)
-        chain = incidence.derived(hops, alpha=self.alpha, beta=self.beta)
+        chain = self.opened(incidence).derived(hops, alpha=self.alpha, beta=self.beta)
         up, down = self.hold(incidence, chain).hops
         hyperedges = relu(self.send(up, features, lin=self.lin_node), inplace=not self.is_watched)
         return as_output(self.send(down, hyperedges, lin=self.lin_hyperedge))
@@ -86,14 +87,14 @@ class HNHNConv(HypergraphLayer):
 
 def hops(incidence: Incidence, alpha: float, beta: float) -> Term:
     incidence = incidence.compact().undirected()
-    opened = incidence.opened()
-    up, down = opened.edvw, opened.entry_weight
+    up, down = incidence.edvw, incidence.entry_weight
     if beta:
-        degree = incidence.total(incidence.share, "node").clamp(min=1)
+        is_open = down > 0
+        degree = incidence.total(incidence.share * is_open, "node").clamp(min=1)
         up = up * incidence.lift(degree**beta, "node")
     if alpha:
-        size = opened.total(opened.share, "hyperedge").clamp(min=1)
-        down = down * opened.lift(size**alpha, "hyperedge")
-    gather = opened.hop("hyperedge", opened.normalized(up, "hyperedge"))
-    spread = opened.hop("node", opened.normalized(down, "node"))
+        size = incidence.total(incidence.share, "hyperedge").clamp(min=1)
+        down = down * incidence.lift(size**alpha, "hyperedge")
+    gather = incidence.hop("hyperedge", incidence.normalized(up, "hyperedge"))
+    spread = incidence.hop("node", incidence.normalized(down, "node"))
     return Term((gather, spread), is_real=True)

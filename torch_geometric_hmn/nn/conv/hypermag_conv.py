@@ -13,7 +13,12 @@ from torch_geometric_hmn.kernels.elementwise import join_parts, split_parts
 from torch_geometric_hmn.kernels.messages import finished
 from torch_geometric_hmn.nn.activation import check_probability
 from torch_geometric_hmn.nn.charge import Charge, ChargeMatrix, initial_charge
-from torch_geometric_hmn.nn.conv.arguments import CheckedHypergraph, Hypergraph, setting
+from torch_geometric_hmn.nn.conv.arguments import (
+    CheckedHypergraph,
+    Hypergraph,
+    compiled_only_with_operator,
+    setting,
+)
 from torch_geometric_hmn.nn.conv.attention import HyperedgeAttr, attention_scores, stated_edges
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.linear import (
@@ -136,6 +141,7 @@ class HyperMagConv(HypergraphLayer):
         glorot(self.att)
         zeros(self.bias)
 
+    @compiled_only_with_operator
     def forward(
         self,
         x: Tensor,
@@ -207,8 +213,8 @@ class HyperMagConv(HypergraphLayer):
             q_max = q.q_max if self.tolerance else math.inf
         elif q == 0 and not self.tolerance and isinstance(graph, Incidence) and self.is_watched:
             q_max = math.inf  # so that it lists its pairs, for their messages
-        if isinstance(q, ChargeMatrix) and isinstance(graph, Incidence):
-            graph = graph.sealed()  # its pairs must be the same without gradients
+        if isinstance(graph, Incidence) and graph.is_learned:
+            graph = self.opened(graph)
         preferred = {
             "q": initial_charge(q),
             "tolerance": 0.0,
@@ -218,6 +224,10 @@ class HyperMagConv(HypergraphLayer):
         }
         operator = self.hold(graph, graph.as_operator(MagneticOperator, required, preferred))
         return q(operator) if isinstance(q, Charge) and not operator.is_charged else operator
+
+    def opened(self, incidence: Incidence) -> Incidence:
+        # The pairs of a ChargeMatrix must be the same with and without gradients.
+        return incidence if isinstance(self.q, ChargeMatrix) else super().opened(incidence)
 
     def _in_parts(self, x: NodeFeatures, unwound: Unwound) -> NodeFeatures:
         """Dense features as ``[N, parts, ..., channels]``."""
@@ -258,10 +268,10 @@ class HyperMagConv(HypergraphLayer):
     ) -> Incidence:
         real = x[:, :1].squeeze(1) if isinstance(x, Tensor) else x
         incidence = incidence if isinstance(attr, Tensor) else incidence.compact()
-        members = incidence.undirected().opened()
+        members = self.opened(incidence.undirected())
         assert self.att is not None
         scores = attention_scores(members, real, attr, self.lin_self, self.att, self.negative_slope)
-        edvw = incidence.softmax(scores.squeeze(1), "hyperedge", incidence.opened().edvw)
+        edvw = incidence.softmax(scores.squeeze(1), "hyperedge", self.opened(incidence).edvw)
         edvw = torch.nn.functional.dropout(edvw, self.dropout, self.training)
         return incidence.reweighted(incidence.hyperedge_weight, edvw)
 

@@ -5,10 +5,10 @@ from typing import Any, Unpack
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.nn.conv.arguments import Hypergraph
+from torch_geometric_hmn.nn.conv.arguments import Hypergraph, compiled_only_with_operator
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.linear import FeatureLinear, as_features, as_output
-from torch_geometric_hmn.operators import Hop, Incidence, Structure
+from torch_geometric_hmn.operators import Incidence, Structure, Term
 
 
 class UniGINConv(HypergraphLayer):
@@ -58,6 +58,7 @@ class UniGINConv(HypergraphLayer):
         if self.train_eps:
             torch.nn.init.constant_(self.eps, self.initial_eps)
 
+    @compiled_only_with_operator
     def forward(
         self,
         x: Tensor,
@@ -68,7 +69,7 @@ class UniGINConv(HypergraphLayer):
         """Runs the layer. The arguments are those of :meth:`HypergraphLayer.incidence`."""
         features = as_features(x)
         incidence = self.incidence(features, hyperedge_index, hyperedge_weight, **structure)
-        up, down = incidence.derived(hops)
+        up, down = self.hold(incidence, self.opened(incidence).derived(hops)).hops
         h = self.lin(features)
         own = h if not self.train_eps and self.eps == 0 else (1 + self.eps) * h
         return as_output(self.send(down, self.send(up, h), h, add=own))
@@ -80,7 +81,9 @@ class UniGINConv(HypergraphLayer):
         )
 
 
-def hops(incidence: Incidence) -> tuple[Hop, Hop]:
-    incidence = incidence.compact().undirected().opened()
+def hops(incidence: Incidence) -> Term:
+    incidence = incidence.compact().undirected()
     mean = incidence.normalized(incidence.edvw, "hyperedge")
-    return incidence.hop("hyperedge", mean), incidence.hop("node", incidence.entry_weight)
+    gather = incidence.hop("hyperedge", mean)
+    spread = incidence.hop("node", incidence.entry_weight)
+    return Term((gather, spread), is_real=True)

@@ -103,9 +103,9 @@ class HyperMagNet(LayerStack):
         return torch.cat([out.real, out.imag], dim=-1)
 
     def read_out(self, x: Tensor) -> Tensor:
-        if not is_unhooked(self.lin, torch.nn.Linear) or self.lin.bias is None:
+        if not is_unhooked(self.lin, torch.nn.Linear):
             return self.lin(x)
-        return dense.linear(x, self.lin.weight) + self.lin.bias
+        return dense.linear(x, self.lin.weight, self.lin.bias)
 
 
 def _takes_unwound(conv: torch.nn.Module, is_last: bool) -> bool:

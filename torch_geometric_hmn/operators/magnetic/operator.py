@@ -33,7 +33,7 @@ _FIXED = (
 )
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class MagneticOperator(Operator):
     r"""The Hermitian adjacency :math:`\mathbf{H} = \mathbf{I} - \mathbf{L}` of a hypergraph.
 
@@ -170,7 +170,7 @@ class MagneticOperator(Operator):
             )
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class PairOperator(MagneticOperator):
     """The pair phase. Its last term is that of ``pairs``; a bounded one has S before it."""
 
@@ -220,7 +220,7 @@ class PairOperator(MagneticOperator):
         return replace(self, terms=(*smooth, self.terms[-1]), pairs=pairs).with_charge(self.q)
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class StepOperator(MagneticOperator):
     """The step phase: ``half_step``, turned, plus its adjoint; see ``step.step_terms``."""
 

@@ -18,9 +18,6 @@ from torch_geometric_hmn.operators.pair_search import Found
 from torch_geometric_hmn.operators.term import Term
 from torch_geometric_hmn.operators.walk import Walk
 
-# With up to this many pairs per incidence and hyperedge, listing them all is the quicker search.
-_FEW_PAIRS = 16
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Pairs:
@@ -151,13 +148,7 @@ def bounded_pairs(
 ) -> tuple[Pairs, list[Term]]:
     """The pairs whose flux exceeds ``least``, and the whole operator as one term if that pays."""
     incidence = walk.incidence
-    if incidence.device.type == "cpu":
-        count = pair_search.count_if_quick(incidence)
-        few = _FEW_PAIRS * (incidence.num_incidences + incidence.num_edges)
-        is_few = count is not None and count < few
-    else:
-        is_few = pair_search.paths_on_device(incidence) is not None
-    if not is_few:
+    if not pair_search.has_few_pairs(incidence):
         found = pair_search.asymmetric_pairs(incidence, walk.pick_hyperedge, walk.pick_node, least)
         return Pairs.of(found, scale, walk.dtype), []
     every = Pairs.of(walk.entries(), scale, walk.dtype)
