@@ -22,6 +22,10 @@ def teams(seed, first=0, count=150, node="n{}".format, hyperedge="e{}".format):
     ]
 
 
+def word(k):
+    return "w" + "".join(chr(ord("a") + int(digit)) for digit in str(k))
+
+
 def write(name, rows, header="node,hyperedge"):
     Path(name).write_text("\n".join([header, *(",".join(row) for row in rows)]))
 
@@ -70,6 +74,27 @@ def test_hyperedges_numbered_anew(rows, fitted, capsys):
     assert accuracy() > 0.95
 
 
+@pytest.mark.parametrize(("first", "count"), [(0, 150), (1, 12), (0, 600)])
+def test_new_nodes_in_hyperedges_numbered_anew(first, count, fitted, capsys):
+    rows = teams(1, first, count, node="m{}".format)
+    assert predict(rows) == 1
+    assert "count from the start again" in capsys.readouterr().err
+    assert predict(teams(0) + [(node, f"new {name}") for node, name in rows]) == 0
+
+
+def test_newcomers_to_the_first_hyperedges_join_the_fitted_rows(fitted):
+    rows = [(f"m{node[1:]}", name) for node, name in teams(0)[:10]]
+    assert predict(rows) == 1
+    assert predict(teams(0) + rows) == 0 and accuracy() > 0.95
+
+
+def test_words_that_name_other_groups(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    fit(teams(0, hyperedge=word))
+    assert predict(teams(1, hyperedge=word)) == 1
+    assert "have other members than in the fit" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("old_rows", [0, 1])
 def test_old_nodes_without_their_hyperedges(old_rows, fitted, capsys):
     rows = teams(1, first=150, count=60) + teams(0)[:old_rows]
@@ -91,15 +116,14 @@ def test_ordinary_changes_are_not_asked_about(fitted):
         "turnover": [(moved(n, CLASSES * (rng.random() < 0.15)), name) for n, name in old],
         "one replaced": old[5:] + teams(1, count=1),
         "newcomers": [(f"m{node[1:]}", name) for node, name in old],
+        "one newcomer": [(f"m{old[0][0][1:]}", "e0")],
+        "a few newcomers": [(f"m{node[1:]}", name) for node, name in old if int(node[1:]) < 12],
     }
     for name, rows in changes.items():
         assert predict(sorted(set(rows))) == 0 and accuracy() > 0.9, name
 
 
 def test_new_documents_may_be_numbered_anew(tmp_path, monkeypatch):
-    def word(k):
-        return "w" + "".join(chr(ord("a") + int(digit)) for digit in str(k))
-
     monkeypatch.chdir(tmp_path)
     fit(teams(0, hyperedge=word))
     assert predict(teams(0, node=lambda i: f"n{(i + 25) % NODES}", hyperedge=word)) == 0

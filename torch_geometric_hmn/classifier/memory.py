@@ -6,10 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from torch_geometric_hmn.classifier.agreement import hyperedges_agree
 from torch_geometric_hmn.classifier.labels import Labels
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.storage import names_of
-from torch_geometric_hmn.utils.numbering import are_numbered
+from torch_geometric_hmn.utils.numbering import are_numbered, count_from_the_start
 
 _MOST_REPLACED = 0.15  # of the labelled nodes' memberships, as when a few hyperedges are edited
 _NO_FEATURES = "The classifier was fitted without features, so it knows a node by its hyperedges."
@@ -76,7 +77,7 @@ class Memory:
         same_nodes = (self.node_names is not None and "node_names" in data) or not by_name
         if same_nodes and (replaced := self._replaced(data, current, hyperedge_ids)):
             names = [self.hyperedge_names[i] if self.hyperedge_names else str(i) for i in replaced]
-            if are_numbered(names):
+            if are_numbered(names) or self._seem_other_groups(data, hyperedge_ids):
                 raise ValueError(
                     f"{_NO_FEATURES} Here {len(names):,} of them, such as {names[0]!r:.60}, have "
                     "other members than in the fit. Give what is new a name or an id of its own, "
@@ -97,6 +98,26 @@ class Memory:
                 f"{_NO_FEATURES} This data {found}. Add what is new to the fitted hypergraph, "
                 "keeping its ids or names."
             )
+        names = names_of(data, "hyperedge_names") or []
+        used = [names[i] for i in hyperedge.unique().tolist()]
+        if count_from_the_start(used) and self._seem_other_groups(data, hyperedge_ids):
+            raise ValueError(
+                f"{_NO_FEATURES} Here their names, such as {used[0]!r:.60}, count from the start "
+                "again, and their members do not show that they are the fit's. Add this data to "
+                "the fitted hypergraph, and first give each new hyperedge a name of its own."
+            )
+
+    def _seem_other_groups(self, data: IncidenceData, hyperedge_ids: Tensor) -> bool:
+        """Whether hyperedges with old names are groups in their own right, and unlike the fit's.
+
+        If most have one member, a few nodes are only saying which hyperedges they join.
+        """
+        node, hyperedge = data.hyperedge_index.long()
+        former = hyperedge_ids[hyperedge]
+        index = torch.stack([node, former])[:, former >= 0]
+        sizes = index[1].unique(return_counts=True)[1]
+        are_groups = 2 * int((sizes > 1).sum()) > len(sizes)
+        return are_groups and not hyperedges_agree(index, self.incidences, self.labels.targets)
 
     def _current_ids(self, data: IncidenceData) -> Tensor:
         """Each labelled node's id in the data, or -1."""
