@@ -65,7 +65,7 @@ class _WithReadOut(_TwoLayers):
 
 class _Bound(torch.nn.Module):
     def __init__(
-        self, kind: _Module, sizes: Sequence[int], incidence: Incidence, **options: object
+        self, kind: _Module, sizes: Sequence[int], incidence: Incidence, **options: Any
     ) -> None:
         super().__init__()
         self.model = kind(*sizes[:2], 2, sizes[2], dropout=0.5, cached=True, **options)
@@ -176,7 +176,7 @@ def compare_layers(
 
 
 def _how_it_ended(error: BrokenProcessPool) -> str:
-    """For a process that a signal ended. Any other cause would stop every model, so it raises."""
+    """For a process that a signal ended. Another cause would stop every model, so it raises."""
     if signal := re.search(r"(SIG[A-Z]+)\(-\d+\)", str(error)):
         guess = ", probably for lack of memory" if signal[1] == "SIGKILL" else ""
         return f"its process was ended by {signal[1]}{guess}"
@@ -228,7 +228,7 @@ def _measure(
     epochs: int,
     seeds: range,
     device: torch.device,
-) -> dict[str, Any]:
+) -> dict[str, float | str]:
     torch.set_num_threads(threads)
     warnings.filterwarnings("ignore", "Sparse (CSR tensor|invariant)")
     try:

@@ -12,7 +12,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from torch_geometric_hmn import __version__
 from torch_geometric_hmn.cli.common import as_flag, check_device, note, printable
@@ -66,7 +66,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.print_help()
         return 2
 
-    def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    def show_warning(message: Warning | str, *_: object, **__: object) -> None:
         note(f"hmn {args.command}: warning: {printable(str(message))}")
 
     def show_log(record: logging.LogRecord) -> bool:

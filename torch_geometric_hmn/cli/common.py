@@ -7,11 +7,13 @@ import shlex
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from torch_geometric_hmn.utils.options import Option
 
 if TYPE_CHECKING:
+    import torch
+
     from torch_geometric_hmn.classifier import HyperMagClassifier
     from torch_geometric_hmn.predictor import HyperedgePredictor
 
@@ -45,7 +47,7 @@ def as_flag(option: Option, args: argparse.Namespace, file: str = "") -> str:
     return f"{flag} {shlex.quote(str(value))}"
 
 
-def format_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+def format_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Aligned columns, the first to the left and the others to the right."""
     lines = [[printable(str(cell)) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines)]
@@ -55,10 +57,10 @@ def format_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     )
 
 
-def at_least(least: float, kind: type = int) -> Callable[[str], Any]:
+def at_least(least: float, kind: type = int) -> Callable[[str], float]:
     """An argument type for finite numbers from ``least`` up."""
 
-    def number(text: str) -> Any:
+    def number(text: str) -> float:
         if not least <= (value := kind(text)) < float("inf"):
             raise argparse.ArgumentTypeError(f"{text} is not a finite number from {least} up")
         return value
@@ -67,7 +69,7 @@ def at_least(least: float, kind: type = int) -> Callable[[str], Any]:
     return number
 
 
-def check_device(name: str) -> Any:
+def check_device(name: str) -> "torch.device":
     import torch
 
     try:

@@ -35,7 +35,7 @@ class Model(NamedTuple):
     """How to build a model, and what it is given beside the features."""
 
     build: Callable[..., torch.nn.Module]
-    inputs: Callable[[IncidenceData], tuple[Any, ...]] = lambda data: (data.incidence(),)
+    inputs: Callable[[IncidenceData], tuple[object, ...]] = lambda data: (data.incidence(),)
 
 
 _TWO_LAYERS: dict[str, Any] = {"hidden_channels": HIDDEN, "num_layers": 2}

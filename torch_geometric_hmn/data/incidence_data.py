@@ -74,7 +74,7 @@ class IncidenceData(Data):
         hyperedge_weight: Tensor | None = None,
         incidence_weight: Tensor | None = None,
         y: Tensor | None = None,
-        **kwargs: Any,
+        **kwargs: object,
     ) -> None:
         super().__init__()
         self.__dict__["_store"] = IncidenceStorage(_parent=self)
@@ -241,7 +241,7 @@ class IncidenceData(Data):
             return super().edge_subgraph(subset)
         return self.hyperedge_subgraph(subset)
 
-    def __setitem__(self, key: str, value: Any) -> None:
+    def __setitem__(self, key: str, value: object) -> None:
         self._store.drop_outdated(key, value)
         self._store[key] = value
 
@@ -251,7 +251,14 @@ class IncidenceData(Data):
         _collation.pending = weakref.ref(self._store), data._store._mapping.keys()
         return self
 
-    def __inc__(self, key: str, value: Any, store: Any = None, *args: Any, **kwargs: Any) -> Any:
+    def __inc__(
+        self,
+        key: str,
+        value: object,
+        store: IncidenceStorage | None = None,
+        *args: object,
+        **kwargs: object,
+    ) -> int | Tensor:
         if key in _NEVER_SHIFTED:
             return 0
         if key in NODE_ID_KEYS:

@@ -1,6 +1,6 @@
 """What an attribute of :class:`IncidenceData` describes, decided by its name."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
 
@@ -37,11 +37,11 @@ def names_of(data: object, key: str) -> list[str] | None:
     return None if names is None else [str(name) for name in unnested(names)]
 
 
-def length(value: Any) -> int | None:
+def length(value: object) -> int | None:
     """The number of rows of a tensor, array or list, and None for anything else."""
     if isinstance(value, list | tuple):
         return len(value)
-    shape: Any = value.sizes() if hasattr(value, "sizes") else getattr(value, "shape", ())
+    shape: Sequence[int] = value.sizes() if hasattr(value, "sizes") else getattr(value, "shape", ())
     return shape[0] if len(shape) else None
 
 
@@ -53,7 +53,7 @@ def row_level(key: str, value: object) -> str | None:
 
 
 class IncidenceStorage(GlobalStorage):
-    def __setattr__(self, key: str, value: Any) -> None:
+    def __setattr__(self, key: str, value: object) -> None:
         self.drop_outdated(key, value)
         super().__setattr__(key, value)
 
@@ -79,10 +79,10 @@ class IncidenceStorage(GlobalStorage):
                 return getattr(self, key)
             raise
 
-    def __setitem__(self, key: str, value: Any) -> None:
+    def __setitem__(self, key: str, value: object) -> None:
         # PyG hands a hypergraph's count back from a batch as a tensor.
-        is_count = key == "num_hyperedges" and isinstance(value, Tensor) and value.numel() == 1
-        if is_count and not isinstance(self._parent(), Batch):
+        is_count = key == "num_hyperedges" and not isinstance(self._parent(), Batch)
+        if is_count and isinstance(value, Tensor) and value.numel() == 1:
             value = int(value)
         super().__setitem__(key, value)
 

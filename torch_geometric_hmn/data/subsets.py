@@ -11,7 +11,7 @@ from torch_geometric_hmn.data.storage import NODE_ID_KEYS, named_level, row_leve
 from torch_geometric_hmn.utils.masks import selected_ids
 
 
-def keep_nodes(data: Any, subset: Tensor) -> Any:
+def keep_nodes(data: Data, subset: Tensor) -> Data:
     nodes, new_id = _renumber(subset, data.num_nodes, "node", data.hyperedge_index.device)
     alive = data.hyperedge_index[1, new_id[data.hyperedge_index[0]] >= 0].unique()
     out = _restrict(data, alive, new_id)
@@ -46,13 +46,13 @@ def keep_nodes(data: Any, subset: Tensor) -> Any:
     return out
 
 
-def keep_hyperedges(data: Any, subset: Tensor) -> Any:
+def keep_hyperedges(data: Data, subset: Tensor) -> Data:
     out = _restrict(data, subset, torch.arange(data.num_nodes, device=data.hyperedge_index.device))
     out.num_nodes = data.num_nodes
     return out
 
 
-def _restrict(data: Any, subset: Tensor, new_node_id: Tensor) -> Any:
+def _restrict(data: Data, subset: Tensor, new_node_id: Tensor) -> Data:
     index = data.hyperedge_index
     hyperedges, new_id = _renumber(subset, data.num_hyperedges, "hyperedge", index.device)
     index = torch.stack([new_node_id[index[0]], new_id[index[1]]])
@@ -82,7 +82,7 @@ def _renumber(subset: Tensor, count: int, kind: str, device: torch.device) -> tu
     return ids, new_id
 
 
-def _rows(key: str, value: Any, ids: Tensor) -> Any:
+def _rows(key: str, value: object, ids: Tensor) -> object:
     return select_rows(unnested(value) if key.endswith("_names") else value, ids)
 
 

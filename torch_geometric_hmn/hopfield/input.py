@@ -1,7 +1,7 @@
 """Reads the labels, categories and network given to :class:`HopfieldMultiCategory`."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -13,7 +13,10 @@ from torch_geometric_hmn.hopfield.settings import Settings
 from torch_geometric_hmn.hopfield.walk_features import WalkFeatures
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.operators import HGNNOperator
+from torch_geometric_hmn.operators.checks import IndexLike
 from torch_geometric_hmn.utils.masks import selected_ids
+
+Edges: TypeAlias = IndexLike | HGNNOperator
 
 MAX_CATEGORIES = 1024
 # Nodes times classes: 20 GB of labels and scores.
@@ -45,7 +48,7 @@ class Problem:
 
 def read_problem(
     y: Tensor,
-    edge_index: Any,
+    edge_index: Edges | None,
     mask: Tensor | None,
     edge_weight: Tensor | None,
     *,
@@ -183,7 +186,7 @@ def category_positions(
     return positions(ids, known, "category", remedy).astype(np.int32), known
 
 
-def read_hypergraph(edge_index: Any, num_nodes: int, **given: Any) -> Network:
+def read_hypergraph(edge_index: Edges | None, num_nodes: int, **given: Any) -> Network:
     """W from a prebuilt operator in ``edge_index``, or from ``hyperedge_index`` and its weights."""
     given = {name: value for name, value in given.items() if value is not None}
     is_operator = isinstance(edge_index, HGNNOperator)
@@ -196,7 +199,7 @@ def read_hypergraph(edge_index: Any, num_nodes: int, **given: Any) -> Network:
             f"'{extra[0]}' does not go with this hypergraph. Pass edges, or hyperedges, or an "
             "HGNNOperator, which holds its own weights."
         )
-    if not is_operator:
+    if not isinstance(edge_index, HGNNOperator):
         if "hyperedge_index" not in given:
             raise ValueError("Got the weights of a hypergraph only. Pass 'hyperedge_index' too.")
         edge_index = given["hyperedge_index"]

@@ -1,6 +1,6 @@
 """Reads and checks what users pass as the graph of a Hopfield network."""
 
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
 import scipy.sparse
@@ -8,22 +8,26 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.kernels.arrays import array
-from torch_geometric_hmn.operators.checks import MAX_COUNT, is_matrix, matrix_entries
+from torch_geometric_hmn.operators.checks import MAX_COUNT, IndexLike, is_matrix, matrix_entries
 
 # Sums of such weights stay finite in float32.
 MAX_WEIGHT = 1e25
 
 
 def checked_edges(
-    edge_index: Any,
+    edge_index: IndexLike | None,
     edge_weight: Tensor | None,
     edge_type: Tensor | None,
     num_nodes: int,
     normalize: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows, columns and float64 weights of an index or of a sparse or dense matrix."""
-    is_dense = isinstance(edge_index, Tensor) and edge_index.is_floating_point()
-    if is_matrix(edge_index) or (is_dense and edge_index.shape == (num_nodes, num_nodes)):
+    is_dense = (
+        isinstance(edge_index, Tensor)
+        and edge_index.is_floating_point()
+        and edge_index.shape == (num_nodes, num_nodes)
+    )
+    if is_dense or is_matrix(edge_index):
         edge_index, edge_weight = _read_matrix(edge_index, edge_weight, edge_type, num_nodes)
     elif not _holds_integers(edge_index) or edge_index.dim() != 2 or len(edge_index) != 2:
         raise ValueError(
@@ -59,7 +63,7 @@ def checked_edges(
 
 
 def _read_matrix(
-    matrix: Any, edge_weight: Tensor | None, edge_type: Tensor | None, num_nodes: int
+    matrix: IndexLike, edge_weight: Tensor | None, edge_type: Tensor | None, num_nodes: int
 ) -> tuple[Tensor, Tensor | None]:
     if edge_weight is not None:
         raise ValueError("An adjacency matrix holds its own weights. Leave out 'edge_weight'.")
@@ -101,7 +105,7 @@ def symmetrized(matrix: scipy.sparse.csr_array, kind: int) -> scipy.sparse.csr_a
     return (matrix + mirror) / 2
 
 
-def check_ids(ids: Any, name: str, count: int, per: str) -> np.ndarray:
+def check_ids(ids: Tensor, name: str, count: int, per: str) -> np.ndarray:
     """One integer from 0 up per node or edge, as an array."""
     is_flags = isinstance(ids, Tensor) and ids.dtype == torch.bool
     if not (is_flags or _holds_integers(ids)) or ids.shape != (count,):
@@ -124,13 +128,13 @@ def positions(ids: np.ndarray, known: np.ndarray, what: str, remedy: str) -> np.
     return found
 
 
-def describe(value: Any) -> str:
+def describe(value: object) -> str:
     if isinstance(value, Tensor):
         return f"a {value.dtype} tensor of shape {list(value.shape)}"
     return "missing" if value is None else f"a {type(value).__name__}"
 
 
-def _holds_integers(value: Any) -> bool:
+def _holds_integers(value: object) -> TypeGuard[Tensor]:
     if not isinstance(value, Tensor):
         return False
     return not (value.is_floating_point() or value.is_complex() or value.dtype == torch.bool)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import add
-from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -20,6 +19,7 @@ from torch_geometric_hmn.hopfield.recipe import OVERLAP_SAMPLE
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.kernels.wiring import Wiring
+from torch_geometric_hmn.operators.checks import IndexLike
 from torch_geometric_hmn.operators.hgnn import HGNNOperator
 from torch_geometric_hmn.operators.hop import Hop
 from torch_geometric_hmn.operators.operator import Operator
@@ -126,7 +126,7 @@ class Network:
 
     @staticmethod
     def from_edges(
-        edge_index: Any,
+        edge_index: IndexLike | None,
         edge_weight: Tensor | None,
         edge_type: Tensor | None,
         category: np.ndarray,

@@ -97,7 +97,7 @@ class HypergraphNeighborLoader(torch.utils.data.DataLoader[int]):
         *,
         input_hyperedges: Data | Selection | None = None,
         subgraph: bool = False,
-        transform: Callable[[Any], Any] | None = None,
+        transform: Callable[[Data], object] | None = None,
         **kwargs: Any,
     ) -> None:
         # Lightning rebuilds a loader from these attributes, and hands back the last two too.
@@ -129,7 +129,9 @@ class HypergraphNeighborLoader(torch.utils.data.DataLoader[int]):
         return iter(partial(on_cpu(next), on_cpu(super().__iter__)(), None), None)
 
 
-def _fan_outs(num_neighbors: Sequence[Any], subgraph: bool) -> list[tuple[int, int]]:
+def _fan_outs(
+    num_neighbors: Sequence[int | Sequence[int]], subgraph: bool
+) -> list[tuple[int, int]]:
     if not isinstance(num_neighbors, Iterable):
         raise ValueError(f"'num_neighbors' is {num_neighbors}. Give a list with a count per layer.")
     pairs = [k if subgraph and isinstance(k, tuple | list) else (k, k) for k in num_neighbors]
@@ -163,11 +165,11 @@ class _Collate:
     def __init__(
         self,
         data: IncidenceData,
-        num_neighbors: Sequence[Any],
+        num_neighbors: Sequence[int | Sequence[int]],
         seeds: Tensor | SeedHyperedges,
         input_ids: Tensor,
         subgraph: bool,
-        transform: Callable[[Any], Any] | None,
+        transform: Callable[[Data], object] | None,
         generator: torch.Generator | None,
     ) -> None:
         self.fan_outs, self.seeds = _fan_outs(num_neighbors, subgraph), seeds
@@ -185,11 +187,11 @@ class _Collate:
             if level := row_level(key, value):
                 self.rows[key] = level, NodeRows.of(data, key)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {**self.__dict__, "generator": None}
 
     @on_cpu
-    def __call__(self, positions: list[int]) -> Any:
+    def __call__(self, positions: list[int]) -> object:
         # Workers would all get the same copy of the generator; torch seeds each one from it.
         generator = None if torch.utils.data.get_worker_info() else self.generator
         taken = torch.as_tensor(positions, dtype=torch.long).view(-1)

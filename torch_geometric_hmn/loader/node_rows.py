@@ -27,9 +27,11 @@ class _FileView:
     dtype: np.dtype
 
     @staticmethod
-    def of(value: Any) -> "_FileView | None":
+    def of(value: object) -> "_FileView | None":
+        if not isinstance(value, np.ndarray):
+            return None
         whole = value
-        while isinstance(getattr(whole, "base", None), np.ndarray):
+        while isinstance(whole.base, np.ndarray):
             whole = whole.base
         # The edits of a copy-on-write map are not in the file.
         if not isinstance(whole, np.memmap) or whole.mode == "c" or not value.size:
@@ -47,7 +49,7 @@ class _FileView:
 class NodeRows:
     """``NodeRows(value)[ids]`` costs only as much as the rows that it returns."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: object) -> None:
         if is_matrix(value):
             index, values, shape = matrix_entries(value)
             entries = np.ones(index.size(1), np.float32) if values is None else array(values)
@@ -58,11 +60,11 @@ class NodeRows:
     def of(data: Data, key: str) -> "NodeRows":
         return NodeRows(unnested(data[key]) if key.endswith("_names") else data[key])
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """A worker opens a memory-mapped file itself, in place of receiving a copy of it."""
         return {"value": _FileView.of(self.value) or self.value}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         value = state["value"]
         self.value = value.opened() if isinstance(value, _FileView) else value
 

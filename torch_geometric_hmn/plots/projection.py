@@ -1,7 +1,7 @@
 """The picture of HoMCat's projection and its decision line."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -87,14 +87,16 @@ def draw_projection(
         height = support - (threshold - cut)  # a panel may mix thresholds
         for value, group, colour, marker in _GROUPS:
             nodes = own & (sign == value)
-            style: dict[str, Any] = {
-                "s": 14,
-                "linewidths": 0.7 * (marker == "x"),
-                "alpha": 0.7,
-                "rasterized": True,
-            }
             ax.scatter(
-                opposition[nodes], height[nodes], c=colour, marker=marker, label=group, **style
+                opposition[nodes],
+                height[nodes],
+                s=14,
+                c=colour,
+                marker=marker,
+                linewidths=0.7 * (marker == "x"),
+                alpha=0.7,
+                label=group,
+                rasterized=True,
             )
         ends = np.array([opposition[own].min(), opposition[own].max()])
         line, (bottom, top) = ends + cut, ax.get_ylim()

@@ -1,7 +1,5 @@
 """A CPU loop that makes new hyperedges by analogy with known ones."""
 
-from typing import Any
-
 import numpy as np
 
 from torch_geometric_hmn.kernels.cpu.jit import kernel
@@ -28,7 +26,13 @@ def _without(first: Array, second: Array, out: Array, limit: int) -> int:
 
 @kernel
 def draw_analogies(
-    ptr: Array, code: Array, node_ptr: Array, hyperedge: Array, draws: int, room: int, random: Any
+    ptr: Array,
+    code: Array,
+    node_ptr: Array,
+    hyperedge: Array,
+    draws: int,
+    room: int,
+    random: np.random.Generator,
 ) -> tuple[Array, Array]:
     """Changes a hyperedge as one differs from another that it overlaps. Returns sizes and members.
 

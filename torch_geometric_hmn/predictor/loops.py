@@ -31,8 +31,6 @@ A row of ``members``:
     21     the paths of two steps back to itself
 """
 
-from typing import Any
-
 import numpy as np
 
 from torch_geometric_hmn.kernels.cpu.jit import kernel
@@ -55,7 +53,12 @@ def _has(role: int, side: int) -> int:
 
 @kernel
 def find_ties(
-    start: int, stop: int, hyperedges: Any, memberships: Any, ties: Any, profile: Array
+    start: int,
+    stop: int,
+    hyperedges: tuple[Array, ...],
+    memberships: tuple[Array, ...],
+    ties: tuple[Array, ...],
+    profile: Array,
 ) -> None:
     """Fills ``ties``, and each node's ``profile``.
 
@@ -106,7 +109,13 @@ def find_ties(
 
 @kernel
 def _two_steps(
-    u: int, flip: int, place: Array, flips: Array, ties: Any, profile: Array, sums: Array
+    u: int,
+    flip: int,
+    place: Array,
+    flips: Array,
+    ties: tuple[Array, ...],
+    profile: Array,
+    sums: Array,
 ) -> tuple[float, float]:
     """Adds up the paths from ``u`` over any node to each member, which has a ``place``.
 
@@ -144,7 +153,14 @@ def _two_steps(
 
 @kernel
 def _shared(
-    u: int, v: int, flips: Any, memberships: Any, ptr: Array, out: Array, met: Any, count: int
+    u: int,
+    v: int,
+    flips: tuple[int, int],
+    memberships: tuple[Array, ...],
+    ptr: Array,
+    out: Array,
+    met: tuple[Array, ...],
+    count: int,
 ) -> int:
     """Adds up the hyperedges that hold both nodes: columns 0-7 of a pair, then their number.
 
@@ -192,10 +208,10 @@ def _shared(
 def describe(
     start: int,
     stop: int,
-    candidates: Any,
-    hyperedges: Any,
-    memberships: Any,
-    ties: Any,
+    candidates: tuple[Array, ...],
+    hyperedges: tuple[Array, ...],
+    memberships: tuple[Array, ...],
+    ties: tuple[Array, ...],
     profile: Array,
     vectors: Array,
     members: Array,
@@ -275,7 +291,13 @@ def describe(
 
 @kernel
 def find_nearest(
-    start: int, stop: int, sets: Any, ties: Any, profile: Array, nearest: Array, scores: Array
+    start: int,
+    stop: int,
+    sets: tuple[Array, ...],
+    ties: tuple[Array, ...],
+    profile: Array,
+    nearest: Array,
+    scores: Array,
 ) -> None:
     """Fills each set's row with the nodes that one or two steps from its members lead to most."""
     ptr, node = sets

@@ -2,7 +2,6 @@
 
 import inspect
 from abc import abstractmethod
-from typing import Any
 
 from torch import Tensor
 from torch_geometric.data import Batch, Data
@@ -70,7 +69,7 @@ def checked_copy(data: Data) -> IncidenceData:
     return out
 
 
-def without_hypergraph(data: Data) -> dict[str, Any]:
+def without_hypergraph(data: Data) -> dict[str, object]:
     """The attributes that do not describe hyperedges, incidences or a stored Laplacian."""
     return {
         key: value
@@ -79,7 +78,7 @@ def without_hypergraph(data: Data) -> dict[str, Any]:
     }
 
 
-def without_edges(data: Data) -> dict[str, Any]:
+def without_edges(data: Data) -> dict[str, object]:
     """The attributes that describe neither hyperedges nor edges."""
     return {key: value for key, value in without_hypergraph(data).items() if not named_level(key)}
 

@@ -1,7 +1,5 @@
 """Finds the hypergraphs of a batch: a collated ``Batch``, or data with PyG's ``batch`` vector."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
@@ -55,7 +53,7 @@ def nodes_by_graph(data: IncidenceData) -> tuple[Tensor, ...]:
     return batch.argsort(stable=True).split(sizes.tolist())
 
 
-def unbatch(batch: Batch) -> tuple[list[Data], dict[str, Any]]:
+def unbatch(batch: Batch) -> tuple[list[Data], dict[str, object]]:
     """Also splits attributes set after collation, which ``to_data_list`` would drop."""
     for key, value in batch.to_dict().items():
         slices = batch._slice_dict.get(key)

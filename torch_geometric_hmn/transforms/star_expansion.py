@@ -36,7 +36,7 @@ class StarExpansion(HypergraphTransform):
         for key, value in attributes.items():
             if key == "node_names":
                 names = data.get("hyperedge_names", map(str, range(added)))
-                attributes[key] = [*value, *names]
+                attributes[key] = [*data.node_names, *names]
             elif data.is_node_attr(key):
                 attributes[key] = padded(key, value, added)
         if (batch := graph_ids(data)) is not None:

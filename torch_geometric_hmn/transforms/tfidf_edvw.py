@@ -1,6 +1,6 @@
 """EDVW from term counts."""
 
-from typing import Any
+from typing import cast
 
 import torch
 
@@ -35,7 +35,7 @@ class TfidfEDVW(HypergraphTransform):
 
     def apply(self, data: IncidenceData) -> IncidenceData:
         merged, slot = data.incidence().merged()
-        counts: Any = merged.incidence_weight
+        counts = cast(torch.Tensor, merged.incidence_weight)
         frequency = merged.total((counts > 0).to(counts.dtype), "hyperedge")
         if self.sublinear:
             counts = torch.where(counts > 1, 1 + counts.clamp(min=1).log(), counts)

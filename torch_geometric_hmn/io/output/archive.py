@@ -41,7 +41,7 @@ class Archive(NamedTuple):
 def write_archive(
     path: PathLike,
     tensors: Mapping[str, Tensor],
-    settings: Mapping[str, Any],
+    settings: Mapping[str, object],
     *,
     kind: str,
     version: int,
@@ -159,7 +159,7 @@ def _read_tensor(archive: zipfile.ZipFile, name: str, file_size: int) -> Tensor:
     return torch.from_numpy(values.reshape(shape))
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     if isinstance(value, np.generic | np.ndarray | Tensor):
         return value.tolist()
     raise TypeError(f"a {type(value).__name__} cannot be saved: use numbers, text and lists")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,7 +21,7 @@ _SIGNED_NUMBER = r"^[+-]\d+(\.\d+)?$"
 _NEEDS_QUOTES = r'[",;\t\r\n]'
 
 
-def write_csv(table: "Mapping[str, Any] | DataFrame", path: PathLike) -> None:
+def write_csv(table: "Mapping[str, Iterable[object]] | DataFrame", path: PathLike) -> None:
     """Writes a table atomically, as UTF-8: with tabs for ``.tsv``, and gzipped for ``.gz``.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe, in the header too.
@@ -66,7 +66,7 @@ def list_item(name: str) -> str:
     return name
 
 
-def _to_arrow(values: Any) -> pa.Array:
+def _to_arrow(values: Iterable[object]) -> pa.Array:
     if isinstance(values, Tensor):
         is_half = values.is_floating_point() and values.itemsize < 4
         return pa.array((values.float() if is_half else values).numpy(force=True))

@@ -4,32 +4,44 @@ A loop over an array slice keeps its running sums in memory. These keep them in 
 LLVM splits them into whatever vector width the processor has.
 """
 
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, typing
+from numba.core.base import BaseContext
+from numba.core.datamodel import DataModelManager
+from numba.core.typing import Signature
 from numba.extending import intrinsic, models, register_model
 
 BLOCK = 16
 _CACHE_LINE = 64
 
+_Values = Sequence[ir.Value]
+_Intrinsic = tuple[Signature, Callable[..., ir.Value | None]]  # its types, and what emits its code
+
 
 class Lanes(types.Type):
-    def __init__(self, dtype: Any, count: int) -> None:
+    def __init__(self, dtype: types.Float, count: int) -> None:
         self.dtype, self.count = dtype, count
         super().__init__(name=f"Lanes({dtype}, {count})")
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: Lanes) -> None:
+    def __init__(self, manager: DataModelManager, lanes: Lanes) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
         super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any) -> Any:
+def _address(
+    context: BaseContext,
+    builder: ir.IRBuilder,
+    signature: Signature,
+    args: _Values,
+    pointee: ir.Type,
+) -> ir.Value:
     """The address of ``args[0][args[1], args[2], args[3]]``, without bounds checks."""
     array = context.make_array(signature.args[0])(context, builder, args[0])
     offset = context.get_constant(types.intp, 0)
@@ -39,28 +51,46 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any
     return cgutils.pointer_add(builder, array.data, offset, pointee.as_pointer())
 
 
-def _call(builder: Any, name: str, vector: Any, result: Any, args: list[Any], **flags: Any) -> Any:
+def _call(
+    builder: ir.IRBuilder,
+    name: str,
+    vector: ir.VectorType,
+    result: ir.Type,
+    args: _Values,
+    fastmath: tuple[str, ...] = (),
+) -> ir.Value:
     suffix = f"v{vector.count}{vector.element.intrinsic_name}"
     kind = ir.FunctionType(result, [arg.type for arg in args])
     function = cgutils.get_or_insert_function(builder.module, kind, f"{name}.{suffix}")
-    return builder.call(function, args, **flags)
+    return builder.call(function, args, fastmath=fastmath)
 
 
 @intrinsic(prefer_literal=True)
-def zeros(_: Any, like: Any, count: Any) -> Any:
+def zeros(_: typing.Context, like: types.Array | Lanes, count: types.IntegerLiteral) -> _Intrinsic:
     lanes = Lanes(like.dtype, count.literal_value)
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: _Values
+    ) -> ir.Value:
         return ir.Constant(context.get_value_type(lanes), None)
 
     return lanes(like, count), emit
 
 
 @intrinsic
-def load(_: Any, array: Any, row: Any, part: Any, channel: Any, like: Any) -> Any:
+def load(
+    _: typing.Context,
+    array: types.Array,
+    row: types.Integer,
+    part: types.Integer,
+    channel: types.Integer,
+    like: Lanes,
+) -> _Intrinsic:
     """As many channels of ``array[row, part]`` as ``like`` has lanes."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: _Values
+    ) -> ir.Value:
         address = _address(context, builder, signature, args, args[4].type)
         return builder.load(address, align=like.dtype.bitwidth // 8)
 
@@ -68,15 +98,26 @@ def load(_: Any, array: Any, row: Any, part: Any, channel: Any, like: Any) -> An
 
 
 @intrinsic
-def store(_: Any, array: Any, row: Any, part: Any, channel: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def store(
+    _: typing.Context,
+    array: types.Array,
+    row: types.Integer,
+    part: types.Integer,
+    channel: types.Integer,
+    value: Lanes,
+) -> _Intrinsic:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: _Values
+    ) -> None:
         address = _address(context, builder, signature, args, args[4].type)
         builder.store(args[4], address, align=value.dtype.bitwidth // 8)
 
     return types.none(array, row, part, channel, value), emit
 
 
-def _prefetch(num_bytes: int, context: Any, builder: Any, signature: Any, args: Any) -> None:
+def _prefetch(
+    num_bytes: int, context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: _Values
+) -> None:
     address, word = _address(context, builder, signature, args, ir.IntType(8)), ir.IntType(32)
     kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
     function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
@@ -85,23 +126,34 @@ def _prefetch(num_bytes: int, context: Any, builder: Any, signature: Any, args: 
 
 
 @intrinsic
-def prefetch(_: Any, array: Any, row: Any, part: Any, channel: Any, like: Any) -> Any:
+def prefetch(
+    _: typing.Context,
+    array: types.Array,
+    row: types.Integer,
+    part: types.Integer,
+    channel: types.Integer,
+    like: Lanes,
+) -> _Intrinsic:
     """Starts fetching what :func:`load` would read."""
     num_bytes = like.count * like.dtype.bitwidth // 8
     return types.none(array, row, part, channel, like), partial(_prefetch, num_bytes)
 
 
 @intrinsic
-def prefetch_item(_: Any, vector: Any, position: Any) -> Any:
+def prefetch_item(_: typing.Context, vector: types.Array, position: types.Integer) -> _Intrinsic:
     """Starts fetching ``vector[position]``."""
     return types.none(vector, position), partial(_prefetch, 1)
 
 
 @intrinsic
-def multiply_add(_: Any, factor: Any, value: Any, total: Any) -> Any:
+def multiply_add(
+    _: typing.Context, factor: Lanes | types.Number, value: Lanes, total: Lanes
+) -> _Intrinsic:
     """``factor * value + total``, where ``factor`` is a vector or a number."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: _Values
+    ) -> ir.Value:
         first, vector = args[0], args[1].type
         if not isinstance(factor, Lanes):
             number = context.cast(builder, first, factor, value.dtype)
@@ -115,8 +167,10 @@ def multiply_add(_: Any, factor: Any, value: Any, total: Any) -> Any:
 
 
 @intrinsic
-def lane_sum(_: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def lane_sum(_: typing.Context, value: Lanes) -> _Intrinsic:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: _Values
+    ) -> ir.Value:
         vector = args[0].type
         operands = [vector.element(-0.0), args[0]]
         name = "llvm.vector.reduce.fadd"
@@ -126,18 +180,27 @@ def lane_sum(_: Any, value: Any) -> Any:
 
 
 @intrinsic
-def transpose_block(_: Any, source: Any, matrix: Any, top: Any, left: Any, out: Any) -> Any:
+def transpose_block(
+    _: typing.Context,
+    source: types.Array,
+    matrix: types.Integer,
+    top: types.Integer,
+    left: types.Integer,
+    out: types.Array,
+) -> _Intrinsic:
     """Transposes the square of ``source[matrix]`` at ``(top, left)`` into ``out[matrix]``."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: _Values
+    ) -> None:
         vector = ir.VectorType(context.get_value_type(source.dtype), BLOCK)
         align = source.dtype.bitwidth // 8
 
-        def line(array: Any, row: Any, column: Any, offset: int) -> Any:
+        def line(array: ir.Value, row: ir.Value, column: ir.Value, offset: int) -> ir.Value:
             place = array, args[1], builder.add(row, row.type(offset)), column
             return _address(context, builder, signature, place, vector)
 
-        def interleave(first: Any, second: Any, half: int) -> Any:
+        def interleave(first: ir.Value, second: ir.Value, half: int) -> ir.Value:
             picks = [half * BLOCK // 2 + i // 2 + i % 2 * BLOCK for i in range(BLOCK)]
             return builder.shuffle_vector(
                 first, second, ir.VectorType(ir.IntType(32), BLOCK)(picks)

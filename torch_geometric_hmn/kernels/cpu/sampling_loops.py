@@ -1,7 +1,5 @@
 """CPU loops that sample node, hyperedge, node paths around seed nodes."""
 
-from typing import Any
-
 import numpy as np
 
 from torch_geometric_hmn.kernels.cpu.jit import kernel
@@ -29,8 +27,8 @@ def draw_paths(
     path_ptr: Array,
     offsets: Array,
     num_paths: Array,
-    by_node: Any,
-    by_hyperedge: Any,
+    by_node: tuple[Array, ...],
+    by_hyperedge: tuple[Array, ...],
     ends: Array,
     weights: Array,
 ) -> None:

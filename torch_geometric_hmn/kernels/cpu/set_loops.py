@@ -1,7 +1,5 @@
 """CPU loops over hyperedges as sets of members: their hashes, and false copies of them."""
 
-from typing import Any
-
 import numpy as np
 
 from torch_geometric_hmn.kernels.cpu.jit import kernel
@@ -12,7 +10,7 @@ _TRIES = 50
 
 
 @kernel
-def scrambled(value: int) -> Any:
+def scrambled(value: int) -> np.uint64:
     """The finaliser of SplitMix64."""
     z = np.uint64(value) + np.uint64(0x9E3779B97F4A7C15)
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -21,7 +19,7 @@ def scrambled(value: int) -> Any:
 
 
 @kernel
-def _key(node: Array, role: Array) -> Any:
+def _key(node: Array, role: Array) -> np.uint64:
     key = np.uint64(0)
     for k in range(len(node)):
         key += scrambled(4 * np.int64(node[k]) + role[k])
@@ -38,13 +36,18 @@ def keys(ptr: Array, node: Array, role: Array) -> Array:
 
 
 @kernel
-def _between(begin: int, end: int, random: Any) -> int:
+def _between(begin: int, end: int, random: np.random.Generator) -> int:
     return begin + int(random.random() * (end - begin))
 
 
 @kernel
 def replace_members(
-    sets: Any, pool: Array, from_neighbours: bool, whole: Any, true_keys: Array, random: Any
+    sets: tuple[Array, ...],
+    pool: Array,
+    from_neighbours: bool,
+    whole: tuple[Array, ...],
+    true_keys: Array,
+    random: np.random.Generator,
 ) -> tuple[Array, Array]:
     """New members for each set, and whether a set that is not in ``true_keys`` came of it.
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.hopfield.hierarchy import Parents
-from torch_geometric_hmn.hopfield.input import Problem, read_problem
+from torch_geometric_hmn.hopfield.input import Edges, Problem, read_problem
 from torch_geometric_hmn.hopfield.probability import calibrate, probabilities
 from torch_geometric_hmn.hopfield.projection import Projection, draw_seed, project
 from torch_geometric_hmn.hopfield.settings import Settings, decoded, encoded
@@ -24,7 +24,7 @@ _STATE = (*Parameters._fields, "category_ids", "kind_ids")
 class Structure(TypedDict, total=False):
     """The rarer keyword arguments of :meth:`HopfieldMultiCategory.forward`."""
 
-    hyperedge_index: Any
+    hyperedge_index: Edges | None
     hyperedge_weight: Tensor | None
     incidence_weight: Tensor | None
     num_classes: int | None
@@ -164,7 +164,7 @@ class HopfieldMultiCategory(torch.nn.Module):
     def forward(
         self,
         y: Tensor,
-        edge_index: Any = None,
+        edge_index: Edges | None = None,
         mask: Tensor | None = None,
         edge_weight: Tensor | None = None,
         *,
@@ -206,7 +206,7 @@ class HopfieldMultiCategory(torch.nn.Module):
     def fit(
         self,
         y: Tensor,
-        edge_index: Any = None,
+        edge_index: Edges | None = None,
         mask: Tensor | None = None,
         edge_weight: Tensor | None = None,
         *,
@@ -226,7 +226,7 @@ class HopfieldMultiCategory(torch.nn.Module):
     def predict(
         self,
         y: Tensor | None = None,
-        edge_index: Any = None,
+        edge_index: Edges | None = None,
         mask: Tensor | None = None,
         edge_weight: Tensor | None = None,
         *,
@@ -249,7 +249,7 @@ class HopfieldMultiCategory(torch.nn.Module):
     def predict_proba(
         self,
         y: Tensor | None = None,
-        edge_index: Any = None,
+        edge_index: Edges | None = None,
         mask: Tensor | None = None,
         edge_weight: Tensor | None = None,
         *,
@@ -314,7 +314,12 @@ class HopfieldMultiCategory(torch.nn.Module):
 
     @on_cpu
     def _solver(
-        self, y: Any, edge_index: Any, mask: Any, edge_weight: Any, **keywords: Any
+        self,
+        y: Tensor,
+        edge_index: Edges | None,
+        mask: Tensor | None,
+        edge_weight: Tensor | None,
+        **keywords: Any,
     ) -> Solver:
         settings = self._settings()
         problem = read_problem(y, edge_index, mask, edge_weight, settings=settings, **keywords)
@@ -327,7 +332,8 @@ class HopfieldMultiCategory(torch.nn.Module):
             raise ValueError(conflict)
         if any(value is not None for value in given.values()):
             given.update(category_ids=array(self.category_ids), kind_ids=array(self.kind_ids))
-            solver = self._solver(**given | {"num_classes": len(self.angle)})
+            given["num_classes"] = len(self.angle)
+            solver = self._solver(**given)
         elif self._problem is None:
             raise RuntimeError(
                 "The model holds no input. Pass the labels and the network, as for fit."
@@ -368,7 +374,7 @@ class HopfieldMultiCategory(torch.nn.Module):
         destination[f"{prefix}calibration"] = self.calibration
 
     def _load_from_state_dict(
-        self, state_dict: Any, prefix: str, local_metadata: Any, *args: Any
+        self, state_dict: dict[str, Tensor], prefix: str, local_metadata: dict[str, int], *args: Any
     ) -> None:
         if local_metadata.get("version", 1) > self._version:
             raise ValueError("This state_dict is from a newer torch_geometric_hmn. Upgrade it.")

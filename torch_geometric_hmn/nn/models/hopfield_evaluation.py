@@ -1,7 +1,7 @@
 """Cross-validation of HoMCat per class, and its ranking of new positives."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,7 +9,7 @@ from torch import Tensor
 
 from torch_geometric_hmn.hopfield.calls import best_nodes, check_top
 from torch_geometric_hmn.hopfield.figures import Figures, measure
-from torch_geometric_hmn.hopfield.input import read_signs
+from torch_geometric_hmn.hopfield.input import Edges, read_signs
 from torch_geometric_hmn.hopfield.projection import draw_seed
 from torch_geometric_hmn.hopfield.sparse_labels import SparseLabels, check_fold_count
 from torch_geometric_hmn.hopfield.validation import blocks, hold_out
@@ -70,14 +70,14 @@ def stratified_folds(
 def cross_validate(
     model: HopfieldMultiCategory,
     y: Tensor,
-    edge_index: Any = None,
+    edge_index: Edges | None = None,
     mask: Tensor | None = None,
     edge_weight: Tensor | None = None,
     *,
     folds: int | Tensor = 5,
     pooled: bool = False,
     generator: torch.Generator | None = None,
-    **structure: Any,
+    **structure: object,
 ) -> CrossValidation:
     """Hides each fold of the labelled nodes in turn, fits on the rest and scores the fold.
 
