@@ -24,6 +24,7 @@ import numpy as np
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
+import scipy.io
 import torch
 from openpyxl.styles import PatternFill
 
@@ -82,6 +83,14 @@ def repeated_parquet(path: Path, millions: int) -> None:
             writer.write_table(rows)
 
 
+def zeros_in_mat(path: Path) -> None:
+    scipy.io.savemat(path, {"model": np.zeros(50_000_000)}, do_compression=True)
+
+
+def blank_rows(path: Path) -> None:
+    path.write_text("node,hyperedge\na,e\n" + " \n" * 1_900_000 + "b,e\n")
+
+
 def damaged_predictor(path: Path) -> None:
     """One tensor's shape calls for a network of 20 million heads."""
     tensors, fields, version = read_archive(_PREDICTOR, kind="HyperedgePredictor", version=1)
@@ -128,6 +137,8 @@ def cases() -> list[Case]:
         Case(
             "Gzip of 500 million commas, as lines", "t.gz", partial(commas, millions=500), as_lines
         ),
+        Case("Table with 1.9 million rows of blanks", "t.csv", blank_rows),
+        Case("MAT file of 50 million zeros", "t.mat", zeros_in_mat),
         Case("Damaged predictor", "model.hmn", damaged_predictor, HyperedgePredictor.load),
     ]
 

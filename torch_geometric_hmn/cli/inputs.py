@@ -1,10 +1,11 @@
 """The flags that say how to read a user's files, and the reading."""
 
 import argparse
-from collections.abc import Collection, Iterable, Iterator
+import builtins
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from torch_geometric_hmn.cli.common import as_flag, at_least, note, path
 from torch_geometric_hmn.cli.repeats import Collect
@@ -38,7 +39,18 @@ def _yes_or_no(text: str) -> bool:
     return text == "yes"
 
 
-_FILE_FLAGS: dict[str, dict[str, Any]] = {
+class _Flag(TypedDict, total=False):
+    """Arguments of ``add_argument``."""
+
+    type: Callable[[str], object]
+    action: str | builtins.type[argparse.Action]
+    const: bool
+    choices: tuple[str, ...]
+    metavar: str
+    help: str
+
+
+_FILE_FLAGS: dict[str, _Flag] = {
     "sep": {"type": _mark, "metavar": "MARK", "help": "between cells"},
     "header": {"type": _yes_or_no, "metavar": "{yes,no}", "help": "whether the table has one"},
     "split": {"type": _mark, "metavar": "MARK", "help": "between the names in one cell, or no"},
@@ -52,7 +64,7 @@ _FILE_FLAGS: dict[str, dict[str, Any]] = {
     "decimal": {"choices": (".", ","), "metavar": "MARK", "help": "'.' or ',', in all files"},
     "encoding": {"help": "of all files without a byte-order mark (default: utf-8)"},
 }
-_FORMAT_FLAGS: dict[str, dict[str, Any]] = {
+_FORMAT_FLAGS: dict[str, _Flag] = {
     "signed": {"action": "store_const", "const": True, "help": "negative numbers are tails"},
     "descriptions": {"type": _yes_or_no, "metavar": "{yes,no}", "help": "whether a GMT has them"},
 }
@@ -65,7 +77,7 @@ _HYPERGRAPH_FLAGS = (
 
 def add_file_arguments(
     parser: argparse.ArgumentParser, columns: tuple[str, ...], others: tuple[str, ...] = ()
-) -> Any:
+) -> argparse._ArgumentGroup:
     """Adds the first file's flags, and the same with each of the ``others`` as a prefix."""
     text = "Needed only if a message asks for one. COL is a name, a number from 1, or none."
     if others:
@@ -99,7 +111,7 @@ def add_hypergraph_arguments(
     columns: tuple[str, ...] = (),
     others: tuple[str, ...] = (),
     optional: bool = False,
-) -> Any:
+) -> argparse._ArgumentGroup:
     parser.add_argument(
         "hypergraph",
         nargs="?" if optional else None,
@@ -163,14 +175,14 @@ def other_file(args: argparse.Namespace, name: str) -> Iterator[dict[str, Any]]:
         raise ValueError(OptionError(*parts).worded(lambda o: as_flag(o, args, name))) from error
 
 
-def reading_flags(args: argparse.Namespace) -> dict[str, Any]:
+def reading_flags(args: argparse.Namespace) -> dict[str, object]:
     """The flags given for the hypergraph and the features, which a model keeps."""
     names = [*_HYPERGRAPH_FLAGS, "format"]
     names += [f"features_{name}" for name in ("node_column", *_FILE_FLAGS)]
     return {name: getattr(args, name) for name in names if getattr(args, name, None) is not None}
 
 
-def hypergraph_options(args: argparse.Namespace) -> dict[str, Any]:
+def hypergraph_options(args: argparse.Namespace) -> dict[str, object]:
     return given(args, *_HYPERGRAPH_FLAGS, "min_df", "max_df")
 
 
@@ -183,7 +195,7 @@ def usual_format(file: Path, earlier: str) -> str:
     return "table" if is_table and not may_be_earlier else earlier
 
 
-def read_in_format(file: Path, format: str, options: dict[str, Any]) -> "IncidenceData":
+def read_in_format(file: Path, format: str, options: dict[str, object]) -> "IncidenceData":
     from torch_geometric_hmn.io import hypergraph
 
     if format not in ("table", "matrix"):
@@ -191,18 +203,19 @@ def read_in_format(file: Path, format: str, options: dict[str, Any]) -> "Inciden
     return hypergraph.read_hypergraph(file, format, **options)
 
 
-def ask_if_lines(file: Path, nodes: Collection[str], options: dict[str, Any]) -> None:
+def ask_if_lines(file: Path, nodes: Collection[str], options: dict[str, object]) -> None:
     """Raises if the first lines hold only nodes, which as a table would be taken for others."""
     from torch_geometric_hmn.io.files import InputError, read_text
 
     if "header" in options or not file.is_file():  # a pipe cannot be read again
         return
     try:
-        start = read_text(file, options.get("encoding", "utf-8"))[:_LETTERS_SEEN]
+        start = read_text(file, str(options.get("encoding", "utf-8")))[:_LETTERS_SEEN]
     except InputError:  # a workbook, or a fault that its reader will name
         return
     lines = [line for line in start.splitlines() if line.strip() and not line.startswith("#")]
-    mark = options.get("sep") or next((m for m in "\t;,|" if m in "".join(lines[:1])), None)
+    marks = str(options.get("sep") or "\t;,|")
+    mark = next((m for m in marks if m in "".join(lines[:1])), None)
     known = set(nodes)
     rows = [{cell.strip(' "') for cell in line.split(mark)} - {""} for line in lines]
     only_nodes = [line for line, row in zip(lines, rows) if row <= known]
@@ -222,7 +235,7 @@ def refuse(args: argparse.Namespace, names: Iterable[str], reason: str) -> None:
             raise ValueError(f"--{name.replace('_', '-')} {reason}")
 
 
-def read_hypergraph(args: argparse.Namespace, **more: Any) -> "IncidenceData":
+def read_hypergraph(args: argparse.Namespace, **more: object) -> "IncidenceData":
     """Reads it, and leaves the format that it had in ``args.format``."""
     data = read_with_line_numbers(args, **more)
     if args.format in NAMELESS:
@@ -230,7 +243,7 @@ def read_hypergraph(args: argparse.Namespace, **more: Any) -> "IncidenceData":
     return data
 
 
-def read_with_line_numbers(args: argparse.Namespace, **more: Any) -> "IncidenceData":
+def read_with_line_numbers(args: argparse.Namespace, **more: object) -> "IncidenceData":
     """The same, but a hyperedge that has no name is called by its number in the file."""
     for file in ("features", "groups", "test", "candidates"):
         own = [name for name in vars(args) if name.startswith((f"{file}_", f"{file[:-1]}_column"))]

@@ -36,7 +36,8 @@ _ROWS_SHOWN, _LETTERS_SHOWN = 10, 36
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     reading = inputs.add_hypergraph_arguments(parser, others=("candidates", "features"))
-    reading.description += "\n--candidates- goes in front of the other columns too."
+    more = "--candidates- goes in front of the other columns too."
+    reading.description = f"{reading.description}\n{more}"
     reading.add_argument(
         "--candidates-format",
         choices=inputs.FORMATS,

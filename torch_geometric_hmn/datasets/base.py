@@ -48,8 +48,8 @@ class DownloadedDataset(InMemoryDataset):
     def __init__(
         self,
         root: PathLike,
-        transform: Callable[..., Any] | None = None,
-        pre_transform: Callable[..., Any] | None = None,
+        transform: Callable[[Data], Data] | None = None,
+        pre_transform: Callable[[Data], Data] | None = None,
         *,
         raw_dir: PathLike | None = None,
         force_reload: bool = False,

@@ -3,9 +3,9 @@
 import re
 import tarfile
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import torch
+from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.datasets.base import DownloadedDataset, Source
@@ -60,9 +60,12 @@ class Newsgroups(DownloadedDataset):
         groups: str | Sequence[str] = "G1",
         half: str = "train",
         features: str = "tfidf",
-        transform: Callable[..., Any] | None = None,
-        pre_transform: Callable[..., Any] | None = None,
-        **kwargs: Any,
+        transform: Callable[[Data], Data] | None = None,
+        pre_transform: Callable[[Data], Data] | None = None,
+        *,
+        raw_dir: PathLike | None = None,
+        force_reload: bool = False,
+        log: bool = True,
     ) -> None:
         if isinstance(groups, str) and groups != "all":
             groups = self.subsets.get(groups.upper(), [groups])
@@ -76,7 +79,9 @@ class Newsgroups(DownloadedDataset):
         self.half = half
         self.features = features
         self.variant = f"groups={self.groups or 'all'!r}, half={half!r}, features={features!r}"
-        super().__init__(root, transform, pre_transform, **kwargs)
+        super().__init__(
+            root, transform, pre_transform, raw_dir=raw_dir, force_reload=force_reload, log=log
+        )
 
     def build(self) -> IncidenceData:
         posts = self._read_posts()

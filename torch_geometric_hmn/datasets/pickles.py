@@ -1,6 +1,7 @@
 """Reads published pickles without running what they might hold."""
 
 import pickle
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from torch_geometric_hmn.utils.paths import PathLike
 class _Record:
     """Stands in for a NumPy or SciPy object, and only notes what the pickle says about it."""
 
-    def __init__(self, *arguments: Any) -> None:
+    def __init__(self, *arguments: object) -> None:
         self.arguments = arguments
 
     def __setstate__(self, state: Any) -> None:
@@ -24,13 +25,13 @@ class _Matrix(_Record):
 
 
 def _dtype(record: _Record) -> np.dtype:
-    dtype = np.dtype(record.arguments[0])
+    dtype = np.dtype(str(record.arguments[0]))
     if dtype.kind not in "biuf":
         raise pickle.UnpicklingError(f"it holds an array of {dtype}")
     return dtype.newbyteorder(record.state[1])
 
 
-def _scalar(dtype: _Record, content: bytes) -> Any:
+def _scalar(dtype: _Record, content: bytes) -> float:
     return np.frombuffer(content, _dtype(dtype))[0].item()
 
 
@@ -39,7 +40,7 @@ def _array(record: _Record) -> np.ndarray:
     return np.frombuffer(content, _dtype(dtype)).reshape(shape, order="F" if is_fortran else "C")
 
 
-_ALLOWED: dict[str, Any] = {
+_ALLOWED: dict[str, Callable[..., object]] = {
     "builtins.set": set,
     "builtins.list": list,
     "collections.defaultdict": lambda _factory: {},
@@ -52,7 +53,7 @@ _ALLOWED: dict[str, Any] = {
 
 
 class _Unpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
+    def find_class(self, module: str, name: str) -> Callable[..., object]:
         if f"{module}.{name}" not in _ALLOWED:
             raise pickle.UnpicklingError(f"it refers to {module}.{name}")
         return _ALLOWED[f"{module}.{name}"]

@@ -1,8 +1,7 @@
 """The yeast STRING network with FunCat labels."""
 
-from typing import Any
-
 import numpy as np
+import pandas as pd
 import torch
 from torch_geometric.data import Data
 
@@ -46,6 +45,6 @@ class YeastSTRING(DownloadedDataset):
         )
 
 
-def _read_matrix(path: str) -> Any:
+def _read_matrix(path: str) -> pd.DataFrame:
     (matrix,) = require("rdata", "rdata").read_rda(path, default_encoding="ascii").values()
     return matrix

@@ -22,11 +22,12 @@ MAX_BYTES = 2 << 30
 MAX_ROWS = 80_000_000
 MAX_COLUMNS = 500_000
 MAX_CELLS = 1 << 32  # of a dense matrix of labels
+ITEM_BYTES = 60  # the least that a Python object and the reference to it take
 ZIP_START = b"PK\x03\x04"
 _PIECE = 4 << 20
 # Past these sizes, a byte of a packed file may stand for only so much. Real tables stay far below.
 _SMALL_BYTES, _BYTES_PER_BYTE = 32 << 20, 800
-_FEW_ROWS, _ROWS_PER_BYTE = 2_000_000, 10
+_FEW_ROWS, _FEW_ITEMS, _ROWS_PER_BYTE = 2_000_000, 200_000, 10
 _COPIES = 3  # no reader holds less than this many times what it reads
 _NOT_TEXT = {
     "a PDF file": rb"%PDF-",
@@ -76,15 +77,31 @@ def check_size(path: PathLike, size: int, rows: int = 0, packed: int | None = No
     if rows > MAX_ROWS:
         raise InputError(f"{path} is over the limit of {MAX_ROWS:,} rows: split it")
     if packed is not None:
-        too_many_bytes = size > max(_SMALL_BYTES, _BYTES_PER_BYTE * packed)
-        too_many_rows = rows > max(_FEW_ROWS, _ROWS_PER_BYTE * packed)
-        if too_many_bytes or too_many_rows:
-            limit = f"{_ROWS_PER_BYTE} rows" if too_many_rows else f"{_BYTES_PER_BYTE} bytes"
-            raise InputError(
-                f"{path} is over the limit of {limit} for each packed byte, so it is nearly all "
-                "repeats or blanks: if that is right, give it as plain text that is not packed"
-            )
-    if size > _SMALL_BYTES and _COPIES * size > (free := bytes_available()):
+        _check_packing(path, size, "bytes", packed, few=_SMALL_BYTES, per_byte=_BYTES_PER_BYTE)
+        _check_packing(path, rows, "rows", packed, few=_FEW_ROWS, per_byte=_ROWS_PER_BYTE)
+    check_room(path, _COPIES * size)
+
+
+def check_items(path: PathLike, count: int) -> None:
+    """Refuses a file that would become ``count`` Python objects, if that is absurd for its size."""
+    packed = Path(path).expanduser().stat().st_size or count  # a pipe has no size
+    _check_packing(path, count, "items", packed, few=_FEW_ITEMS, per_byte=_ROWS_PER_BYTE)
+    check_room(path, count * ITEM_BYTES)
+
+
+def _check_packing(
+    path: PathLike, count: int, unit: str, packed: int, *, few: int, per_byte: int
+) -> None:
+    if count > max(few, per_byte * packed):
+        raise InputError(
+            f"{path} is over the limit of {per_byte} {unit} for each packed byte, so it is nearly "
+            "all repeats or blanks: if that is right, unpack it, or give it as plain text"
+        )
+
+
+def check_room(path: PathLike, needed: int) -> None:
+    """Refuses a file for which the ``needed`` bytes of memory are not free."""
+    if needed > _SMALL_BYTES and needed > (free := bytes_available()):
         raise InputError(
             f"{path} needs more than the {free >> 20:,} MiB of memory that are free: split it"
         )

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import numpy as np
 
@@ -123,12 +123,12 @@ def read_hypergraph(path: PathLike, format: str | None = None, **options: object
 
 
 def _with_other_formats(
-    error: LayoutError, path: PathLike, tried: str, options: dict[str, Any]
+    error: LayoutError, path: PathLike, tried: str, options: dict[str, object]
 ) -> InputError:
     """Adds the formats that the file could be in, each with what it would take the file for."""
     if not Path(path).expanduser().is_file():  # a pipe cannot be read again
         return error
-    encoding, text = options.get("encoding", "utf-8"), ""
+    encoding, text = str(options.get("encoding", "utf-8")), ""
     with suppress(InputError):  # a workbook is no text
         text = read_items(path, encoding)
     if other := format_of(path, encoding) or kinds.evident_format(text):
@@ -138,7 +138,7 @@ def _with_other_formats(
         return error
     advice: list[str | Option] = []
     dialect = {name: options[name] for name in options.keys() & TableOptions.__annotations__}
-    if numeric := is_matrix(path, **dialect):
+    if numeric := is_matrix(path, **cast(TableOptions, dialect)):
         advice += [". If rows are nodes and columns hyperedges, pass ", Option("format", "matrix")]
     if text and not isinstance(error, ColumnError) and _may_be_lines(text, numeric):
         advice += [". If a line has only one hyperedge's members, pass ", Option("format", "lines")]

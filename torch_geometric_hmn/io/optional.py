@@ -1,10 +1,10 @@
 """Imports what only an extra installs."""
 
 import importlib
-from typing import Any
+from types import ModuleType
 
 
-def require(module: str, extra: str) -> Any:
+def require(module: str, extra: str) -> ModuleType:
     """Imports ``module``, or says which extra of this package brings it."""
     package = module.partition(".")[0]
     try:

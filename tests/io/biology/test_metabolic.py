@@ -13,7 +13,7 @@ from torch_geometric.data import Batch
 
 from torch_geometric_hmn import io
 from torch_geometric_hmn.data import HEAD, TAIL
-from torch_geometric_hmn.io import InputError, read_hypergraph
+from torch_geometric_hmn.io import InputError, files, read_hypergraph
 from torch_geometric_hmn.io.formats import documents
 from torch_geometric_hmn.transforms import AddSingletonHyperedges
 
@@ -266,3 +266,14 @@ def test_against_cobrapy(request, name):
         expected[r.id] = (*sides, r.reversibility, r.name.strip(), r.subsystem)
     data = read_hypergraph(path)
     assert reactions(data) == expected and data.node_names == [m.id for m in model.metabolites]
+
+
+@pytest.mark.parametrize(
+    "variable, unit", [(np.zeros(1 << 22), "bytes"), (np.full(5000, "", object), "items")]
+)
+def test_a_mat_file_is_measured_before_it_is_unpacked(tmp_path, monkeypatch, variable, unit):
+    monkeypatch.setattr(files, "_FEW_ITEMS", 1000)
+    scipy.io.savemat(path := tmp_path / "m.mat", {"x": variable}, do_compression=True)
+    monkeypatch.delattr(scipy.io, "loadmat")
+    with pytest.raises(InputError, match=f"{unit} for each packed byte"):
+        read_hypergraph(path)

@@ -9,7 +9,6 @@ import pytest
 from torch_geometric_hmn import io
 from torch_geometric_hmn.data import HEAD, TAIL
 from torch_geometric_hmn.io import InputError, files, read_hypergraph
-from torch_geometric_hmn.io.formats import text_lines
 
 SETS = {"1": ["11", "None"], "2": ["12", "None"], "3": ["None"]}
 WITH_NONE = {
@@ -176,7 +175,7 @@ def test_one_huge_packed_line_is_refused(save, format, unit):
 
 
 def test_what_is_refused_for_its_repeats_is_read_unpacked(save, monkeypatch):
-    monkeypatch.setattr(text_lines, "_FEW_ITEMS", 100)
+    monkeypatch.setattr(files, "_FEW_ITEMS", 100)
     with pytest.raises(InputError, match="unpack it"):
         io.read_hyperedges(save(gzip.compress(b"a,b" + b"," * 9000)))
     assert lists(io.read_hyperedges(save(b"a,b" + b"," * 9000))) == [["a", "b"]]
@@ -203,3 +202,8 @@ def test_a_long_chain_of_replaced_terms(save):
     ontology = io.read_obo(save(text))
     assert ontology.aliases == {str(i): "5000" for i in range(5000)}
     assert ontology.obsolete == {"x", "y", "z"}
+
+
+def test_a_comment_may_follow_an_entry_of_a_matrix(save):
+    path = save("%%MatrixMarket matrix coordinate real general\n1 1 1\n1 1 2 % old: 3\n", "m.mtx")
+    assert read_hypergraph(path).incidence_weight.tolist() == [2]

@@ -92,3 +92,9 @@ def test_modelseeds_database(tmp_path, save, converted):
     reaction = {"id": "rxn1", "name": "", "reversibility": "<", "stoichiometry": parts}
     data = converted(save(json.dumps([reaction]), "Biochemistry/reaction_00.json"), "a part")
     assert incidences(data) == [(0, "a_0", HEAD), (0, "b_0", TAIL)]
+
+
+@pytest.mark.parametrize("lists", [{"e": ["a", "b"], "f": ["b"]}, [["a", "b"], ["b"]]])
+def test_plain_lists_of_members(save, converted, lists):
+    data = converted(save(json.dumps(lists), "h.json"), "JSON with a list of members")
+    assert incidences(data) == [(0, "a", 0), (0, "b", 0), (1, "b", 0)]

@@ -71,16 +71,28 @@ def test_what_is_not_read_is_named_only_where_it_is_needed(stored, members, colu
     assert members(io.read_table(table)) == {"e": ["a", "b"]}
 
 
-@pytest.mark.parametrize("kind", [pa.timestamp("ns"), pa.timestamp("ms"), pa.date32()])
-def test_dates_are_named_as_in_a_text_file(stored, members, kind):
+@pytest.mark.parametrize(
+    "kind, name",
+    [
+        (pa.timestamp("ns"), "2024-03-01 00:00:00.000000000"),
+        (pa.timestamp("ms"), "2024-03-01 00:00:00.000"),
+        (pa.date32(), "2024-03-01"),
+    ],
+)
+def test_dates_keep_the_names_that_stored_models_have(stored, members, kind, name):
     days = pa.array([MARCH, MARCH]).cast(kind)
-    assert members(io.read_table(stored(node=["a", "b"], edge=days))) == {"2024-03-01": ["a", "b"]}
+    assert members(io.read_table(stored(node=["a", "b"], edge=days))) == {name: ["a", "b"]}
+
+
+def test_times_in_lists_do_too(stored, members):
+    table = stored(edge=["e"], members=pa.array([[MARCH]], pa.list_(pa.timestamp("ms"))))
+    assert members(io.read_table(table)) == {"e": ["2024-03-01T00:00:00.000"]}
 
 
 @pytest.mark.parametrize("other", ["TP53", 7])
 def test_a_date_among_names(other):
     frame = pd.DataFrame({"node": pd.Series([MARCH, other], dtype=object), "edge": "e"})
-    with pytest.raises(InputError, match="row 0: '2024-03-01' in column 'node' .* date"):
+    with pytest.raises(InputError, match="row 0: '2024-03-01 00:00:00' in column 'node' .* date"):
         io.read_table(frame)
 
 
@@ -90,9 +102,9 @@ def test_long_ids_that_became_floats(stored):
         io.read_table(table)
 
 
-def test_periods_keep_their_names():
-    frame = pd.DataFrame({"node": "a", "edge": pd.period_range("2024-01", periods=2, freq="M")})
-    assert io.read_table(frame).hyperedge_names == ["2024-01", "2024-02"]
+def test_intervals_are_no_lists():
+    frame = pd.DataFrame({"node": ["a", "b"], "edge": pd.cut([1, 15], [0, 10, 20])})
+    assert io.read_table(frame).hyperedge_names == ["(0, 10]", "(10, 20]"]
 
 
 def test_nan_is_no_class(stored):

@@ -39,7 +39,7 @@ def test_the_advice_to_unpack_is_right(tmp_path, save, monkeypatch):
     text = "node,edge,note\na,e," + "x" * (3 << 20)
     with zipfile.ZipFile(tmp_path / "t.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("t.csv", text)
-    with pytest.raises(InputError, match="800 bytes for each packed byte.*not packed"):
+    with pytest.raises(InputError, match="800 bytes for each packed byte.*plain text"):
         io.read_table(tmp_path / "t.zip")
     assert io.read_table(save(text)).node_names == ["a"]
 
@@ -73,3 +73,8 @@ def test_plain_files_have_limits_of_rows_and_of_memory(save, monkeypatch):
     monkeypatch.setattr(files, "bytes_available", lambda: 1000)
     with pytest.raises(InputError, match="memory that are free"):
         io.read_table(path)
+
+
+def test_very_many_rows_of_blanks_are_skipped(save, members):
+    path = save("node,hyperedge\na,e\n" + " \n" * 25_000 + "b,e\n")
+    assert members(io.read_table(path)) == {"e": ["a", "b"]}

@@ -112,3 +112,16 @@ def test_a_quoted_name_may_hold_the_mark(members):
     frame = pd.DataFrame({"edge": list("efg"), "members": ['"a|b"|c', '"a|b"', '"Hi" x|5"|"""q"']})
     expected = {"e": ["a|b", "c"], "f": ["a|b"], "g": ['"Hi" x', '5"', '"q']}
     assert members(io.read_table(frame, split="|")) == expected
+
+
+def test_none_among_symbols_is_asked_about(save, advice, members):
+    path = save("set,genes\nc1,TP53;None\nc2,EGFR;None;MYC\n")
+    leave_out, _ = advice(io.read_table, path, split=";")
+    expected = {"c1": ["TP53"], "c2": ["EGFR", "MYC"]}
+    assert members(io.read_table(path, split=";", **leave_out)) == expected
+
+
+@pytest.mark.parametrize("names", [["Na", "H2O", "CO2"], ["NA", "EU", "APAC"]])
+def test_sodium_and_north_america_are_names(save, names):
+    path = save("node,hyperedge\n" + "".join(f"{name},e\n" for name in names))
+    assert io.read_table(path).node_names == names

@@ -169,3 +169,31 @@ def test_the_advice_that_leaves_the_value_to_the_user(save, advice, members, con
 def test_the_advice_on_labels_gives_them(save, advice, text, y):
     first = advice(io.read_labels, save(text), ["a", "b"])[0]
     assert io.read_labels(save(text), ["a", "b"], **first).y.tolist() == y
+
+
+@pytest.mark.parametrize("title", ["icd9", "arXiv", "diagnosis code", "doc_id"])
+def test_codes_with_a_point_are_names(save, members, title):
+    path = save(f"patient,{title}\na,250.01\nb,250.01\n")
+    assert members(io.read_table(path)) == {"250.01": ["a", "b"]}
+
+
+@pytest.mark.parametrize("title", ["lipid", "logFC"])
+def test_measurements_with_a_typeset_minus_are_asked_about(save, advice, title):
+    path = save(f"gene,{title}\na,\N{MINUS SIGN}0.5\nb,\N{MINUS SIGN}1.2\n")
+    assert advice(io.read_table, path, match="measurements") == [{"hyperedge": title}]
+
+
+@pytest.mark.parametrize("title", ["term", "GO ID"])
+def test_terms_before_their_genes_are_asked_about(save, advice, members, title):
+    path = save(f"{title},gene\nGO:1,a\nGO:1,b\nGO:2,a\n")
+    as_hyperedges, _ = advice(io.read_table, path)
+    assert members(io.read_table(path, **as_hyperedges)) == {"GO:1": ["a", "b"], "GO:2": ["a"]}
+
+
+def test_products_among_other_things_are_no_directions(save, advice):
+    text = "node,hyperedge,type\na,e,product\nb,e,{}\n"
+    assert io.read_table(save(text.format("service"))).incidence_role is None
+    for other, role in (("reactant", TAIL), ("product", HEAD)):
+        path = save(text.format(other))
+        use, _ = advice(io.read_table, path)
+        assert io.read_table(path, **use).incidence_role.tolist() == [HEAD, role]

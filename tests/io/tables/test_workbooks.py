@@ -96,10 +96,16 @@ def test_columns_that_are_not_used_may_hold_anything(workbook, members):
 
 
 def test_a_column_of_dates_holds_names(workbook, members):
-    path = workbook(["node", "edge"], ["a", MARCH], ["b", "2024-03-01"], ["b", APRIL])
-    assert members(io.read_table(path)) == {"2024-03-01": ["a", "b"], "2024-04-01": ["b"]}
+    expected = {"2024-03-01 00:00:00": ["a", "b"], "2024-04-01 00:00:00": ["b"]}
+    path = workbook(["node", "edge"], ["a", MARCH], ["b", MARCH], ["b", APRIL])
+    assert members(io.read_table(path)) == expected
     path = workbook(["node", MARCH, APRIL], ["a", 1, 0], ["b", 1, 1])
-    assert members(io.read_matrix(path)) == {"2024-03-01": ["a", "b"], "2024-04-01": ["b"]}
+    assert members(io.read_matrix(path)) == expected
+
+
+def test_a_day_as_a_date_and_as_text_is_not_two_names(workbook):
+    with pytest.raises(InputError, match="cell B2.* date"):
+        io.read_table(workbook(["node", "edge"], ["a", MARCH], ["b", "2024-03-01"]))
 
 
 @pytest.mark.parametrize("title", [MARCH, "#REF!", "=A1"])

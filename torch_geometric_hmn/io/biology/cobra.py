@@ -28,7 +28,7 @@ def read_cobra(path: PathLike, *, encoding: str = "utf-8") -> IncidenceData:
         return _parse(contents, path, encoding).hypergraph()
     except InputError:
         raise
-    except (ValueError, KeyError, TypeError, OverflowError) as error:
+    except (ValueError, LookupError, TypeError, OverflowError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(
             f"{path} is not a COBRA model ({cause}): correct it or export it again"

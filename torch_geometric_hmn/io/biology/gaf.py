@@ -6,7 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict, Unpack
 
 import numpy as np
 import scipy.sparse
@@ -57,6 +57,19 @@ class Annotations(NamedTuple):
     node_names: list[str]
 
 
+class _GafOptions(TypedDict, total=False):
+    evidence: Names | None
+    exclude_evidence: Names
+    qualifiers: Names | None
+    exclude_qualifiers: Names
+    aspects: str
+    ontology: Ontology | PathLike | None
+    missing_terms: MissingTerms
+    min_positives: int
+    unlisted: Unlisted
+    encoding: str
+
+
 class _Match(NamedTuple):
     node: int
     product: Product
@@ -64,7 +77,7 @@ class _Match(NamedTuple):
 
 
 def read_gaf(
-    paths: PathLike | Iterable[PathLike], nodes: Nodes | None = None, **options: Any
+    paths: PathLike | Iterable[PathLike], nodes: Nodes | None = None, **options: Unpack[_GafOptions]
 ) -> Annotations:
     """Reads GO annotations as dense tensors. The arguments are those of :func:`read_gaf_terms`."""
     terms = read_gaf_terms(paths, nodes, **options)

@@ -1,14 +1,21 @@
 """Metabolic models as the COBRA Toolbox saves them: a struct in a MAT file."""
 
 import io
+import struct
+import zlib
+from collections.abc import Iterator
 
 import numpy as np
 import scipy.io
 import scipy.sparse
 
 from torch_geometric_hmn.io.biology.reactions import MetabolicModel, Reaction
-from torch_geometric_hmn.io.files import InputError
+from torch_geometric_hmn.io.files import InputError, check_items, check_size, too_large
+from torch_geometric_hmn.io.formats.documents import MAX_DOCUMENT_BYTES
 from torch_geometric_hmn.utils.paths import PathLike
+
+_HEADER_BYTES, _TAG_BYTES, _PIECE = 128, 8, 4096
+_ARRAY, _COMPRESSED = 14, 15  # the format's numbers for kinds of element
 
 
 def parse_mat(contents: bytes, path: PathLike) -> MetabolicModel:
@@ -30,7 +37,10 @@ def parse_mat(contents: bytes, path: PathLike) -> MetabolicModel:
 
 def _only_model(contents: bytes, path: PathLike) -> dict[str, np.ndarray]:
     try:
+        _check_unpacked_size(contents, path)
         variables = scipy.io.loadmat(io.BytesIO(contents))
+    except InputError:
+        raise
     except Exception as error:  # SciPy has no one kind of error for a damaged file
         raise InputError(
             f"{path} is damaged, or of MATLAB's version 7.3 ({error}): save it again with -v7"
@@ -40,6 +50,29 @@ def _only_model(contents: bytes, path: PathLike) -> dict[str, np.ndarray]:
     if len(structs) != 1:
         raise ValueError(f"it has {len(structs)} structs with the field 'rxns', and needs one")
     return dict(zip(structs[0].dtype.names, structs[0]))
+
+
+def _check_unpacked_size(contents: bytes, path: PathLike) -> None:
+    """SciPy unpacks variables without limit, and makes an object of each array in them."""
+    order = "<" if contents[_HEADER_BYTES - 2 : _HEADER_BYTES] == b"IM" else ">"
+    size = num_arrays = 0
+    for piece in _unpacked(contents, order):
+        size += len(piece)
+        num_arrays += piece.count(struct.pack(f"{order}I", _ARRAY))
+        if size > MAX_DOCUMENT_BYTES:
+            raise too_large(path, MAX_DOCUMENT_BYTES)
+    check_size(path, size, packed=len(contents))
+    check_items(path, 3 * num_arrays)  # an array takes the memory of three plain objects
+
+
+def _unpacked(contents: bytes, order: str) -> Iterator[bytes]:
+    stream = io.BytesIO(contents)
+    stream.seek(_HEADER_BYTES)
+    while tag := stream.read(_TAG_BYTES):
+        kind, length = struct.unpack(f"{order}II", tag)
+        variable = stream.read(length)
+        unpack = zlib.decompressobj().decompress if kind == _COMPRESSED else bytes
+        yield from (unpack(variable[i : i + _PIECE]) for i in range(0, len(variable), _PIECE))
 
 
 def _cells(array: np.ndarray) -> list[list[str]]:

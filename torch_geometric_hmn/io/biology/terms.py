@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal, Unpack
 
 import numpy as np
 import scipy.sparse
@@ -12,9 +12,11 @@ from numpy.typing import ArrayLike
 from torch_geometric_hmn.hopfield.sparse_labels import SparseLabels
 from torch_geometric_hmn.io.biology.obo import Ontology, read_obo
 from torch_geometric_hmn.io.files import InputError
+from torch_geometric_hmn.io.tables.header import Choice
 from torch_geometric_hmn.io.tables.joining import Nodes, node_names
+from torch_geometric_hmn.io.tables.lists import Split
 from torch_geometric_hmn.io.tables.node_tables import read_label_pairs
-from torch_geometric_hmn.io.tables.sheet import Table
+from torch_geometric_hmn.io.tables.sheet import Table, TableOptions
 from torch_geometric_hmn.utils.options import Option
 from torch_geometric_hmn.utils.paths import PathLike
 
@@ -22,6 +24,14 @@ MissingTerms = Literal["error", "keep", "drop"]
 Unlisted = Literal["unlabelled", "negative"]
 # Annotations that are a little newer than the ontology lack up to this share of their terms in it.
 _FEW_MISSING = 0.02
+
+
+class _LabelOptions(TableOptions, total=False):
+    node: Choice
+    label: Choice
+    unknown: Literal["error", "ignore"]
+    exact: bool
+    split: Split
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,7 +74,7 @@ def read_terms(
     missing_terms: MissingTerms = "error",
     min_positives: int = 1,
     unlisted: Unlisted = "unlabelled",
-    **options: Any,
+    **options: Unpack[_LabelOptions],
 ) -> Terms:
     """Reads a table with a row per (node, class) for :func:`~annotation.annotate`.
 

@@ -5,9 +5,8 @@ import re
 from typing import TYPE_CHECKING
 from xml.parsers import expat
 
-from torch_geometric_hmn.io.files import InputError
+from torch_geometric_hmn.io.files import InputError, check_items, check_room
 from torch_geometric_hmn.io.formats.foreign_json import refuse_foreign_json
-from torch_geometric_hmn.io.formats.text_lines import check_items, check_room
 from torch_geometric_hmn.io.optional import require
 from torch_geometric_hmn.utils.paths import PathLike
 
@@ -25,7 +24,7 @@ _YAML_NULLS = ("", "~", "null", "Null", "NULL")
 
 
 def parse_json(text: str, path: PathLike) -> object:
-    check_items(text, ",[{", path)
+    check_items(path, sum(map(text.count, ",[{")))
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -37,7 +36,7 @@ def parse_json(text: str, path: PathLike) -> object:
 def parse_yaml(text: str, path: PathLike) -> object:
     """Lists, dicts, text and ``None``. Tags are ignored, and ``NO`` stays a name."""
     yaml = require("yaml", "metabolic")
-    check_items(text, ",\n\r", path)
+    check_items(path, sum(map(text.count, ",\n\r")))
     try:
         _check_yaml_size(text, path)
         return _plain(yaml.compose(text, yaml.CBaseLoader), path)
@@ -65,7 +64,7 @@ def _check_yaml_size(text: str, path: PathLike) -> None:
             count += count_of.get(event.anchor, 1)
         if len(opened) > MAX_DEPTH or count > MAX_YAML_VALUES:
             raise _over_limit(path, f"{MAX_DEPTH} levels or {MAX_YAML_VALUES:,} values")
-    check_room(count, _BYTES_PER_YAML_VALUE, path)
+    check_room(path, count * _BYTES_PER_YAML_VALUE)
 
 
 def _plain(node: "ScalarNode | SequenceNode | MappingNode | None", path: PathLike) -> object:
@@ -84,7 +83,7 @@ def _plain(node: "ScalarNode | SequenceNode | MappingNode | None", path: PathLik
 
 def checked_xml(text: str, path: PathLike, *, root: str) -> str:
     """The XML, declared as UTF-8, if it is well formed and within the limits."""
-    check_items(text, "<", path)
+    check_items(path, text.count("<"))
     text = re.sub(r"^(<\?xml\s[^>]*>)?", _XML_DECLARATION, text, count=1)
     depth = count = 0
 
@@ -110,7 +109,7 @@ def checked_xml(text: str, path: PathLike, *, root: str) -> str:
         parser.Parse(text, True)
     except expat.ExpatError as error:
         raise _invalid(path, "XML", error) from None
-    check_room(count, _BYTES_PER_ELEMENT, path)
+    check_room(path, count * _BYTES_PER_ELEMENT)
     return text
 
 

@@ -28,6 +28,10 @@ repository = pathlib.Path({path!r}).parents[1]
 model = cobra.Model()
 model.add_reactions(modelseedpy.biochem.from_local(repository).reactions)
 cobra.io.save_json_model(model, "converted.json")"""
+_LISTS = """\
+import json, pathlib, pandas, torch_geometric_hmn.io as io
+lists = pandas.Series(json.loads(pathlib.Path({path!r}).read_bytes()), name="members")
+io.write_hif(io.read_table(lists.rename_axis("hyperedge")), "converted.json")"""
 # By a field of the document, or of its first record.
 _FORMAT_OF_FIELD = {
     "edge-dict": ("XGI's own JSON", _XGI),
@@ -38,11 +42,23 @@ _FORMAT_OF_FIELD = {
 
 
 def refuse_foreign_json(document: object, path: PathLike) -> None:
+    if found := _format_of(document):
+        name, code = found
+        line = code.replace("\n", "; ").format(path=os.path.abspath(os.path.expanduser(path)))
+        raise InputError(
+            f"{path} is {name}, which is not read. Run this in Python, and read "
+            f"converted.json: {line}"
+        )
+
+
+def _format_of(document: object) -> tuple[str, str] | None:
     first = document[0] if isinstance(document, list) and document else document
-    for field, (name, code) in _FORMAT_OF_FIELD.items():
-        if isinstance(first, dict) and field in first:
-            line = code.replace("\n", "; ").format(path=os.path.abspath(os.path.expanduser(path)))
-            raise InputError(
-                f"{path} is {name}, which is not read. Run this in Python, and read "
-                f"converted.json: {line}"
-            )
+    if isinstance(first, dict):
+        for field, found in _FORMAT_OF_FIELD.items():
+            if field in first:
+                return found
+        if first is not document or first.keys() & {"incidences", "nodes", "edges", "reactions"}:
+            return None
+        first = next(iter(first.values()), None)
+    is_members = isinstance(first, list) and first and isinstance(first[0], str | int)
+    return ("JSON with a list of members for each hyperedge", _LISTS) if is_members else None

@@ -4,9 +4,8 @@ import json
 import math
 import operator
 import re
-from collections.abc import Mapping
 from itertools import repeat
-from typing import Any, cast
+from typing import Any, Literal, TypedDict, TypeGuard, cast
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +25,18 @@ from torch_geometric_hmn.utils.options import Option
 from torch_geometric_hmn.utils.paths import PathLike
 
 Record = dict[str, Any]
+Document = TypedDict(
+    "Document",
+    {
+        "network-type": str,
+        "metadata": dict[str, object],
+        "nodes": list[Record],
+        "edges": list[Record],
+        "incidences": list[Record],
+    },
+    total=False,
+)
+LISTED_IN: dict[str, Literal["nodes", "edges"]] = {"node": "nodes", "edge": "edges"}
 _ROLES = {"tail": TAIL, "head": HEAD, None: 0}
 _DIRECTIONS = {TAIL: "tail", HEAD: "head"}
 _LEVELS = {"node": "node", "hyperedge": "edge"}  # our word, and HIF's
@@ -44,22 +55,23 @@ def read_hif(
         InputError: If the file breaks the HIF schema, with the place and the cause; or if an id
             that only incidences have may mean "missing".
     """
-    document = cast(Record, parse_json(read_text(path, encoding, MAX_DOCUMENT_BYTES), path))
+    document = cast(Document, parse_json(read_text(path, encoding, MAX_DOCUMENT_BYTES), path))
     data = from_hif_dict(document, source=str(path))
     absent = {word: _absent(data, document, word, missing, path) for word in _LEVELS.values()}
     if not any(absent.values()):
         return data
-    for part in document.keys() & {"nodes", "edges", "incidences"}:
-        document[part] = [
-            record
-            for record in document[part]
-            if not any(word in record and _name(record[word]) in absent[word] for word in absent)
-        ]
+
+    def is_kept(record: Record) -> bool:
+        return not any(word in record and _name(record[word]) in absent[word] for word in absent)
+
+    for part in LISTED_IN.values():
+        document[part] = list(filter(is_kept, document.get(part, [])))
+    document["incidences"] = list(filter(is_kept, document["incidences"]))
     return from_hif_dict(document, source=str(path))
 
 
 def _absent(
-    data: IncidenceData, document: Record, word: str, missing: marks.Missing, path: PathLike
+    data: IncidenceData, document: Document, word: str, missing: marks.Missing, path: PathLike
 ) -> set[str]:
     """The names of nodes, or of edges, that stand for "missing"."""
     ids = data.hyperedge_index[int(word == "edge")].numpy()
@@ -70,7 +82,7 @@ def _absent(
         place = f"{path}: incidences[{position}] has the {word} {written[ids[position]]!r:.40}"
         return InputError(f"{place}, which {problem}", *more)
 
-    declared = {record[word] for record in document.get(f"{word}s", ())}
+    declared = {record[word] for record in document.get(LISTED_IN[word], ())}
     kept = marks.judge(ids, names, missing, blame, declared)[1]
     return set() if len(kept) == len(names) else set(written) - set(kept.to_pylist())
 
@@ -88,7 +100,7 @@ def write_hif(data: Data, path: PathLike) -> None:
         file.write(f"{text}\n".encode())
 
 
-def from_hif_dict(document: Mapping[str, Any], *, source: str = "the document") -> IncidenceData:
+def from_hif_dict(document: Document, *, source: str = "the document") -> IncidenceData:
     """Converts parsed HIF.
 
     Ids become ``node_names`` and ``hyperedge_names``; weights become ``node_weight``,
@@ -105,8 +117,8 @@ def from_hif_dict(document: Mapping[str, Any], *, source: str = "the document") 
     data = IncidenceData()
     index = []
     for level, word in _LEVELS.items():
-        records: dict[Any, Record] = {}
-        for record in document.get(f"{word}s", ()):
+        records: dict[str | float, Record] = {}
+        for record in document.get(LISTED_IN[word], ()):
             earlier = records.get(record[word])
             records[record[word]] = _merged(earlier, record, word, source) if earlier else record
         members = list(map(operator.itemgetter(word), incidences))
@@ -131,11 +143,11 @@ def from_hif_dict(document: Mapping[str, Any], *, source: str = "the document") 
 
 
 @on_cpu
-def to_hif_dict(data: Data) -> dict[str, Any]:
+def to_hif_dict(data: Data) -> Document:
     """Converts to HIF, with attributes as they are. Without names, the ids are the positions."""
     data = IncidenceData.from_data(data)
     index = data.hyperedge_index.cpu()
-    document: dict[str, Any] = {
+    document: Document = {
         "network-type": "directed"
         if data.incidence_role is not None
         else data.get("network_type", "undirected"),
@@ -158,7 +170,9 @@ def to_hif_dict(data: Data) -> dict[str, Any]:
             raise ValueError(f"a {level}'s name is NaN or infinite, which HIF cannot hold: name it")
         if len(set(ids)) < count:
             raise ValueError(f"two {level}s share a name, and HIF would merge them: rename one")
-        document[f"{word}s"] = [{word: i} | record | {word: i} for i, record in zip(ids, records)]
+        document[LISTED_IN[word]] = [
+            {word: i} | record | {word: i} for i, record in zip(ids, records)
+        ]
         members.append([ids[i] for i in index[row].tolist()])
 
     incidences = _records(data, "incidence", data.num_incidences)
@@ -169,18 +183,23 @@ def to_hif_dict(data: Data) -> dict[str, Any]:
             record.pop("direction", None)
             if role:
                 record["direction"] = _DIRECTIONS[role]
-    return document | {"incidences": incidences}
+    document["incidences"] = incidences
+    return document
 
 
-def record_weight(record: Record, default: float | None = None) -> Any:
+def record_weight(record: Record, default: float | None = None) -> float | None:
     """A record's weight, or else a numeric one among its attributes."""
     if "weight" in record:
         return record["weight"]
-    weight: Any = record["attrs"].get("weight") if "attrs" in record else None
-    return weight if type(weight) in (int, float) and math.isfinite(weight) else default
+    weight = record["attrs"].get("weight") if "attrs" in record else None
+    return weight if _is_number(weight) and math.isfinite(weight) else default
 
 
-def _name(identifier: Any) -> str:
+def _is_number(value: object) -> TypeGuard[float]:
+    return type(value) in (int, float)
+
+
+def _name(identifier: str | float) -> str:
     return identifier if isinstance(identifier, str) else str(int(identifier))
 
 
@@ -235,7 +254,7 @@ def _decimals(weights: Tensor) -> np.ndarray:
     return pa.array(weights.numpy()).cast(pa.string()).cast(pa.float64()).to_numpy()
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, set | frozenset):

@@ -2,14 +2,14 @@
 
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import chain
-from typing import Any
+from typing import cast
 
 from torch_geometric_hmn.io.files import InputError
 
 # For each field: the types that need no closer look, the closer look, and what is expected.
-_Rule = tuple[set[type], Callable[[Any], bool], str]
+_Rule = tuple[set[type], Callable[[object], bool], str]
 _ID: _Rule = ({str, int}, lambda v: type(v) is float and v.is_integer(), "a string or an integer")
 _OBJECT: _Rule = (set(), lambda v: isinstance(v, dict), "an object")
 _ARRAY: _Rule = ({list}, lambda v: False, "an array")
@@ -18,7 +18,7 @@ _RULES: dict[str, _Rule] = {
     "edge": _ID,
     "weight": (
         set(),
-        lambda v: type(v) in (int, float) and abs(v) <= sys.float_info.max,
+        lambda v: (type(v) is float or type(v) is int) and abs(v) <= sys.float_info.max,
         "a finite number",
     ),
     "direction": (set(), ("head", "tail").__contains__, "'head' or 'tail'"),
@@ -41,17 +41,18 @@ _PARTS = {  # required and optional fields
 }
 
 
-def check_hif(document: Any, source: str) -> None:
+def check_hif(document: Mapping[str, object], source: str) -> None:
     """Raises ``InputError`` with the place and the cause if the document is not valid HIF."""
     if found := _find_fault([document], ("incidences",), _TOP_LEVEL):
         raise InputError(f"{source}: the top level {found[1]}")
     for part, (required, optional) in _PARTS.items():
-        if found := _find_fault(document.get(part, []), required, optional):
+        records = cast(list[Mapping[str, object]], document.get(part, []))
+        if found := _find_fault(records, required, optional):
             raise InputError(f"{source}: {part}[{found[0]}] {found[1]}")
 
 
 def _find_fault(
-    objects: list[Any], required: tuple[str, ...], optional: tuple[str, ...]
+    objects: list[Mapping[str, object]], required: tuple[str, ...], optional: tuple[str, ...]
 ) -> tuple[int, str] | None:
     if set(map(type, objects)) - {dict}:
         for position, item in enumerate(objects):
@@ -68,7 +69,9 @@ def _find_fault(
             return [name in item for item in objects].index(False), f"lacks {name!r}: add it"
         plain, accepts, expected = _RULES[name]
         types = set(map(type, values))
-        finite = name == "weight" and types == {float} and math.isfinite(sum(values))
+        finite = (
+            name == "weight" and types == {float} and math.isfinite(sum(cast(list[float], values)))
+        )
         if types <= plain or finite or all(map(accepts, values)):
             continue
         for position, item in enumerate(objects):

@@ -65,6 +65,7 @@ def _checked(text: str, path: PathLike) -> bytes:
         )
     is_data = pc.invert(pc.starts_with(lines, "%"))
     numbers, lines = numbers[np.flatnonzero(is_data)], lines.filter(is_data)
+    lines = pc.replace_substring_regex(lines, r"\s+%.*", "")  # a comment after an entry
     spelled = pc.replace_substring(pc.ascii_lower(lines), "d", "e")  # Fortran writes 1.5D+02
     value, described = _VALUES[field]
     place = [r"\d+", r"\d+"] if banner[2] == "coordinate" else []

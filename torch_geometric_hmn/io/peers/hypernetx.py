@@ -1,12 +1,19 @@
 """To and from HyperNetX."""
 
 from collections.abc import Hashable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.io.formats.hif import Record, from_hif_dict, record_weight, to_hif_dict
+from torch_geometric_hmn.io.formats.hif import (
+    LISTED_IN,
+    Document,
+    Record,
+    from_hif_dict,
+    record_weight,
+    to_hif_dict,
+)
 from torch_geometric_hmn.io.optional import require
 from torch_geometric_hmn.io.peers.records import as_record, distinct, hif_ids
 
@@ -51,7 +58,7 @@ def to_hypernetx(data: Data) -> "Hypergraph":
         name=document["metadata"].get("name"),
     )
     # HyperNetX lists ids as the incidences first name them, which would reorder a round trip.
-    order = {word: [record[word] for record in document[f"{word}s"]] for word in ("node", "edge")}
+    order = {word: [record[word] for record in document[LISTED_IN[word]]] for word in LISTED_IN}
     setattr(result, _ORDER, order)
     setattr(result, _METADATA, document["metadata"])  # of which HyperNetX has only the name
     return result
@@ -64,7 +71,7 @@ def from_hypernetx(hypergraph: "Hypergraph") -> IncidenceData:
     no incidence. What :func:`to_hypernetx` made comes back in the order that it had.
     """
     name = {"name": hypergraph.name} if hypergraph.name else {}
-    document: dict[str, Any] = {"metadata": getattr(hypergraph, _METADATA, {}) | name}
+    document: Document = {"metadata": getattr(hypergraph, _METADATA, {}) | name}
     ids = {}
     for word, view in (("node", hypergraph.nodes), ("edge", hypergraph.edges)):
         rows = dict(_properties(view.property_store.properties)) | dict(
@@ -73,7 +80,9 @@ def from_hypernetx(hypergraph: "Hypergraph") -> IncidenceData:
         order = [*getattr(hypergraph, _ORDER, {}).get(word, ()), *view, *rows]
         rows = {uid: rows[uid] for uid in order if uid in rows}
         ids[word] = hif_ids(rows)
-        document[f"{word}s"] = [as_record({word: ids[word][uid]}, row) for uid, row in rows.items()]
+        document[LISTED_IN[word]] = [
+            as_record({word: ids[word][uid]}, row) for uid, row in rows.items()
+        ]
     cells = dict(_properties(hypergraph.incidences.to_dataframe))
     document["incidences"] = [
         as_record({"edge": ids["edge"][edge], "node": ids["node"][node]}, cells[edge, node])

@@ -3,7 +3,6 @@
 import math
 import numbers
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any
 
 from torch_geometric_hmn.io.formats.hif import Record, record_weight
 from torch_geometric_hmn.utils.options import Option, OptionError
@@ -18,12 +17,13 @@ def refuse_loss(library: str, lost: list[str]) -> None:
 def distinct(incidences: list[Record]) -> list[Record]:
     """One record per membership. Given weights of repeats add up, as they do in the operators."""
     weighted = any(record_weight(record) is not None for record in incidences)
-    merged: dict[tuple[Any, ...], Record] = {}
+    merged: dict[tuple[Hashable, ...], Record] = {}
     for record in incidences:
         first = merged.setdefault((record["edge"], record["node"], record.get("direction")), record)
         if weighted:
             earlier = 0 if first is record else first["weight"]
-            first["weight"] = earlier + record_weight(record, 1.0)
+            weight = record_weight(record)
+            first["weight"] = earlier + (1.0 if weight is None else weight)
     return list(merged.values())
 
 
@@ -37,12 +37,14 @@ def hif_ids(uids: Iterable[Hashable]) -> dict[Hashable, int | str]:
     return dict(ids)
 
 
-def as_record(record: Record, properties: Mapping[str, Any]) -> Record:
+def as_record(record: Record, properties: Mapping[str, object]) -> Record:
     attrs = {name: value for name, value in properties.items() if value is not None}
-    if isinstance(attrs.get("weight"), set):
-        raise ValueError(f"{record} has the merged weights {attrs['weight']}: give it one number")
-    if isinstance(attrs.get("weight"), numbers.Real):
-        record["weight"] = float(attrs.pop("weight"))
+    weight = attrs.get("weight")
+    if isinstance(weight, set):
+        raise ValueError(f"{record} has the merged weights {weight}: give it one number")
+    if isinstance(weight, numbers.Real):
+        record["weight"] = float(weight)
+        del attrs["weight"]
     if len(record.keys() & {"edge", "node"}) == 2 and attrs.get("direction") in ("head", "tail"):
         record["direction"] = attrs.pop("direction")
     return record | {"attrs": attrs} if attrs else record

@@ -1,12 +1,14 @@
 """To and from XGI."""
 
+from collections import defaultdict
+from collections.abc import Hashable
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.io.formats.hif import Record, from_hif_dict, to_hif_dict
+from torch_geometric_hmn.io.formats.hif import Document, Record, from_hif_dict, to_hif_dict
 from torch_geometric_hmn.io.optional import require
 from torch_geometric_hmn.io.peers.records import as_record, distinct, hif_ids, refuse_loss
 from torch_geometric_hmn.io.peers.xgi_weights import KEY, WEIGHTS, check_keys, member_weights
@@ -30,7 +32,9 @@ def to_xgi(data: Data, *, allow_loss: bool = False) -> "Hypergraph | DiHypergrap
         refuse_loss("XGI", [f"the incidences' {name!r}" for name in sorted(names - {"weight"})])
     directed = document["network-type"] == "directed"
     edges = {record["edge"]: _attributes(record) for record in document["edges"]}
-    members: dict[Any, dict[str, list[Any]]] = {edge: {"tail": [], "head": []} for edge in edges}
+    members: dict[Hashable, dict[str, list[Hashable]]] = {
+        edge: {"tail": [], "head": []} for edge in edges
+    }
     nodes = {record["node"]: _attributes(record) for record in document["nodes"]}
     incidences = distinct(document["incidences"])
     if any("weight" in record for record in incidences):
@@ -38,13 +42,16 @@ def to_xgi(data: Data, *, allow_loss: bool = False) -> "Hypergraph | DiHypergrap
             attrs[KEY] = node
         for attrs, name in product(edges.values(), WEIGHTS.values()):
             attrs.pop(name, None)  # from a file that XGI wrote
+    weights: dict[tuple[Hashable, str], dict[Hashable, float]] = defaultdict(dict)
     for record in incidences:
         if directed and "direction" not in record:
             raise ValueError(f"node {record['node']!r} has no direction, which XGI needs: set it")
         side = record["direction"] if directed else "head"
         members[record["edge"]][side].append(record["node"])
         if "weight" in record:
-            edges[record["edge"]].setdefault(WEIGHTS[side], {})[record["node"]] = record["weight"]
+            weights[record["edge"], WEIGHTS[side]][record["node"]] = record["weight"]
+    for (edge, name), by_node in weights.items():
+        edges[edge][name] = by_node
     result = xgi.DiHypergraph() if directed else xgi.Hypergraph()
     result.add_nodes_from(nodes.items())
     for edge, sides in members.items():
@@ -79,7 +86,7 @@ def from_xgi(hypergraph: "Hypergraph | DiHypergraph") -> IncidenceData:
                 record = {"edge": edge_id, "node": nodes[node]}
                 incidences.append(as_record(record, {"weight": weights[node], "direction": side}))
         edges.append(as_record({"edge": edge_id}, attrs))
-    document = {
+    document: Document = {
         "network-type": "directed" if directed else "undirected",
         "metadata": dict(hypergraph._net_attr),  # XGI has no public way to list these
         "nodes": [
@@ -91,5 +98,5 @@ def from_xgi(hypergraph: "Hypergraph | DiHypergraph") -> IncidenceData:
     return from_hif_dict(document, source="the XGI hypergraph")
 
 
-def _attributes(record: Record) -> dict[str, Any]:
+def _attributes(record: Record) -> dict[str, object]:
     return record.get("attrs", {}) | ({"weight": record["weight"]} if "weight" in record else {})

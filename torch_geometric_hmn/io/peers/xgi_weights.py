@@ -5,13 +5,13 @@ attribute, so each node carries its key with it.
 """
 
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any
+from typing import cast
 
 #: The hyperedge attribute for each side, and the node attribute.
 WEIGHTS = {"head": "incidence_weight", "tail": "tail_incidence_weight"}
 KEY = "incidence_key"
 
-Attributes = Mapping[Hashable, Mapping[str, Any]]
+Attributes = Mapping[Hashable, Mapping[str, object]]
 
 _REMEDY = f"Give each node the attribute {KEY!r}: its key in the hyperedges' 'incidence_weight'."
 
@@ -27,7 +27,8 @@ def check_keys(nodes: Attributes, edges: Attributes) -> None:
     weighted = [attrs for attrs in edges.values() if attrs.keys() & WEIGHTS.values()]
     if not weighted:
         return
-    keys = {key for attrs in weighted for name in WEIGHTS.values() for key in attrs.get(name, ())}
+    sides = [attrs.get(name, ()) for attrs in weighted for name in WEIGHTS.values()]
+    keys = set[Hashable]().union(*cast(list[Iterable[Hashable]], sides))
     if keyed := {node: attrs[KEY] for node, attrs in nodes.items() if KEY in attrs}:
         is_renamed = any(node != key for node, key in keyed.items())
         if is_renamed and (added := keys & nodes.keys() - keyed.keys()):

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import chain, islice
+from itertools import chain, count, islice
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +27,7 @@ from torch_geometric_hmn.utils.options import Option
 COMMENT = re.compile(r"[#%]([^,;\t|]* |#|$)|```|sep=.?$")  # but `#node` may be a header
 _HEAD_ROWS = 100
 _MAX_ARROW_WIDTH = 20_000  # its reader takes over 10 KB a column, however short
+_MAX_ARROW_FILLERS = 20_000  # the csv module skips blank rows ten times as fast
 _COLUMN_BYTES = 1000  # what any column counts for against the size limit
 
 
@@ -112,7 +113,7 @@ class DelimitedText:
         head = re.sub(r'"[^"]*"|(?<=;)[ +-]*\d+,\d', "_", head)  # quoted, or a decimal comma
         lines = [line.strip() for line in head.splitlines() if not COMMENT.match(line)]
         counts = {m: Counter(line.count(m) for line in lines if m in line) for m in "\t;,|"}
-        even = {m: (max(count.values(), default=0), count.total()) for m, count in counts.items()}
+        even = {m: (max(found.values(), default=0), found.total()) for m, found in counts.items()}
         best, second = sorted(even, key=even.__getitem__, reverse=True)[:2]
         if 2 * even[best][1] <= sum(" " in line and best not in line for line in lines):
             return " "
@@ -150,7 +151,10 @@ class DelimitedText:
         block = min(max(4 << 20, width << 14), 1 << 28)  # or wide tables fall into tiny pieces
         reading = pyarrow.csv.ReadOptions(column_names=names, block_size=block)
         parsing = pyarrow.csv.ParseOptions(delimiter=self.sep, newlines_in_values=b'"' in text)
-        parsing.invalid_row_handler = lambda row: "skip" if self._is_filler(row.text) else "error"
+        fillers = count()
+        parsing.invalid_row_handler = lambda row: (
+            "skip" if self._is_filler(row.text) and next(fillers) < _MAX_ARROW_FILLERS else "error"
+        )
         types = pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(names, "str"), check_utf8=False
         )

@@ -19,8 +19,11 @@ _ROLES = {
 }
 
 
-def is_direction(cell: str) -> bool:
-    return _singular(cell) in _TAILS + _HEADS
+def are_directions(cells: list[str]) -> bool:
+    words = set(map(_singular, filter(None, cells)))
+    if words != {"product"}:  # beside `service`, say, it is a kind of thing
+        words.discard("product")
+    return not words.isdisjoint(_TAILS + _HEADS)
 
 
 def _singular(word: str) -> str:

@@ -9,7 +9,7 @@ from torch_geometric.data import Data
 from torch_geometric_hmn.io.files import InputError
 from torch_geometric_hmn.io.tables import cells, lists
 from torch_geometric_hmn.io.tables.biogrid import name_genes_apart
-from torch_geometric_hmn.io.tables.header import Choice, Role
+from torch_geometric_hmn.io.tables.header import Choice, Role, any_cell
 from torch_geometric_hmn.io.tables.precision import read_weights
 from torch_geometric_hmn.io.tables.role_checks import ask_about_measurements
 from torch_geometric_hmn.io.tables.sheet import Sheet, Table, TableOptions
@@ -68,8 +68,15 @@ def read_edges(
     roles = [
         Role("source", _SOURCE_HEADERS, source),
         Role("target", _TARGET_HEADERS, target),
-        Role("weight", weight_headers, weight, False, cells.looks_numeric, unless=(_BIOGRID,)),
-        Role("kind", _KIND_HEADERS, kind, False, _is_word, unless=(_BIOGRID, *_STRING)),
+        Role(
+            "weight",
+            weight_headers,
+            weight,
+            False,
+            any_cell(cells.looks_numeric),
+            unless=(_BIOGRID,),
+        ),
+        Role("kind", _KIND_HEADERS, kind, False, any_cell(_is_word), unless=(_BIOGRID, *_STRING)),
     ]
     sheet = Sheet(table, roles, **options)
     name_genes_apart(sheet)

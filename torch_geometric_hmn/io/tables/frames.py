@@ -41,8 +41,8 @@ def split_frame(frame: pd.DataFrame | pd.Series) -> Columns:
 
 
 def _from_series(series: pd.Series) -> pa.ChunkedArray:
-    # Arrow would force mixed types into one, such as a number into a date, and count periods.
-    if not pd.api.types.infer_dtype(series).startswith(("mixed", "period", "interval")):
+    # Arrow would force mixed types into one, such as a number into a date.
+    if not pd.api.types.infer_dtype(series).startswith(("mixed", "interval")):
         with suppress(pa.ArrowException, OverflowError):
             return _from_arrow(pa.array(series, from_pandas=True))
     return pa.chunked_array([list(map(marks.as_text, series))], pa.string())
@@ -108,19 +108,14 @@ def _from_arrow(column: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
             if not pc.list_flatten(lists).null_count:
                 joined = pc.binary_join(lists, marks.LIST_MARK)
                 return pc.binary_join_element_wise(joined, "", marks.LIST_MARK).fill_null("")
-    if not pa.types.is_temporal(kind) and not pa.types.is_nested(kind):
+    if not pa.types.is_nested(kind):
         with suppress(pa.ArrowException):  # such as bytes that are no text
             return column.cast(pa.string()).fill_null("")
-    if pa.types.is_temporal(kind):  # far fewer than its rows, as a rule
-        distinct = pc.unique(column)
-        return pc.take(_one_by_one(distinct), pc.index_in(column, distinct))
-    return _one_by_one(column)
+    has_times = isinstance(kind, _LISTS) and pa.types.is_temporal(kind.value_type)
+    values = column.to_numpy() if has_times else column.to_pylist()  # spelled as in a data frame
+    return pa.chunked_array([list(map(marks.as_text, values))], pa.string())
 
 
 def _is_text_or_integer(kind: pa.DataType) -> bool:
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
     return kind in (pa.string(), pa.large_string()) or pa.types.is_integer(kind)
-
-
-def _one_by_one(column: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
-    return pa.chunked_array([list(map(marks.as_text, column.to_pylist()))], pa.string())

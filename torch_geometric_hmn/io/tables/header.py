@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from operator import eq
 from typing import cast
 
 import pyarrow as pa
@@ -22,6 +23,11 @@ def key(name: str) -> str:
     return re.sub(r"[\s_\-#\ufeff]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+def any_cell(fits: Callable[[str], bool]) -> Callable[[list[str]], bool]:
+    """For a role that one cell is enough to show."""
+    return lambda cells: any(map(fits, cells))
+
+
 @dataclass(frozen=True)
 class Role:
     """A column that a reader looks for."""
@@ -30,7 +36,7 @@ class Role:
     names: tuple[str, ...]  # the headers that mean it, best first
     choice: Choice = None
     required: bool = True
-    fits: Callable[[str], bool] | None = None  # whether a cell could be its
+    fits: Callable[[list[str]], bool] | None = None  # whether these first cells could be its
     usual: tuple[str, ...] = ()  # headers that mean it only beside another role's
     unless: tuple[str, ...] = ()  # headers of downloads that have nothing for it
     part: int = 0  # which of the columns, where several together are the key
@@ -68,8 +74,10 @@ def is_named(row: Sequence[str], others: Iterable[Sequence[str]], roles: Sequenc
     """Whether the row names every required column, and is no ``node1,node2`` among its like."""
     if not (named := [role.find(row, True) for role in roles if role.required]) or not all(named):
         return False
-    others = (other for other in others if list(map(key, other)) != list(map(key, row)))
-    return list(map(_shape, row)) not in (list(map(_shape, other)) for other in others)
+    shapes, keys = list(map(_shape, row)), list(map(key, row))
+    same_length = (other for other in others if len(other) == len(row))
+    alike = (other for other in same_length if all(map(eq, map(_shape, other), shapes)))
+    return all(list(map(key, other)) == keys for other in alike)
 
 
 def recurs(row: Sequence[str], columns: list[pa.ChunkedArray], known: Collection[str]) -> bool:
@@ -142,7 +150,7 @@ def assign(
         if len(usual) == len(missing) and sorted(usual) == free[: len(usual)] and not swapped:
             free[: len(usual)], by_position = usual, True
     for done, role in enumerate(missing):
-        fit = [i for i in free if header and role.fits and any(map(role.fits, starts[i]))]
+        fit = [i for i in free if header and role.fits and role.fits(starts[i])]
         no_spare = len(free) == len(missing) - done
         if len(fit) != 1 and not (free and (by_position or no_spare)):
             asked = [part for rest in missing[done:] for part in (" and ", Option(rest.option))]
@@ -154,7 +162,7 @@ def assign(
     for role in [role for role in wanted if role.name not in found]:
         first = int(_are_row_ids(starts[0])) if header else found[roles[1].option]
         free = [i for i in free if i >= first]
-        fit = [i for i in free if role.fits and any(map(role.fits, starts[i]))]
+        fit = [i for i in free if role.fits and role.fits(starts[i])]
         if fit and not header:
             found[role.option] = fit[0]
             free.remove(fit[0])

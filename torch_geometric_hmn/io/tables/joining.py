@@ -11,7 +11,7 @@ from torch_geometric.data import Data
 from torch_geometric_hmn.data.storage import unnested
 from torch_geometric_hmn.io.files import InputError
 from torch_geometric_hmn.io.tables import cells
-from torch_geometric_hmn.io.tables.header import Choice, Role
+from torch_geometric_hmn.io.tables.header import Choice, Role, any_cell
 from torch_geometric_hmn.io.tables.sheet import Sheet, Table, TableOptions
 from torch_geometric_hmn.io.tables.spelling import closest
 from torch_geometric_hmn.io.tables.table import NODE_HEADERS, USUAL_HYPEREDGES, USUAL_NODES
@@ -47,7 +47,7 @@ class JoinedSheet(Sheet):
             raise InputError(f"two nodes are named {name!r}, so rows cannot be joined: rename one")
         # Beside numbers alone, a node that is called "word" must not pass for a header.
         usual = tuple(name for name in USUAL_NODES + USUAL_HYPEREDGES if roles or name not in known)
-        role = Role("node", _NAME_HEADERS, node, fits=known.__contains__, usual=usual)
+        role = Role("node", _NAME_HEADERS, node, fits=any_cell(known.__contains__), usual=usual)
         super().__init__(table, [role, *roles], known, **options)
 
     def join(
@@ -59,9 +59,8 @@ class JoinedSheet(Sheet):
         ids, names = self.names("node")
         unescaped = pc.replace_substring_regex(names, r"^'([=+\-@])", r"\1")  # as write_csv wrote
         found = pc.coalesce(pc.index_in(names, self.nodes), pc.index_in(unescaped, self.nodes))
-        node_of = np.append(
-            found.fill_null(-1).to_numpy().astype(np.int64), -1
-        )  # for a missing name
+        node_of = found.fill_null(-1).to_numpy().astype(np.int64)
+        node_of = np.append(node_of, -1)  # for a missing name
         if unknown == "append":
             new = np.flatnonzero(node_of[:-1] < 0)
             node_of[new] = len(self.nodes) + np.arange(len(new))

@@ -21,7 +21,8 @@ from torch_geometric_hmn.utils.options import Option
 Split: TypeAlias = str | Literal[False] | None
 _NULLS = ("None", "null", "nan", "NaN", "<NA>")
 _ITEM = rf"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|{"|".join(_NULLS)}|-?\d+(?:\.0)?"""
-_PRINTED = rf"^([\[({{]\s*(({_ITEM})[,\s]*)*[\])}}]|set\(\))$"  # as pandas and JSON write a list
+_ITEMS = rf"\s*(({_ITEM})[,\s]*)*"
+_PRINTED = rf"^(\[{_ITEMS}\]|\({_ITEMS}\)|\{{{_ITEMS}\}}|set\(\))$"  # as pandas and JSON write it
 
 
 def holds_lists(sheet: Sheet, role: str, split: Split) -> bool:

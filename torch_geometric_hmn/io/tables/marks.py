@@ -34,7 +34,8 @@ PROBLEMS = {
 }
 
 _NEVER_NAMES = r"#N/A|#REF!|#NAME\?|#VALUE!|#DIV/0!|#NUM!|#NULL!|#SPILL!|N/A|n/a|<NA>|\\N"
-_SELDOM_IDS = r"(?i:none|null|nil|na|nan|nat|n\.a\.|missing|unknown|undefined)|-+|\?|\."
+_SELDOM_IDS = r"(?i:none|null|nil|n\.a\.|missing|unknown|undefined)|NA|na|NAN|NaN|nan|NaT|-+|\?|\."
+_PRINTED_NULLS = "None|null|NaN|nan"  # these stand out among symbols in capitals too
 _SHARE_OF_IDS = 0.9  # with so many names that have a digit, a word among them stands out
 _FEW = 5  # among fewer, one such as 007 is enough to show that the names are any text
 
@@ -46,14 +47,13 @@ def as_text(value: object) -> str:
     if isinstance(value, set | frozenset):
         value = sorted(value, key=str)
     if isinstance(value, list | np.ndarray):
-        items = value.tolist() if isinstance(value, np.ndarray) else value
-        return LIST_MARK.join(map(_item_as_text, items)) + LIST_MARK
+        return LIST_MARK.join(map(_item_as_text, value)) + LIST_MARK
     if isinstance(value, dict):
         return UNREAD + "a map"
     if _is_null(value):
         return ""
     if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
-        return DATE + str(value).removesuffix(" 00:00:00")
+        return DATE + str(value)
     if isinstance(value, bytes):
         text = value.decode(errors="replace")
         return text if text.encode() == value else UNREAD + "binary data"
@@ -63,7 +63,7 @@ def as_text(value: object) -> str:
 
 
 def _item_as_text(item: object) -> str:
-    if isinstance(item, str | int):  # the usual ones first, for speed
+    if isinstance(item, str | int | np.integer):  # the usual ones first, for speed
         return str(item)
     if isinstance(item, list | tuple | np.ndarray | set | frozenset):
         return UNREAD + "a list within a list"
@@ -143,10 +143,7 @@ def judge(
             *(_as_option([*chosen, *suspects]), " if it does, or "),
             *(Option("missing", False), " if it is a name"),
         )
-    if not has_kinds:
-        return ids, shown
-    merged = pc.dictionary_encode(shown)  # a date may be there as text too
-    return np.append(merged.indices.to_numpy(), -1)[ids], merged.dictionary
+    return ids, shown
 
 
 def _without(ids: np.ndarray, names: pa.Array, flags: pa.Array) -> tuple[np.ndarray, pa.Array]:
@@ -156,7 +153,7 @@ def _without(ids: np.ndarray, names: pa.Array, flags: pa.Array) -> tuple[np.ndar
 
 
 def _has_other_than_dates(names: pa.Array) -> bool:
-    date_or_mark = rf"^({DATE}|\d+[-/.]\d+[-/.]\d|({_NEVER_NAMES}|{_SELDOM_IDS})?$)"
+    date_or_mark = rf"^({DATE}|({_NEVER_NAMES}|{_SELDOM_IDS})?$)"
     return not pc.all(pc.match_substring_regex(names, date_or_mark)).as_py()
 
 
@@ -169,7 +166,10 @@ def _suspects(names: pa.Array) -> list[str]:
     with_digits = pc.sum(pc.match_substring_regex(names, r"\d")).as_py()
     is_text = others < _FEW and pc.any(pc.match_substring_regex(names, r"^0\d+$")).as_py()
     among_ids = with_digits >= _SHARE_OF_IDS * others > 0 and not is_text
-    return [name for name in found.to_pylist() if among_ids or re.fullmatch(_NEVER_NAMES, name)]
+    symbols = pc.sum(pc.match_substring_regex(names, r"\d|^[A-Z][A-Z_-]+$")).as_py()
+    among_symbols = symbols >= _SHARE_OF_IDS * others > 0
+    doubted = f"{_NEVER_NAMES}|{_PRINTED_NULLS}" if among_symbols else _NEVER_NAMES
+    return [name for name in found.to_pylist() if among_ids or re.fullmatch(doubted, name)]
 
 
 def _as_option(marks: list[str]) -> Option:

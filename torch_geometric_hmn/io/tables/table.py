@@ -17,11 +17,11 @@ from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.io.files import ColumnError, InputError
 from torch_geometric_hmn.io.tables import cells, lists, marks
 from torch_geometric_hmn.io.tables.directions import (
-    is_direction,
+    are_directions,
     read_directions,
     signs_as_directions,
 )
-from torch_geometric_hmn.io.tables.header import Choice, Role
+from torch_geometric_hmn.io.tables.header import Choice, Role, any_cell
 from torch_geometric_hmn.io.tables.precision import as_weights, read_weights
 from torch_geometric_hmn.io.tables.role_checks import ask_about_measurements, ask_about_order
 from torch_geometric_hmn.io.tables.sheet import Sheet, Table, TableOptions
@@ -93,8 +93,8 @@ def read_table(
     roles = [
         node_role,
         *key_roles,
-        Role("weight", _EDVW_HEADERS, weight, False, cells.looks_numeric),
-        Role("direction", ("direction",), direction, False, is_direction),
+        Role("weight", _EDVW_HEADERS, weight, False, any_cell(cells.looks_numeric)),
+        Role("direction", ("direction",), direction, False, are_directions),
         Role("hyperedge_weight", ("hyperedge_weight", "edge_weight"), hyperedge_weight, False),
     ]
     sheet = Sheet(table, roles, **options)
@@ -135,7 +135,7 @@ def read_matrix(
         **options: See :class:`TableOptions`.
     """
     usual = (*NODE_HEADERS, "id", "name", *USUAL_NODES)  # any may also be a hyperedge's name
-    role = Role("node", (), node, node is not False, _is_text, usual)
+    role = Role("node", (), node, node is not False, any_cell(_is_text), usual)
     sheet = Sheet(table, [role], **options)
     ids = np.arange(len(sheet))
     ids, names = sheet.names("node") if "node" in sheet else (ids, pa.array(ids + 1).cast("str"))
@@ -310,7 +310,7 @@ def _is_text(cell: str) -> bool:
 
 
 def _holds_only_text(column: pa.ChunkedArray) -> bool:
-    if not any(_is_text(marks.as_evidence(cell)) for cell in cells.sample(column)):
+    if not any(_is_text(marks.as_evidence(cell)) for cell in set(cells.sample(column))):
         return False
     return not pc.any(pc.match_substring_regex(column.cast("str"), r"^\W*\d[\d\W]*$")).as_py()
 

@@ -44,7 +44,10 @@ class _Parser(WorkSheetParser):
 
     def parse_cell(self, element: Element) -> tuple[int, str]:
         cell = super().parse_cell(element)
-        value, formula = cell["value"], element.find(FORMULA_TAG)
+        value = cell["value"]
+        if cell["data_type"] == "s" and value is not None:  # the usual case first, for speed
+            return cell["column"], value
+        formula = element.find(FORMULA_TAG)
         # A program that cannot compute stores nothing or 0. An empty text is a real result.
         is_absent = value is None and element.get("t") != "str"
         if formula is not None and (is_absent or (value == 0 and not self.is_computed)):
@@ -90,9 +93,8 @@ def read_workbook(contents: bytes, path: PathLike, sheet: str | None) -> bytes:
     width = max(map(max, rows.values()))
     num_merged = sum(_area(merge, len(rows), width) for merge in merges)
     size = _CELL_BYTES * max(width * len(rows), num_merged)
-    files.check_size(
-        f"{path}, filled up to column {get_column_letter(width)},", size, packed=len(contents)
-    )
+    filled = f"{path}, filled up to column {get_column_letter(width)},"
+    files.check_size(filled, size, packed=len(contents))
     for merge in merges:
         _fill(rows, merge, width)
     size = sum(len(text) for row in rows.values() for text in row.values())
