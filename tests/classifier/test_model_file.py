@@ -99,6 +99,11 @@ def test_version_2_keeps_its_validation_with_uneven_classes(tmp_path):
     torch.testing.assert_close(HyperMagClassifier.load(tmp_path / "m").validation_proba, expected)
 
 
+def test_version_2_is_checked_before_it_is_converted(tmp_path):
+    tensors, fields, _ = read_archive(STORED / "0.2.0/dense.hmn", **FORMAT)
+    assert_refused(tmp_path / "m", tensors, fields | {"trust": 1e308})
+
+
 def assert_refused(path, tensors, fields, version=2):
     write_archive(path, tensors, fields, kind=FORMAT["kind"], version=version)
     with pytest.raises(ArchiveError, match="damaged"):

@@ -74,12 +74,17 @@ def test_hyperedges_numbered_anew(rows, fitted, capsys):
     assert accuracy() > 0.95
 
 
-@pytest.mark.parametrize(("first", "count"), [(0, 150), (1, 12), (0, 600)])
+@pytest.mark.parametrize(("first", "count"), [(0, 150), (1, 12), (0, 600), (70, 150)])
 def test_new_nodes_in_hyperedges_numbered_anew(first, count, fitted, capsys):
     rows = teams(1, first, count, node="m{}".format)
     assert predict(rows) == 1
-    assert "count from the start again" in capsys.readouterr().err
+    assert "may be numbered anew" in capsys.readouterr().err
     assert predict(teams(0) + [(node, f"new {name}") for node, name in rows]) == 0
+
+
+def test_one_fitted_node_does_not_vouch_for_all_names(fitted):
+    own = [row for row in teams(0) if row[0] == "n1"]
+    assert own and predict(teams(1, node="m{}".format) + own) == 1
 
 
 def test_newcomers_to_the_first_hyperedges_join_the_fitted_rows(fitted):
@@ -112,6 +117,7 @@ def test_ordinary_changes_are_not_asked_about(fitted):
 
     changes = {
         "part": old[:300],
+        "first rows": old[:15],
         "grown": old + [(moved(node, CLASSES), name) for node, name in old],
         "turnover": [(moved(n, CLASSES * (rng.random() < 0.15)), name) for n, name in old],
         "one replaced": old[5:] + teams(1, count=1),
@@ -121,6 +127,17 @@ def test_ordinary_changes_are_not_asked_about(fitted):
     }
     for name, rows in changes.items():
         assert predict(sorted(set(rows))) == 0 and accuracy() > 0.9, name
+
+
+def test_some_of_the_fitted_lines(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    nodes = [node for node, _ in teams(0)]
+    lines = [" ".join(nodes[k : k + 5]) for k in range(0, len(nodes), 5)]
+    Path("all.txt").write_text("\n".join(lines))
+    Path("some.txt").write_text("\n".join(lines[40:80]))
+    write("labels.csv", [(n, f"c{int(n[1:]) % CLASSES}") for n in nodes[:120]], "node,label")
+    assert main(["fit", "all.txt", "labels.csv", "--format=lines", "--no-pictures"]) == 0
+    assert main(["predict", "results", "some.txt"]) == 0 and accuracy() > 0.9
 
 
 def test_new_documents_may_be_numbered_anew(tmp_path, monkeypatch):
@@ -154,3 +171,19 @@ def test_a_network_numbered_anew(tmp_path, monkeypatch, capsys):
     assert main(["predict", "results", "other.csv"]) == 1
     assert "may mean other nodes: give this network's labels" in capsys.readouterr().err
     assert main(["predict", "results", "other.csv", "other-labels.csv"]) == 0 and is_right(truth)
+
+
+def test_the_fitted_network_is_taken_though_neighbours_are_unlike(tmp_path, monkeypatch, capsys):
+    """The class is that of the hubs, so it can be predicted, and edges ignore it."""
+    monkeypatch.chdir(tmp_path)
+    rng, is_hub = random.Random(0), [i % 6 == 0 for i in range(300)]
+    ends = [(i, rng.randrange(300)) for i in range(300) for _ in range(9 if is_hub[i] else 3)]
+    edges = sorted({(f"n{min(pair)}", f"n{max(pair)}") for pair in ends})
+    write("labels.csv", [(f"n{i}", f"c{is_hub[i]:d}") for i in range(200)], "node,label")
+    write("edges.csv", [(*edge, "0") for edge in edges], "source,target,weight")
+    assert main(["hopfield", "edges.csv", "labels.csv"]) == 1
+    assert "--weight-column none" in capsys.readouterr().err
+    assert main(["hopfield", "edges.csv", "labels.csv", "--weight-column", "none"]) == 0
+    assert main(["predict", "results", "edges.csv"]) == 0
+    calls, fitted = pd.read_csv("predictions.csv"), pd.read_csv("results/predictions.csv")
+    assert len(calls) and calls[["class", "node"]].equals(fitted[["class", "node"]])

@@ -12,7 +12,7 @@ from torch_geometric.data import Data
 
 from torch_geometric_hmn.annotation.layout import check_layout
 from torch_geometric_hmn.annotation.nodes import Graph, prepare, with_categories
-from torch_geometric_hmn.annotation.same_nodes import labels_ignore_edges
+from torch_geometric_hmn.annotation.same_nodes import label_pattern
 from torch_geometric_hmn.annotation.tables import call_table
 from torch_geometric_hmn.hopfield.calibration import fit_curves
 from torch_geometric_hmn.hopfield.calls import Listing, find_calls
@@ -54,6 +54,7 @@ class AnnotationModel:
         f_score: Per class, as cross-validated.
         predictable: Per class, whether its calls are listed by default.
         metadata: Anything that JSON can hold, which is saved with the model.
+        pattern_strength: How far neighbours' classes were from chance, or 0 if that is unknown.
     """
 
     method: str
@@ -66,6 +67,7 @@ class AnnotationModel:
     f_score: np.ndarray
     predictable: np.ndarray
     metadata: dict[str, Any] = field(default_factory=dict)
+    pattern_strength: float = 0.0
 
     @on_cpu
     def predict(
@@ -124,7 +126,8 @@ class AnnotationModel:
             )
         labels = SparseLabels(positives, moves @ old.labels.masks, old.labels.group)
         classes, edges = np.flatnonzero(self.predictable), array(network.edge_index)
-        if are_numbered(names) and labels_ignore_edges(labels, classes, edges):
+        pattern = label_pattern(labels, classes, edges)
+        if are_numbered(names) and pattern.lacks(self.pattern_strength):
             raise ValueError(
                 f"Nodes such as {names[found[0]]!r} have names that the fit had labels for, but on "
                 "this network those labels have no bearing on the edges, so the names may mean "
@@ -205,6 +208,7 @@ class AnnotationModel:
             "category_names": self.category_names,
             "kind_names": self.kind_names,
             "metadata": self.metadata,
+            "pattern_strength": self.pattern_strength,
         }
         tensors = {name: torch.from_numpy(values) for name, values in arrays.items()}
         write_archive(path, tensors, settings, kind=KIND, version=VERSION)
@@ -256,4 +260,5 @@ def _assembled(arrays: dict[str, np.ndarray], settings: dict[str, Any]) -> Annot
         f_score=arrays["f_score"],
         predictable=arrays["predictable"],
         metadata=settings["metadata"],
+        pattern_strength=float(settings.get("pattern_strength", 0.0)),  # not in release 0.2.0
     )

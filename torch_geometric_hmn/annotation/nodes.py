@@ -75,6 +75,12 @@ def prepare(network: Data, terms: Terms, fitted_kinds: list[str] | None = None) 
     if terms.node_names != node_names(network):
         raise ValueError("The terms are for other nodes. Read them with this network.")
     _refuse_negative_weights(network, terms.node_names)
+    if "edge_weight" in network and len(network.edge_weight) and not network.edge_weight.any():
+        raise OptionError(
+            "Every edge's weight is 0, so no node has a neighbour: give positive weights, or read "
+            "the network with ",
+            Option("weight", False),
+        )
     category, names = terms.category, terms.category_names
     if len(names) > 1:
         category = guess_categories(network, category)

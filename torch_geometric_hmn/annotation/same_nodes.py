@@ -1,5 +1,7 @@
 """Whether another network's nodes are the fit's, or only have the same numbers."""
 
+from typing import NamedTuple
+
 import numpy as np
 import scipy.sparse
 
@@ -9,11 +11,19 @@ _SHUFFLES, _DEVIATIONS, _MOST_CLASSES = 20, 3.0, 200
 _LEAST_EDGES = 100  # fewer could not show even a strong pattern
 
 
-def labels_ignore_edges(labels: SparseLabels, classes: np.ndarray, edges: np.ndarray) -> bool:
-    """Whether neighbours share these classes about as often as they would with shuffled names.
+class LabelPattern(NamedTuple):
+    """How far the classes of neighbours are from those under shuffled names, and its noise."""
 
-    It is false if there are too few edges between labelled nodes to tell.
-    """
+    strength: float
+    noise: float
+
+    def lacks(self, fitted_strength: float) -> bool:
+        """Whether it is as by chance, where the fit's would have shown clearly."""
+        return self.strength < _DEVIATIONS * self.noise < fitted_strength - self.strength
+
+
+def label_pattern(labels: SparseLabels, classes: np.ndarray, edges: np.ndarray) -> LabelPattern:
+    """That of these classes. It is all noise if too few edges join labelled nodes."""
     nodes = np.flatnonzero(labels.labelled)
     row, col = edges[:, edges[0] != edges[1]]
     links = scipy.sparse.csr_array((np.ones(len(row)), (row, col)), (len(labels.masks),) * 2)
@@ -21,20 +31,20 @@ def labels_ignore_edges(labels: SparseLabels, classes: np.ndarray, edges: np.nda
     shares = labels.sizes[classes] / labels.num_labelled[classes].clip(1)
     telling = classes[(shares > 0) & (shares < 1)]
     if links.nnz < 2 * _LEAST_EDGES or not len(telling):
-        return False
+        return LabelPattern(strength=0.0, noise=np.inf)
     largest = telling[np.argsort(-labels.sizes[telling], kind="stable")[:_MOST_CLASSES]]
     positives = labels.positives[:, largest].tocsr()[nodes].astype(float)
     random = np.random.default_rng(0)
     orders = (random.permutation(len(nodes)) for _ in range(_SHUFFLES))
     by_chance = [_assortativity(links, positives[order]) for order in orders]
     departure = abs(_assortativity(links, positives) - np.mean(by_chance))
-    return bool(departure < _DEVIATIONS * np.std(by_chance))
+    return LabelPattern(strength=float(departure), noise=float(np.std(by_chance)))
 
 
 def _assortativity(links: scipy.sparse.csr_array, positives: scipy.sparse.csr_array) -> float:
-    """The correlation of a class at the two ends of an edge, summed over the classes."""
+    """The correlation of a class at the two ends of an edge, averaged over the classes."""
     neighbours, total = links @ positives, links.sum()
     at_one_end = neighbours.sum(0) / total
     at_both_ends = (neighbours * positives).sum(0) / total
     variance = (at_one_end * (1 - at_one_end)).clip(1 / total)
-    return float(((at_both_ends - at_one_end**2) / variance).sum())
+    return float(((at_both_ends - at_one_end**2) / variance).mean())

@@ -11,6 +11,7 @@ from torch_geometric.data import Data
 from torch_geometric_hmn import plots
 from torch_geometric_hmn.annotation.model import AnnotationModel
 from torch_geometric_hmn.annotation.nodes import prepare, with_categories
+from torch_geometric_hmn.annotation.same_nodes import label_pattern
 from torch_geometric_hmn.annotation.tables import call_table, shown_nodes
 from torch_geometric_hmn.hopfield.calibration import fit_curves
 from torch_geometric_hmn.hopfield.calls import Listing, find_calls
@@ -19,6 +20,7 @@ from torch_geometric_hmn.hopfield.settings import Settings
 from torch_geometric_hmn.hopfield.solver import Solver
 from torch_geometric_hmn.hopfield.validation import hold_out, validate
 from torch_geometric_hmn.io import Categories, Terms
+from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.utils.devices import on_cpu
 from torch_geometric_hmn.utils.options import Option, OptionError
 from torch_geometric_hmn.utils.paths import PathLike
@@ -152,6 +154,7 @@ def annotate(
         predictable=predictable,
         listing=listing or Listing(),
     )
+    pattern = label_pattern(labels, np.flatnonzero(predictable), array(network.edge_index))
     model = AnnotationModel(
         method=method,
         seed=solver.seed,
@@ -162,6 +165,7 @@ def annotate(
         curves=curves,
         f_score=figures.f_score,
         predictable=predictable,
+        pattern_strength=pattern.strength,
     )
     measurable = labels.sizes > 1  # the fold that hides a lone positive has nothing to rank by
     classes = {

@@ -25,6 +25,7 @@ from torch_geometric_hmn.classifier.memory import Memory
 from torch_geometric_hmn.classifier.migrations import migrated
 from torch_geometric_hmn.classifier.model_file import from_layout, to_layout
 from torch_geometric_hmn.classifier.networks import Networks, check_memory
+from torch_geometric_hmn.classifier.same_hyperedges import check_hyperedges
 from torch_geometric_hmn.classifier.scaling import Rows, Scaling, align_features
 from torch_geometric_hmn.classifier.training import PartScores, train
 from torch_geometric_hmn.classifier.trust import fallback
@@ -163,7 +164,7 @@ class HyperMagClassifier:
         hyperedge_ids = state.memory.hyperedge_ids(data)
         known = state.memory.recognised(data, hyperedge_ids)
         if not self.uses_features:
-            state.memory.check_hyperedges(data, hyperedge_ids, known)
+            check_hyperedges(state.memory, data, hyperedge_ids, known)
         x = state.scaling.apply(data, hyperedge_ids)
         graph, _ = self._graph(data, state.phase, state.scaling.words(x), state.tolerance)
         with torch.autocast(state.classes.device.type, enabled=False):

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.classifier.layout import VERSION, Fields, Tensors
-from torch_geometric_hmn.io.output.contents import checked_sizes
+from torch_geometric_hmn.io.output.contents import checked_sizes, require
 
 
 def migrated(fields: Fields, tensors: Tensors, version: int) -> tuple[Fields, Tensors]:
@@ -103,6 +103,7 @@ def _from_version_2(fields: Fields, tensors: Tensors) -> tuple[Fields, Tensors]:
         "labels.targets": (floats, "labels classes"),
     }
     checked_sizes(tensors, forms, {})
+    require(0 <= fields["trust"] <= 1, "trust")
     tensors = dict(tensors)
     logits, targets = tensors.pop("validation.logits"), tensors["labels.targets"]
     count, num_classes = targets.shape

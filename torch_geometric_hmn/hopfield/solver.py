@@ -50,6 +50,7 @@ class Solver:
     settings: Settings
     seed: int
     progress: bool
+    if_unsettled: str = ""  # advice, from a caller whose user can follow it
 
     @property
     def plain(self) -> bool:
@@ -112,8 +113,8 @@ class Solver:
         if unsettled := int((~outcome.converged).sum()):
             warnings.warn(
                 f"{unsettled} of {num_classes} classes did not reach a fixed point in "
-                f"{self.settings.max_sweeps} sweeps, so their scores are those of the last sweep. "
-                "HopfieldMultiCategory takes a higher 'max_sweeps'.",
+                f"{self.settings.max_sweeps} sweeps, so their scores are those of the last sweep."
+                + self.if_unsettled,
                 stacklevel=4,
             )
         energy = outcome.energy[:, : outcome.sweeps.max(initial=0) + 1]

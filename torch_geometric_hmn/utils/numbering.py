@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+_FEW = 20
+
 
 def are_numbered(names: Sequence[str]) -> bool:
     """Whether most of the names hold a digit, or are a single letter."""
@@ -10,7 +12,11 @@ def are_numbered(names: Sequence[str]) -> bool:
     return 2 * numbered > len(names)
 
 
-def count_from_the_start(names: Sequence[str]) -> bool:
-    """Whether the names' last numbers run up from 0 or 1 with few gaps, in any order."""
+def are_counted_off(names: Sequence[str]) -> bool:
+    """Whether the names' last numbers lie close together, as a counter's do, in any order.
+
+    A few may do so by chance, so theirs must also start near 0.
+    """
     numbers = {int(n) for name in names for n in re.findall(r"\d{1,18}", name)[-1:]}
-    return sum(number <= len(names) for number in numbers) > 0.75 * len(names)
+    start = min(numbers) if len(numbers) > _FEW else 0
+    return 2 * sum(number <= start + len(names) for number in numbers) > len(names)

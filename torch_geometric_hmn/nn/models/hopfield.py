@@ -284,7 +284,7 @@ class HopfieldMultiCategory(torch.nn.Module):
         It follows from the fit alone, by a cross-validation that waits until it is first needed.
         """
         if self._curves is None and self._problem and self._fitted_with:
-            solver = Solver(self._problem, self._fitted_with, self._seed, self.progress)
+            solver = self._solver_for(self._problem, self._fitted_with)
             self._curves = calibrate(solver, self._parameter_arrays())
         return torch.from_numpy(np.zeros(0) if self._curves is None else self._curves.copy())
 
@@ -323,7 +323,11 @@ class HopfieldMultiCategory(torch.nn.Module):
     ) -> Solver:
         settings = self._settings()
         problem = read_problem(y, edge_index, mask, edge_weight, settings=settings, **keywords)
-        return Solver(problem, settings, self._seed, self.progress)
+        return self._solver_for(problem, settings)
+
+    def _solver_for(self, problem: Problem, settings: Settings) -> Solver:
+        advice = " Give the model a higher 'max_sweeps'."
+        return Solver(problem, settings, self._seed, self.progress, if_unsettled=advice)
 
     def _fitted_solver(self, generator: torch.Generator | None = None, **given: Any) -> Solver:
         if not len(self.category_ids):
@@ -339,7 +343,7 @@ class HopfieldMultiCategory(torch.nn.Module):
                 "The model holds no input. Pass the labels and the network, as for fit."
             )
         else:
-            solver = Solver(self._problem, self._settings(), self._seed, self.progress)
+            solver = self._solver_for(self._problem, self._settings())
         return solver if generator is None else replace(solver, seed=draw_seed(generator))
 
     def _predict(self, solver: Solver, parameters: Parameters | None, clamp: bool) -> Tensor:
