@@ -27,7 +27,7 @@ def widened(values: Tensor) -> Tensor:
 
 def _is_large(values: Tensor, ids: Tensor) -> bool:
     """Whether a loop beats torch's own operation on these values. Ask only in eager mode."""
-    size = len(ids) * math.prod(values.shape[1:])
+    size = ids.size(0) * math.prod(values.shape[1:])
     return size >= _MIN_VALUES and values.is_cpu and values.dtype in buffers.TYPES
 
 
@@ -49,9 +49,9 @@ def take(values: Tensor, ids: Tensor) -> Tensor:
         return _Take.apply(values, ids)
     from torch_geometric_hmn.kernels.cpu import segment_loops
 
-    out = buffers.empty((len(ids), *values.shape[1:]), values)
+    out = buffers.empty((ids.size(0), *values.shape[1:]), values)
     loop = segment_loops.take(math.prod(values.shape[1:]))
-    threads.over_range(loop, len(ids), out.numel() / 2, _flat(values), ids.numpy(), _flat(out))
+    threads.over_range(loop, ids.size(0), out.numel() / 2, _flat(values), ids.numpy(), _flat(out))
     return out
 
 

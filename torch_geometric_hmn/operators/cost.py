@@ -1,6 +1,7 @@
 """The cost model: what a product takes in each form, and so which form to use.
 
-Costs are nanoseconds on two cores, fitted by ``benchmarks.forms``. Only their ratios matter.
+Costs are nanoseconds, and only their ratios matter. The constants were fitted on two cores to the
+times that ``benchmarks.forms`` prints.
 """
 
 import math
@@ -10,19 +11,24 @@ from typing import Literal, NamedTuple
 
 import torch
 
+from torch_geometric_hmn.kernels import modes
 from torch_geometric_hmn.kernels.cpu.dense import has_onednn
+from torch_geometric_hmn.kernels.cpu.products import joined_width
 from torch_geometric_hmn.operators.term import Term
 
 # Where a linear map goes: before the hops, between two, or after them.
 Position = Literal["before", "between", "after"]
 
-_PER_CALL = 30_000
-_PER_ENTRY = 0.4
-_PER_BYTE_READ = 0.006
-_PER_BYTE_WRITTEN = 0.02
-_PER_SPARSE_MULTIPLY = 0.002
-_PER_DENSE_MULTIPLY = 0.0014
-_PER_DENSE_BYTE = 0.02
+_SPARSE_CALL, _DENSE_CALL, _JOINED_CALL = 13_000, 57_000, 51_000
+_PER_ENTRY, _PER_ROW = 0.38, 1.7
+# The rest are per byte.
+_READ, _READ_PAST_CACHE, _WRITE = 0.0025, 0.0068, 0.046
+_SPARSE_MULTIPLY, _ONEDNN_MULTIPLY, _BLAS_MULTIPLY = 0.0011, 0.0011, 0.0026
+_DENSE_READ = 0.0099
+_JOINED, _JOINED_PAST_CACHE, _JOINED_COPY = 0.0085, 0.038, 0.081
+
+_CACHE_BYTES = 8 << 20
+_JOINED_CACHE_NODES = 4096  # whose tile fits in one core's cache
 _LEAST_DENSE_SHARE = 0.08  # bounds the memory of a dense form
 _WIDTHS = 16, 128, 512
 
@@ -43,42 +49,63 @@ def product_cost(
     sources, targets = size
     part = work.channels * work.dtype.itemsize  # bytes
     real_products = work.in_parts * work.out_parts if is_complex else work.in_parts
-    overhead = _PER_CALL + targets * work.out_parts * part * _PER_BYTE_WRITTEN
-    reading = work.in_parts * part * _PER_BYTE_READ
-    multiplying = real_products * part * _PER_SPARSE_MULTIPLY
-    sparse = overhead + entries * (_PER_ENTRY + reading + multiplying)
+    missed = max(0, 1 - _CACHE_BYTES / max(sources * work.in_parts * part, 1))
+    reading = work.in_parts * part * (_READ + missed * _READ_PAST_CACHE)
+    per_entry = _PER_ENTRY + reading + real_products * part * _SPARSE_MULTIPLY
+    per_row = _PER_ROW + work.out_parts * part * _WRITE
+    sparse = _SPARSE_CALL + entries * per_entry + targets * per_row
     if entries < _LEAST_DENSE_SHARE * sources * targets:
         return sparse, False
-    reading = (2 if is_complex else 1) * work.dtype.itemsize * _PER_DENSE_BYTE
+    matrices = 2 if is_complex else 1
+    reading = matrices * work.dtype.itemsize * _DENSE_READ
     multiplying = real_products * part * _dense_rate(work.dtype)
-    dense = 3 * overhead + sources * targets * (reading + multiplying)
+    dense = matrices * _DENSE_CALL + sources * targets * (reading + multiplying)
     return min(sparse, dense), dense < sparse
 
 
+def _joined_cost(term: Term, channels: int, dtype: torch.dtype) -> float:
+    """Both hops of a term in one pass."""
+    if not (term.can_join and joined_width(channels, dtype.itemsize)):
+        return math.inf
+    num_nodes, entries = term.hops[0].size[0], term.hops[0].weight.size(0)
+    missed = max(0, 1 - _JOINED_CACHE_NODES / max(num_nodes, 1))
+    per_byte = entries * (_JOINED + missed * _JOINED_PAST_CACHE) + num_nodes * _JOINED_COPY
+    return _JOINED_CALL + channels * dtype.itemsize * per_byte
+
+
 def _dense_rate(dtype: torch.dtype) -> float:
-    is_quick = dtype == torch.float32 and has_onednn()
-    return _PER_DENSE_MULTIPLY * (1 if is_quick else 2)
+    return _ONEDNN_MULTIPLY if dtype == torch.float32 and has_onednn() else _BLAS_MULTIPLY
 
 
 def quickest(forms: Sequence[Sequence[Term]], work: Work) -> tuple[list[float], tuple[Term, ...]]:
-    """The cheapest of these equal sums, with dense hops where they pay, and each hop's cost."""
+    """The cheapest of these equal sums, each term at its cheapest, and the cost of each step."""
     best_costs, best_terms = [math.inf], []
     for terms in forms:
         costs, chosen = [], []
         for term in terms:
-            channels, parts = term.parts(work.channels, work.in_parts, work.out_parts)
-            hops = []
-            for hop, in_parts, out_parts in zip(term.hops, parts, parts[1:]):
-                own = Work(channels, in_parts, out_parts, work.dtype)
-                cost, is_dense = product_cost(hop.size, hop.weight.size(0), hop.is_complex, own)
-                # Only the CPU has the dense form, and only a matrix of pairs is full enough.
-                is_dense = is_dense and hop.wiring.is_sorted and hop.weight.is_cpu
-                costs.append(cost)
-                hops.append(replace(hop, is_dense=True) if is_dense else hop)
-            chosen.append(Term(tuple(hops), term.is_real))
+            term_costs, term = _cheapest(term, work)
+            costs += term_costs
+            chosen.append(term)
         if sum(costs) < sum(best_costs):
             best_costs, best_terms = costs, chosen
     return best_costs, tuple(best_terms)
+
+
+def _cheapest(term: Term, work: Work) -> tuple[list[float], Term]:
+    channels, parts = term.parts(work.channels, work.in_parts, work.out_parts)
+    costs, hops = [], []
+    for hop, in_parts, out_parts in zip(term.hops, parts, parts[1:]):
+        own = Work(channels, in_parts, out_parts, work.dtype)
+        cost, is_dense = product_cost(hop.size, hop.weight.size(0), hop.is_complex, own)
+        # Only the CPU has the dense form, and only a matrix of pairs is full enough.
+        is_dense = is_dense and hop.wiring.is_sorted and hop.weight.is_cpu
+        costs.append(cost)
+        hops.append(replace(hop, is_dense=True) if is_dense else hop)
+    if term.is_real and hops[0].is_complex and modes.is_eager():
+        joined = _joined_cost(term, channels, work.dtype)
+        if joined < sum(costs):
+            return [joined], replace(term, is_joined=True)
+    return costs, Term(tuple(hops), term.is_real)
 
 
 def gains_by_multiplying_out(terms: Sequence[Term], num_pairs: int) -> bool:

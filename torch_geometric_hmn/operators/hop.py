@@ -110,8 +110,10 @@ class Hop:
             check_product(x, plus, self.weight, self.size, out_parts)
         given = x.dtype if x.is_floating_point() else self.weight.dtype
         dtype = torch.float64 if given == torch.float64 else torch.float32
-        x = x.to(dtype)
-        plus = None if plus is None else plus.to(dtype)
+        if x.dtype != dtype:
+            x = x.to(dtype)
+        if plus is not None and plus.dtype != dtype:
+            plus = plus.to(dtype)
         if is_plain:
             out = self._gather_and_scatter(x, plus, out_parts, scale)
         elif torch.compiler.is_compiling():
@@ -119,7 +121,7 @@ class Hop:
             out = _Product.apply(x, self.weight, plus, self, out_parts, guard_scalar(scale))
         else:
             out = _EagerProduct.apply(x, self.weight, plus, self, out_parts, scale)
-        return out.to(given)
+        return out if given == dtype else out.to(given)
 
     def _gather_and_scatter(
         self, x: Tensor, plus: Tensor | None, out_parts: int, scale: float

@@ -11,11 +11,8 @@ from torch_geometric_hmn.kernels import modes
 from torch_geometric_hmn.kernels.cpu import buffers
 from torch_geometric_hmn.kernels.modes import Context
 
-# oneDNN compiles once per shape. Smaller products repay that only if their shapes recur, so their
-# rows are padded to a multiple.
-_MIN_MULTIPLIES = 1 << 22
-_MIN_UNPADDED = 1 << 24
-_ROW_MULTIPLE = 128
+# oneDNN compiles once per shape, which smaller products do not repay.
+_MIN_MULTIPLIES = 1 << 24
 # It allocates its own result: above this size the page faults cost more than the product.
 _MAX_RESULT_BYTES = 1 << 24
 _BLOCK_BYTES = 1 << 21
@@ -61,18 +58,8 @@ def matmul(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 def _suits_onednn(a: Tensor, columns: int) -> bool:
-    least = _MIN_UNPADDED if len(a) % _ROW_MULTIPLE else _MIN_MULTIPLIES
-    is_large = a.numel() * columns >= least and columns >= 16
+    is_large = a.numel() * columns >= _MIN_MULTIPLIES and columns >= 16
     return is_large and a.is_cpu and a.dtype == torch.float32 and has_onednn()
-
-
-def _padded(rows: Tensor, columns: int) -> Tensor:
-    """With more rows of zeros, if oneDNN would then take their product."""
-    missing = -len(rows) % _ROW_MULTIPLE
-    is_small = rows.numel() * columns < _MIN_UNPADDED and len(rows) > 4 * _ROW_MULTIPLE
-    if not (missing and is_small and rows.dtype == torch.float32 and has_onednn()):
-        return rows
-    return torch.cat([rows, rows.new_zeros(missing, rows.size(1))])
 
 
 def _weight_gradient(grad: Tensor, x: Tensor) -> Tensor:
@@ -92,7 +79,7 @@ class _Linear(torch.autograd.Function):
     def forward(ctx: Context, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight)
         ctx.save_for_forward(x, weight)
-        return matmul(_padded(x, len(weight)), weight.t(), bias)[: len(x)].detach()
+        return matmul(x, weight.t(), bias)
 
     @staticmethod
     def backward(ctx: Context, grad: Tensor) -> tuple[Tensor | None, ...]:
@@ -101,9 +88,8 @@ class _Linear(torch.autograd.Function):
         for_bias = grad.sum(0) if needs_bias else None
         if torch.is_grad_enabled():
             return grad @ weight, grad.t() @ x, for_bias
-        grad = _padded(grad, x.size(1))
-        for_x = matmul(grad, weight)[: len(x)] if needs_x else None
-        for_weight = _weight_gradient(grad, _padded(x, len(weight))) if needs_weight else None
+        for_x = matmul(grad, weight) if needs_x else None
+        for_weight = _weight_gradient(grad, x) if needs_weight else None
         return for_x, for_weight, for_bias
 
     @staticmethod
@@ -116,7 +102,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """``x @ weight.T + bias`` over the last dimension, with autograd."""
     if not modes.is_eager() or torch.is_autocast_enabled("cpu"):
         return F.linear(x, weight, bias)
-    if not x.is_cpu or x.numel() * len(weight) < _MIN_MULTIPLIES or x.dtype != weight.dtype:
+    if not x.is_cpu or x.numel() * weight.size(0) < _MIN_MULTIPLIES or x.dtype != weight.dtype:
         return F.linear(x, weight, bias)
     if x.dim() == 2:
         return _Linear.apply(x, weight, bias)
