@@ -24,17 +24,15 @@ from torch_geometric_hmn.operators import (
     pair_search,
 )
 
-REAL_SETS = "cora-author", "citeseer", "house", "congress", "five-groups", "G1", "fly", "email-eu"
-# Nodes, hyperedges, and members of each.
-GENERATED = [
-    (500, 500, 4),
-    (500, 10_000, 6),
-    (2_000, 2_000, 8),
-    (2_000, 300, 60),
-    (2_000, 40_000, 5),
-    (6_000, 60_000, 3),
-    (20_000, 20_000, 3),
-    (20_000, 4_000, 20),
+# Real sets by name, and generated ones by their nodes, hyperedges and members of each.
+FITTED = [
+    *("cora-author", "citeseer", "house", "congress", "five-groups", "G1", "fly", "email-eu"),
+    *((500, 500, 4), (500, 10_000, 6), (2_000, 2_000, 8), (2_000, 300, 60), (2_000, 40_000, 5)),
+    *((6_000, 60_000, 3), (20_000, 20_000, 3), (20_000, 4_000, 20)),
+]
+UNSEEN = [
+    *("ntu2012", "cora-cocitation", "five-talk", "chameleon"),
+    *((1_000, 5_000, 10), (1_655, 7_000, 14), (4_000, 12_000, 4), (12_000, 30_000, 6)),
 ]
 BUILDERS: dict[str, Callable[[Incidence], Operator]] = {
     "HGNN": HGNNOperator.from_incidence,
@@ -46,15 +44,14 @@ CHANNELS = 16, 64, 512
 _LEAST_SHARE_WORTH_TIMING = 0.02
 
 
-def hypergraphs(data_dir: str | None) -> Iterator[tuple[str, Incidence]]:
-    for name in REAL_SETS:
-        yield name, Incidence(**load(name, data_dir).structure(), dtype=torch.float32)
+def hypergraph(which: str | tuple[int, int, int], data_dir: str | None) -> Incidence:
+    if isinstance(which, str):
+        return Incidence(**load(which, data_dir).structure(), dtype=torch.float32)
+    num_nodes, num_edges, size = which
     torch.manual_seed(0)
-    for num_nodes, num_edges, size in GENERATED:
-        hyperedge = torch.arange(num_edges).repeat_interleave(size)
-        index = torch.stack([torch.randint_like(hyperedge, num_nodes), hyperedge])
-        incidence = Incidence(index, incidence_weight=torch.rand(len(hyperedge)) + 0.1)
-        yield f"{num_nodes} x {num_edges} x {size}", incidence
+    hyperedge = torch.arange(num_edges).repeat_interleave(size)
+    index = torch.stack([torch.randint_like(hyperedge, num_nodes), hyperedge])
+    return Incidence(index, incidence_weight=torch.rand(len(hyperedge)) + 0.1)
 
 
 def every_form(
@@ -111,11 +108,15 @@ def measure(build: Callable[[Incidence], Operator], incidence: Incidence) -> Ite
 def main() -> None:
     parser = new_parser(__doc__)
     parser.add_argument("--no-onednn", action="store_true")
+    parser.add_argument(
+        "--unseen", action="store_true", help="sets that the model was not fitted to"
+    )
     parser.add_argument("--verbose", action="store_true", help="print each case")
     args = parser.parse_args()
     torch.backends.mkldnn.enabled = not args.no_onednn
     results: dict[str, list[tuple[float, str]]] = {kind: [] for kind in BUILDERS}
-    for name, incidence in hypergraphs(args.data):
+    for name in UNSEEN if args.unseen else FITTED:
+        incidence = hypergraph(name, args.data)
         for kind, build in BUILDERS.items():
             for channels, figure, chosen, times in measure(build, incidence):
                 results[kind].append((figure, f"{name}, {channels} channels"))

@@ -9,13 +9,32 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from benchmarks.data import load, new_parser
 from benchmarks.literal import training_step
 from benchmarks.measure import isolated, table, times_in_turns
 from torch_geometric_hmn.kernels import elementwise
 from torch_geometric_hmn.kernels.cpu import buffers, dense
+from torch_geometric_hmn.kernels.messages import finished, in_parts
 from torch_geometric_hmn.nn import HGNN, HyperMagNet
+from torch_geometric_hmn.operators import Hop, Term
+
+_multiply = Hop.multiply
+
+
+def _add_afterwards(
+    hop: Hop, x: Tensor, plus: Tensor | None = None, *, out_parts: int = 1, scale: float = 1.0
+) -> Tensor:
+    total = in_parts(_multiply(hop, x, out_parts=out_parts))
+    out = finished(total, plus, out_parts, scale)
+    return out if x.dim() == 3 else out.squeeze(1)
+
+
+def _hop_by_hop(term: Term, x: Tensor, plus: Tensor | None, scale: float) -> Tensor:
+    gather, spread = term.hops
+    return spread.multiply(gather.multiply(x, out_parts=2), plus, scale=scale)
+
 
 WITHOUT: dict[str, tuple[Any, dict[str, Any]]] = {
     "the buffer pool": (
@@ -24,6 +43,8 @@ WITHOUT: dict[str, tuple[Any, dict[str, Any]]] = {
     ),
     "hand-written transposes": (elementwise._Transposed, {"apply": lambda x: x.mT.contiguous()}),
     "oneDNN": (dense, {"_onednn_works": lambda: False}),
+    "the fused addition": (Hop, {"multiply": _add_afterwards}),
+    "two hops in one pass": (Term, {"multiply_joined": _hop_by_hop}),
 }
 NETWORKS = {
     "HGNN": HGNN,

@@ -9,6 +9,8 @@ from torch import Tensor
 from torch_geometric_hmn.kernels import modes
 from torch_geometric_hmn.kernels.cpu.buffers import empty
 
+_MANY = 1 << 15  # values, from which a compiled comparison pays
+
 
 def uses_loops(tensor: Tensor) -> bool:
     """Whether compiled loops serve this tensor. On other devices torch's own kernels do."""
@@ -73,10 +75,13 @@ def are_equal(pairs: Sequence[tuple[Tensor, Tensor]]) -> bool:
     if not pairs[0][0].is_cpu:
         differences = [first != second for first, second in pairs]
         return not torch.cat(differences).any()
+    from torch_geometric_hmn.kernels.cpu import array_loops
+
     for first, second in pairs:
-        if first.dtype == torch.bfloat16:  # NumPy has none
+        if first.dtype.itemsize == 2:  # neither NumPy nor numba has every such type
             first, second = first.float(), second.float()
-        if not np.array_equal(first.numpy(force=True), second.numpy(force=True)):
+        equal = array_loops.are_equal if first.size(0) > _MANY else np.array_equal
+        if not equal(first.numpy(force=True), second.numpy(force=True)):
             return False
     return True
 

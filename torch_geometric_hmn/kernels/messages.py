@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.kernels import modes
+from torch_geometric_hmn.kernels.cpu import buffers
 
 
 def in_parts(features: Tensor) -> Tensor:
@@ -25,7 +26,10 @@ def complex_weight(real: Tensor, imag: Tensor) -> Tensor:
     """Two vectors as ``[E, 2]``."""
     if not modes.is_eager():  # exporters have no complex numbers
         return torch.stack([real, imag], dim=1)
-    return torch.view_as_real(torch.complex(real, imag))  # several times as fast
+    # Several times as fast as a stack. Without autograd it can fill a buffer, too.
+    is_followed = modes.is_learned(real) or modes.is_learned(imag)
+    out = None if is_followed else torch.view_as_complex(buffers.empty((real.size(0), 2), real))
+    return torch.view_as_real(torch.complex(real, imag, out=out))
 
 
 def conjugate(weight: Tensor) -> Tensor:

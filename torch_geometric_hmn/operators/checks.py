@@ -344,8 +344,11 @@ def _refuse_bad_values(
 ) -> None:
     named = {"hyperedge_weight": hyperedge_weight, "incidence_weight": incidence_weight}
     for name, weights in named.items():
-        if weights is not None:
-            weights = modes.readable(weights).detach().reshape(-1)
+        if weights is None or weights.numel() == 0:
+            continue
+        weights = modes.readable(weights).detach().reshape(-1)
+        lowest, highest = weights.aminmax()
+        if not (lowest >= 0) & (highest < math.inf):
             bad = (weights < 0) | ~weights.isfinite()
             remedy = "Weights must be finite and at least 0: fix or drop it."
             _refuse_first(bad, weights, name, remedy)

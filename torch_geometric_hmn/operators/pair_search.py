@@ -179,14 +179,17 @@ def asymmetric_pairs(incidence: Incidence, a: Tensor, b: Tensor, least: float) -
     heavy = is_heavy.nonzero().view(-1)
     shape = memberships.num_cols, num_nodes
     right, order = Pattern.from_entries(hyperedge[heavy], node[heavy], shape)
-    left, entering = memberships.where(of_a > 0)
+    left, of_left = memberships, of_a
+    if incidence.is_head is not None:  # no walk starts at a head
+        left, tails = memberships.where(of_a > 0)
+        of_left = take(of_a, tails)
     counts = overlaps.paths_per_row(left, right)
     _refuse_if_too_large(incidence, left, right, counts, cap=int(2 * num_nodes / least))
 
     largest_light = take(max_by(of_b * ~is_heavy, hyperedge, memberships.num_cols), hyperedge)
     light_bound = sum_by(of_a * largest_light, node, num_nodes)
     floor = least * (1 - 1e-6) - light_bound  # the margin keeps rounding from losing a pair
-    factors = (left, take(of_a, entering)), (right, of_b[heavy[order]])
+    factors = (left, of_left), (right, of_b[heavy[order]])
     candidates, _ = overlaps.product(*factors, counts, floor)
 
     uv, vu = overlaps.look_up(memberships, of_a, of_b, candidates)

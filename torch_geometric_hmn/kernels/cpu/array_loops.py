@@ -48,6 +48,14 @@ def coalesce(
 
 
 @kernel
+def are_equal(first: Array, second: Array) -> bool:
+    differs = False
+    for position in range(len(first)):
+        differs |= first[position] != second[position]
+    return not differs
+
+
+@kernel
 def row_ids(ptr: Array, out: Array) -> None:
     for row in range(len(ptr) - 1):
         out[ptr[row] : ptr[row + 1]] = row

@@ -86,7 +86,7 @@ def product(
 
 def joined_width(channels: int, element_size: int) -> int:
     """The tile of :func:`joined_product`, or 0 if no tile gives each thread a share."""
-    for size in (256, 128):
+    for size in (256, 128, 64):
         width = size // element_size
         if channels % width == 0 and channels // width >= torch.get_num_threads():
             return width

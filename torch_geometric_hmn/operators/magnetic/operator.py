@@ -16,12 +16,7 @@ from torch_geometric_hmn.operators.hgnn import pairs_if_quick
 from torch_geometric_hmn.operators.hop import Hop
 from torch_geometric_hmn.operators.incidence import Incidence
 from torch_geometric_hmn.operators.magnetic import step
-from torch_geometric_hmn.operators.magnetic.pairs import (
-    Pairs,
-    bounded_pairs,
-    least_flux,
-    without_phase,
-)
+from torch_geometric_hmn.operators.magnetic.pairs import Pairs, least_flux, without_phase
 from torch_geometric_hmn.operators.magnetic.settings import DEFAULT_Q, check_settings
 from torch_geometric_hmn.operators.operator import Operator
 from torch_geometric_hmn.operators.term import Term
@@ -180,12 +175,26 @@ class PairOperator(MagneticOperator):
 
     @staticmethod
     def bounded(walk: Walk, q: float, *, q_max: float, tolerance: float) -> "PairOperator":
-        scale = walk.entry_scale()
-        smooth = without_phase(walk, scale)
-        pairs, products = bounded_pairs(walk, scale, least_flux(q_max, tolerance), smooth, q)
+        incidence, scale, least = walk.incidence, walk.entry_scale(), least_flux(q_max, tolerance)
+        lists_all = pair_search.has_few_pairs(incidence)
+        if lists_all:
+            every = Pairs.of(walk.entries(), scale, walk.dtype)
+            has_phase = every.flux.detach().abs() > least
+            pairs = every.where(has_phase)
+        else:
+            a, b = walk.pick_hyperedge, walk.pick_node
+            pairs = Pairs.of(
+                pair_search.asymmetric_pairs(incidence, a, b, least), scale, walk.dtype
+            )
+        terms = without_phase(walk, scale), pairs.term(q, is_correction=True)
+
+        alternatives = []
+        if lists_all and scale.is_cpu and cost.gains_by_multiplying_out(terms, len(has_phase)):
+            (product,) = replace(every, flux=every.flux * has_phase).term(q).hops
+            alternatives.append(Operator.of(product))
         return PairOperator(
-            terms=(smooth, pairs.term(q, is_correction=True)),
-            alternatives=tuple(Operator.of(product.hops[0]) for product in products),
+            terms=terms,
+            alternatives=tuple(alternatives),
             q=q,
             q_max=q_max,
             tolerance=tolerance,

@@ -1,7 +1,7 @@
 """The pair phase: the pairs of nodes that carry one, and their entries of H at a given charge."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -12,7 +12,6 @@ from torch_geometric_hmn.kernels.modes import Context, lazy
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.kernels.segments import take
 from torch_geometric_hmn.kernels.wiring import Wiring
-from torch_geometric_hmn.operators import cost, pair_search
 from torch_geometric_hmn.operators.hop import Hop
 from torch_geometric_hmn.operators.pair_search import Found
 from torch_geometric_hmn.operators.term import Term
@@ -38,8 +37,9 @@ class Pairs:
         """From entries of P, and ``Walk.entry_scale``."""
         pattern, forward, backward = found
         scale = scale.to(forward.dtype)
-        both = take(scale, pattern.row) * take(scale, pattern.col)
-        magnitude = (forward + backward) * both
+        # In place, since fresh memory costs more than the arithmetic.
+        both = take(scale, pattern.row).mul_(take(scale, pattern.col))
+        magnitude = both.mul_(forward + backward)
         return Pairs(Wiring.along(pattern), magnitude.to(dtype), (forward - backward).to(dtype))
 
     @property
@@ -141,20 +141,3 @@ def without_phase(walk: Walk, scale: Tensor) -> Term:
 def least_flux(q: float, tolerance: float) -> float:
     """Up to this ``|P_uv - P_vu|``, a pair's phase is within the tolerance."""
     return tolerance / (2 * math.pi * abs(q)) if q else math.inf
-
-
-def bounded_pairs(
-    walk: Walk, scale: Tensor, least: float, smooth: Term, q: float
-) -> tuple[Pairs, list[Term]]:
-    """The pairs whose flux exceeds ``least``, and the whole operator as one term if that pays."""
-    incidence = walk.incidence
-    if not pair_search.has_few_pairs(incidence):
-        found = pair_search.asymmetric_pairs(incidence, walk.pick_hyperedge, walk.pick_node, least)
-        return Pairs.of(found, scale, walk.dtype), []
-    every = Pairs.of(walk.entries(), scale, walk.dtype)
-    has_phase = every.flux.detach().abs() > least
-    pairs = every.where(has_phase)
-    terms = smooth, pairs.term(q, is_correction=True)
-    if not has_phase.is_cpu or not cost.gains_by_multiplying_out(terms, len(has_phase)):
-        return pairs, []
-    return pairs, [replace(every, flux=every.flux * has_phase).term(q)]
