@@ -13,9 +13,9 @@ from torch_geometric_hmn.operators import (
     MagneticOperator,
     OperatorTooLargeError,
     Walk,
+    cost,
     magnetic_laplacian,
 )
-from torch_geometric_hmn.operators.cost import Work
 
 
 def dense(index, weight, size):
@@ -26,9 +26,16 @@ def without(graph, *keys):
     return {key: value for key, value in graph.items() if key not in keys}
 
 
+@pytest.fixture
+def cheap_dense(monkeypatch):
+    """So that small matrices take the dense form, on any processor."""
+    monkeypatch.setattr(cost, "_DENSE_CALL", 0)
+    monkeypatch.setattr(cost, "_BLAS_MULTIPLY", 1e-4)
+
+
 def quickest_hop(operator):
     parts = 2 if operator.is_complex else 1
-    _, (term,) = operator.quickest(Work(128, parts, parts, torch.float64))
+    _, (term,) = operator.quickest(cost.Work(128, parts, parts, torch.float64))
     (hop,) = term.hops
     return hop
 
@@ -88,7 +95,7 @@ def test_repeats_without_edvw_are_one_membership(directed):
 
 @pytest.mark.parametrize("normalization", ["sym", "rw"])
 @pytest.mark.parametrize("num_nodes, is_dense", [(20, False), (150, True)])
-def test_hgnn_is_stored_when_that_is_cheaper(normalization, num_nodes, is_dense):
+def test_hgnn_is_stored_when_that_is_cheaper(normalization, num_nodes, is_dense, cheap_dense):
     graph = random_hypergraph(0, num_nodes, 3000, 16000)
     operator = HGNNOperator.from_incidence(**graph, normalization=normalization)
     assert operator.num_stored and (quickest_hop(operator).is_dense or not is_dense)
@@ -97,12 +104,12 @@ def test_hgnn_is_stored_when_that_is_cheaper(normalization, num_nodes, is_dense)
     assert HGNNOperator.from_incidence(**graph, reuse=False).num_stored == 0
 
 
-def test_dense_storage_is_exact():
-    graph = random_hypergraph(0, 300, 4, 900)
+def test_dense_storage_is_exact(cheap_dense):
+    graph = random_hypergraph(0, 140, 6, 300)
     inputs = learnable(graph)
     operator = MagneticOperator.from_incidence(opened(graph))
     assert quickest_hop(operator).is_dense
-    x = torch.randn(300, 128, dtype=torch.complex128, requires_grad=True)
+    x = torch.randn(140, 3, dtype=torch.complex128, requires_grad=True)
     assert_same_with_gradients(x - operator @ x, reference.laplacian(graph) @ x, [x, *inputs])
 
 
