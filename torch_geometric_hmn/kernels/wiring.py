@@ -85,7 +85,7 @@ class Wiring:
 
     @property
     def slot(self) -> Tensor:
-        """Per message, a number below ``E + 1`` that it shares with its repeats alone."""
+        """Per message, a number up to E that it shares with its repeats alone."""
         if not modes.is_plain():
             return self._coalesced[1]
         # No shape may depend on the values here, so the numbers are ranks.

@@ -43,7 +43,7 @@ class Work(NamedTuple):
 
 
 def product_cost(
-    size: tuple[int, int], entries: int, is_complex: bool, work: Work
+    size: tuple[int, int], entries: int, is_complex: bool, work: Work, may_be_dense: bool
 ) -> tuple[float, bool]:
     """One product with a matrix of ``size`` sources and targets, and whether it is best dense."""
     sources, targets = size
@@ -54,7 +54,7 @@ def product_cost(
     per_entry = _PER_ENTRY + reading + real_products * part * _SPARSE_MULTIPLY
     per_row = _PER_ROW + work.out_parts * part * _WRITE
     sparse = _SPARSE_CALL + entries * per_entry + targets * per_row
-    if entries < _LEAST_DENSE_SHARE * sources * targets:
+    if not may_be_dense or entries < _LEAST_DENSE_SHARE * sources * targets:
         return sparse, False
     matrices = 2 if is_complex else 1
     reading = matrices * work.dtype.itemsize * _DENSE_READ
@@ -96,9 +96,10 @@ def _cheapest(term: Term, work: Work) -> tuple[list[float], Term]:
     costs, hops = [], []
     for hop, in_parts, out_parts in zip(term.hops, parts, parts[1:]):
         own = Work(channels, in_parts, out_parts, work.dtype)
-        cost, is_dense = product_cost(hop.size, hop.weight.size(0), hop.is_complex, own)
         # Only the CPU has the dense form, and only a matrix of pairs is full enough.
-        is_dense = is_dense and hop.wiring.is_sorted and hop.weight.is_cpu
+        may_be_dense = hop.wiring.is_sorted and hop.weight.is_cpu
+        entries = hop.weight.size(0)
+        cost, is_dense = product_cost(hop.size, entries, hop.is_complex, own, may_be_dense)
         costs.append(cost)
         hops.append(replace(hop, is_dense=True) if is_dense else hop)
     if term.is_real and hops[0].is_complex and modes.is_eager():
@@ -117,7 +118,7 @@ def gains_by_multiplying_out(terms: Sequence[Term], num_pairs: int) -> bool:
     for channels in _WIDTHS:
         work = Work(channels, parts, parts, first.weight.dtype)
         as_terms, _ = quickest([terms], work)
-        multiplied, _ = product_cost(size, num_pairs, is_complex, work)
+        multiplied, _ = product_cost(size, num_pairs, is_complex, work, may_be_dense=True)
         if multiplied < 0.9 * sum(as_terms):
             return True
     return False

@@ -25,7 +25,7 @@ from torch_geometric_hmn.nn.linear import (
     as_output,
 )
 from torch_geometric_hmn.operators import HGNNOperator, Incidence, Operator, Side
-from torch_geometric_hmn.operators.cost import Position, Work
+from torch_geometric_hmn.operators.cost import Work
 from torch_geometric_hmn.operators.hgnn import check_normalization
 from torch_geometric_hmn.operators.incidence import per_row
 from torch_geometric_hmn.operators.sampled import SampledPairs
@@ -157,17 +157,11 @@ class HGNNConv(HypergraphLayer):
         )
         operator = self.operator(graph)
         if isinstance(graph, Incidence) and self.use_attention:
-            operator = operator.masked(self._attention(features, graph, hyperedge_attr))
+            alpha = self._attention(features, graph, hyperedge_attr)
+            operator = operator.masked(alpha)
 
-        if self.use_attention or x.dim() == 3:
-            out = self._convolve_side_by_side(operator, self.lin(features))
-        elif (position := self._map_position(operator, features)) == "before":
-            out = self.send_through(operator, self.lin(features), self.bias)
-        elif position == "between":
-            gather, spread = operator.terms[0].hops
-            out = spread.multiply(self.lin(gather.multiply(x)), self.bias)
-        else:
-            out = add_bias(self.lin(operator.multiply(x)), self.bias)
+        out = self._convolve(operator, features)  # G X W + b
+
         if isinstance(graph, SampledPairs):
             graph.count_layer(x, out)
         return as_output(out)
@@ -179,17 +173,23 @@ class HGNNConv(HypergraphLayer):
         preferred = {"normalization": "sym", "reuse": self.cached and not self.use_attention}
         return self.hold(graph, graph.as_operator(HGNNOperator, self.settings, preferred))
 
-    def _map_position(self, operator: Operator, x: NodeFeatures) -> Position:
+    def _convolve(self, operator: Operator, x: NodeFeatures) -> Tensor:
         """The linear map commutes with sums, so it goes wherever it is cheapest."""
-        if not isinstance(x, Tensor) or not self.may_reorder(x, self.lin):
-            return "before"
-        given, mapped = Work(x.size(1), 1, 1, x.dtype), Work(self.out_channels, 1, 1, x.dtype)
-        return operator.map_position(given, mapped, x.requires_grad)
+        is_plain_rows = isinstance(x, Tensor) and x.dim() == 2 and not self.use_attention
+        if isinstance(x, Tensor) and is_plain_rows and self.may_reorder(x, self.lin):
+            given = Work(x.size(1), 1, 1, x.dtype)
+            mapped = Work(self.out_channels, 1, 1, x.dtype)
+            position = operator.map_position(given, mapped, x.requires_grad)
+            if position == "after":
+                return add_bias(self.lin(operator.multiply(x)), self.bias)
+            if position == "between":
+                gather, spread = operator.terms[0].hops
+                return spread.multiply(self.lin(gather.multiply(x)), self.bias)
 
-    def _convolve_side_by_side(self, operator: Operator, h: Tensor) -> Tensor:
-        """To the operator, a batch's items and the heads are just more channels."""
+        h = self.lin(x)
         if self.concat and h.dim() == 2:
             return self.send_through(operator, h, self.bias)
+        # To the operator, a batch's items and the heads are just more channels.
         out = self.send_through(operator, h.flatten(1)).unflatten(1, h.shape[1:])
         if not self.concat:
             out = out.unflatten(-1, (self.heads, self.out_channels)).mean(-2)

@@ -178,26 +178,10 @@ class HyperMagConv(HypergraphLayer):
             graph = self._with_attended_edvw(parts, graph, hyperedge_attr)
         operator = self.operator(graph)
 
-        # The rescaled Laplacian is scale * H + shift * I.
-        scale = -2 / self.lambda_max
-        shift = -scale - 1
-        out_parts = 1 if self.output == "real" else 2
-        own = _mapped(self.lin_self, parts)
-        if isinstance(parts, Tensor) and self._maps_last(operator, parts):
-            mixed = operator.multiply(
-                parts, shift * parts if shift else None, out_parts=2, scale=scale
-            )
-            out = finished(self._map_mixed(mixed), own, out_parts, 1.0)
-        else:
-            message = self._message(parts)
-            if shift:
-                own = own + shift * message[:, : own.size(1)]
-            out = self.send_through(
-                operator, message.flatten(2), own.flatten(2), out_parts=out_parts, scale=scale
-            )
-        if own.dim() == 4:  # a batch
-            out = out.unflatten(2, own.shape[2:])
-        out = add_bias(out, self.bias, has_parts=True)
+        out = self.lin_self(parts)  # X W_self
+        out = self._plus_neighbours(out, operator, parts)  # + L~ X W_neigh
+        out = add_bias(out, self.bias, has_parts=True)  # + b
+
         out = out.movedim(1, -2).flatten(-2) if unwound else join_parts(out)
         if isinstance(graph, SampledPairs):
             graph.count_layer(x, out)
@@ -241,12 +225,30 @@ class HyperMagConv(HypergraphLayer):
             return x.unflatten(-1, (2, x.size(-1) // 2)).movedim(-2, 1)
         return split_parts(x)
 
-    def _message(self, x: NodeFeatures) -> Tensor:
-        """``X W_neigh``. Re(L) X Wa - Im(L) X Wb is the real part of L (X Wa + i X Wb)."""
-        message = _mapped(self.lin_neigh, x)
-        if self.output == "complex":
-            return message
-        return message.unflatten(-1, (2, self.out_channels)).transpose(1, -2).squeeze(-2)
+    def _plus_neighbours(self, own: Tensor, operator: Operator, x: NodeFeatures) -> Tensor:
+        """``own + L~ X W_neigh``, in parts. The map goes first or last, whichever is cheaper."""
+        # L~ is scale * H + shift * I.
+        scale = -2 / self.lambda_max
+        shift = -scale - 1
+        out_parts = 1 if self.output == "real" else 2
+        if isinstance(x, Tensor) and self._maps_last(operator, x):
+            diagonal = shift * x if shift else None
+            mixed = operator.multiply(x, diagonal, out_parts=2, scale=scale)
+            return finished(self._map_mixed(mixed), own, out_parts, scale=1.0)
+
+        message = self.lin_neigh(x)
+        if not isinstance(x, Tensor):  # sparse features have no dimension for their parts
+            message, own = message.unsqueeze(1), own.unsqueeze(1)
+        if self.output == "real":
+            # Re(L) X Wa - Im(L) X Wb is the real part of L (X Wa + i X Wb).
+            message = message.unflatten(-1, (2, self.out_channels)).transpose(1, -2).squeeze(-2)
+        if shift:
+            own = own + shift * message[:, : own.size(1)]
+        # To the operator, a batch's items are just more channels.
+        out = self.send_through(
+            operator, message.flatten(2), own.flatten(2), out_parts=out_parts, scale=scale
+        )
+        return out if own.dim() == 3 else out.unflatten(2, own.shape[2:])
 
     def _maps_last(self, operator: Operator, x: Tensor) -> bool:
         if x.dim() != 3 or not self.may_reorder(x, self.lin_neigh):
@@ -293,8 +295,3 @@ class HyperMagConv(HypergraphLayer):
             f"lambda_max={self.lambda_max}, output={self.output!r}"
             f"{', use_attention=True' if self.use_attention else ''}{self.describe_aggr()})"
         )
-
-
-def _mapped(lin: torch.nn.Module, x: NodeFeatures) -> Tensor:
-    """``lin(x)`` in parts. Sparse features are real, and have no dimension for them."""
-    return lin(x) if isinstance(x, Tensor) else lin(x).unsqueeze(1)
