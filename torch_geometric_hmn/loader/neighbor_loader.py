@@ -25,7 +25,7 @@ from torch_geometric_hmn.loader.seed_hyperedges import SeedHyperedges
 from torch_geometric_hmn.loader.subgraph_sampler import SubgraphSampler
 from torch_geometric_hmn.operators import Incidence
 from torch_geometric_hmn.operators.sampled import SampledPairs
-from torch_geometric_hmn.utils.devices import on_cpu
+from torch_geometric_hmn.utils.devices import default_device, on_cpu
 from torch_geometric_hmn.utils.masks import Selection, places_in, selected_ids
 
 
@@ -124,7 +124,7 @@ class HypergraphNeighborLoader(torch.utils.data.DataLoader[int]):
 
     def __iter__(self) -> Any:
         # torch's samplers draw on the default device, with a generator that is on the CPU.
-        if torch.get_default_device().type == "cpu":
+        if default_device().type == "cpu":
             return super().__iter__()
         return iter(partial(on_cpu(next), on_cpu(super().__iter__)(), None), None)
 

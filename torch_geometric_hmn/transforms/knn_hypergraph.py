@@ -13,6 +13,7 @@ from torch_geometric_hmn.operators.checks import MatrixLike, is_matrix, matrix_e
 from torch_geometric_hmn.transforms.base import HypergraphBuilder
 from torch_geometric_hmn.transforms.batches import nodes_by_graph
 from torch_geometric_hmn.transforms.host_matrices import scipy_matrix
+from torch_geometric_hmn.utils.devices import default_device
 
 _TREE_DIMENSIONS = 12  # beyond this a k-d tree visits most points, and matrix products win
 
@@ -63,7 +64,7 @@ class KNNHypergraph(HypergraphBuilder):
             clouds = [self._hyperedges(on_host, nodes.numpy()) for nodes in nodes_by_graph(data)]
         members, centres, edvw = map(np.concatenate, zip(*clouds))
         order = centres.argsort(kind="stable")
-        device = points.device if isinstance(points, Tensor) else torch.get_default_device()
+        device = points.device if isinstance(points, Tensor) else default_device()
         index = torch.from_numpy(np.stack([members[order], centres[order]]))
         data.hyperedge_index = index.to(device, torch.long)
         data.num_hyperedges = count

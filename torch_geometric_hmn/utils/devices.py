@@ -10,12 +10,17 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
+def default_device() -> torch.device:
+    """Torch 2.8's own ``get_default_device`` raises after ``set_default_device(None)``."""
+    return torch.empty(0).device
+
+
 def on_cpu(function: Callable[P, T]) -> Callable[P, T]:
     """Tensors that the function makes without naming a device are on the CPU."""
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
-        if torch.get_default_device().type == "cpu":  # the mode slows each torch call
+        if default_device().type == "cpu":  # the mode slows each torch call
             return function(*args, **kwargs)
         with torch.device("cpu"):
             return function(*args, **kwargs)
