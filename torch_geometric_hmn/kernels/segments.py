@@ -57,8 +57,7 @@ def take(values: Tensor, ids: Tensor) -> Tensor:
 
 def sum_by(values: Tensor, ids: Tensor, count: int) -> Tensor:
     """For each id below ``count``, the sum of the rows that have it, in at least float32."""
-    if values.dtype in _HALF_TYPES:
-        values = values.float()
+    values = widened(values)
     shape = count, *values.shape[1:]
     if not modes.is_eager():  # exporters lose the repeated ids of index_add
         return values.new_zeros(shape).scatter_add(0, _expanded(ids, values), values)

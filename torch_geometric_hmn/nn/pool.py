@@ -7,6 +7,7 @@ from torch import Tensor
 
 from torch_geometric_hmn.operators import Incidence
 from torch_geometric_hmn.operators.checks import IndexLike, check_per_incidence
+from torch_geometric_hmn.operators.incidence import per_row
 
 _READOUTS = ("mean", "sum", "max", "max_minus_min", "heads_minus_tails")
 
@@ -66,5 +67,5 @@ def _readout(x: Tensor, incidence: Incidence, name: str, weight: Tensor | None) 
     sign = torch.where(incidence.is_head, 1, -1)
     if weight is not None:
         check_per_incidence(weight, incidence.wiring.row)
-        sign = weight * sign.view(-1, *[1] * (weight.dim() - 1))
+        sign = weight * per_row(sign, weight)
     return incidence.to_hyperedges(x, sign)

@@ -168,7 +168,7 @@ class Operator:
         hop of :attr:`terms`. Otherwise the kernels run the quickest form.
         """
         is_flat = x.dim() == 2
-        if is_flat and (out_parts == 2 or self.terms[0].hops[0].is_complex):
+        if is_flat and (out_parts == 2 or self.first_hop.is_complex):
             plus = plus if plus is None or plus.dim() == 1 else in_parts(plus)
             out = self.multiply(in_parts(x), plus, out_parts=out_parts, scale=scale, send=send)
             return out if out_parts == 2 else out.squeeze(1)

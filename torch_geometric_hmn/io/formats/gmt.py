@@ -9,8 +9,9 @@ import pyarrow as pa
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io.files import InputError
 from torch_geometric_hmn.io.formats.lines import listed_data
-from torch_geometric_hmn.io.formats.text_lines import NOT_DATA, numbered_lines, read_items
+from torch_geometric_hmn.io.formats.text_lines import numbered_lines, read_items
 from torch_geometric_hmn.io.tables import cells
+from torch_geometric_hmn.io.tables.delimited import NOT_DATA
 from torch_geometric_hmn.io.tables.marks import Missing
 from torch_geometric_hmn.utils.options import Option
 from torch_geometric_hmn.utils.paths import PathLike

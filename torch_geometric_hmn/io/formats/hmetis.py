@@ -10,12 +10,12 @@ from torch import Tensor
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io.files import InputError
 from torch_geometric_hmn.io.formats.text_lines import (
-    NOT_DATA,
     data_lines,
     first_mismatch,
     numbered_names,
     read_items,
 )
+from torch_geometric_hmn.io.tables.delimited import NOT_DATA
 from torch_geometric_hmn.io.tables.precision import as_weights
 from torch_geometric_hmn.io.tables.table import named_data
 from torch_geometric_hmn.utils.paths import PathLike

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 
 from torch_geometric_hmn.io.files import ITEM_BYTES, InputError, check_items, check_room, read_text
 from torch_geometric_hmn.io.tables import cells
+from torch_geometric_hmn.io.tables.delimited import NOT_DATA
 from torch_geometric_hmn.utils.paths import PathLike
 
 MAX_UNUSED = 10**7  # nodes or hyperedges that a file counts but does not list
-NOT_DATA = ("# ", "```")  # a comment, and the fence of a block that was copied from a page
 _SEPARATORS = ";,|" + "".join(filter(str.isspace, map(chr, range(0x3001))))
 
 

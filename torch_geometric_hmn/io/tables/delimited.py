@@ -25,6 +25,7 @@ from torch_geometric_hmn.io.tables.quotes import mend_quotes
 from torch_geometric_hmn.utils.options import Option
 
 COMMENT = re.compile(r"[#%]([^,;\t|]* |#|$)|```|sep=.?$")  # but `#node` may be a header
+NOT_DATA = ("# ", "```")  # a comment, and the fence of a block that was copied from a page
 _HEAD_ROWS = 100
 _MAX_ARROW_WIDTH = 20_000  # its reader takes over 10 KB a column, however short
 _MAX_ARROW_FILLERS = 20_000  # the csv module skips blank rows ten times as fast
@@ -172,4 +173,4 @@ class DelimitedText:
                 )
 
     def _is_filler(self, line: str) -> bool:
-        return line.startswith(("# ", "```")) or not line.replace(self.sep, "").strip()
+        return line.startswith(NOT_DATA) or not line.replace(self.sep, "").strip()

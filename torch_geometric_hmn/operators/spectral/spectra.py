@@ -9,6 +9,7 @@ import torch
 from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
+from torch_geometric_hmn.operators.incidence import per_row
 from torch_geometric_hmn.operators.operator import Operator
 from torch_geometric_hmn.operators.spectral.connectivity import component_labels
 from torch_geometric_hmn.operators.spectral.eigensolver import extreme_eigenpairs
@@ -151,4 +152,4 @@ class FourierBasis:
     def convolve(self, kernel: Tensor, x: Tensor) -> Tensor:
         """``x`` convolved with the signal ``kernel``, ``[N]``: their transforms multiply."""
         response = self.transform(kernel)
-        return self.inverse(response.view(-1, *[1] * (x.dim() - 1)) * self.transform(x))
+        return self.inverse(per_row(response, x) * self.transform(x))
