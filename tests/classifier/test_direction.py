@@ -5,7 +5,7 @@ from torch_geometric.data import Data
 
 from torch_geometric_hmn import HyperMagClassifier
 from torch_geometric_hmn.classifier.draws import Draws
-from torch_geometric_hmn.classifier.labels import Labels
+from torch_geometric_hmn.classifier.labels import Labelled
 from torch_geometric_hmn.classifier.streams import Streams
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.datasets import random_split
@@ -26,7 +26,7 @@ def chain_of_classes(degree=6):
 
 
 def labels_of(data, groups=None):
-    return Labels(TRAIN.nonzero().view(-1), torch.eye(3)[data.y[TRAIN]], False, groups)
+    return Labelled(TRAIN.nonzero().view(-1), torch.eye(3)[data.y[TRAIN]], False, groups)
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import torch
 
 from torch_geometric_hmn import HyperMagClassifier
 from torch_geometric_hmn.classifier.draws import Draws
-from torch_geometric_hmn.classifier.labels import Labels, all_held_out, make_folds
+from torch_geometric_hmn.classifier.labels import Labelled, all_held_out, make_folds
 from torch_geometric_hmn.classifier.trust import fit_trust
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.datasets import random_split
@@ -41,7 +41,7 @@ def test_trust_is_the_posterior_mean(right, wrong):
 
         return scipy.integrate.quad(density, 0, 1)[0]
 
-    labels = Labels(torch.arange(len(targets)), targets, False)
+    labels = Labelled(torch.arange(len(targets)), targets, False)
     trust = fit_trust(logits, labels, torch.full((2,), 0.5))
     assert trust == pytest.approx(moment(1) / moment(0), abs=1e-3)
 
@@ -60,7 +60,7 @@ def test_groups_stop_twins_from_flattering_the_report(tmp_path):
 def test_no_fold_splits_a_group(seed):
     torch.manual_seed(seed)
     groups, y = 7 * torch.randint(2 + seed, (40,)), torch.randint(2 + seed, (40,))
-    labels = Labels(torch.arange(40), torch.eye(2 + seed)[y], False, groups)
+    labels = Labelled(torch.arange(40), torch.eye(2 + seed)[y], False, groups)
     folds = make_folds(labels, Draws(seed, y.device))
     for fold in folds:
         assert not torch.isin(groups[fold.held_out.nodes], groups[fold.train.nodes]).any()

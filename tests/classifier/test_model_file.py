@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from torch_geometric_hmn import HyperMagClassifier
-from torch_geometric_hmn.classifier.labels import Labels
+from torch_geometric_hmn.classifier.labels import Labelled
 from torch_geometric_hmn.classifier.trust import fallback
 from torch_geometric_hmn.datasets import direction_task
 from torch_geometric_hmn.io.output.archive import ArchiveError, read_archive, write_archive
@@ -93,7 +93,7 @@ def test_version_2_keeps_its_validation_with_uneven_classes(tmp_path):
     targets = tensors["labels.targets"]
     targets[: len(targets) // 2] = targets[0].clone()
     write_archive(tmp_path / "m", tensors, fields | {"trust": 0.25}, kind=FORMAT["kind"], version=2)
-    prior = fallback(Labels(tensors["labels.nodes"], targets, multi_label=False))
+    prior = fallback(Labelled(tensors["labels.nodes"], targets, multi_label=False))
     expected = 0.25 * tensors["validation.logits"].softmax(1) + 0.75 * prior
     assert prior.max() > 0.5
     torch.testing.assert_close(HyperMagClassifier.load(tmp_path / "m").validation_proba, expected)

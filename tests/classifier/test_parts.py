@@ -8,14 +8,14 @@ from sklearn.neighbors import KNeighborsRegressor
 
 from torch_geometric_hmn.classifier.blend_weights import fit_blend
 from torch_geometric_hmn.classifier.draws import Draws
-from torch_geometric_hmn.classifier.experts import Examples, NaiveBayes
-from torch_geometric_hmn.classifier.labels import Labels, all_held_out, make_folds
+from torch_geometric_hmn.classifier.experts import Exemplars, NaiveBayes
+from torch_geometric_hmn.classifier.labels import Labelled, all_held_out, make_folds
 from torch_geometric_hmn.operators.sparse_rows import SparseRows
 
 
 def labelled(count, classes=3):
     targets = torch.eye(classes)[torch.arange(count) % classes]
-    return Labels(torch.arange(count), targets, multi_label=False)
+    return Labelled(torch.arange(count), targets, multi_label=False)
 
 
 def bag_of_words():
@@ -34,7 +34,7 @@ def test_naive_bayes_equals_scikit_learn():
 def test_ridge_and_neighbours_equal_scikit_learn(sparse):
     x, labels = bag_of_words(), labelled(45)
     features = SparseRows.from_torch(x.to_sparse()) if sparse else x
-    examples = Examples.fit(features, labels, Draws(0, x.device))
+    examples = Exemplars.fit(features, labels, Draws(0, x.device))
     peers = [KernelRidge(alpha=0.3, kernel="rbf", gamma=examples.rate)]
     peers += [KNeighborsRegressor(k) for k in (1, 5, 30)]
     for peer, scores in zip(peers, examples.scores(features), strict=True):
@@ -51,7 +51,7 @@ def test_the_blend_is_logistic_regression(multi_label):
     else:
         targets = torch.stack([positive, 1 - positive], dim=1)
         columns = torch.stack([values, 0 * values], dim=1)
-    labels = Labels(torch.arange(len(values)), targets, multi_label)
+    labels = Labelled(torch.arange(len(values)), targets, multi_label)
     weights = fit_blend({"a": columns[..., 0], "b": columns[..., 1]}, labels)
     peer = LogisticRegression(fit_intercept=False).fit(values.numpy(), positive.numpy())
     np.testing.assert_allclose(list(weights.values()), peer.coef_[0], atol=0.01)

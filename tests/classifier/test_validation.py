@@ -9,7 +9,7 @@ from benchmarks.validation import Noise
 from torch_geometric_hmn import HyperMagClassifier
 from torch_geometric_hmn.classifier import classifier, validation
 from torch_geometric_hmn.classifier.draws import Draws
-from torch_geometric_hmn.classifier.labels import Fold, Labels, make_folds
+from torch_geometric_hmn.classifier.labels import Fold, Labelled, make_folds
 from torch_geometric_hmn.classifier.training import PartScores
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.reports import validation_report
@@ -53,7 +53,7 @@ def test_a_part_s_labels_do_not_reach_its_probabilities(kind, monkeypatch):
 
 
 def test_a_part_stops_where_the_rest_of_its_fold_does_best():
-    labels = Labels(torch.arange(2), torch.eye(2), multi_label=False)
+    labels = Labelled(torch.arange(2), torch.eye(2), multi_label=False)
     scores = PartScores([Fold(labels[:0], labels, part=torch.arange(2))])
     good_for_first, good_for_second = torch.eye(2)[[0, 0]], torch.eye(2)[[1, 1]]
     for epoch, offered in ((30, torch.zeros(2, 2)), (35, good_for_first), (40, good_for_second)):
@@ -63,7 +63,7 @@ def test_a_part_stops_where_the_rest_of_its_fold_does_best():
 
 def test_no_part_splits_a_group():
     groups = torch.randint(60, (200,))
-    labels = Labels(torch.arange(200), torch.eye(3)[torch.randint(3, (200,))], False, groups)
+    labels = Labelled(torch.arange(200), torch.eye(3)[torch.randint(3, (200,))], False, groups)
     for fold in make_folds(labels, Draws(0, groups.device)):
         pairs = torch.stack([fold.held_out.groups, fold.part]).unique(dim=1)
         assert len(pairs[0].unique()) == pairs.size(1) and len(fold.part.unique()) == 4

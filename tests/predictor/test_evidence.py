@@ -9,7 +9,7 @@ from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.operators.member_sets import MemberSets
 from torch_geometric_hmn.predictor.evidence import Evidence, Hypergraph, sampled, widths
-from torch_geometric_hmn.predictor.network import Network
+from torch_geometric_hmn.predictor.network import Scorer
 
 
 def evidence_of(data):
@@ -73,7 +73,7 @@ def test_hubs_and_huge_hyperedges_are_sampled_and_scaled_up():
 
 def test_examples_without_a_pair_give_a_finite_network():
     """Among very many singletons, those that set the scaling may be nothing else."""
-    evidence, network = evidence_of(messy(0, directed=False)), Network(*widths(0), 2, 8)
+    evidence, network = evidence_of(messy(0, directed=False)), Scorer(*widths(0), 2, 8)
     singletons, pair = (
         evidence.describe(sets_of(IncidenceData.from_sets(sets)), "cpu")
         for sets in ([[0], [1]], [[0, 1]])

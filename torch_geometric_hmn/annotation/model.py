@@ -11,7 +11,7 @@ import torch
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.annotation.layout import check_layout
-from torch_geometric_hmn.annotation.nodes import Graph, prepare, with_categories
+from torch_geometric_hmn.annotation.nodes import PreparedNetwork, prepare, with_categories
 from torch_geometric_hmn.annotation.same_nodes import label_pattern
 from torch_geometric_hmn.annotation.tables import call_table
 from torch_geometric_hmn.hopfield.calibration import fit_curves
@@ -170,7 +170,7 @@ class AnnotationModel:
             parents=old.parents,
         )
 
-    def _parameters_for(self, graph: Graph) -> Parameters:
+    def _parameters_for(self, graph: PreparedNetwork) -> Parameters:
         column = pd.Index(self.category_names).get_indexer(graph.category_names)
 
         def per_category(values: np.ndarray) -> np.ndarray:

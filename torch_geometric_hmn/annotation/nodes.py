@@ -54,7 +54,7 @@ def guess_categories(network: Data, category: np.ndarray) -> np.ndarray:
         followed = category[row] < 0
 
 
-class Graph(NamedTuple):
+class PreparedNetwork(NamedTuple):
     """A network that is ready to solve on.
 
     Attributes:
@@ -70,7 +70,7 @@ class Graph(NamedTuple):
     kind_names: list[str]
 
 
-def prepare(network: Data, terms: Terms, fitted_kinds: list[str] | None = None) -> Graph:
+def prepare(network: Data, terms: Terms, fitted_kinds: list[str] | None = None) -> PreparedNetwork:
     """Checks and normalises the network, with its own kinds of edge or with those of a fit."""
     if terms.node_names != node_names(network):
         raise ValueError("The terms are for other nodes. Read them with this network.")
@@ -112,7 +112,7 @@ def prepare(network: Data, terms: Terms, fitted_kinds: list[str] | None = None) 
         normalize=True,
         kind_ids=kind_ids,
     )
-    return Graph(
+    return PreparedNetwork(
         problem=Problem(
             np.zeros((len(place), 0), np.int8), place, ids, weights, torch.device("cpu")
         ),

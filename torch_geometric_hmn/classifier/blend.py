@@ -8,9 +8,9 @@ from torch import Tensor
 from torch_geometric_hmn.classifier import evidence
 from torch_geometric_hmn.classifier.blend_weights import blended, fit_blend
 from torch_geometric_hmn.classifier.draws import Draws
-from torch_geometric_hmn.classifier.experts import Examples, NaiveBayes
+from torch_geometric_hmn.classifier.experts import Exemplars, NaiveBayes
 from torch_geometric_hmn.classifier.graph import Graph
-from torch_geometric_hmn.classifier.labels import Fold, Labels, all_held_out
+from torch_geometric_hmn.classifier.labels import Fold, Labelled, all_held_out
 from torch_geometric_hmn.classifier.networks import Networks
 from torch_geometric_hmn.classifier.scaling import Rows
 from torch_geometric_hmn.classifier.training import PartScores
@@ -31,7 +31,7 @@ class Blend:
     """
 
     bayes: NaiveBayes
-    examples: Examples
+    examples: Exemplars
     alone: dict[str, float]
     with_labels: dict[str, float]
     trust: float
@@ -42,7 +42,7 @@ class Blend:
         networks: Networks,
         x: Rows,
         graph: Graph,
-        labels: Labels,
+        labels: Labelled,
         folds: list[Fold],
         part_scores: dict[str, PartScores],
         draws: Draws,
@@ -61,18 +61,18 @@ class Blend:
             name: s for name, s in full.items() if name in (*scores, *evidence.NEED_NO_NEIGHBOURS)
         }
         weights = fit_blend(alone, held_out), fit_blend(full, held_out)
-        experts = NaiveBayes.fit(x, labels), Examples.fit(x, labels, draws)
+        experts = NaiveBayes.fit(x, labels), Exemplars.fit(x, labels, draws)
         logits, proba = cross_fitted(x, graph, folds, untrained, part_scores, draws)
         return Blend(*experts, *weights, fit_trust(logits, held_out, fallback(labels))), proba
 
     @torch.no_grad()
     def logits(
-        self, networks: Networks, x: Rows, graph: Graph, labels: Labels, known: Labels
+        self, networks: Networks, x: Rows, graph: Graph, labels: Labelled, known: Labelled
     ) -> Tensor:
         """``[N, C]``, given the fitted ``labels`` and those of them ``known`` in this data."""
         scores = {name: network(x, graph).mean(1) for name, network in networks.named_children()}
 
-        def sources() -> evidence.Evidence:
+        def sources() -> evidence.NamedScores:
             yield from scores.items()
             yield from evidence.from_prior(labels, x.size(0))
             yield from evidence.from_features(x, self.bayes, self.examples)

@@ -6,7 +6,7 @@ from functools import reduce
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.classifier.labels import Labels, probabilities
+from torch_geometric_hmn.classifier.labels import Labelled, probabilities
 
 # What is believed before any held-out node is seen. With few labels the weights stay near it.
 START = {"prior": 1.0, "smoothing": 0.6, "magnetic": 0.4, "beliefs_1": 1.0, "labels_3": 1.0}
@@ -18,7 +18,7 @@ _MAX_VALUES = 20_000_000
 
 def fit_blend(
     evidence: dict[str, Tensor],
-    labels: Labels,
+    labels: Labelled,
     believed: Mapping[str, float] = START,
     pull: float = _PULL,
     num_labels: int | None = None,

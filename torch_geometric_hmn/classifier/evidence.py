@@ -6,12 +6,12 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.classifier.draws import Draws
-from torch_geometric_hmn.classifier.experts import Examples, NaiveBayes
+from torch_geometric_hmn.classifier.experts import Exemplars, NaiveBayes
 from torch_geometric_hmn.classifier.graph import Graph
-from torch_geometric_hmn.classifier.labels import Labels, probabilities
+from torch_geometric_hmn.classifier.labels import Labelled, probabilities
 from torch_geometric_hmn.classifier.scaling import Rows, select_rows
 
-Evidence = Iterator[tuple[str, Tensor]]
+NamedScores = Iterator[tuple[str, Tensor]]
 Sources = dict[str, Tensor]
 
 _BAYES = ("bayes_sharp", "bayes_smooth")
@@ -21,9 +21,11 @@ NEED_NO_NEIGHBOURS = ("prior", "constant", *_BAYES, *_EXAMPLES)
 _SPREADING_HOPS, _RESTART = 12, 0.1
 
 
-def without_networks(x: Rows, graph: Graph, known: Labels, nodes: Tensor, draws: Draws) -> Sources:
+def without_networks(
+    x: Rows, graph: Graph, known: Labelled, nodes: Tensor, draws: Draws
+) -> Sources:
     """The evidence for ``nodes`` that needs no training loop. It reads only ``known`` labels."""
-    experts = NaiveBayes.fit(x, known), Examples.fit(x, known, draws)
+    experts = NaiveBayes.fit(x, known), Exemplars.fit(x, known, draws)
     sources = dict(from_prior(known, len(nodes)))
     sources.update(from_features(select_rows(x, nodes), *experts))
     sources.update((name, s[nodes]) for name, s in from_labels(graph, known, known.prior()))
@@ -40,7 +42,7 @@ def joined(parts: list[Sources]) -> Sources:
     return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
 
 
-def from_prior(labels: Labels, num_nodes: int) -> Evidence:
+def from_prior(labels: Labelled, num_nodes: int) -> NamedScores:
     """What the classes' shares say, which is the same for each node."""
     prior = labels.prior_logits().expand(num_nodes, -1)
     yield "prior", prior
@@ -48,13 +50,13 @@ def from_prior(labels: Labels, num_nodes: int) -> Evidence:
         yield "constant", torch.ones_like(prior)
 
 
-def from_features(x: Rows, bayes: NaiveBayes, examples: Examples) -> Evidence:
+def from_features(x: Rows, bayes: NaiveBayes, examples: Exemplars) -> NamedScores:
     """What a node's own features say."""
     yield from zip(_BAYES, bayes.scores(x))
     yield from zip(_EXAMPLES, examples.scores(x))
 
 
-def from_beliefs(graph: Graph, known: Labels, labels: Labels, networks: Sources) -> Evidence:
+def from_beliefs(graph: Graph, known: Labelled, labels: Labelled, networks: Sources) -> NamedScores:
     """What the nodes nearby say: their label if it is ``known``, or else the networks' belief."""
     logits = (networks["smoothing"] + networks["magnetic"]) / 2 + labels.prior_logits()
     beliefs = probabilities(logits, known.multi_label).index_copy_(0, known.nodes, known.targets)
@@ -63,7 +65,7 @@ def from_beliefs(graph: Graph, known: Labels, labels: Labels, networks: Sources)
     yield "beliefs_3", graph.hop(graph.hop(near))
 
 
-def from_labels(graph: Graph, known: Labels, prior: Tensor) -> Evidence:
+def from_labels(graph: Graph, known: Labelled, prior: Tensor) -> NamedScores:
     """What the labelled nodes nearby say."""
     num_classes = len(prior)
     labels = prior.new_zeros(graph.incidence.size(0), num_classes + 1)
@@ -82,7 +84,7 @@ def from_labels(graph: Graph, known: Labels, prior: Tensor) -> Evidence:
     yield "spreading", _spread(graph, known, prior)
 
 
-def _spread(graph: Graph, known: Labels, prior: Tensor) -> Tensor:
+def _spread(graph: Graph, known: Labelled, prior: Tensor) -> Tensor:
     """Label spreading, which reaches far: the log of each class's share over its prior."""
     labels = prior.new_zeros(graph.incidence.size(0), len(prior) + 1)
     labels[known.nodes] = torch.nn.functional.pad(known.targets, (0, 1), value=1.0)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.classifier.draws import Draws
-from torch_geometric_hmn.classifier.labels import Labels
+from torch_geometric_hmn.classifier.labels import Labelled
 from torch_geometric_hmn.classifier.scaling import Rows, select_rows
 from torch_geometric_hmn.kernels.cpu.dense import matmul
 from torch_geometric_hmn.operators.sparse_rows import SparseRows
@@ -34,7 +34,7 @@ class NaiveBayes:
     bias: Tensor
 
     @staticmethod
-    def fit(x: Rows, labels: Labels) -> "NaiveBayes":
+    def fit(x: Rows, labels: Labelled) -> "NaiveBayes":
         x, targets = select_rows(x, labels.nodes), labels.targets
         if labels.multi_label:  # each class against the rest
             targets = torch.cat([targets, 1 - targets], dim=1)
@@ -59,7 +59,7 @@ class NaiveBayes:
 
 
 @dataclass(frozen=True)
-class Examples:
+class Exemplars:
     """Kernel ridge regression and nearest-neighbour votes over up to 3000 labelled nodes.
 
     Args:
@@ -75,7 +75,7 @@ class Examples:
     rate: float
 
     @staticmethod
-    def fit(x: Rows, labels: Labels, draws: Draws, penalty: float = PENALTY) -> "Examples":
+    def fit(x: Rows, labels: Labelled, draws: Draws, penalty: float = PENALTY) -> "Exemplars":
         labels = labels[draws.order(len(labels))[:_MAX_EXAMPLES]]
         x, targets = select_rows(x, labels.nodes), labels.targets - labels.targets.mean(0)
         distances = _squared_distances(x, x)
@@ -83,7 +83,7 @@ class Examples:
         kernel = distances.mul_(-rate).exp_()
         kernel.diagonal().add_(penalty)
         coefficients = torch.cholesky_solve(targets, torch.linalg.cholesky(kernel))
-        return Examples(x, targets, coefficients.contiguous(), rate)
+        return Exemplars(x, targets, coefficients.contiguous(), rate)
 
     def scores(self, x: Rows, neighbours: tuple[int, ...] = _NEIGHBOURS) -> list[Tensor]:
         """The ridge's scores, then the votes of so many neighbours, each ``[N, C]``."""

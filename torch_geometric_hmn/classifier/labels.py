@@ -21,7 +21,7 @@ _ENOUGH_HELD_OUT = 5000
 
 
 @dataclass(frozen=True)
-class Labels:
+class Labelled:
     """Some nodes and their 0/1 targets.
 
     Args:
@@ -39,16 +39,16 @@ class Labels:
     def __len__(self) -> int:
         return len(self.nodes)
 
-    def __getitem__(self, rows: Tensor | slice) -> "Labels":
+    def __getitem__(self, rows: Tensor | slice) -> "Labelled":
         groups = None if self.groups is None else self.groups[rows]
-        return Labels(self.nodes[rows], self.targets[rows], self.multi_label, groups)
+        return Labelled(self.nodes[rows], self.targets[rows], self.multi_label, groups)
 
     @staticmethod
-    def joined(parts: list["Labels"]) -> "Labels":
+    def joined(parts: list["Labelled"]) -> "Labelled":
         nodes = torch.cat([part.nodes for part in parts])
         targets = torch.cat([part.targets for part in parts])
         groups = [part.groups for part in parts if part.groups is not None]
-        return Labels(nodes, targets, parts[0].multi_label, torch.cat(groups) if groups else None)
+        return Labelled(nodes, targets, parts[0].multi_label, torch.cat(groups) if groups else None)
 
     def group_ids(self) -> Tensor:
         """Consecutive from 0. Without groups, each node is its own."""
@@ -99,7 +99,7 @@ def probabilities(logits: Tensor, multi_label: bool) -> Tensor:
 
 def masked_labels(
     data: IncidenceData, mask: Selection, groups: Groups | None
-) -> tuple[Labels, Tensor, int]:
+) -> tuple[Labelled, Tensor, int]:
     """The labels under ``mask``, the class id of each column, and the number of classes.
 
     Nothing outside the mask is looked at, not even to count the classes.
@@ -149,7 +149,7 @@ def masked_labels(
         )
     device = data.hyperedge_index.device
     group = None if groups is None else group_ids(groups, data.num_nodes, nodes).to(device)
-    labels = Labels(nodes.to(device), targets.float().to(device), multi_label, group)
+    labels = Labelled(nodes.to(device), targets.float().to(device), multi_label, group)
     return labels, classes.to(device), num_classes
 
 
@@ -168,12 +168,12 @@ class Fold:
     ``part`` deals the held-out nodes further, into stratified parts of whole groups.
     """
 
-    train: Labels
-    held_out: Labels
+    train: Labelled
+    held_out: Labelled
     part: Tensor
 
 
-def make_folds(labels: Labels, draws: Draws) -> list[Fold]:
+def make_folds(labels: Labelled, draws: Draws) -> list[Fold]:
     """Up to five stratified folds of whole groups, and fewer when they hold out enough nodes."""
     labels = labels[draws.order(len(labels))]
     group, count = labels.group_ids(), labels.num_groups
@@ -200,6 +200,6 @@ def make_folds(labels: Labels, draws: Draws) -> list[Fold]:
     return [Fold(labels[fold != k], labels[held], part[held]) for k, held in enumerate(held_out)]
 
 
-def all_held_out(folds: list[Fold]) -> Labels:
+def all_held_out(folds: list[Fold]) -> Labelled:
     """The held-out nodes of every fold, fold after fold."""
-    return Labels.joined([fold.held_out for fold in folds])
+    return Labelled.joined([fold.held_out for fold in folds])

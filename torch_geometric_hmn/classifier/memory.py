@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.classifier.labels import Labels
+from torch_geometric_hmn.classifier.labels import Labelled
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.storage import names_of
 
@@ -23,14 +23,14 @@ class Memory:
         hyperedge_names: Likewise.
     """
 
-    labels: Labels
+    labels: Labelled
     incidences: Tensor
     num_hyperedges: int
     node_names: list[str] | None
     hyperedge_names: list[str] | None
 
     @staticmethod
-    def of(data: IncidenceData, labels: Labels) -> "Memory":
+    def of(data: IncidenceData, labels: Labelled) -> "Memory":
         node, hyperedge = data.hyperedge_index.long()
         position = node.new_full((data.num_nodes,), -1)
         position[labels.nodes] = torch.arange(len(labels), device=node.device)
@@ -44,7 +44,7 @@ class Memory:
         ids = _former_ids(self.hyperedge_names, names, data.num_hyperedges)
         return ids.masked_fill(ids >= self.num_hyperedges, -1).to(data.hyperedge_index.device)
 
-    def recognised(self, data: IncidenceData, hyperedge_ids: Tensor) -> Labels:
+    def recognised(self, data: IncidenceData, hyperedge_ids: Tensor) -> Labelled:
         """The labels of nodes that have the same name or id, and most of their old hyperedges.
 
         An id or a name alone proves nothing: every hypergraph has a node 0.

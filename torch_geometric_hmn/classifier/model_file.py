@@ -3,9 +3,9 @@
 import torch
 
 from torch_geometric_hmn.classifier.blend import Blend
-from torch_geometric_hmn.classifier.experts import Examples, NaiveBayes
+from torch_geometric_hmn.classifier.experts import Exemplars, NaiveBayes
 from torch_geometric_hmn.classifier.fitted import Fitted
-from torch_geometric_hmn.classifier.labels import Labels
+from torch_geometric_hmn.classifier.labels import Labelled
 from torch_geometric_hmn.classifier.layout import Fields, Tensors
 from torch_geometric_hmn.classifier.memory import Memory
 from torch_geometric_hmn.classifier.networks import Networks
@@ -72,7 +72,7 @@ def from_layout(fields: Fields, on_host: Tensors, device: torch.device | str) ->
     return Fitted(
         scaling=scaling,
         memory=Memory(
-            labels=Labels(
+            labels=Labelled(
                 tensors["labels.nodes"],
                 tensors["labels.targets"],
                 fields["multi_label"],
@@ -86,7 +86,7 @@ def from_layout(fields: Fields, on_host: Tensors, device: torch.device | str) ->
         networks=_networks(fields, tensors, width),
         blend=Blend(
             bayes=NaiveBayes(tensors["bayes.weight"], tensors["bayes.bias"]),
-            examples=Examples(
+            examples=Exemplars(
                 x=tensors["examples.features"] if is_dense else _sparse_examples(tensors, width),
                 targets=tensors["examples.targets"],
                 coefficients=tensors["examples.coefficients"],

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.classifier.agreement import hyperedges_agree
-from torch_geometric_hmn.classifier.labels import Labels
+from torch_geometric_hmn.classifier.labels import Labelled
 from torch_geometric_hmn.classifier.memory import Memory
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.storage import names_of
@@ -18,7 +18,7 @@ _NO_FEATURES = "The classifier was fitted without features, so it knows a node b
 
 
 def check_hyperedges(
-    memory: Memory, data: IncidenceData, hyperedge_ids: Tensor, known: Labels
+    memory: Memory, data: IncidenceData, hyperedge_ids: Tensor, known: Labelled
 ) -> None:
     """Raises unless the data has hyperedges of the fit, under names that mean what they meant.
 

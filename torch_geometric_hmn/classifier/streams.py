@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from torch_geometric_hmn.classifier.draws import Draws
-from torch_geometric_hmn.classifier.experts import PENALTY, Examples
-from torch_geometric_hmn.classifier.labels import Labels
+from torch_geometric_hmn.classifier.experts import PENALTY, Exemplars
+from torch_geometric_hmn.classifier.labels import Labelled
 from torch_geometric_hmn.classifier.scaling import Rows, select_rows, standardised, unit_rows
 from torch_geometric_hmn.kernels.segments import inverse_power
 from torch_geometric_hmn.operators import Incidence, Walk
@@ -72,7 +72,7 @@ class Streams:
         return Streams(enter, leave, with_neighbours(own), down, up, lengths)
 
     def evidence(
-        self, known: Labels, draws: Draws, nodes: Tensor | None = None
+        self, known: Labelled, draws: Draws, nodes: Tensor | None = None
     ) -> Iterator[tuple[str, Tensor]]:
         """Scores of ``nodes``, or of all, by the labelled nodes that are placed like them."""
         views: dict[str, Rows] = {
@@ -86,10 +86,10 @@ class Streams:
         for view, x in views.items():
             rows = x if nodes is None else select_rows(x, nodes)
             penalty = _LENGTH_PENALTY if view == "lengths" else PENALTY
-            ridge, *_ = Examples.fit(x, known, draws, penalty).scores(rows, neighbours=())
+            ridge, *_ = Exemplars.fit(x, known, draws, penalty).scores(rows, neighbours=())
             yield view, ridge
 
-    def flow(self, known: Labels, draws: Draws) -> Tensor:
+    def flow(self, known: Labelled, draws: Draws) -> Tensor:
         """Which classes each node feeds and is fed by, beside its degrees.
 
         A labelled node sees only the other nine tenths of the labels, without its own group's,
@@ -102,7 +102,7 @@ class Streams:
         shares.sqrt_()[:, : 2 * known.targets.size(1)] *= _NEAR_WEIGHT
         return torch.cat([shares, _DEGREE_WEIGHT * self.degrees], dim=1)
 
-    def shares(self, known: Labels, nodes: Tensor | slice = slice(None)) -> Tensor:
+    def shares(self, known: Labelled, nodes: Tensor | slice = slice(None)) -> Tensor:
         """``[nodes, 6 C]``: each class's share of the labels one and two steps away, either way."""
         labels = known.targets.new_zeros(self.enter.size(0), known.targets.size(1) + 1)
         labels[known.nodes] = F.pad(known.targets, (0, 1), value=1.0)

@@ -3,13 +3,13 @@
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.classifier.labels import Labels, probabilities
+from torch_geometric_hmn.classifier.labels import Labelled, probabilities
 
 _STEPS = 400
 _MAX_VALUES = 100_000
 
 
-def fallback(labels: Labels) -> Tensor:
+def fallback(labels: Labelled) -> Tensor:
     """The prior, evened out as far as chance could explain its differences (James and Stein)."""
     prior = labels.prior()
     if labels.multi_label:
@@ -19,7 +19,7 @@ def fallback(labels: Labels) -> Tensor:
     return prior.lerp(even, (len(prior) - 1) / chi_square.clamp(min=len(prior) - 1))
 
 
-def fit_trust(logits: Tensor, held_out: Labels, prior: Tensor) -> float:
+def fit_trust(logits: Tensor, held_out: Labelled, prior: Tensor) -> float:
     """The share ``t`` in ``t * blend + (1 - t) * prior``.
 
     It is the posterior mean, from a start that leans to doubt. So it is a third without held-out

@@ -18,7 +18,7 @@ from torch_geometric_hmn.classifier.blend_weights import START, blended, fit_ble
 from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.classifier.evidence import Sources, joined, rows_of
 from torch_geometric_hmn.classifier.graph import Graph
-from torch_geometric_hmn.classifier.labels import Fold, Labels, all_held_out, probabilities
+from torch_geometric_hmn.classifier.labels import Fold, Labelled, all_held_out, probabilities
 from torch_geometric_hmn.classifier.scaling import Rows
 from torch_geometric_hmn.classifier.training import PartScores
 from torch_geometric_hmn.classifier.trust import fallback, fit_trust
@@ -33,7 +33,7 @@ class _Lesson:
 
     weights: dict[str, float]
     logits: Tensor
-    labels: Labels
+    labels: Labelled
 
 
 @torch.no_grad()
@@ -69,7 +69,7 @@ def cross_fitted(
                 rows_of(own, ~scored), choosers, lesson.weights, num_labels=len(fold.train)
             )
             blend = blended(own.items(), weights)
-            witnesses = Labels.joined([lesson.labels, choosers])
+            witnesses = Labelled.joined([lesson.labels, choosers])
             trust = fit_trust(torch.cat([lesson.logits, blend[~scored]]), witnesses, prior)
             logits[-1][scored] = blend[scored]
             proba[-1][scored] = probabilities(blend[scored], choosers.multi_label).lerp(
@@ -96,7 +96,7 @@ def _lessons(x: Rows, graph: Graph, folds: list[Fold], draws: Draws) -> list[_Le
     ]
 
 
-def _lesson(sources: Sources, labels: Labels) -> _Lesson:
+def _lesson(sources: Sources, labels: Labelled) -> _Lesson:
     logits, is_even = torch.empty_like(labels.targets), labels.group_ids() % 2 == 0
     for half in (is_even, ~is_even):
         weights = fit_blend(rows_of(sources, ~half), labels[~half], num_labels=len(labels))

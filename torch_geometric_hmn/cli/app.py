@@ -15,9 +15,10 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from torch_geometric_hmn import __version__
-from torch_geometric_hmn.cli.common import as_flag, check_device, note, printable
+from torch_geometric_hmn.cli.common import as_flag, check_device, note
 from torch_geometric_hmn.cli.repeats import StoreOnce
 from torch_geometric_hmn.utils.options import Option, OptionError
+from torch_geometric_hmn.utils.text import printable
 
 COMMANDS = ("demo", "info", "fit", "predict", "cluster", "suggest", "hopfield", "benchmark")
 

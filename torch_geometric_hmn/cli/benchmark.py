@@ -12,7 +12,8 @@ import sys
 from typing import TYPE_CHECKING
 
 from torch_geometric_hmn.cli import inputs
-from torch_geometric_hmn.cli.common import at_least, can_plot, format_table, note, path, paths
+from torch_geometric_hmn.cli.common import at_least, can_plot, note, path, paths
+from torch_geometric_hmn.utils.text import format_table
 
 if TYPE_CHECKING:
     from torch_geometric_hmn.data import IncidenceData

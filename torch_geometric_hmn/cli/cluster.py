@@ -8,7 +8,8 @@ Writes into the output folder:
 import argparse
 
 from torch_geometric_hmn.cli import inputs
-from torch_geometric_hmn.cli.common import at_least, can_plot, format_table, note, path
+from torch_geometric_hmn.cli.common import at_least, can_plot, note, path
+from torch_geometric_hmn.utils.text import format_table
 
 EXAMPLE = "hmn cluster words.csv --clusters 4 --out clusters"
 _TABLE, _PICTURE = "clusters.csv", "clusters.png"
@@ -37,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
 
     outputs = [_TABLE, _PICTURE] if not args.no_pictures and can_plot() else [_TABLE]
     with results_folder(args.out, outputs, [args.hypergraph], command="hmn cluster") as folder:
-        data = inputs.read_hypergraph(args).to(args.device)
+        data = inputs.read_given_hypergraph(args).to(args.device)
         print(inputs.describe(data), flush=True)
         if args.clusters > data.num_nodes:
             raise ValueError(f"there are only {data.num_nodes:,} nodes: lower --clusters")

@@ -2,10 +2,9 @@
 
 import argparse
 import importlib.util
-import re
 import shlex
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,11 +20,6 @@ if TYPE_CHECKING:
 def note(message: str) -> None:
     """Reports progress on the error stream, so that results can be piped."""
     print(message, file=sys.stderr, flush=True)
-
-
-def printable(text: str) -> str:
-    """One line, in which a name from a file cannot act as a terminal command."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in re.sub(r"\s*\n\s*", " ", text))
 
 
 def as_flag(option: Option, args: argparse.Namespace, file: str = "") -> str:
@@ -45,16 +39,6 @@ def as_flag(option: Option, args: argparse.Namespace, file: str = "") -> str:
         return f"{flag} none" if is_column else f"{flag} no"
     value = value + 1 if is_column and isinstance(value, int) else value  # flags count from 1
     return f"{flag} {shlex.quote(str(value))}"
-
-
-def format_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Aligned columns, the first to the left and the others to the right."""
-    lines = [[printable(str(cell)) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines)]
-    return "\n".join(
-        "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]).rstrip()
-        for line in lines
-    )
 
 
 def at_least(least: float, kind: type = int) -> Callable[[str], float]:

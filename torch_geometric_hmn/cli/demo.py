@@ -9,7 +9,8 @@ validation nodes.
 
 import argparse
 
-from torch_geometric_hmn.cli.common import at_least, format_table
+from torch_geometric_hmn.cli.common import at_least
+from torch_geometric_hmn.utils.text import format_table
 
 EXAMPLE = "hmn demo --epochs 50"
 

@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from torch_geometric_hmn.cli import common, inputs
 from torch_geometric_hmn.cli.common import at_least, note, path
 from torch_geometric_hmn.utils.options import Option
+from torch_geometric_hmn.utils.text import format_table, printable
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -183,7 +184,7 @@ def _read_as_fitted(args: argparse.Namespace, fitted: dict[str, object]) -> None
         if name in fitted and getattr(args, name) is None:
             setattr(args, name, fitted[name])
             flag = common.as_flag(Option(name, fitted[name]), args)
-            note(common.printable(f"Reading as the fit did: {flag}"))
+            note(printable(f"Reading as the fit did: {flag}"))
 
 
 def _flag(name: str) -> str:
@@ -261,7 +262,7 @@ def _print_summary(study: "Study") -> None:
         for _, row in classes.iloc[study.examples(_ROWS_SHOWN)].iterrows()
     ]
     rows.append([f"mean of all {len(classes)}", "", *map("{:.3f}".format, classes[columns].mean())])
-    print(common.format_table(["class", "positives", "F", "AUPRC", "AUROC"], rows))
+    print(format_table(["class", "positives", "F", "AUPRC", "AUROC"], rows))
     if others := int((~classes["predictable"]).sum()):
         print(f"{others:,} classes proved unpredictable: only --all-classes and --top list them")
 

@@ -8,7 +8,7 @@ import argparse
 from typing import TYPE_CHECKING
 
 from torch_geometric_hmn.cli.common import at_least, note, path
-from torch_geometric_hmn.cli.inputs import add_hypergraph_arguments, kind, read_hypergraph, such_as
+from torch_geometric_hmn.cli.inputs import add_hypergraph_arguments, kind, such_as
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> None:
 
     if args.eigenmap:
         check_single_output(args.eigenmap, [args.hypergraph])
-    data = read_hypergraph(args).to(args.device)
+    data = read_given_hypergraph(args).to(args.device)
     _show("kind", kind(data))
     _show("nodes", f"{data.num_nodes:,}{such_as(data, 'node')}")
     _show("hyperedges", f"{data.num_hyperedges:,}{such_as(data, 'hyperedge')}")

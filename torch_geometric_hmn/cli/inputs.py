@@ -235,7 +235,7 @@ def refuse(args: argparse.Namespace, names: Iterable[str], reason: str) -> None:
             raise ValueError(f"--{name.replace('_', '-')} {reason}")
 
 
-def read_hypergraph(args: argparse.Namespace, **more: object) -> "IncidenceData":
+def read_given_hypergraph(args: argparse.Namespace, **more: object) -> "IncidenceData":
     """Reads it, and leaves the format that it had in ``args.format``."""
     data = read_with_line_numbers(args, **more)
     if args.format in NAMELESS:
@@ -258,7 +258,7 @@ def read_with_line_numbers(args: argparse.Namespace, **more: object) -> "Inciden
 
 def read_labelled(args: argparse.Namespace) -> "IncidenceData":
     """The hypergraph with its features and labels."""
-    data = read_hypergraph(args)
+    data = read_given_hypergraph(args)
     if args.features:
         add_features(data, args)
     data.y, data.train_mask, data.class_names = read_label_file(args, "labels", data)

@@ -12,16 +12,9 @@ import warnings
 from typing import TYPE_CHECKING
 
 from torch_geometric_hmn.cli import hopfield, inputs
-from torch_geometric_hmn.cli.common import (
-    as_flag,
-    check_features_flag,
-    format_table,
-    note,
-    path,
-    paths,
-    printable,
-)
+from torch_geometric_hmn.cli.common import as_flag, check_features_flag, note, path, paths
 from torch_geometric_hmn.utils.options import Option
+from torch_geometric_hmn.utils.text import format_table, printable
 
 if TYPE_CHECKING:
     from torch_geometric_hmn.classifier import HyperMagClassifier
@@ -68,7 +61,9 @@ def run(args: argparse.Namespace) -> None:
     names = fitted_hyperedge_names(classifier)
     _read_as_fitted(args, classifier, nameless=names is None)
     check_features_flag(args, classifier)
-    data = inputs.read_hypergraph(args, **({"vocabulary": names} if args.format == "texts" else {}))
+    data = inputs.read_given_hypergraph(
+        args, **({"vocabulary": names} if args.format == "texts" else {})
+    )
     if args.features:
         inputs.add_features(data, args, classifier.feature_names)
     if not classifier.uses_features:

@@ -14,14 +14,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from torch_geometric_hmn.cli import inputs
-from torch_geometric_hmn.cli.common import (
-    at_least,
-    check_features_flag,
-    format_table,
-    note,
-    path,
-    paths,
-)
+from torch_geometric_hmn.cli.common import at_least, check_features_flag, note, path, paths
+from torch_geometric_hmn.utils.text import format_table
 
 if TYPE_CHECKING:
     from pandas import DataFrame

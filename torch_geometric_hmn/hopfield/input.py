@@ -66,7 +66,7 @@ def read_problem(
     sign = read_signs(y, mask, num_classes)
     place, category_ids = category_positions(category, len(sign), category_ids)
     if isinstance(edge_index, HGNNOperator) or any(x is not None for x in hypergraph.values()):
-        network = read_hypergraph(
+        network = hypergraph_network(
             edge_index, len(sign), edge_weight=edge_weight, edge_type=edge_type, **hypergraph
         )
         return Problem(sign, place, category_ids, network, y.device)
@@ -186,7 +186,7 @@ def category_positions(
     return positions(ids, known, "category", remedy).astype(np.int32), known
 
 
-def read_hypergraph(edge_index: Edges | None, num_nodes: int, **given: Any) -> Network:
+def hypergraph_network(edge_index: Edges | None, num_nodes: int, **given: Any) -> Network:
     """W from a prebuilt operator in ``edge_index``, or from ``hyperedge_index`` and its weights."""
     given = {name: value for name, value in given.items() if value is not None}
     is_operator = isinstance(edge_index, HGNNOperator)

@@ -37,7 +37,7 @@ from torch_geometric_hmn.io.tables.table import (
     USUAL_HYPEREDGES,
     USUAL_NODES,
     WEIGHT_HEADERS,
-    is_matrix,
+    looks_like_matrix,
     read_matrix,
     read_table,
 )
@@ -138,7 +138,7 @@ def _with_other_formats(
         return error
     advice: list[str | Option] = []
     dialect = {name: options[name] for name in options.keys() & TableOptions.__annotations__}
-    if numeric := is_matrix(path, **cast(TableOptions, dialect)):
+    if numeric := looks_like_matrix(path, **cast(TableOptions, dialect)):
         advice += [". If rows are nodes and columns hyperedges, pass ", Option("format", "matrix")]
     if text and not isinstance(error, ColumnError) and _may_be_lines(text, numeric):
         advice += [". If a line has only one hyperedge's members, pass ", Option("format", "lines")]

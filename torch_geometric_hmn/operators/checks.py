@@ -69,7 +69,7 @@ def matrix_entries(matrix: MatrixLike) -> tuple[Tensor, Tensor | None, tuple[int
     return index, values, (shape[0], shape[1])
 
 
-def read_matrix(
+def incidence_matrix_entries(
     matrix: IndexLike,
     incidence_weight: Tensor | None,
     incidence_role: Tensor | None,

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.kernels import arrays, modes
-from torch_geometric_hmn.operators.checks import IndexLike, is_matrix, read_matrix
+from torch_geometric_hmn.operators.checks import IndexLike, incidence_matrix_entries, is_matrix
 from torch_geometric_hmn.operators.incidence import Incidence
 from torch_geometric_hmn.operators.sparse_rows import SparseRows
 
@@ -60,7 +60,7 @@ def look_up(
     """
     index = hyperedge_index
     if is_matrix(index):
-        index, incidence_weight, (num_nodes, num_edges) = read_matrix(
+        index, incidence_weight, (num_nodes, num_edges) = incidence_matrix_entries(
             index, incidence_weight, incidence_role, num_nodes, num_edges
         )
         if not isinstance(hyperedge_index, Tensor):

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.classifier.draws import Draws
-from torch_geometric_hmn.classifier.labels import Labels
+from torch_geometric_hmn.classifier.labels import Labelled
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.operators.member_sets import KINDS, MemberSets
 from torch_geometric_hmn.predictor.evidence import Description, Evidence, Hypergraph, pair_counts
@@ -56,7 +56,7 @@ class Examples:
     def folds(self, count: int, most: int) -> Iterator[tuple[np.ndarray, Hypergraph]]:
         """``count`` random parts, cut to ``most`` hyperedges, and the hypergraph without each."""
         ids = torch.from_numpy(self.distinct).to(self.draws.device)
-        part = array(Labels(ids, ids.unsqueeze(1), multi_label=True).parts(count, self.draws))
+        part = array(Labelled(ids, ids.unsqueeze(1), multi_label=True).parts(count, self.draws))
         for k in range(count):
             hidden = self.random.permutation(self.distinct[part == k])[:most]
             yield hidden, self.whole[np.flatnonzero(~np.isin(self.first, hidden))]

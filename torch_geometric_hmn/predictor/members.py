@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.classifier.blend_weights import blended, fit_blend
-from torch_geometric_hmn.classifier.labels import Labels
+from torch_geometric_hmn.classifier.labels import Labelled
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.operators.member_sets import IS_HEAD, IS_TAIL, KINDS, MemberSets
 from torch_geometric_hmn.predictor.evidence import Evidence, sampled
 from torch_geometric_hmn.predictor.examples import Examples
 from torch_geometric_hmn.predictor.loops import MAX_MEMBERS
-from torch_geometric_hmn.predictor.network import Network
+from torch_geometric_hmn.predictor.network import Scorer
 
 SHORTLIST = 48
 SOURCES = (*KINDS, "reach", "popularity", "side", "empty_side", "tail", "head")
@@ -81,7 +81,7 @@ class Completions:
         keys = self.partial.keys[self.rows] + self.added.keys
         return self.evidence.sets.holds(keys).reshape(self.shape)
 
-    def sources(self, network: Network) -> dict[str, Tensor]:
+    def sources(self, network: Scorer) -> dict[str, Tensor]:
         """``[K, size * roles]`` by name."""
         partial, real = self.partial, np.repeat(self.is_real.ravel(), len(self.roles))
         rows = self.rows[real]
@@ -116,7 +116,7 @@ def usual_roles(sets: MemberSets) -> np.ndarray:
 
 
 def riddles(
-    examples: Examples, hidden: np.ndarray, evidence: Evidence, network: Network
+    examples: Examples, hidden: np.ndarray, evidence: Evidence, network: Scorer
 ) -> dict[str, Tensor]:
     """Takes a member out of hidden hyperedges. Their shortlists' sources, and the ``answer``."""
     sets, roles = examples.whole.sets, usual_roles(examples.whole.sets)
@@ -135,13 +135,13 @@ def fit_ranking(parts: list[dict[str, Tensor]]) -> tuple[dict[str, float], float
     answer = torch.cat([part["answer"] for part in parts])
     rows = answer.any(1).nonzero().view(-1)
     found = {name: torch.cat([part[name] for part in parts])[rows] for name in SOURCES}
-    weights = fit_blend(found, Labels(rows, answer[rows].float(), multi_label=False), _START)
+    weights = fit_blend(found, Labelled(rows, answer[rows].float(), multi_label=False), _START)
     return weights, (len(rows) + 0.5) / (len(answer) + 1)
 
 
 def rank(
     evidence: Evidence,
-    network: Network,
+    network: Scorer,
     weights: dict[str, float],
     partial: MemberSets,
     top: int,

@@ -11,8 +11,8 @@ from torch_geometric_hmn.operators.member_sets import KINDS
 from torch_geometric_hmn.predictor.evidence import widths
 from torch_geometric_hmn.predictor.features import Components
 from torch_geometric_hmn.predictor.members import SOURCES
-from torch_geometric_hmn.predictor.network import Network
-from torch_geometric_hmn.predictor.validation import Validation
+from torch_geometric_hmn.predictor.network import Scorer
+from torch_geometric_hmn.predictor.validation import Rehearsal
 
 KIND, VERSION = "HyperedgePredictor", 1
 _MAX_CHANNELS = 2048  # of the network, and of the reduced features; a fit stays far below
@@ -31,8 +31,8 @@ class Fitted:
 
     is_directed: bool
     components: Components | None
-    network: Network
-    validation: Validation
+    network: Scorer
+    validation: Rehearsal
 
 
 def to_layout(fitted: Fitted) -> tuple[Fields, Tensors]:
@@ -64,7 +64,7 @@ def from_layout(fields: Fields, tensors: Tensors) -> Fitted:
     components = _components(fields, tensors) if fields["has_features"] else None
     heads, width, inner = tensors["network.weight.partners"].shape
     require(0 < heads * width <= _MAX_CHANNELS and width == inner, "network.weight.partners")
-    network = Network(*widths(0 if components is None else len(components.center)), heads, width)
+    network = Scorer(*widths(0 if components is None else len(components.center)), heads, width)
     state = {name: tensors[f"network.{name}"] for name in network.state_dict()}
     for name, expected in network.state_dict().items():
         require(state[name].shape == expected.shape, f"network.{name}")
@@ -72,7 +72,7 @@ def from_layout(fields: Fields, tensors: Tensors) -> Fitted:
     kinds = [kind for kind in KINDS if kind in fields["slopes"]]
     require(bool(kinds), "slopes")
     slopes, offsets = _numbers(fields["slopes"], kinds), _numbers(fields["offsets"], kinds)
-    validation = Validation(
+    validation = Rehearsal(
         count=int(fields["num_validated"]),
         curves={kind: (slopes[kind], offsets[kind]) for kind in kinds},
         auc=_numbers(fields["auc"], kinds),

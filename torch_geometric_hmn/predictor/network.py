@@ -13,7 +13,7 @@ from torch_geometric_hmn.predictor.evidence import Description, Evidence, pair_c
 _ROWS_AT_ONCE = 8000
 
 
-class Network(Module):
+class Scorer(Module):
     """Small networks side by side, to average. Its parameters' names are those of the model file.
 
     Args:

@@ -5,13 +5,13 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.classifier.blend_weights import blended, fit_blend
-from torch_geometric_hmn.classifier.labels import Labels
+from torch_geometric_hmn.classifier.labels import Labelled
 from torch_geometric_hmn.operators.member_sets import KINDS, MemberSets
 from torch_geometric_hmn.predictor.analogy_loops import draw_analogies
 from torch_geometric_hmn.predictor.evidence import Evidence, pair_counts
 from torch_geometric_hmn.predictor.examples import Examples
 from torch_geometric_hmn.predictor.loops import MAX_MEMBERS
-from torch_geometric_hmn.predictor.network import Network
+from torch_geometric_hmn.predictor.network import Scorer
 from torch_geometric_hmn.predictor.validation import FOLDS
 
 _SWAPS, _ANALOGIES = 200_000, 1_500_000  # draws
@@ -20,7 +20,7 @@ _SCORED, _MAX_PAIRS = 30_000, 1_500_000
 _START = {"neighbours": 0.5, "swaps": 0.5, "analogies": 0.5}
 
 
-def propose(examples: Examples, network: Network, top: int) -> tuple[MemberSets, Tensor]:
+def propose(examples: Examples, network: Scorer, top: int) -> tuple[MemberSets, Tensor]:
     """The likeliest new sets, and their probabilities if a fifth of the hyperedges is missing.
 
     A rehearsal shows how to weigh the evidence: it hides a fifth, and sees which come back.
@@ -29,7 +29,7 @@ def propose(examples: Examples, network: Network, top: int) -> tuple[MemberSets,
     known = next(examples.folds(FOLDS, len(whole.sets)))[1]
     tried, sources = _variants(Evidence(known), network, top, random)
     is_true = torch.from_numpy(whole.sets.holds(tried.keys)).float().unsqueeze(1)
-    rehearsal = Labels(torch.arange(len(tried)), is_true, multi_label=True)
+    rehearsal = Labelled(torch.arange(len(tried)), is_true, multi_label=True)
     means = {name: values.sum() / max(len(tried), 1) for name, values in sources.items()}
     means["constant"] = torch.zeros(())
     start = _START | {"constant": float(rehearsal.prior_logits())}
@@ -44,7 +44,7 @@ def propose(examples: Examples, network: Network, top: int) -> tuple[MemberSets,
 
 
 def _variants(
-    evidence: Evidence, network: Network, top: int, random: np.random.Generator
+    evidence: Evidence, network: Scorer, top: int, random: np.random.Generator
 ) -> tuple[MemberSets, dict[str, Tensor]]:
     """The new sets that are drawn most often, and what speaks for each, ``[sets, 1]`` by name."""
     sets = evidence.sets

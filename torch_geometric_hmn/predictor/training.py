@@ -7,7 +7,7 @@ from tqdm.auto import tqdm
 from torch_geometric_hmn.operators.member_sets import KINDS
 from torch_geometric_hmn.predictor.evidence import widths
 from torch_geometric_hmn.predictor.examples import Examples
-from torch_geometric_hmn.predictor.network import Network
+from torch_geometric_hmn.predictor.network import Scorer
 
 _EPOCHS, _RATE, _WARM_UP, _DECAY = 4, 0.015, 10, 0.3
 _BATCHES_FOR_SCALING = 40
@@ -15,12 +15,12 @@ _BATCHES_FOR_SCALING = 40
 
 def trained(
     examples: Examples, most: int, heads: int, widest: int, title: str, progress: bool | None
-) -> Network:
+) -> Scorer:
     """``heads`` networks that learn from up to ``most`` true examples, for a fixed time."""
     batches, draws = examples.batches(most), examples.draws
     # A wide network would learn a small hypergraph by heart.
     width = min(max(16 * round(len(examples.distinct) / 450), 32), widest)
-    network = Network(*widths(examples.whole.x.size(1)), heads, width).to(draws.device)
+    network = Scorer(*widths(examples.whole.x.size(1)), heads, width).to(draws.device)
     network.initialise([batch.description for batch in batches[:_BATCHES_FOR_SCALING]], draws)
     counts = torch.cat([batch.kind for batch in batches]).bincount(minlength=1 + len(KINDS))
     network.get_buffer("has_kind").copy_(counts[1:] > 0)

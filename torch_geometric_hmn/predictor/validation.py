@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.classifier.blend_weights import fit_blend
-from torch_geometric_hmn.classifier.labels import Labels
+from torch_geometric_hmn.classifier.labels import Labelled
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.operators.member_sets import KINDS
 from torch_geometric_hmn.predictor import members
@@ -29,7 +29,7 @@ Curve = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Validation:
+class Rehearsal:
     """What the held-out hyperedges showed.
 
     Args:
@@ -49,7 +49,7 @@ class Validation:
     shortlisted: float
 
 
-def validate(examples: Examples, progress: bool | None) -> Validation:
+def validate(examples: Examples, progress: bool | None) -> Rehearsal:
     """Uses as many folds as it takes to hold out enough."""
     scored, riddles, count = [], [], 0
     for hidden, known in examples.folds(
@@ -79,7 +79,7 @@ def validate(examples: Examples, progress: bool | None) -> Validation:
         )
     auc = {name: _auc(*duel, curves, default_kinds(curves)) for name, duel in duels.items()}
     own_auc = {name: _auc(*duel, curves, [name]) for name, duel in duels.items()}
-    return Validation(count, curves, auc, own_auc, *members.fit_ranking(riddles))
+    return Rehearsal(count, curves, auc, own_auc, *members.fit_ranking(riddles))
 
 
 def default_kinds(kinds: Iterable[str]) -> list[str]:
@@ -93,7 +93,7 @@ def against(odds: Tensor, curves: dict[str, Curve], kinds: list[str]) -> Tensor:
 
 
 def _curve(odds: Tensor, is_true: Tensor, kind: str) -> Curve:
-    labels = Labels(torch.arange(len(odds)), is_true.float().unsqueeze(1), multi_label=True)
+    labels = Labelled(torch.arange(len(odds)), is_true.float().unsqueeze(1), multi_label=True)
     own = odds[:, KINDS.index(kind), None]
     evidence = {"slope": own, "offset": torch.ones_like(own)}
     weights = fit_blend(evidence, labels, {"slope": 0.7}, pull=1.0)

@@ -20,7 +20,7 @@ from torch_geometric_hmn.io.tables.label_checks import (
     refuse_false_classes,
     refuse_label_leak,
 )
-from torch_geometric_hmn.io.tables.precision import as_features, refuse_merged_integers
+from torch_geometric_hmn.io.tables.precision import feature_tensor, refuse_merged_integers
 from torch_geometric_hmn.io.tables.sheet import Sheet, Table, TableOptions
 from torch_geometric_hmn.io.tables.spelling import check_spelling
 from torch_geometric_hmn.io.tables.table import number_columns, refuse_totals
@@ -207,7 +207,7 @@ def read_features(
             f"node {names[node_ids[row]]!r} has other features in "
             f"{sheet.row(source_rows[node_ids[row]])}: keep one row per node",
         )
-    features = Features(as_features(x[source_rows]), list(map(sheet.title, chosen)), names)
+    features = Features(feature_tensor(x[source_rows]), list(map(sheet.title, chosen)), names)
     if isinstance(nodes, Data) and isinstance(y := nodes.get("y"), Tensor):
         refuse_label_leak(features.x[: len(y)], features.feature_names, y)
     sheet.report("features", chosen)

@@ -61,7 +61,7 @@ def refuse_merged_integers(sheet: Sheet, columns: list[int], values: np.ndarray)
             raise sheet.error(rows[0], f"column {sheet.title(columns[i])!r} {problem}")
 
 
-def as_features(values: np.ndarray) -> Tensor:
+def feature_tensor(values: np.ndarray) -> Tensor:
     """Keeps float64 if the default type would blur a column, or merge whole numbers in it."""
     exact, narrow, lost = _narrowed(values)
     error, spread = (narrow - exact).abs_().amax(0), exact.amax(0) - exact.amin(0)

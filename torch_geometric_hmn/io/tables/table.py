@@ -165,7 +165,7 @@ def read_matrix(
     return data
 
 
-def is_matrix(table: Table, **options: Unpack[TableOptions]) -> bool:
+def looks_like_matrix(table: Table, **options: Unpack[TableOptions]) -> bool:
     """Whether the first column is as :func:`read_matrix` needs it, and the others are numbers."""
     try:
         options["header"] = True

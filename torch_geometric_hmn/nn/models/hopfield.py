@@ -21,7 +21,7 @@ from torch_geometric_hmn.utils.devices import on_cpu, to_device
 _STATE = (*Parameters._fields, "category_ids", "kind_ids")
 
 
-class Structure(TypedDict, total=False):
+class NetworkArguments(TypedDict, total=False):
     """The rarer keyword arguments of :meth:`HopfieldMultiCategory.forward`."""
 
     hyperedge_index: Edges | None
@@ -172,7 +172,7 @@ class HopfieldMultiCategory(torch.nn.Module):
         edge_type: Tensor | None = None,
         generator: torch.Generator | None = None,
         clamp: bool = True,
-        **structure: Unpack[Structure],
+        **structure: Unpack[NetworkArguments],
     ) -> Tensor:
         """Fits and predicts in one pass.
 
@@ -213,7 +213,7 @@ class HopfieldMultiCategory(torch.nn.Module):
         category: Tensor | None = None,
         edge_type: Tensor | None = None,
         generator: torch.Generator | None = None,
-        **structure: Unpack[Structure],
+        **structure: Unpack[NetworkArguments],
     ) -> Self:
         """Learns every class's parameters. The arguments are those of :meth:`forward`."""
         solver = self._solver(
@@ -234,7 +234,7 @@ class HopfieldMultiCategory(torch.nn.Module):
         edge_type: Tensor | None = None,
         generator: torch.Generator | None = None,
         clamp: bool = True,
-        **structure: Unpack[Structure],
+        **structure: Unpack[NetworkArguments],
     ) -> Tensor:
         """Scores ``[N, C]`` with the learned parameters. The arguments are as in :meth:`forward`.
 
@@ -258,7 +258,7 @@ class HopfieldMultiCategory(torch.nn.Module):
         generator: torch.Generator | None = None,
         clamp: bool = True,
         parents: Parents | None = None,
-        **structure: Unpack[Structure],
+        **structure: Unpack[NetworkArguments],
     ) -> Tensor:
         """Probabilities ``[N, C]``, calibrated on held-out nodes. The rest is as :meth:`predict`.
 
