@@ -8,7 +8,12 @@ import argparse
 from typing import TYPE_CHECKING
 
 from torch_geometric_hmn.cli.common import at_least, note, path
-from torch_geometric_hmn.cli.inputs import add_hypergraph_arguments, kind, such_as
+from torch_geometric_hmn.cli.inputs import (
+    add_hypergraph_arguments,
+    kind,
+    read_given_hypergraph,
+    such_as,
+)
 
 if TYPE_CHECKING:
     from torch import Tensor
