@@ -11,6 +11,15 @@ import torch
 
 from torch_geometric_hmn import datasets
 
+LABELS = "incidence-labels"
+
+
+def assert_listed_sources(dataset, folder, real_data):
+    if (listing := real_data / "sources.tsv").exists():
+        rows = csv.DictReader(listing.read_text().splitlines(), delimiter="\t")
+        listed = {row["file"]: (row["url"], row["sha256"]) for row in rows}
+        assert all(listed[f"{folder}/{name}"] == source for name, source in dataset.sources.items())
+
 
 @pytest.mark.parametrize(
     ("dataset", "folder", "sizes"),
@@ -31,6 +40,10 @@ from torch_geometric_hmn import datasets
         (datasets.SquirrelFiltered, "wikipedia", (2223, 2223, 2089, 5)),
         (datasets.EmailEnron, "email", (110, 1484, 0, 0)),
         (datasets.EmailEU, "email", (986, 35_772, 0, 0)),
+        (datasets.StackOverflowBiology, f"{LABELS}/StackOverflowBiology", (15_490, 26_823, 0, 3)),
+        (datasets.EmailEUSenders, f"{LABELS}/emailEu", (986, 209_508, 0, 2)),
+        (datasets.GPSActivities, "typed-triples/GPS", (221, 1436, 0, 0)),
+        (datasets.MovieLensTags, "typed-triples/MovieLens", (15_593, 46_412, 0, 0)),
     ],
 )
 def test_real_sets_have_their_published_sizes_and_sources(
@@ -38,13 +51,25 @@ def test_real_sets_have_their_published_sizes_and_sources(
 ):
     loaded = dataset(tmp_path, raw_dir=real_data / folder)
     data = loaded[0]
-    num_classes = 0 if data.y is None else loaded.num_classes
+    num_classes = loaded.num_classes if "y" in data or "incidence_y" in data else 0
     assert (data.num_nodes, data.num_hyperedges, data.num_features, num_classes) == sizes
     assert data.validate()
-    if (listing := real_data / "sources.tsv").exists():
-        rows = csv.DictReader(listing.read_text().splitlines(), delimiter="\t")
-        listed = {row["file"]: (row["url"], row["sha256"]) for row in rows}
-        assert all(listed[f"{folder}/{name}"] == source for name, source in dataset.sources.items())
+    assert_listed_sources(dataset, folder, real_data)
+
+
+@pytest.mark.parametrize(
+    ("dataset", "sizes"),
+    [
+        (datasets.IMDBDirForm, (1869, 3)),
+        (datasets.IMDBDirGenre, (3393, 3)),
+        (datasets.RHG3, (1500, 3)),
+        (datasets.RHG10, (2000, 10)),
+    ],
+)
+def test_real_sets_of_small_hypergraphs_have_theirs(dataset, sizes, real_data, tmp_path):
+    loaded = dataset(tmp_path, raw_dir=real_data / "small-hypergraphs")
+    assert (len(loaded), loaded.num_classes) == sizes
+    assert_listed_sources(dataset, "small-hypergraphs", real_data)
 
 
 def test_the_fly_leads_from_row_to_column_and_groups_its_twins(tmp_path):

@@ -20,7 +20,10 @@ if TYPE_CHECKING:
 
 EXAMPLE = "hmn benchmark --dataset CoraCocitation\n  hmn benchmark words.csv labels.csv"
 _OUTPUTS = "benchmark.csv", "benchmark.png"
-_WITHOUT_CLASSES = "EmailEU", "EmailEnron", "YeastSTRING"  # none per node, or several
+_WITHOUT_CLASSES = (  # none per node, or several
+    *("EmailEU", "EmailEnron", "YeastSTRING", "GPSActivities", "MovieLensTags"),
+    *("IMDBDirForm", "IMDBDirGenre", "RHG3", "RHG10", "StackOverflowBiology", "EmailEUSenders"),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,4 +1,4 @@
-"""The base of every data set: a checked download, then one processed graph."""
+"""The base of every data set: a checked download, then a processed file."""
 
 import hashlib
 import os
@@ -21,7 +21,7 @@ _COUNTS = "num_nodes", "num_hyperedges", "num_incidences"
 
 
 class DownloadedDataset(InMemoryDataset):
-    """A data set of one graph or hypergraph, built from published files.
+    """A data set of graphs or hypergraphs, built from published files.
 
     A subclass gives :attr:`sources` and :meth:`build`. A missing file is downloaded and its hash
     checked; a file that is already in the raw folder is used as it is. Each choice of arguments
@@ -60,18 +60,18 @@ class DownloadedDataset(InMemoryDataset):
         self._transform_key = None if pre_transform is None else transform_key(pre_transform)
         self._dtype = torch.get_default_dtype()
         super().__init__(os.fspath(root), transform, pre_transform, None, log, force_reload)
-        self._data = self._loaded()
+        self._data, self.slices = self.collate(self._loaded())
 
     def __getattr__(self, key: str) -> Any:
         # PyG's version compares an attribute's increment with 0, and hyperedge_index has two.
         data = self.__dict__.get("_data")
         is_count = isinstance(data, IncidenceData) and key in _COUNTS
-        if isinstance(data, Data) and (is_count or key in data) and len(self) == 1:
+        if isinstance(data, Data) and (is_count or key in data) and self.slices is None:
             return getattr(data, key)
         return super().__getattr__(key)
 
-    def build(self) -> Data:
-        """Reads the files at ``raw_paths``, which are in the order of :attr:`sources`."""
+    def build(self) -> Data | list[Data]:
+        """One item or a list, from ``raw_paths``, which are in the order of :attr:`sources`."""
         raise NotImplementedError
 
     @property
@@ -102,20 +102,26 @@ class DownloadedDataset(InMemoryDataset):
 
     @on_cpu
     def process(self) -> None:
-        data = self.build()
+        built = self.build()
+        items = built if isinstance(built, list) else [built]
         if self._transform_key is not None:
-            data = self.pre_transform(data)
+            items = [self.pre_transform(data) for data in items]
+        records = [(data.to_dict(), isinstance(data, IncidenceData)) for data in items]
         with atomic_write(self.processed_paths[0]) as file:
-            torch.save((data.to_dict(), isinstance(data, IncidenceData)), file)
+            torch.save(records if isinstance(built, list) else records[0], file)
 
     @on_cpu
-    def _loaded(self) -> Data:
+    def _loaded(self) -> list[Data]:
         # Unlike InMemoryDataset.load, this never falls back to running pickled code.
-        attributes, is_hypergraph = torch.load(self.processed_paths[0], weights_only=True)
-        data = (IncidenceData if is_hypergraph else Data)(**attributes)
+        saved = torch.load(self.processed_paths[0], weights_only=True)
+        records = saved if isinstance(saved, list) else [saved]
+        items = [
+            (IncidenceData if is_hypergraph else Data)(**attributes)
+            for attributes, is_hypergraph in records
+        ]
         if self.pre_transform is not None and self._transform_key is None:
-            return self.pre_transform(data)
-        return data
+            return [self.pre_transform(data) for data in items]
+        return items
 
     def _download(self) -> None:
         if self._needs_processing():
