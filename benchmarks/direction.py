@@ -20,10 +20,10 @@ from benchmarks.classifier import FIRST_SEED, classify
 from benchmarks.data import DIRECTED, OUT, load, new_parser
 from benchmarks.ledger import Ledger, spread
 from benchmarks.measure import table
-from torch_geometric_hmn.classifier.draws import Draws
-from torch_geometric_hmn.classifier.labels import masked_labels
+from torch_geometric_hmn.classifier.classes import masked_labels
 from torch_geometric_hmn.classifier.streams import Streams
 from torch_geometric_hmn.datasets import direction_task, random_split
+from torch_geometric_hmn.estimator.draws import Draws
 from torch_geometric_hmn.nn import HyperMagConv, HyperMagNet
 from torch_geometric_hmn.operators import MagneticOperator
 

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -72,7 +74,8 @@ def test_unpredictable_classes_are_left_out_with_what_would_imply_them(study):
     assert classes["new_predictions"].sum() == len(study.predictions)
 
     doubtful = study.model.predictable & (classes.index != "pair")
-    model = AnnotationModel(**vars(study.model) | {"predictable": doubtful})
+    model = copy.deepcopy(study.model)
+    model.predictable[:] = doubtful
     below = model.predict(NETWORK).query("`class` in ['c0', 'c1', 'pair']")
     has_parent = {NAMES[i] for i in model.terms.labels.members(model.terms.position("PAIR"))}
     assert set(below["node"]) <= has_parent and classes["new_predictions"]["c0"] > len(below)

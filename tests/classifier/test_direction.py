@@ -4,11 +4,11 @@ from torch.testing import assert_close
 from torch_geometric.data import Data
 
 from torch_geometric_hmn import HyperMagClassifier
-from torch_geometric_hmn.classifier.draws import Draws
-from torch_geometric_hmn.classifier.labels import Labelled
 from torch_geometric_hmn.classifier.streams import Streams
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.datasets import random_split
+from torch_geometric_hmn.estimator.draws import Draws
+from torch_geometric_hmn.estimator.labels import Labelled
 from torch_geometric_hmn.transforms import NeighborhoodHypergraph
 
 N = 300

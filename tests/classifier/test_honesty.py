@@ -4,11 +4,12 @@ import scipy.stats
 import torch
 
 from torch_geometric_hmn import HyperMagClassifier
-from torch_geometric_hmn.classifier.draws import Draws
-from torch_geometric_hmn.classifier.labels import Labelled, all_held_out, make_folds
 from torch_geometric_hmn.classifier.trust import fit_trust
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.datasets import random_split
+from torch_geometric_hmn.estimator.draws import Draws
+from torch_geometric_hmn.estimator.folds import all_held_out, make_folds
+from torch_geometric_hmn.estimator.labels import Labelled
 from torch_geometric_hmn.reports import holdout_report, validation_report
 
 

@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from torch_geometric_hmn import HyperMagClassifier
-from torch_geometric_hmn.classifier.labels import Labelled
 from torch_geometric_hmn.classifier.trust import fallback
 from torch_geometric_hmn.datasets import direction_task
+from torch_geometric_hmn.estimator.labels import Labelled
 from torch_geometric_hmn.io.output.archive import ArchiveError, read_archive, write_archive
 
 STORED = Path(__file__).parents[1] / "stored"

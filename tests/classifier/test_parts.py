@@ -6,10 +6,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsRegressor
 
-from torch_geometric_hmn.classifier.blend_weights import fit_blend
-from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.classifier.experts import Exemplars, NaiveBayes
-from torch_geometric_hmn.classifier.labels import Labelled, all_held_out, make_folds
+from torch_geometric_hmn.estimator.blend_weights import fit_blend
+from torch_geometric_hmn.estimator.draws import Draws
+from torch_geometric_hmn.estimator.folds import all_held_out, make_folds
+from torch_geometric_hmn.estimator.labels import Labelled
 from torch_geometric_hmn.operators.sparse_rows import SparseRows
 
 

@@ -8,10 +8,11 @@ import torch
 from benchmarks.validation import Noise
 from torch_geometric_hmn import HyperMagClassifier
 from torch_geometric_hmn.classifier import classifier, validation
-from torch_geometric_hmn.classifier.draws import Draws
-from torch_geometric_hmn.classifier.labels import Fold, Labelled, make_folds
 from torch_geometric_hmn.classifier.training import PartScores
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.estimator.draws import Draws
+from torch_geometric_hmn.estimator.folds import Fold, make_folds
+from torch_geometric_hmn.estimator.labels import Labelled
 from torch_geometric_hmn.reports import validation_report
 
 KINDS = {

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from tests.sets import as_sets, messy, nodes_of
-from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.estimator.draws import Draws
 from torch_geometric_hmn.operators.member_sets import MemberSets
 from torch_geometric_hmn.predictor.evidence import Evidence, Hypergraph, sampled, widths
 from torch_geometric_hmn.predictor.network import Scorer

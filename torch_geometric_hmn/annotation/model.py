@@ -1,73 +1,139 @@
 """A fitted HoMCat that knows its terms, categories and kinds of edge by name."""
 
 import warnings
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-import scipy.sparse
 import torch
 from torch_geometric.data import Data
 
-from torch_geometric_hmn.annotation.layout import check_layout
+from torch_geometric_hmn.annotation.layout import LAYOUT, Fitted
 from torch_geometric_hmn.annotation.nodes import PreparedNetwork, prepare, with_categories
 from torch_geometric_hmn.annotation.same_nodes import label_pattern
 from torch_geometric_hmn.annotation.tables import call_table
+from torch_geometric_hmn.estimator.base import Estimator, learned
 from torch_geometric_hmn.hopfield.calibration import fit_curves
-from torch_geometric_hmn.hopfield.calls import Listing, find_calls
+from torch_geometric_hmn.hopfield.calls import Calls, Listing, find_calls
+from torch_geometric_hmn.hopfield.figures import Figures
 from torch_geometric_hmn.hopfield.probability import NUM_FOLDS
+from torch_geometric_hmn.hopfield.projection import draw_seed
 from torch_geometric_hmn.hopfield.settings import Settings
 from torch_geometric_hmn.hopfield.solver import Parameters, Solver
 from torch_geometric_hmn.hopfield.sparse_labels import SparseLabels
 from torch_geometric_hmn.hopfield.validation import validate
 from torch_geometric_hmn.io import Categories, Terms
 from torch_geometric_hmn.io.biology.terms import membership
-from torch_geometric_hmn.io.output.archive import (
-    archive_kind,
-    read_archive,
-    reading_layout,
-    write_archive,
-)
 from torch_geometric_hmn.io.tables.joining import node_names
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.utils.devices import on_cpu
 from torch_geometric_hmn.utils.numbering import are_numbered
-from torch_geometric_hmn.utils.paths import PathLike
+from torch_geometric_hmn.utils.options import Option, OptionError
 
-# Users store the names in `save` and `load`. To change one, raise the version.
-KIND, VERSION = "HoMCat model", 1
+# A predictable class has at least this F-score, and beats chance at this level.
+MIN_F_SCORE, SIGNIFICANCE = 0.1, 0.01
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class AnnotationModel:
-    """What :func:`annotate` learned. It holds the fit's node names and labels too.
+class Run(NamedTuple):
+    """What a fit finds beside the model."""
 
-    Attributes:
-        method: ``"walks"`` or ``"plain"``.
-        seed: Of the order of updates.
-        terms: The classes, nodes and labels of the fit.
-        category_names: The category of each column of the parameters.
-        kind_names: The kinds of edge.
-        parameters: A row per class.
-        curves: Per class, from scores to log-odds.
-        f_score: Per class, as cross-validated.
-        predictable: Per class, whether its calls are listed by default.
-        metadata: Anything that JSON can hold, which is saved with the model.
-        pattern_strength: How far neighbours' classes were from chance, or 0 if that is unknown.
+    figures: Figures
+    calls: Calls
+    category: np.ndarray
+    solver: Solver
+    folds: np.ndarray
+
+
+class AnnotationModel(Estimator[Fitted]):
+    """HoMCat on named nodes and terms. :func:`annotate` fits one, and gives its tables too.
+
+    A saved model holds the fit's node names and labels.
+
+    Args:
+        seed: Of the folds and the order of updates.
+        method: As for :class:`HopfieldMultiCategory`.
+        folds: Of the cross-validation, which also calibrates the probabilities.
+        device: It computes on the CPU, whatever this says.
+        progress: Show progress bars.
     """
 
-    method: str
-    seed: int
-    terms: Terms
-    category_names: list[str]
-    kind_names: list[str]
-    parameters: Parameters
-    curves: np.ndarray
-    f_score: np.ndarray
-    predictable: np.ndarray
-    metadata: dict[str, Any] = field(default_factory=dict)
-    pattern_strength: float = 0.0
+    _layout = LAYOUT
+
+    terms: Terms = learned("terms", "The classes, nodes and labels of the fit.")
+    category_names: list[str] = learned("category_names", "That of each column of parameters.")
+    kind_names: list[str] = learned("kind_names", "The kinds of edge.")
+    parameters: Parameters = learned("parameters", "A row per class.")
+    curves: np.ndarray = learned("curves", "Per class, from scores to log-odds.")
+    f_score: np.ndarray = learned("f_score", "Per class, as cross-validated.")
+    predictable: np.ndarray = learned("predictable", "Per class, whether it is listed by default.")
+    pattern_strength: float = learned(
+        "pattern_strength", "How far neighbours' classes were from chance, or 0 if unknown."
+    )
+
+    def __init__(
+        self,
+        seed: int = 0,
+        *,
+        method: str = "walks",
+        folds: int = 5,
+        device: torch.device | str | None = None,
+        progress: bool | None = None,
+    ) -> None:
+        self.method, self.folds = method, folds
+        super().__init__(seed, device=device, progress=progress)
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        Settings.usual(self.method).check()
+
+    def fit(self, network: Data, terms: Terms, categories: Categories | None = None) -> Self:
+        """Cross-validates every class, and fits it on all labels. See :func:`annotate`."""
+        self._fit(network, terms, categories, Listing())
+        return self
+
+    @on_cpu
+    def _fit(
+        self, network: Data, terms: Terms, categories: Categories | None, listing: Listing
+    ) -> Run:
+        labels = terms.labels
+        if (universal := labels.sizes == labels.num_labelled).all():
+            raise OptionError(
+                "every labelled node is in every class, so there are no negatives: label some "
+                "nodes otherwise, or read the labels with ",
+                Option("unlisted", "negative"),
+            )
+        fold_of = labels.folds(self.folds, draw_seed(torch.Generator().manual_seed(int(self.seed))))
+        terms = with_categories(terms, categories)
+        graph = prepare(network, terms)
+        solver = self._solver(graph, self._settings())
+
+        figures, counts = validate(solver, labels, fold_of)
+        curves = fit_curves(counts, labels.sizes)
+        predictable = universal | (figures.f_score >= MIN_F_SCORE) & (
+            figures.p_value < SIGNIFICANCE
+        )
+        parameters, calls = find_calls(
+            solver,
+            labels,
+            parents=terms.parents,
+            curves=curves,
+            predictable=predictable,
+            listing=listing,
+        )
+        pattern = label_pattern(labels, np.flatnonzero(predictable), array(network.edge_index))
+        fitted = Fitted(
+            terms=terms,
+            category_names=graph.category_names,
+            kind_names=graph.kind_names,
+            parameters=parameters,
+            curves=curves,
+            f_score=figures.f_score,
+            predictable=predictable,
+            pattern_strength=pattern.strength,
+        )
+        self._keep(fitted)
+        return Run(figures, calls, graph.category, solver, fold_of)
 
     @on_cpu
     def predict(
@@ -89,17 +155,15 @@ class AnnotationModel:
             listing: Which nodes to list.
             progress: Show progress bars.
         """
-        before = pd.Index(self.terms.node_names).get_indexer(node_names(network))
-        terms = self._carried_over(network, before) if terms is None else self._aligned(terms)
+        terms = self._carried_over(network) if terms is None else self._aligned(terms)
         terms, labels = with_categories(terms, categories), terms.labels
         if len(self.category_names) > 1 and not terms.category_names:
             warnings.warn("The fit had categories, and these nodes have none", stacklevel=3)
         graph = prepare(network, terms, self.kind_names)
-        solver = Solver(graph.problem, Settings.usual(self.method), self.seed, progress)
+        solver = self._solver(graph, self._fitted_settings, progress)
         parameters, curves = self._parameters_for(graph), self.curves
 
-        unseen = ~(self.terms.labels.labelled[before] & (before >= 0))
-        folds = np.where(unseen, labels.folds(NUM_FOLDS, self.seed), -1)
+        folds = np.where(self._unseen(network), labels.folds(NUM_FOLDS, solver.seed), -1)
         if folds.max() >= 0:
             counts = validate(solver, labels, folds, parameters).counts
             curves = fit_curves(counts, labels.sizes, curves)
@@ -114,8 +178,23 @@ class AnnotationModel:
         )
         return call_table(calls, terms, graph.category, self.f_score)
 
-    def _carried_over(self, network: Data, before: np.ndarray) -> Terms:
+    def _solver(
+        self, graph: PreparedNetwork, settings: dict[str, Any], progress: bool = False
+    ) -> Solver:
+        method, seed = Settings.usual(settings["method"]), int(settings["seed"]) % 2**63
+        return Solver(graph.problem, method, seed, progress or bool(self.progress))
+
+    def _former_ids(self, network: Data) -> np.ndarray:
+        return pd.Index(self.terms.node_names).get_indexer(node_names(network))
+
+    def _unseen(self, network: Data) -> np.ndarray:
+        """The nodes that the fit had no label for."""
+        before = self._former_ids(network)
+        return ~(self.terms.labels.labelled[before] & (before >= 0))
+
+    def _carried_over(self, network: Data) -> Terms:
         """The fit's labels, symbols and categories at the nodes of the same names."""
+        before = self._former_ids(network)
         old, names, found = self.terms, node_names(network), np.flatnonzero(before >= 0)
         moves = membership(found, before[found], (len(names), len(old.node_names)))
         positives = (moves @ old.labels.positives).tocsc()
@@ -178,87 +257,3 @@ class AnnotationModel:
 
         own = self.parameters
         return own._replace(angle=per_category(own.angle), threshold=per_category(own.threshold))
-
-    def save(self, path: PathLike) -> None:
-        """Writes one file, which loads without running code."""
-        terms, labels = self.terms, self.terms.labels
-        arrays = {
-            "angle": self.parameters.angle,
-            "threshold": self.parameters.threshold,
-            "weight": self.parameters.weight,
-            "fitted_f_score": self.parameters.f_score,
-            "curves": self.curves,
-            "f_score": self.f_score,
-            "predictable": self.predictable,
-            "labels.ptr": labels.positives.indptr,
-            "labels.nodes": labels.positives.indices,
-            "labels.masks": labels.masks,
-            "labels.group": labels.group,
-            "node_category": terms.category,
-        }
-        settings = {
-            "method": self.method,
-            "seed": self.seed,
-            "class_names": terms.class_names,
-            "term_names": terms.term_names,
-            "parents": terms.parents,
-            "node_names": terms.node_names,
-            "symbols": terms.symbols,
-            "node_category_names": terms.category_names,
-            "category_names": self.category_names,
-            "kind_names": self.kind_names,
-            "metadata": self.metadata,
-            "pattern_strength": self.pattern_strength,
-        }
-        tensors = {name: torch.from_numpy(values) for name, values in arrays.items()}
-        write_archive(path, tensors, settings, kind=KIND, version=VERSION)
-
-    @staticmethod
-    def is_in(path: PathLike) -> bool:
-        """Whether the file says that it holds such a model."""
-        return archive_kind(path) == KIND
-
-    @staticmethod
-    def load(path: PathLike) -> "AnnotationModel":
-        """Reads what :meth:`save` or ``hmn hopfield`` wrote."""
-        archive = read_archive(path, kind=KIND, version=VERSION)
-        with reading_layout(path):
-            check_layout(archive)
-            arrays = {name: values.numpy() for name, values in archive.tensors.items()}
-            return _assembled(arrays, archive.settings)
-
-
-def _assembled(arrays: dict[str, np.ndarray], settings: dict[str, Any]) -> AnnotationModel:
-    Settings.usual(settings["method"]).check()
-    shape = len(settings["node_names"]), len(settings["class_names"])
-    members = arrays["labels.nodes"]
-    positives = scipy.sparse.csc_array(
-        (np.ones(len(members), bool), members, arrays["labels.ptr"]), shape
-    )
-    return AnnotationModel(
-        method=settings["method"],
-        seed=int(settings["seed"]),
-        terms=Terms(
-            labels=SparseLabels(positives, arrays["labels.masks"], arrays["labels.group"]),
-            class_names=settings["class_names"],
-            term_names=settings["term_names"],
-            parents=settings["parents"],
-            node_names=settings["node_names"],
-            symbols=settings["symbols"],
-            category=arrays["node_category"],
-            category_names=settings["node_category_names"],
-        ),
-        category_names=settings["category_names"],
-        kind_names=settings["kind_names"],
-        parameters=Parameters(
-            angle=arrays["angle"],
-            threshold=arrays["threshold"],
-            weight=arrays["weight"],
-            f_score=arrays["fitted_f_score"],
-        ),
-        curves=arrays["curves"],
-        f_score=arrays["f_score"],
-        predictable=arrays["predictable"],
-        metadata=settings["metadata"],
-        pattern_strength=float(settings.get("pattern_strength", 0.0)),  # not in release 0.2.0
-    )

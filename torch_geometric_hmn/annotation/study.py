@@ -10,26 +10,18 @@ from torch_geometric.data import Data
 
 from torch_geometric_hmn import plots
 from torch_geometric_hmn.annotation.model import AnnotationModel
-from torch_geometric_hmn.annotation.nodes import prepare, with_categories
-from torch_geometric_hmn.annotation.same_nodes import label_pattern
 from torch_geometric_hmn.annotation.tables import call_table, shown_nodes
-from torch_geometric_hmn.hopfield.calibration import fit_curves
-from torch_geometric_hmn.hopfield.calls import Listing, find_calls
-from torch_geometric_hmn.hopfield.projection import draw_seed, project
-from torch_geometric_hmn.hopfield.settings import Settings
+from torch_geometric_hmn.hopfield.calls import Listing
+from torch_geometric_hmn.hopfield.projection import project
 from torch_geometric_hmn.hopfield.solver import Solver
-from torch_geometric_hmn.hopfield.validation import hold_out, validate
+from torch_geometric_hmn.hopfield.validation import hold_out
 from torch_geometric_hmn.io import Categories, Terms
-from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.utils.devices import on_cpu
-from torch_geometric_hmn.utils.options import Option, OptionError
 from torch_geometric_hmn.utils.paths import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# A predictable class has at least this F-score, and beats chance at this level.
-MIN_F_SCORE, SIGNIFICANCE = 0.1, 0.01
 # A rare class holds at most this share of the labelled nodes. Fewer positives draw no curve.
 _RARE_SHARE, _ENOUGH_POSITIVES = 0.05, 10
 _NUM_CURVES, _NUM_NAMED = 6, 8
@@ -105,7 +97,6 @@ class Study:
         return name if term in ("", name) else f"{term} ({name})"
 
 
-@on_cpu
 def annotate(
     network: Data,
     terms: Terms,
@@ -129,44 +120,9 @@ def annotate(
         listing: Which nodes to list.
         progress: Show progress bars.
     """
-    labels, settings = terms.labels, Settings.usual(method)
-    settings.check()
-    if (universal := labels.sizes == labels.num_labelled).all():
-        raise OptionError(
-            "every labelled node is in every class, so there are no negatives: label some nodes "
-            "otherwise, or read the labels with ",
-            Option("unlisted", "negative"),
-        )
-    generator = torch.Generator().manual_seed(seed)
-    fold_of = labels.folds(folds, draw_seed(generator))
-    terms = with_categories(terms, categories)
-    graph = prepare(network, terms)
-    solver = Solver(graph.problem, settings, draw_seed(generator), progress)
-
-    figures, counts = validate(solver, labels, fold_of)
-    curves = fit_curves(counts, labels.sizes)
-    predictable = universal | (figures.f_score >= MIN_F_SCORE) & (figures.p_value < SIGNIFICANCE)
-    parameters, calls = find_calls(
-        solver,
-        labels,
-        parents=terms.parents,
-        curves=curves,
-        predictable=predictable,
-        listing=listing or Listing(),
-    )
-    pattern = label_pattern(labels, np.flatnonzero(predictable), array(network.edge_index))
-    model = AnnotationModel(
-        method=method,
-        seed=solver.seed,
-        terms=terms,
-        category_names=graph.category_names,
-        kind_names=graph.kind_names,
-        parameters=parameters,
-        curves=curves,
-        f_score=figures.f_score,
-        predictable=predictable,
-        pattern_strength=pattern.strength,
-    )
+    model = AnnotationModel(seed, method=method, folds=folds, progress=progress)
+    run = model._fit(network, terms, categories, listing or Listing())
+    terms, labels, figures = model.terms, terms.labels, run.figures
     measurable = labels.sizes > 1  # the fold that hides a lone positive has nothing to rank by
     classes = {
         "class": terms.class_names,
@@ -176,8 +132,8 @@ def annotate(
         "auprc": np.where(measurable, figures.auprc, np.nan).astype(np.float32),
         "auroc": np.where(measurable, figures.auroc, np.nan).astype(np.float32),
         "chance": (labels.sizes / labels.num_labelled).astype(np.float32),
-        "predictable": predictable,
-        "new_predictions": np.bincount(calls.label, minlength=len(predictable)),
+        "predictable": model.predictable,
+        "new_predictions": np.bincount(run.calls.label, minlength=len(labels.sizes)),
     }
-    predictions = call_table(calls, terms, graph.category, figures.f_score)
-    return Study(model, pd.DataFrame(classes), predictions, solver, fold_of)
+    predictions = call_table(run.calls, terms, run.category, figures.f_score)
+    return Study(model, pd.DataFrame(classes), predictions, run.solver, run.folds)

@@ -6,16 +6,17 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.classifier import evidence
-from torch_geometric_hmn.classifier.blend_weights import blended, fit_blend
-from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.classifier.experts import Exemplars, NaiveBayes
 from torch_geometric_hmn.classifier.graph import Graph
-from torch_geometric_hmn.classifier.labels import Fold, Labelled, all_held_out
 from torch_geometric_hmn.classifier.networks import Networks
-from torch_geometric_hmn.classifier.scaling import Rows
 from torch_geometric_hmn.classifier.training import PartScores
 from torch_geometric_hmn.classifier.trust import fallback, fit_trust
 from torch_geometric_hmn.classifier.validation import cross_fitted
+from torch_geometric_hmn.estimator.blend_weights import blended, fit_blend
+from torch_geometric_hmn.estimator.draws import Draws
+from torch_geometric_hmn.estimator.folds import Fold, all_held_out
+from torch_geometric_hmn.estimator.labels import Labelled
+from torch_geometric_hmn.estimator.scaling import Rows
 
 
 @dataclass(frozen=True)

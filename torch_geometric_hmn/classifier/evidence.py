@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.classifier.experts import Exemplars, NaiveBayes
 from torch_geometric_hmn.classifier.graph import Graph
-from torch_geometric_hmn.classifier.labels import Labelled, probabilities
-from torch_geometric_hmn.classifier.scaling import Rows, select_rows
+from torch_geometric_hmn.estimator.draws import Draws
+from torch_geometric_hmn.estimator.labels import Labelled, probabilities
+from torch_geometric_hmn.estimator.scaling import Rows, select_rows
 
 NamedScores = Iterator[tuple[str, Tensor]]
 Sources = dict[str, Tensor]

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
-import scipy.sparse
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.classifier.draws import Draws
-from torch_geometric_hmn.classifier.labels import Labelled
-from torch_geometric_hmn.classifier.scaling import Rows, select_rows
+from torch_geometric_hmn.estimator.draws import Draws
+from torch_geometric_hmn.estimator.labels import Labelled
+from torch_geometric_hmn.estimator.scaling import Rows, as_scipy, select_rows
 from torch_geometric_hmn.kernels.cpu.dense import matmul
 from torch_geometric_hmn.operators.sparse_rows import SparseRows
 
@@ -102,13 +101,8 @@ class Exemplars:
 def _squared_distances(a: Rows, b: Rows) -> Tensor:
     if isinstance(a, SparseRows) and isinstance(b, SparseRows):
         # Rows have unit length or are empty, and an empty row is no nearer than any other.
-        products = torch.from_numpy((_on_host(a) @ _on_host(b).T).toarray())
+        products = torch.from_numpy((as_scipy(a) @ as_scipy(b).T).toarray())
         return products.to(a.real.device).mul_(-2).add_(2).clamp_(min=0)
     assert isinstance(a, Tensor) and isinstance(b, Tensor)
     products = matmul(a, -2 * b.t())
     return products.add_(a.square().sum(1, keepdim=True)).add_(b.square().sum(1)).clamp_(min=0)
-
-
-def _on_host(x: SparseRows) -> scipy.sparse.csr_array:
-    parts = (part.cpu().numpy() for part in (x.real, x.pattern.col, x.pattern.ptr))
-    return scipy.sparse.csr_array(tuple(parts), (x.size(0), x.size(1)))

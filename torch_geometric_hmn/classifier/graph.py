@@ -1,6 +1,8 @@
 """The matrices that the classifier reads a hypergraph through."""
 
+import logging
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,6 +11,7 @@ from torch_geometric_hmn.classifier.streams import Streams
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.operators import Incidence, MagneticOperator, Walk
 from torch_geometric_hmn.operators.sparse_rows import SparseRows
+from torch_geometric_hmn.utils.options import Option
 
 _BOUND = 0.01
 _ALWAYS_CHEAP_PAIRS = 500_000
@@ -20,6 +23,24 @@ def automatic_tolerance(data: IncidenceData) -> tuple[float, int]:
     pairs, _ = Walk.from_incidence(**data.structure()).exact_cost()
     cheap = max(_ALWAYS_CHEAP_PAIRS, _PAIRS_PER_INCIDENCE * data.num_incidences)
     return (0.0 if pairs <= cheap else _BOUND), pairs
+
+
+def chosen_tolerance(
+    data: IncidenceData, settings: dict[str, Any], phase: str, announced: float = 0.0
+) -> float:
+    """That of the settings, or else the automatic one, which is logged if it is news."""
+    if phase == "step":
+        return 0.0
+    if settings["tolerance"] is not None or not (settings["q"] or settings["learn_q"]):
+        return float(settings["tolerance"] or 0)
+    tolerance, pairs = automatic_tolerance(data)
+    if tolerance > announced:
+        logging.getLogger("torch_geometric_hmn").warning(
+            f"The exact operator would store about {pairs:,} pairs of nodes, so the "
+            f"bounded one is used, within {tolerance}. For exact, pass %s.",
+            Option("tolerance", 0),
+        )
+    return tolerance
 
 
 @dataclass(frozen=True)
@@ -40,15 +61,16 @@ class Graph:
     def of(
         data: IncidenceData,
         q: float,
-        q_max: float | None,
+        charge: dict[str, float] | None,
         tolerance: float,
         phase: str,
         words: SparseRows | None,
     ) -> "Graph":
         checked = Incidence(**data.structure(), dtype=torch.float32)
         plain = MagneticOperator.from_incidence(checked, q=0.0)
+        q_max = None if charge is None else charge["limit"]
         magnetic = MagneticOperator.from_incidence(
-            checked, q=q, q_max=q_max, tolerance=tolerance, phase=phase
+            checked, q=float(q), q_max=q_max, tolerance=tolerance, phase=phase
         )
         pattern = checked.counted.pattern
         incidence = SparseRows(pattern, torch.ones_like(pattern.col, dtype=torch.float32))

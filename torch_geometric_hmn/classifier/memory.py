@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.classifier.labels import Labelled
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.storage import names_of
+from torch_geometric_hmn.estimator.labels import Labelled
 
 
 @dataclass(frozen=True)

@@ -8,18 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.classifier.layout import VERSION, Fields, Tensors
-from torch_geometric_hmn.io.output.contents import checked_sizes, require
+from torch_geometric_hmn.estimator.file_layout import Array, Contents, number
 
 
-def migrated(fields: Fields, tensors: Tensors, version: int) -> tuple[Fields, Tensors]:
-    for old in range(version, VERSION):
-        fields, tensors = _STEPS[old](fields, tensors)
-    return fields, tensors
-
-
-def _from_version_1(described: Fields, numbered: Tensors) -> tuple[Fields, Tensors]:
+def _from_version_1(contents: Contents) -> None:
     """Version 1 was a tree of the classes of release 0.1.0, with numbered tensors as leaves."""
+    described, numbered = contents.fields, contents.tensors
 
     def plain(value: Any) -> Any:
         if not isinstance(value, dict):
@@ -92,30 +86,25 @@ def _from_version_1(described: Fields, numbered: Tensors) -> tuple[Fields, Tenso
         initial, limit = bits.view(torch.float64).tolist()
         fields["learned_charge"] = {"initial": initial, "limit": limit}
         tensors["charge.offset"] = weights["magnetic.charge.offset"]
-    return fields, tensors
+    contents.fields, contents.tensors = fields, tensors
 
 
-def _from_version_2(fields: Fields, tensors: Tensors) -> tuple[Fields, Tensors]:
+def _from_version_2(contents: Contents) -> None:
     """Version 2 kept the held-out nodes' logits, and mixed them with the prior by one trust."""
-    floats = (torch.float32,)
-    forms = {
-        "validation.logits": (floats, "held_out classes"),
-        "labels.targets": (floats, "labels classes"),
-    }
-    checked_sizes(tensors, forms, {})
-    require(0 <= fields["trust"] <= 1, "trust")
-    tensors = dict(tensors)
-    logits, targets = tensors.pop("validation.logits"), tensors["labels.targets"]
+    logits = Array("validation.logits", "float", "held_out classes", convert=Tensor.cpu).read(
+        contents
+    )
+    targets = Array("labels.targets", "float", "labels classes", convert=Tensor.cpu).read(contents)
+    trust = number("trust", 0, 1).read(contents)
     count, num_classes = targets.shape
-    if fields["multi_label"]:
+    if contents.fields["multi_label"]:
         proba, prior = logits.sigmoid(), (targets.sum(0) + 0.5) / (count + 1)
     else:
         proba, shares = logits.softmax(1), (targets.sum(0) + 0.5) / (count + num_classes / 2)
         chi_square = count * num_classes * (shares - shares.mean()).square().sum()
         evened = (num_classes - 1) / chi_square.clamp(min=num_classes - 1)
         prior = shares.lerp(shares.mean(), evened)
-    tensors["validation.probabilities"] = proba.lerp(prior, 1 - fields["trust"])
-    return fields, tensors
+    contents.tensors["validation.probabilities"] = proba.lerp(prior, 1 - trust)
 
 
-_STEPS = {1: _from_version_1, 2: _from_version_2}
+MIGRATIONS = {1: _from_version_1, 2: _from_version_2}

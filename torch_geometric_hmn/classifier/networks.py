@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import Module, ModuleList, Parameter
 
-from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.classifier.graph import Graph
-from torch_geometric_hmn.classifier.scaling import Rows
+from torch_geometric_hmn.estimator.draws import Draws
+from torch_geometric_hmn.estimator.scaling import Rows
 from torch_geometric_hmn.kernels.cpu.dense import linear
 from torch_geometric_hmn.nn import HyperMagConv, LearnableCharge
 from torch_geometric_hmn.utils.memory import bytes_available
@@ -82,33 +82,29 @@ class Networks(Module):
         width: The number of features.
         num_classes: The number of scores.
         members: One per fold.
-        charge: Where a learned charge starts, and its limit.
+        charge: The ``initial`` value and the ``limit`` of a learned charge.
     """
 
     def __init__(
-        self, width: int, num_classes: int, members: int, charge: tuple[float, float] | None
+        self, width: int, num_classes: int, members: int, charge: dict[str, float] | None
     ) -> None:
         super().__init__()
         with torch.device("meta"):  # here the layers draw nothing from the global generator
-            learned = None if charge is None else LearnableCharge(*charge)
+            learned = (
+                None if charge is None else LearnableCharge(charge["initial"], charge["limit"])
+            )
             self.smoothing = SmoothingNetwork(width, num_classes, members)
             self.magnetic = MagneticNetwork(width, num_classes, members, learned)
         self.float()
 
-    def allocate(self, device: torch.device) -> None:
-        """Gives each parameter memory, filled with zeros."""
-        for module in self.modules():
-            for name, shaped in list(module.named_parameters(recurse=False)):
-                setattr(
-                    module,
-                    name,
-                    Parameter(torch.zeros(shaped.shape, dtype=shaped.dtype, device=device)),
-                )
-
     @torch.no_grad()
     def initialise(self, draws: Draws) -> None:
         """Draws the weights, and moves them to the device of ``draws``."""
-        self.allocate(torch.device("cpu"))
+        zeros = {
+            name: torch.zeros(shaped.shape, dtype=shaped.dtype, device="cpu")
+            for name, shaped in self.named_parameters()
+        }
+        self.load_state_dict(zeros, strict=False, assign=True)
         first, second = self.smoothing.first, self.smoothing.second
         first.normal_(generator=draws.host).mul_(0.1)
         second.normal_(generator=draws.host).div_(second.size(1) ** 0.5)

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.classifier.agreement import hyperedges_agree
-from torch_geometric_hmn.classifier.labels import Labelled
 from torch_geometric_hmn.classifier.memory import Memory
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.storage import names_of
+from torch_geometric_hmn.estimator.labels import Labelled
 from torch_geometric_hmn.utils.numbering import are_counted_off, are_numbered
 
 _MOST_REPLACED = 0.15  # of the labelled nodes' memberships, as when a few hyperedges are edited

@@ -7,10 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.classifier.experts import PENALTY, Exemplars
-from torch_geometric_hmn.classifier.labels import Labelled
-from torch_geometric_hmn.classifier.scaling import Rows, select_rows, standardised, unit_rows
+from torch_geometric_hmn.estimator.draws import Draws
+from torch_geometric_hmn.estimator.labels import Labelled
+from torch_geometric_hmn.estimator.scaling import Rows, select_rows, standardised, unit_rows
 from torch_geometric_hmn.kernels.segments import inverse_power
 from torch_geometric_hmn.operators import Incidence, Walk
 from torch_geometric_hmn.operators.sparse_rows import SparseRows

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
-from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.classifier.graph import Graph
-from torch_geometric_hmn.classifier.labels import NUM_PARTS, Fold, all_held_out
-from torch_geometric_hmn.classifier.scaling import Rows
+from torch_geometric_hmn.estimator.draws import Draws
+from torch_geometric_hmn.estimator.folds import NUM_PARTS, Fold, all_held_out
+from torch_geometric_hmn.estimator.scaling import Rows
 
 EPOCHS_PER_CHECK = 5
 _MIN_EPOCHS, _PATIENCE, _EPOCHS_WITHOUT_VALIDATION = 30, 25, 100

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.classifier.labels import Labelled, probabilities
+from torch_geometric_hmn.estimator.labels import Labelled, probabilities
 
 _STEPS = 400
 _MAX_VALUES = 100_000

@@ -14,14 +14,15 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.classifier import evidence
-from torch_geometric_hmn.classifier.blend_weights import START, blended, fit_blend
-from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.classifier.evidence import Sources, joined, rows_of
 from torch_geometric_hmn.classifier.graph import Graph
-from torch_geometric_hmn.classifier.labels import Fold, Labelled, all_held_out, probabilities
-from torch_geometric_hmn.classifier.scaling import Rows
 from torch_geometric_hmn.classifier.training import PartScores
 from torch_geometric_hmn.classifier.trust import fallback, fit_trust
+from torch_geometric_hmn.estimator.blend_weights import START, blended, fit_blend
+from torch_geometric_hmn.estimator.draws import Draws
+from torch_geometric_hmn.estimator.folds import Fold, all_held_out
+from torch_geometric_hmn.estimator.labels import Labelled, probabilities
+from torch_geometric_hmn.estimator.scaling import Rows
 
 _ENOUGH_IN_A_FOLD = 250  # to choose by, without help from the other folds
 _NETWORKS_SHARE = 0.5  # of their usual weight, beside a blend that was fitted without them

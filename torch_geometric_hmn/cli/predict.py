@@ -44,15 +44,14 @@ def run(args: argparse.Namespace) -> None:
     from torch_geometric_hmn.data.ignored import check_some_weight
     from torch_geometric_hmn.io import write_csv
     from torch_geometric_hmn.io.output import results
-    from torch_geometric_hmn.io.output.archive import archive_kind
     from torch_geometric_hmn.matching import fitted_hyperedge_names, match_by_members
-    from torch_geometric_hmn.predictor.model_file import KIND as PREDICTOR
+    from torch_geometric_hmn.predictor import HyperedgePredictor
     from torch_geometric_hmn.reports import prediction_table
 
     model = args.model / "model.hmn" if args.model.is_dir() else args.model
     if AnnotationModel.is_in(model):
         return hopfield.predict(args, model)
-    if archive_kind(model) == PREDICTOR:
+    if HyperedgePredictor.is_in(model):
         raise ValueError(f"{model} suggests hyperedges: pass it to hmn suggest as --model")
     hopfield.drop_predict_arguments(args)
     inputs.refuse(args, ("min_df", "max_df"), "is for a fit, whose words are kept: drop it")

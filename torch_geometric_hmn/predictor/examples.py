@@ -8,8 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.classifier.draws import Draws
-from torch_geometric_hmn.classifier.labels import Labelled
+from torch_geometric_hmn.estimator.draws import Draws
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.operators.member_sets import KINDS, MemberSets
 from torch_geometric_hmn.predictor.evidence import Description, Evidence, Hypergraph, pair_counts
@@ -55,11 +54,14 @@ class Examples:
 
     def folds(self, count: int, most: int) -> Iterator[tuple[np.ndarray, Hypergraph]]:
         """``count`` random parts, cut to ``most`` hyperedges, and the hypergraph without each."""
-        ids = torch.from_numpy(self.distinct).to(self.draws.device)
-        part = array(Labelled(ids, ids.unsqueeze(1), multi_label=True).parts(count, self.draws))
+        part = array(self.draws.order(len(self.distinct))) % count
         for k in range(count):
             hidden = self.random.permutation(self.distinct[part == k])[:most]
-            yield hidden, self.whole[np.flatnonzero(~np.isin(self.first, hidden))]
+            yield hidden, self.without(hidden)
+
+    def without(self, hidden: np.ndarray) -> Hypergraph:
+        """The hypergraph without these hyperedges and their copies."""
+        return self.whole[np.flatnonzero(~np.isin(self.first, self.first[hidden]))]
 
     def candidates(self, hidden: np.ndarray) -> tuple[MemberSets, np.ndarray, np.ndarray]:
         """These hyperedges and their false copies, the kind of each, and its source's place."""

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
-import scipy.sparse
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.classifier.scaling import Scaling, align_features
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.storage import names_of
+from torch_geometric_hmn.estimator.scaling import Scaling, align_features, as_scipy
 from torch_geometric_hmn.kernels.arrays import array
 
 _WIDTH = 64
@@ -19,7 +18,7 @@ class Components:
     """The scaled features' leading components.
 
     Args:
-        scaling: As the classifier's.
+        scaling: Brings them to rows of about unit length.
         basis: ``[features, width]``.
         center: ``[width]``.
         names: The fitted data's ``feature_names``.
@@ -36,11 +35,7 @@ class Components:
 
         scaling = Scaling.fit(data)
         x = scaling.apply(data)
-        if isinstance(x, Tensor):
-            matrix = array(x)
-        else:
-            entries = map(array, (x.real, x.pattern.col, x.pattern.ptr))
-            matrix = scipy.sparse.csr_array(tuple(entries), shape=(x.size(0), x.size(1)))
+        matrix = array(x) if isinstance(x, Tensor) else as_scipy(x)
         found = randomized_svd(matrix, min(_WIDTH, *matrix.shape), random_state=0)[2]
         basis = torch.from_numpy(found.T.copy())
         return Components(scaling, basis, (x @ basis).mean(0), names_of(data, "feature_names"))

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.classifier.blend_weights import blended, fit_blend
-from torch_geometric_hmn.classifier.labels import Labelled
+from torch_geometric_hmn.estimator.blend_weights import blended, fit_blend
+from torch_geometric_hmn.estimator.labels import Labelled
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.operators.member_sets import IS_HEAD, IS_TAIL, KINDS, MemberSets
 from torch_geometric_hmn.predictor.evidence import Evidence, sampled

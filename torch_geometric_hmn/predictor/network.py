@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn import Module, Parameter, ParameterDict
 
-from torch_geometric_hmn.classifier.draws import Draws
+from torch_geometric_hmn.estimator.draws import Draws
 from torch_geometric_hmn.nn import hyperedge_pool
 from torch_geometric_hmn.operators.member_sets import KINDS, MemberSets
 from torch_geometric_hmn.predictor.evidence import Description, Evidence, pair_counts

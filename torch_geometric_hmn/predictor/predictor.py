@@ -1,30 +1,29 @@
-"""Fit, score, complete, propose, save and load."""
+"""Fit, score, complete and propose."""
 
 import textwrap
 from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import Any, ParamSpec, Self, TypeVar
+from typing import ParamSpec, Self, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from torch_geometric_hmn.classifier.draws import Draws
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
-from torch_geometric_hmn.io.output.archive import read_archive, reading_layout, write_archive
+from torch_geometric_hmn.estimator.base import Estimator
+from torch_geometric_hmn.estimator.draws import Draws
 from torch_geometric_hmn.operators.member_sets import IS_HEAD, IS_TAIL
-from torch_geometric_hmn.predictor import members, model_file, proposals, validation
+from torch_geometric_hmn.predictor import members, proposals, validation
 from torch_geometric_hmn.predictor.candidates import as_data, candidate_sets
 from torch_geometric_hmn.predictor.evidence import Evidence, Hypergraph
 from torch_geometric_hmn.predictor.examples import Examples
 from torch_geometric_hmn.predictor.features import Components
 from torch_geometric_hmn.predictor.members import RankedMembers
-from torch_geometric_hmn.predictor.model_file import KIND, VERSION, Fitted
+from torch_geometric_hmn.predictor.model_file import LAYOUT, Fitted
 from torch_geometric_hmn.predictor.training import trained
 from torch_geometric_hmn.transforms.negatives import one_hypergraph, random_numbers
 from torch_geometric_hmn.utils.devices import on_cpu
-from torch_geometric_hmn.utils.paths import PathLike
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -51,7 +50,7 @@ def _plainly(method: Callable[P, T]) -> Callable[P, T]:
     return call
 
 
-class HyperedgePredictor:
+class HyperedgePredictor(Estimator[Fitted]):
     """Scores, completes and proposes hyperedges, with nothing to tune.
 
     It hides the hyperedges a part at a time, and learns to tell them from false copies by what
@@ -64,9 +63,6 @@ class HyperedgePredictor:
             on the CPU, and results come back to the data.
         progress: Show a progress bar. By default, only on a terminal or in a notebook.
 
-    Attributes:
-        metadata: Anything of yours that JSON can hold. It is saved with the model.
-
     Example:
         >>> ring = IncidenceData.from_sets({k, (k + 1) % 40, (k + 2) % 40} for k in range(1, 40))
         >>> candidates = IncidenceData.from_sets([{0, 1, 2}, {0, 10, 20}])
@@ -74,16 +70,7 @@ class HyperedgePredictor:
         tensor([1., 0.])
     """
 
-    def __init__(
-        self,
-        seed: int = 0,
-        *,
-        device: torch.device | str | None = None,
-        progress: bool | None = None,
-    ) -> None:
-        self.seed, self.device, self.progress = seed, device, progress
-        self.metadata: dict[str, Any] = {}
-        self._state: Fitted | None = None
+    _layout = LAYOUT
 
     @_plainly
     def fit(self, data: Data) -> Self:
@@ -96,8 +83,7 @@ class HyperedgePredictor:
             examples.check_size()
             validated = validation.validate(examples, self.progress)
             network = trained(examples, _EXAMPLES, _HEADS, _WIDEST, "training", self.progress)
-        self._state = Fitted(data.incidence_role is not None, components, network, validated)
-        return self
+        return self._keep(Fitted(data.incidence_role is not None, components, network, validated))
 
     @_plainly
     def predict_proba(
@@ -169,40 +155,12 @@ class HyperedgePredictor:
         """
         data, home = _on_host(data)
         check_top(top, 1)
-        network, draws = self._fitted.network, Draws(self.seed, torch.device("cpu"))
-        examples = Examples(self._hypergraph(data), draws, random_numbers(self.seed))
+        examples = self._examples(data)
         examples.check_size()
-        sets, probability = proposals.propose(examples, network, top)
+        sets, probability = proposals.propose(examples, self._fitted.network, top)
         out = as_data(sets, data)
         out.hyperedge_probability = probability
         return out.to(home)
-
-    def save(self, path: PathLike) -> None:
-        """Writes one small file, which holds no node and no hyperedge."""
-        fields, tensors = model_file.to_layout(self._fitted)
-        fields = {"settings": {"seed": self.seed}, "metadata": self.metadata, **fields}
-        write_archive(path, tensors, fields, kind=KIND, version=VERSION)
-
-    @classmethod
-    @_plainly
-    def load(
-        cls,
-        path: PathLike,
-        *,
-        device: torch.device | str | None = None,
-        progress: bool | None = None,
-    ) -> Self:
-        """Reads what :meth:`save` wrote, without running code from it, onto ``device`` or the CPU.
-
-        Raises:
-            ArchiveError: If the file is cut off, damaged, of another kind or newer.
-        """
-        tensors, fields, _ = read_archive(path, kind=KIND, version=VERSION)
-        with reading_layout(path):
-            self = cls(int(fields["settings"]["seed"]), device=device, progress=progress)
-            self.metadata, self._state = fields["metadata"], model_file.from_layout(fields, tensors)
-        self._fitted.network.to(device)
-        return self
 
     @property
     def kinds(self) -> list[str]:
@@ -250,14 +208,9 @@ class HyperedgePredictor:
         table = "\n".join([f"{'negatives':<11}{'AUC':>6}{'alone':>7}", *rows])
         return "\n\n".join([textwrap.fill(method, 100), table, textwrap.fill(meaning, 100)])
 
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}(seed={self.seed})"
-
-    @property
-    def _fitted(self) -> Fitted:
-        if self._state is None:
-            raise RuntimeError("This predictor is not fitted. Call fit, or load a saved one.")
-        return self._state
+    def _examples(self, data: IncidenceData) -> Examples:
+        known, seed = self._hypergraph(data), self._fitted_settings["seed"]
+        return Examples(known, Draws(seed, torch.device("cpu")), random_numbers(seed))
 
     def _hypergraph(self, data: IncidenceData) -> Hypergraph:
         state = self._fitted

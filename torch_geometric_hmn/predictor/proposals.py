@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.classifier.blend_weights import blended, fit_blend
-from torch_geometric_hmn.classifier.labels import Labelled
+from torch_geometric_hmn.estimator.blend_weights import blended, fit_blend
+from torch_geometric_hmn.estimator.labels import Labelled
 from torch_geometric_hmn.operators.member_sets import KINDS, MemberSets
 from torch_geometric_hmn.predictor.analogy_loops import draw_analogies
 from torch_geometric_hmn.predictor.evidence import Evidence, pair_counts

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.classifier.blend_weights import fit_blend
-from torch_geometric_hmn.classifier.labels import Labelled
+from torch_geometric_hmn.estimator.blend_weights import fit_blend
+from torch_geometric_hmn.estimator.labels import Labelled
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.operators.member_sets import KINDS
 from torch_geometric_hmn.predictor import members
@@ -34,7 +34,8 @@ class Rehearsal:
 
     Args:
         count: How many there were.
-        curves: Per kind of negative, the slope and offset that calibrate the log-odds against it.
+        slopes: Per kind of negative, they calibrate the log-odds against it.
+        offsets: Likewise.
         auc: Per kind, of the default probabilities.
         own_auc: Per kind, of the probabilities against that kind alone.
         member_blend: The weights that rank missing members.
@@ -42,11 +43,16 @@ class Rehearsal:
     """
 
     count: int
-    curves: dict[str, Curve]
+    slopes: dict[str, float]
+    offsets: dict[str, float]
     auc: dict[str, float]
     own_auc: dict[str, float]
     member_blend: dict[str, float]
     shortlisted: float
+
+    @property
+    def curves(self) -> dict[str, Curve]:
+        return {kind: (slope, self.offsets[kind]) for kind, slope in self.slopes.items()}
 
 
 def validate(examples: Examples, progress: bool | None) -> Rehearsal:
@@ -79,7 +85,8 @@ def validate(examples: Examples, progress: bool | None) -> Rehearsal:
         )
     auc = {name: _auc(*duel, curves, default_kinds(curves)) for name, duel in duels.items()}
     own_auc = {name: _auc(*duel, curves, [name]) for name, duel in duels.items()}
-    return Rehearsal(count, curves, auc, own_auc, *members.fit_ranking(riddles))
+    slopes, offsets = (dict(zip(curves, values)) for values in zip(*curves.values()))
+    return Rehearsal(count, slopes, offsets, auc, own_auc, *members.fit_ranking(riddles))
 
 
 def default_kinds(kinds: Iterable[str]) -> list[str]:

@@ -23,7 +23,6 @@ from torch_geometric_hmn.utils.paths import PathLike, atomic_write
 
 _MANIFEST = "hmn.json"
 _FIRST_NAME_OFFSET = 30  # where a ZIP file's first member is named
-_MISFITS = LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError
 
 
 class ArchiveError(ValueError):
@@ -104,15 +103,6 @@ def read_archive(path: PathLike, *, kind: str, version: int) -> Archive:
             raise ArchiveError(
                 f"{path} is cut off or damaged ({error}): copy it again, or save the model anew"
             ) from error
-
-
-@contextmanager
-def reading_layout(path: PathLike) -> Iterator[None]:
-    """Reports contents that do not fit together as an :class:`ArchiveError`."""
-    try:
-        yield
-    except _MISFITS as error:
-        raise ArchiveError(f"{path} is damaged ({error!r:.100}): save the model anew") from error
 
 
 def archive_kind(path: PathLike) -> str | None:

@@ -6,7 +6,7 @@ from functools import reduce
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.classifier.labels import Labelled, probabilities
+from torch_geometric_hmn.estimator.labels import Labelled, probabilities
 
 # What is believed before any held-out node is seen. With few labels the weights stay near it.
 START = {"prior": 1.0, "smoothing": 0.6, "magnetic": 0.4, "beliefs_1": 1.0, "labels_3": 1.0}

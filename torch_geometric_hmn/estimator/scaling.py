@@ -3,13 +3,16 @@
 import logging
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from typing import cast
 
+import scipy.sparse
 import torch
 from torch import Tensor
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.storage import names_of
+from torch_geometric_hmn.estimator.file_layout import Array, Field, Record, When
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.kernels.segments import sum_by
 from torch_geometric_hmn.operators.checks import is_matrix, matrix_entries
@@ -89,6 +92,21 @@ class Scaling:
         row, slot, values = row[kept], slot[kept], values[kept].double()
         values = (_damped(values) if self.are_counts else values) * self.scale[slot]
         return unit_rows((row, slot, values), (num_nodes, len(known)), device)
+
+
+_on_host = partial(Array, convert=Tensor.cpu)
+_if_dense = partial(When, "feature_source", "dense")
+_WIDTH = partial(Field, "num_features", int)
+_COLUMNS = _on_host("features.columns", "long", "features", ids_of="columns", ascending=True)
+SCALING = Record(
+    Scaling,
+    source=Field("feature_source", str, ("dense", "sparse", "incidence").__contains__),
+    width=_if_dense(_WIDTH(dim="features"), otherwise=_WIDTH(dim="columns")),
+    scale=_on_host("features.scale", "real", "features"),
+    center=_if_dense(_on_host("features.center", "real", "features")),
+    columns=_if_dense(None, otherwise=_COLUMNS),
+    are_counts=Field("features_are_counts", bool),
+)
 
 
 def unit_rows(entries: Entries, shape: tuple[int, int], device: torch.device) -> SparseRows:
@@ -216,3 +234,8 @@ def select_rows(x: Rows, rows: Tensor) -> Rows:
     entries = (first - ptr[:-1]).repeat_interleave(sizes)
     entries = entries + torch.arange(len(entries), device=entries.device)
     return SparseRows(Pattern(ptr, x.pattern.col[entries], x.size(1)), x.real[entries])
+
+
+def as_scipy(x: SparseRows) -> scipy.sparse.csr_array:
+    parts = (part.cpu().numpy() for part in (x.real, x.pattern.col, x.pattern.ptr))
+    return scipy.sparse.csr_array(tuple(parts), (x.size(0), x.size(1)))

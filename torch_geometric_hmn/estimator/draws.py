@@ -5,7 +5,7 @@ import operator
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.classifier.scaling import Rows
+from torch_geometric_hmn.estimator.scaling import Rows
 from torch_geometric_hmn.operators.sparse_rows import SparseRows
 
 

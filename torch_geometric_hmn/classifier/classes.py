@@ -1,0 +1,84 @@
+"""Reads the classes that a fit may learn from."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch_geometric.data import Data
+
+from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.data.storage import names_of
+from torch_geometric_hmn.estimator.labels import Labelled
+from torch_geometric_hmn.utils.groups import Groups, group_ids
+from torch_geometric_hmn.utils.masks import Selection, selected_ids
+
+MAX_SCORES = 200_000_000  # nodes times classes
+
+
+def read_y(data: Data) -> Tensor:
+    """``y`` on the CPU, as ``[N]`` or ``[N, C]``."""
+    if data.y is None:
+        raise ValueError(
+            "The data has no labels. They go in data.y, and 'mask' only says which nodes to use."
+        )
+    try:
+        y = torch.as_tensor(data.y, device="cpu").to_dense()
+    except (TypeError, ValueError, RuntimeError):
+        raise ValueError(
+            "'y' is not an array of numbers. To number named classes, use "
+            "ids, names = pandas.Series(data.y).factorize(); "
+            "data.y, data.class_names = torch.tensor(ids), list(names)"
+        ) from None
+    y = y.squeeze(1) if y.dim() == 2 and y.size(1) == 1 and y.dtype != torch.bool else y
+    if y.dim() not in (1, 2) or len(y) != data.num_nodes:
+        raise ValueError(
+            f"'y' has shape {list(y.shape)}. Give a class id per node, [{data.num_nodes}], or a "
+            f"0/1 matrix [{data.num_nodes}, num_classes]."
+        )
+    return y
+
+
+def masked_labels(
+    data: IncidenceData, mask: Selection, groups: Groups | None
+) -> tuple[Labelled, Tensor, int]:
+    """The labels under ``mask``, the class id of each column, and the number of classes.
+
+    Nothing outside the mask is looked at, not even to count the classes.
+    """
+    y = read_y(data)
+    nodes = selected_ids(mask, data.num_nodes, "mask", labels=y).sort().values
+    if not len(nodes):
+        raise ValueError("The mask selects no node. Mark the labelled nodes in it.")
+    y, multi_label = y[nodes].double(), y.dim() == 2
+    bad = ((y != 0) & (y != 1)).any(1) if multi_label else (y < 0) | (y % 1 != 0)
+    if bool(bad.any()):
+        wanted = "only 0 and 1" if multi_label else "whole class ids from 0"
+        raise ValueError(
+            f"Node {int(nodes[bad][0])} is in the mask, but its label is {y[bad][0].tolist()}. "
+            f"Use {wanted}, and leave unlabelled nodes out of the mask."
+        )
+    names = names_of(data, "class_names") or ()
+    num_classes = y.size(1) if multi_label else max(int(y.max()) + 1, len(names))
+    check_size(data.num_nodes, num_classes)
+    if multi_label:
+        classes = y.any(0).nonzero().view(-1)
+        targets = y[:, classes]
+    else:
+        classes, inverse = y.long().unique(return_inverse=True)
+        targets = F.one_hot(inverse)
+    if len(classes) < (1 if multi_label else 2):
+        raise ValueError(
+            f"The mask holds {len(classes)} class with a labelled node, which leaves nothing to "
+            "tell apart. Labels go in data.y: put nodes of every class in the mask."
+        )
+    device = data.hyperedge_index.device
+    group = None if groups is None else group_ids(groups, data.num_nodes, nodes).to(device)
+    labels = Labelled(nodes.to(device), targets.float().to(device), multi_label, group)
+    return labels, classes.to(device), num_classes
+
+
+def check_size(num_nodes: int, num_classes: int) -> None:
+    if num_nodes * num_classes > MAX_SCORES:
+        raise ValueError(
+            f"{num_nodes:,} nodes times {num_classes:,} classes is past the limit of "
+            f"{MAX_SCORES:,}. Number the classes consecutively from 0, or fit fewer at a time."
+        )
