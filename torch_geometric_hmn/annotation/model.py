@@ -14,6 +14,7 @@ from torch_geometric_hmn.annotation.nodes import PreparedNetwork, prepare, with_
 from torch_geometric_hmn.annotation.same_nodes import label_pattern
 from torch_geometric_hmn.annotation.tables import call_table
 from torch_geometric_hmn.estimator.base import Estimator, learned
+from torch_geometric_hmn.estimator.inputs import NodeChoice, chosen_nodes, expect
 from torch_geometric_hmn.hopfield.calibration import fit_curves
 from torch_geometric_hmn.hopfield.calls import Calls, Listing, find_calls
 from torch_geometric_hmn.hopfield.figures import Figures
@@ -30,6 +31,7 @@ from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.utils.devices import on_cpu
 from torch_geometric_hmn.utils.numbering import are_numbered
 from torch_geometric_hmn.utils.options import Option, OptionError
+from torch_geometric_hmn.utils.text import format_table
 
 # A predictable class has at least this F-score, and beats chance at this level.
 MIN_F_SCORE, SIGNIFICANCE = 0.1, 0.01
@@ -96,6 +98,7 @@ class AnnotationModel(Estimator[Fitted]):
     def _fit(
         self, network: Data, terms: Terms, categories: Categories | None, listing: Listing
     ) -> Run:
+        _check_types(network, terms, categories)
         labels = terms.labels
         if (universal := labels.sizes == labels.num_labelled).all():
             raise OptionError(
@@ -136,6 +139,40 @@ class AnnotationModel(Estimator[Fitted]):
         return Run(figures, calls, graph.category, solver, fold_of)
 
     @on_cpu
+    def score(self, network: Data, terms: Terms, mask: NodeChoice | None = None) -> float:
+        """The mean AUPRC of the classes on some nodes, whose labels are hidden to rank them.
+
+        Args:
+            network: As for :meth:`predict`.
+            terms: The labels of those nodes, and of others to predict from.
+            mask: Those nodes. By default, all labelled ones that the fit had no label for.
+        """
+        _check_types(network, terms, None)
+        terms, hidden = self._aligned(terms), self._unseen(network)
+        if mask is not None:
+            hidden = np.isin(np.arange(len(hidden)), chosen_nodes(network, mask))
+        scored = terms.labels.positives[np.flatnonzero(hidden)].sum(0) > 0
+        if not scored.any():
+            raise ValueError("No node to score has a class of the fit. Pass such nodes as 'mask'.")
+        graph = prepare(network, terms, self.kind_names)
+        solver, parameters = self._solver(graph, self._fitted_settings), self._parameters_for(graph)
+        figures, _ = validate(solver, terms.labels, np.where(hidden, 0, -1), parameters)
+        return float(figures.auprc[scored].mean())
+
+    def report(self) -> str:
+        """Each class's cross-validated F-score, as text."""
+        terms = self.terms
+        columns = terms.class_names, terms.labels.sizes, self.f_score, self.predictable
+        rows = [
+            [name, f"{size:,}", f"{f:.3f}", "yes" if listed else "no"]
+            for name, size, f, listed in zip(*columns)
+        ]
+        summary = (
+            f"Validation: {self.predictable.sum():,} of {len(rows):,} classes are predictable."
+        )
+        return f"{summary}\n\n{format_table(['class', 'positives', 'F', 'predictable'], rows)}"
+
+    @on_cpu
     def predict(
         self,
         network: Data,
@@ -155,6 +192,7 @@ class AnnotationModel(Estimator[Fitted]):
             listing: Which nodes to list.
             progress: Show progress bars.
         """
+        _check_types(network, terms, categories)
         terms = self._carried_over(network) if terms is None else self._aligned(terms)
         terms, labels = with_categories(terms, categories), terms.labels
         if len(self.category_names) > 1 and not terms.category_names:
@@ -257,3 +295,9 @@ class AnnotationModel(Estimator[Fitted]):
 
         own = self.parameters
         return own._replace(angle=per_category(own.angle), threshold=per_category(own.threshold))
+
+
+def _check_types(network: Data, terms: Terms | None, categories: Categories | None) -> None:
+    expect(network, Data, "a network", "read_edges")
+    expect(terms, Terms | None, "terms", "read_terms")
+    expect(categories, Categories | None, "categories", "read_categories")

@@ -7,9 +7,9 @@ from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.storage import names_of
+from torch_geometric_hmn.estimator.inputs import NodeChoice, chosen_nodes, per_node
 from torch_geometric_hmn.estimator.labels import Labelled
 from torch_geometric_hmn.utils.groups import Groups, group_ids
-from torch_geometric_hmn.utils.masks import Selection, selected_ids
 
 MAX_SCORES = 200_000_000  # nodes times classes
 
@@ -20,8 +20,9 @@ def read_y(data: Data) -> Tensor:
         raise ValueError(
             "The data has no labels. They go in data.y, and 'mask' only says which nodes to use."
         )
+    given = per_node(data.y, data, "y")
     try:
-        y = torch.as_tensor(data.y, device="cpu").to_dense()
+        y = torch.as_tensor(given, device="cpu").to_dense()
     except (TypeError, ValueError, RuntimeError):
         raise ValueError(
             "'y' is not an array of numbers. To number named classes, use "
@@ -38,14 +39,14 @@ def read_y(data: Data) -> Tensor:
 
 
 def masked_labels(
-    data: IncidenceData, mask: Selection, groups: Groups | None
+    data: IncidenceData, mask: NodeChoice, groups: Groups | None
 ) -> tuple[Labelled, Tensor, int]:
     """The labels under ``mask``, the class id of each column, and the number of classes.
 
     Nothing outside the mask is looked at, not even to count the classes.
     """
     y = read_y(data)
-    nodes = selected_ids(mask, data.num_nodes, "mask", labels=y).sort().values
+    nodes = chosen_nodes(data, mask, labels=y).sort().values
     if not len(nodes):
         raise ValueError("The mask selects no node. Mark the labelled nodes in it.")
     y, multi_label = y[nodes].double(), y.dim() == 2
@@ -71,7 +72,11 @@ def masked_labels(
             "tell apart. Labels go in data.y: put nodes of every class in the mask."
         )
     device = data.hyperedge_index.device
-    group = None if groups is None else group_ids(groups, data.num_nodes, nodes).to(device)
+    group = (
+        None
+        if groups is None
+        else group_ids(per_node(groups, data, "groups"), data.num_nodes, nodes).to(device)
+    )
     labels = Labelled(nodes.to(device), targets.float().to(device), multi_label, group)
     return labels, classes.to(device), num_classes
 

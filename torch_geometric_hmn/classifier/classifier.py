@@ -9,6 +9,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 from tqdm.auto import tqdm
 
+from torch_geometric_hmn.classifier import evaluation
 from torch_geometric_hmn.classifier.blend import Blend
 from torch_geometric_hmn.classifier.classes import check_size, masked_labels
 from torch_geometric_hmn.classifier.graph import Graph, chosen_tolerance
@@ -23,13 +24,12 @@ from torch_geometric_hmn.data.storage import STRUCTURE_KEYS, names_of
 from torch_geometric_hmn.estimator.base import Estimator, learned
 from torch_geometric_hmn.estimator.draws import Draws
 from torch_geometric_hmn.estimator.folds import Fold, all_held_out, make_folds
+from torch_geometric_hmn.estimator.inputs import NodeChoice, as_hypergraph, mask_or
 from torch_geometric_hmn.estimator.labels import probabilities
 from torch_geometric_hmn.estimator.scaling import Rows, Scaling, align_features
 from torch_geometric_hmn.operators.magnetic.settings import check_settings
-from torch_geometric_hmn.transforms.base import checked_copy
 from torch_geometric_hmn.utils.devices import to_device
 from torch_geometric_hmn.utils.groups import Groups
-from torch_geometric_hmn.utils.masks import Selection
 
 
 class HyperMagClassifier(ClassifierMixin, Estimator[Fitted]):
@@ -101,20 +101,18 @@ class HyperMagClassifier(ClassifierMixin, Estimator[Fitted]):
         if self.max_epochs < 1:
             raise ValueError(f"'max_epochs' is {self.max_epochs}. Give at least 1.")
 
-    def fit(self, data: Data, mask: Selection | None = None, groups: Groups | None = None) -> Self:
+    def fit(self, data: Data, mask: NodeChoice | None = None, groups: Groups | None = None) -> Self:
         """Learns from the labels under ``mask``. No other label is read.
 
         Args:
             data: A hypergraph with ``y``: class ids ``[N]``, or a 0/1 matrix ``[N, C]`` for
                 several labels per node. ``x`` may be dense, sparse or missing.
-            mask: The labelled nodes, as booleans or ids; ``data.train_mask`` by default.
+            mask: The labelled nodes, as booleans, ids or names; ``data.train_mask`` by default.
             groups: An id or a name per node, ``[N]``. Nodes of one group, such as twins or the
                 messages of one thread, are held out together, so that validation is not flattered.
         """
-        data = checked_copy(data).detach()
-        mask = data.get("train_mask") if mask is None else mask
-        if mask is None:
-            raise ValueError("Which nodes are labelled? Pass 'mask', or set data.train_mask.")
+        data = as_hypergraph(data)
+        mask = mask_or(mask, data, "train_mask")
         device = torch.device(self.device or data.hyperedge_index.device)
         draws = Draws(self.seed, device)
         # Float32 and gradients, whatever mode the caller is in.
@@ -163,7 +161,7 @@ class HyperMagClassifier(ClassifierMixin, Estimator[Fitted]):
         features. Old nodes and hyperedges are found by ``node_names`` and ``hyperedge_names``, or
         else by their ids.
         """
-        state, data = self._fitted, checked_copy(data).detach()
+        state, data = self._fitted, as_hypergraph(data)
         home = data.hyperedge_index.device
         data = _moved(data, state.classes.device)
         check_size(data.num_nodes, state.num_classes)
@@ -188,6 +186,17 @@ class HyperMagClassifier(ClassifierMixin, Estimator[Fitted]):
         proba = self.predict_proba(data)
         return (proba > 0.5).long() if self.multi_label else proba.argmax(1)
 
+    def score(self, data: Data, mask: NodeChoice | None = None) -> float:
+        """The accuracy on these nodes, or on ``data.test_mask``. Choose ones outside the fit.
+
+        With several labels per node, a node counts if all of them are right.
+        """
+        return evaluation.accuracy_on(self, data, mask)
+
+    def report(self) -> str:
+        """The fit's own cross-validation as text: the accuracy, and a row per class."""
+        return evaluation.of_validation(self).in_full()
+
     @property
     def uses_features(self) -> bool:
         """Whether it was fitted with ``x``, and so needs it to predict."""
@@ -209,6 +218,12 @@ class HyperMagClassifier(ClassifierMixin, Estimator[Fitted]):
     def validation_mask(self) -> Tensor:
         """The nodes of the fitted data that some fold held out, ``[N]``, on the CPU."""
         return self._fitted.validation_mask.cpu()
+
+    @property
+    def validation_y(self) -> Tensor:
+        """Those nodes' labels, in the form of ``y``, on the CPU."""
+        targets = self._all_classes(self._fitted.held_out.targets).cpu()
+        return targets.long() if self.multi_label else targets.argmax(1)
 
     @property
     def validation_proba(self) -> Tensor:

@@ -58,6 +58,12 @@ class Memory:
             same = torch.zeros_like(same)
         return replace(labels, nodes=current)[same]
 
+    def count_learned(self, data: IncidenceData, nodes: Tensor) -> int:
+        """Of how many of these nodes it holds the label."""
+        moved = IncidenceData.from_data(data).to(self.incidences.device, "hyperedge_index")
+        learned = self.recognised(moved, self.hyperedge_ids(moved)).nodes
+        return int(torch.isin(nodes, learned.cpu()).sum())
+
     def current_ids(self, data: IncidenceData) -> Tensor:
         """Each labelled node's id in the data, or -1."""
         nodes = self.labels.nodes

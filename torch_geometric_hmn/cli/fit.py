@@ -13,12 +13,10 @@ from typing import TYPE_CHECKING
 
 from torch_geometric_hmn.cli import inputs
 from torch_geometric_hmn.cli.common import at_least, can_plot, note, path, paths
-from torch_geometric_hmn.utils.text import format_table
 
 if TYPE_CHECKING:
     from torch_geometric_hmn.classifier import HyperMagClassifier
     from torch_geometric_hmn.data import IncidenceData
-    from torch_geometric_hmn.reports import Evaluation
 
 EXAMPLE = "hmn fit words.csv labels.csv --out results"
 _TABLES = ("model.hmn", "predictions.csv", "report.txt")
@@ -112,7 +110,7 @@ def _fit(data: "IncidenceData", args: argparse.Namespace, folder: Path) -> list[
     evaluations = [validation_report(classifier, data)]
     if args.test:
         evaluations.append(holdout_report(classifier, data, data.test_mask, data.get("group")))
-    reports = list(map(_report, evaluations))
+    reports = [evaluation.in_full() for evaluation in evaluations]
     with atomic_write(folder / "report.txt") as file:
         file.write("\n\n".join([heading, *reports]).encode() + b"\n")
     for lines in (report.split("\n") for report in reports):
@@ -124,17 +122,6 @@ def _fit(data: "IncidenceData", args: argparse.Namespace, folder: Path) -> list[
     return _draw(classifier, data, args, folder) if not args.no_pictures and can_plot() else []
 
 
-def _report(evaluation: "Evaluation") -> str:
-    table = evaluation.table
-    if not table.nodes.sum():
-        return str(evaluation)
-    rows = [
-        [name, f"{nodes:,}", *(f"{figure:.3f}" if nodes else "-" for figure in figures)]
-        for name, nodes, *figures in table.itertuples(index=False)
-    ]
-    return f"{evaluation}\n\n{format_table(list(table), rows)}"
-
-
 def _draw(
     classifier: "HyperMagClassifier", data: "IncidenceData", args: argparse.Namespace, folder: Path
 ) -> list[str]:
@@ -144,7 +131,7 @@ def _draw(
     note("Drawing")
     training, confusion, curves, eigenmap = _PICTURES
     names, single = data.class_names, not classifier.multi_label
-    y, proba = data.y[classifier.validation_mask], classifier.validation_proba
+    y, proba = classifier.validation_y, classifier.validation_proba
     figures = {training: plots.training_curves(classifier.history)}
     if len(y) and single:
         figures[confusion] = plots.confusion_matrix(y, proba.argmax(1), names, part="Validation")

@@ -1,6 +1,7 @@
-"""The base of the one-call models: settings, seeding, saving and loading."""
+"""The base of the one-call models: settings, seeding, saving, loading and reporting."""
 
 import numbers
+from abc import ABC, abstractmethod
 from operator import attrgetter
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -27,7 +28,7 @@ def learned(path: str, doc: str) -> Any:
     return property(attrgetter(f"_fitted.{path}"), doc=doc)
 
 
-class Estimator(BaseEstimator, Generic[State]):
+class Estimator(BaseEstimator, ABC, Generic[State]):
     """A model in scikit-learn's manner, so ``clone``, ``get_params`` and ``set_params`` work.
 
     Each takes ``seed``, ``device`` and ``progress``. Settings take effect at the next ``fit``.
@@ -50,6 +51,10 @@ class Estimator(BaseEstimator, Generic[State]):
         self.metadata: dict[str, Any] = {}
         self._state: State | None = None
         self._check_settings()
+
+    @abstractmethod
+    def report(self) -> str:
+        """How well the fit did on what it held out, as text."""
 
     def save(self, path: PathLike) -> None:
         """Writes one file, which loads without running code."""

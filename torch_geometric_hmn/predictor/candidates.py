@@ -9,6 +9,7 @@ from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.data.storage import names_of
+from torch_geometric_hmn.estimator.inputs import as_hypergraph
 from torch_geometric_hmn.io.tables.spelling import closest
 from torch_geometric_hmn.operators.member_sets import IS_HEAD, IS_TAIL, MemberSets
 from torch_geometric_hmn.transforms.negatives import one_hypergraph
@@ -18,7 +19,7 @@ _ESCAPE = re.compile(r"^'(?=[=+\-@])")  # as write_csv keeps a name from being a
 
 def candidate_sets(candidates: Data, data: IncidenceData) -> MemberSets:
     """Their members by the data's ids: by name if they have any. Unnamed nodes go by their ids."""
-    asked = one_hypergraph(candidates)
+    asked = one_hypergraph(as_hypergraph(candidates))
     sets = MemberSets.of(asked.incidence())[0]
     if len(sets) and (asked.incidence_role is None) != (data.incidence_role is None):
         raise ValueError(

@@ -7,13 +7,15 @@ from typing import ParamSpec, Self, TypeVar
 
 import numpy as np
 import torch
+from sklearn.metrics import roc_auc_score
 from torch import Tensor
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.estimator.base import Estimator
 from torch_geometric_hmn.estimator.draws import Draws
-from torch_geometric_hmn.operators.member_sets import IS_HEAD, IS_TAIL
+from torch_geometric_hmn.estimator.inputs import as_hypergraph
+from torch_geometric_hmn.operators.member_sets import IS_HEAD, IS_TAIL, KINDS
 from torch_geometric_hmn.predictor import members, proposals, validation
 from torch_geometric_hmn.predictor.candidates import as_data, candidate_sets
 from torch_geometric_hmn.predictor.evidence import Evidence, Hypergraph
@@ -24,6 +26,7 @@ from torch_geometric_hmn.predictor.model_file import LAYOUT, Fitted
 from torch_geometric_hmn.predictor.training import trained
 from torch_geometric_hmn.transforms.negatives import one_hypergraph, random_numbers
 from torch_geometric_hmn.utils.devices import on_cpu
+from torch_geometric_hmn.utils.masks import Selection, selected_ids
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -162,6 +165,31 @@ class HyperedgePredictor(Estimator[Fitted]):
         out.hyperedge_probability = probability
         return out.to(home)
 
+    @_plainly
+    def score(self, data: Data, mask: Selection | None = None) -> float:
+        """The AUC of true hyperedges against false ones. Choose ones that the fit did not see.
+
+        Args:
+            data: A hypergraph.
+            mask: Some of its hyperedges. They are hidden, and meet negatives of the default kinds.
+                Without it, ``data.candidates`` from :class:`RandomHyperedgeSplit` are scored.
+        """
+        whole, _ = _on_host(data)
+        if mask is None:
+            if "candidates" not in data:
+                raise ValueError("Which hyperedges are meant? Pass 'mask', or set data.candidates.")
+            is_true = data.candidates.hyperedge_label.cpu()
+            return float(roc_auc_score(is_true, self.predict_proba(whole, data.candidates)))
+        hidden = selected_ids(mask, whole.num_hyperedges, "mask", "hyperedge").numpy()
+        examples, kinds = self._examples(whole), self.default_kinds
+        if not 0 < len(hidden) < whole.num_hyperedges:
+            raise ValueError("The mask must select some hyperedges, and leave some to judge by.")
+        sets, kind, _ = examples.candidates(hidden)
+        rows = np.flatnonzero(np.isin(kind, [0, *(1 + KINDS.index(name) for name in kinds)]))
+        odds = self._fitted.network.judge(Evidence(examples.without(hidden)), sets[rows])
+        logits = validation.against(odds, self._fitted.validation.curves, kinds)
+        return float(roc_auc_score(kind[rows] == 0, logits))
+
     @property
     def kinds(self) -> list[str]:
         """The kinds of negative that the fit could make, and learned to tell from true ones."""
@@ -225,7 +253,7 @@ class HyperedgePredictor(Estimator[Fitted]):
 
 
 def _on_host(data: Data) -> tuple[IncidenceData, torch.device]:
-    data = one_hypergraph(data)
+    data = one_hypergraph(as_hypergraph(data))
     data.pop("candidates", None)
     if data.num_nodes > (limit := _FREE_NODES + _NODES_PER_INCIDENCE * data.num_incidences):
         raise ValueError(
@@ -235,7 +263,7 @@ def _on_host(data: Data) -> tuple[IncidenceData, torch.device]:
             "node_names to the data and to any candidates."
         )
     home = data.hyperedge_index.device
-    return data.detach().cpu(), home
+    return data.cpu(), home
 
 
 def _hypergraph(data: IncidenceData, components: Components | None) -> Hypergraph:

@@ -1,0 +1,106 @@
+"""Reads what users hand to a model: a hypergraph, data frames on it, and nodes by name."""
+
+from types import UnionType
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.io.tables.joining import node_names
+from torch_geometric_hmn.io.tables.spelling import closest
+from torch_geometric_hmn.transforms.base import checked_copy
+from torch_geometric_hmn.utils.masks import Selection, selected_ids
+
+T = TypeVar("T")
+NodeChoice = Selection | list[str] | pd.Series | pd.Index
+
+
+def expect(given: object, kind: type | UnionType, what: str, reader: str) -> None:
+    """Raises unless it is of this ``kind``, and names the ``reader`` that makes one of a table."""
+    if not isinstance(given, kind):
+        raise TypeError(
+            f"This needs {what}, and got a {type(given).__name__}. Read a table, be it a file or "
+            f"a data frame, with torch_geometric_hmn.io.{reader}."
+        )
+
+
+def as_hypergraph(data: Data) -> IncidenceData:
+    """A checked shallow copy, in which features that were a data frame are a tensor."""
+    expect(data, Data, "a hypergraph, such as IncidenceData.from_sets(...)", "read_table")
+    data = IncidenceData.from_data(data)
+    if isinstance(data.x, pd.DataFrame):
+        frame = in_node_order(data.x, data, "x")
+        if texts := list(frame.select_dtypes(exclude=["number", "bool"])):
+            raise ValueError(f"The column {texts[0]!r} of 'x' does not hold numbers. Drop it.")
+        data.x = torch.tensor(frame.to_numpy(float, na_value=np.nan), device="cpu")
+        data.feature_names = list(map(str, frame))
+    return checked_copy(data).detach()
+
+
+def in_node_order(values: pd.DataFrame | pd.Series, data: Data, name: str) -> pd.DataFrame:
+    """A row per node: by name, unless the index only counts the rows. Others are empty."""
+    frame = pd.DataFrame(values)
+    if frame.index.equals(pd.RangeIndex(len(frame))):
+        return frame
+    if frame.index.has_duplicates:
+        twice = frame.index[frame.index.duplicated()][0]
+        raise ValueError(f"The index of '{name}' has {twice!r} twice. Keep one row per node.")
+    ids = _ids_of(
+        frame.index, data, f"The index of '{name}'", "Use names, or reset_index(drop=True)."
+    )
+    return frame.set_axis(ids).reindex(range(data.num_nodes))
+
+
+def per_node(values: T, data: Data, name: str) -> T | np.ndarray:
+    """A data frame or series as an array in the nodes' order, and anything else as it is."""
+    if isinstance(values, pd.DataFrame | pd.Series):
+        return in_node_order(values, data, name).to_numpy(copy=True)
+    return values
+
+
+def mask_or(mask: NodeChoice | None, data: Data, key: str) -> NodeChoice:
+    """The mask that was given, or else the data's own of this name."""
+    if mask is None and key not in data:
+        raise ValueError(f"Which nodes are meant? Pass 'mask', or set data.{key}.")
+    return data[key] if mask is None else mask
+
+
+def chosen_nodes(
+    data: Data, nodes: NodeChoice, name: str = "mask", labels: object = None
+) -> Tensor:
+    """Checked ids on the CPU, from booleans, ids or ``node_names``, in the order given."""
+    if isinstance(nodes, pd.DataFrame) and nodes.shape[1] != 1:
+        raise ValueError(
+            f"'{name}' is a data frame. Give only its column of node names, or read a table of "
+            "labels with torch_geometric_hmn.io.read_labels."
+        )
+    if isinstance(nodes, pd.Series) and pd.api.types.is_bool_dtype(nodes):
+        nodes = in_node_order(nodes, data, name).eq(True).to_numpy(bool, na_value=False)
+    if not isinstance(nodes, Tensor):
+        values = np.array(list(nodes) if isinstance(nodes, set) else nodes, object).reshape(-1)
+        if pd.api.types.infer_dtype(values, skipna=False) == "string":
+            remedy = (
+                f"Labels go in data.y. Pass booleans of shape [{data.num_nodes}], ids or names."
+            )
+            nodes = _ids_of(pd.Index(values), data, f"'{name}'", remedy)
+    return selected_ids(nodes, data.num_nodes, name, labels=labels)
+
+
+def _ids_of(given: pd.Index, data: Data, subject: str, remedy: str) -> np.ndarray:
+    names, given = pd.Series(node_names(data)), given.astype(str)
+    shared = names.duplicated(keep=False)
+    if len(unclear := given.intersection(names[shared])):
+        raise ValueError(f"Several nodes are named {unclear[0]!r}. Give each its own name.")
+    places = pd.Index(names[~shared]).get_indexer(given)
+    if len(unknown := given[places < 0]):
+        close = closest(unknown[0], list(names))
+        raise ValueError(
+            f"{subject} has {unknown[0]!r:.60}, which is not among the data's node_names"
+            + (f" (the closest is {close!r})" if close else "")
+            + f". {remedy}"
+        )
+    return names.index[~shared].to_numpy()[places]
