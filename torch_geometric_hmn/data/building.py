@@ -1,13 +1,11 @@
-"""The attributes of a hypergraph built from sets, a matrix, a bipartite graph or two others."""
+"""The attributes of a hypergraph built from sets, a matrix or two others."""
 
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
-from torch_geometric.data import Batch, HeteroData
-from torch_geometric.typing import EdgeType
-from torch_geometric.utils import coalesce
+from torch_geometric.data import Batch
 
 from torch_geometric_hmn.data.storage import named_level
 from torch_geometric_hmn.operators.checks import HEAD, TAIL, MatrixLike, matrix_entries
@@ -65,7 +63,7 @@ def of_pairs(hyperedges: Iterable[tuple[Members, Members]]) -> Attributes:
     node, side = found["hyperedge_index"]
     return found | {
         "hyperedge_index": torch.stack([node, side // 2]),
-        "incidence_role": _roles(side % 2 == 1),
+        "incidence_role": roles(side % 2 == 1),
         "num_hyperedges": len(sides) // 2,
     }
 
@@ -76,7 +74,7 @@ def of_matrix(matrix: MatrixLike, signed: bool) -> Attributes:
     weight = torch.ones_like(order) if weight is None else weight[order]
     found = {"hyperedge_index": index[:, order], "num_nodes": num_nodes}
     if signed:
-        found["incidence_role"], weight = _roles(weight > 0), weight.abs()
+        found["incidence_role"], weight = roles(weight > 0), weight.abs()
     elif not weight.is_complex() and bool((weight < 0).any()):
         raise ValueError(
             f"The matrix holds {float(weight.detach().min()):g}, and an 'incidence_weight' cannot "
@@ -85,80 +83,6 @@ def of_matrix(matrix: MatrixLike, signed: bool) -> Attributes:
     if weight.requires_grad or not bool((weight == 1).all()):
         found["incidence_weight"] = weight
     return found | {"num_hyperedges": num_hyperedges}
-
-
-def of_hetero(
-    data: HeteroData, node_type: str, tails: EdgeType | None, heads: EdgeType | None
-) -> Attributes:
-    if node_type not in data.node_types:
-        raise ValueError(f"There is no node type {node_type!r}. Use one of {data.node_types}.")
-    relations = _relations(data, node_type, tails, heads)
-    (other,) = {relations[0][0], relations[0][2]} - {node_type}
-    indices = [_nodes_first(data, relation, node_type) for relation in relations]
-    found = {f"hyperedge_{'attr' if k == 'x' else k}": v for k, v in data[other].items()}
-    found.pop("hyperedge_num_nodes", None)
-    found |= dict(data[node_type].items()) | {
-        "hyperedge_index": torch.cat(indices, dim=1),
-        "num_nodes": data[node_type].num_nodes,
-        "num_hyperedges": data[other].num_nodes,
-    }
-    weights = [data[relation].get("edge_weight") for relation in relations]
-    found["incidence_weight"] = _filled(weights, [index.size(1) for index in indices], fill=1)
-    if len(relations) == 2:
-        position = torch.arange(found["hyperedge_index"].size(1), device=indices[0].device)
-        found["incidence_role"] = _roles(position >= indices[0].size(1))
-    return found
-
-
-def _relations(
-    data: HeteroData, node_type: str, tails: EdgeType | None, heads: EdgeType | None
-) -> list[EdgeType]:
-    """The edge type of the members, or that of the tails and that of the heads."""
-    touching = [
-        kind for kind in data.edge_types if (kind[0] == node_type) != (kind[2] == node_type)
-    ]
-    if tails is not None or heads is not None:
-        named = [kind for kind in (tails, heads) if kind is not None and kind in touching]
-        if len(named) < 2 or {*named[0][::2]} != {*named[1][::2]}:
-            raise ValueError(
-                f"Got tails={tails} and heads={heads}. Give two of {touching} that join the same "
-                "two node types."
-            )
-        return named
-    touching.sort(key=lambda kind: kind[0] != node_type)
-    if len(touching) == 1:
-        return touching
-    if len(touching) == 2 and touching[0][::2] == touching[1][::-2]:
-        there, back = (_nodes_first(data, kind, node_type).unique(dim=1) for kind in touching)
-        if not torch.equal(there, back):
-            return touching
-        if _weights_differ(data, touching, node_type):
-            raise ValueError(
-                f"The edge types {touching} mirror each other, but their edge_weight differ. Name "
-                "them as 'tails' and 'heads', or keep one with data.edge_type_subgraph."
-            )
-        return touching[:1]
-    raise ValueError(
-        f"The edge types between {node_type!r} and other nodes are {touching}. Name two of them "
-        "as 'tails' and 'heads', or keep one with data.edge_type_subgraph."
-    )
-
-
-def _weights_differ(data: HeteroData, mirrored: list[EdgeType], node_type: str) -> bool:
-    """Whether the second edge type has weights that the first lacks."""
-    weights = [data[kind].get("edge_weight") for kind in mirrored]
-    if weights[0] is None or weights[1] is None:
-        return weights[1] is not None
-    there, back = (
-        coalesce(_nodes_first(data, kind, node_type).cpu(), weight.cpu().double())[1]
-        for kind, weight in zip(mirrored, weights)
-    )
-    return not torch.allclose(there, back)
-
-
-def _nodes_first(data: HeteroData, relation: EdgeType, node_type: str) -> Tensor:
-    index = data[relation].edge_index
-    return index if relation[0] == node_type else index.flip(0)
 
 
 def joined(first: "IncidenceData", second: "IncidenceData") -> Attributes:
@@ -189,14 +113,14 @@ def joined(first: "IncidenceData", second: "IncidenceData") -> Attributes:
     for key in sorted(parts[0].keys() | parts[1].keys()):
         values: list[Any] = [part.get(key) for part in parts]
         if key in counts:
-            found[key] = _filled(values, counts[key], fill=1)
+            found[key] = filled(values, counts[key], fill=1)
         elif key.startswith("hyperedge_") and key.endswith("_names"):
             sized = zip(values, counts["hyperedge_weight"])
             found[key] = [
                 name for v, n in sized for name in (_stand_in_names(key, n) if v is None else v)
             ]
         elif key == "hyperedge_reversible":
-            found[key] = _filled(values, counts["hyperedge_weight"], fill=False)
+            found[key] = filled(values, counts["hyperedge_weight"], fill=False)
         elif any(value is None for value in values):
             raise ValueError(f"Only one hypergraph has '{key}'. Set it on both, or delete it.")
         elif isinstance(values[0], Tensor):
@@ -218,10 +142,10 @@ def _structure(data: "IncidenceData", directed: bool) -> Attributes:
             dim = int(key == "hyperedge_index")
             found[key] = torch.cat([value] * 2, dim) if isinstance(value, Tensor) else [*value] * 2
     position = torch.arange(2 * data.num_incidences, device=data.hyperedge_index.device)
-    return found | {"incidence_role": _roles(position >= data.num_incidences)}
+    return found | {"incidence_role": roles(position >= data.num_incidences)}
 
 
-def _filled(parts: list[Tensor | None], counts: list[int], fill: float) -> Tensor | None:
+def filled(parts: list[Tensor | None], counts: list[int], fill: float) -> Tensor | None:
     """The parts in a row, with ``fill`` for the missing ones."""
     given = next((part for part in parts if part is not None), None)
     if given is None:
@@ -235,5 +159,5 @@ def _stand_in_names(key: str, count: int) -> list[str]:
     return list(map(str, range(count))) if key == "hyperedge_names" else [""] * count
 
 
-def _roles(is_head: Tensor) -> Tensor:
+def roles(is_head: Tensor) -> Tensor:
     return torch.where(is_head, HEAD, TAIL).to(torch.int8)

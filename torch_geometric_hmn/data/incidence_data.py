@@ -4,7 +4,7 @@ import copy
 import threading
 import warnings
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any, Self
 
@@ -13,9 +13,9 @@ from torch import Tensor
 from torch_geometric.data import Batch, Data, HeteroData
 from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr
 from torch_geometric.data.hypergraph_data import HyperGraphData
-from torch_geometric.typing import EdgeType
 
-from torch_geometric_hmn.data import building, stored_laplacian, subsets
+from torch_geometric_hmn.data import building, collated, hetero, stored_laplacian, subsets
+from torch_geometric_hmn.data.node_types import TYPE_KEYS
 from torch_geometric_hmn.data.storage import (
     NODE_ID_KEYS,
     STRUCTURE_KEYS,
@@ -29,9 +29,15 @@ from torch_geometric_hmn.operators import Incidence, MagneticOperator
 from torch_geometric_hmn.operators.checks import MatrixLike, check_hypergraph, storage_dtype
 from torch_geometric_hmn.operators.lookup import look_up
 
-_MUST_AGREE_IN_A_BATCH = {*STRUCTURE_KEYS, "laplacian_index", "laplacian_correction_index"}
+_MUST_AGREE_IN_A_BATCH = {
+    *STRUCTURE_KEYS,
+    *TYPE_KEYS,
+    "laplacian_index",
+    "laplacian_correction_index",
+}
 _NEVER_SHIFTED = {"x", "y", "num_hyperedges", "hyperedge_attr", *STRUCTURE_KEYS[1:]}
 _HYPEREDGE_COUNTS = ("num_hyperedges", "hyperedge_attr", "hyperedge_names")
+_PER_NODE = ("x", "node_names", "node_type")
 _collation = threading.local()
 
 
@@ -54,7 +60,8 @@ class IncidenceData(Data):
         incidence_weight: The edge-dependent vertex weights (EDVW), ``[I]``.
         y: Labels.
         **kwargs: Further attributes, such as ``num_nodes``, ``num_hyperedges``, ``node_names``,
-            or ``incidence_role`` (``TAIL`` or ``HEAD`` per incidence) to direct the hypergraph.
+            ``node_type`` with ``node_type_names``, or ``incidence_role`` (``TAIL`` or ``HEAD``
+            per incidence) to direct the hypergraph.
 
     Example:
         >>> data = IncidenceData.from_sets([{0, 1, 2}, {2, 3}])
@@ -117,19 +124,39 @@ class IncidenceData(Data):
     def from_hetero(
         cls,
         data: HeteroData,
-        node_type: str,
+        node_type: str | Sequence[str],
         *,
-        tails: EdgeType | None = None,
-        heads: EdgeType | None = None,
+        tails: hetero.Relations = None,
+        heads: hetero.Relations = None,
     ) -> Self:
-        """Builds from a bipartite graph, whose other node type becomes the hyperedges.
+        """Builds from a graph in which one node type stands for the hyperedges.
 
-        Edges from ``node_type`` are tails and edges back to it are heads, unless ``tails`` and
-        ``heads`` name the two edge types. One edge type, or two that mirror each other, give an
-        undirected hypergraph. ``edge_weight`` becomes the EDVW. The other type's ``x`` becomes
-        ``hyperedge_attr``, and its ``y`` and so on ``hyperedge_y``.
+        That is the type that has edges to or from each of ``node_type``. Its ``x`` becomes
+        ``hyperedge_attr``, and its ``y`` and so on ``hyperedge_y``. ``edge_weight`` becomes the
+        EDVW. Edges between other types are left out.
+
+        Edges to the hyperedges are tails and edges from them are heads. If all edges lead one
+        way, apart from edge types that mirror others, the hypergraph is undirected.
+
+        Args:
+            data: The graph.
+            node_type: The type of the members, or a list of types. The nodes of a list follow
+                each other in its order, and ``node_type`` and ``node_type_names`` tell them
+                apart. Narrower features are padded with zeros. A type that lacks an attribute
+                gets zeros, false masks, and labels of -1, or NaN if they are floats.
+            tails: The edge type of the tails, or a list of them, where the above does not hold.
+            heads: Likewise.
+
+        Example:
+            >>> graph = HeteroData()
+            >>> graph["user"].num_nodes, graph["item"].num_nodes, graph["sale"].num_nodes = 2, 1, 2
+            >>> graph["user", "in", "sale"].edge_index = torch.tensor([[0, 1], [0, 1]])
+            >>> graph["item", "in", "sale"].edge_index = torch.tensor([[0, 0], [0, 1]])
+            >>> data = IncidenceData.from_hetero(graph, ["user", "item"])
+            >>> data.node_type.tolist(), data.hyperedge_index.tolist()
+            ([0, 0, 1], [[0, 1, 2, 2], [0, 1, 0, 1]])
         """
-        return cls(**building.of_hetero(data, node_type, tails, heads))._completed()
+        return cls(**hetero.of_hetero(data, node_type, tails, heads))._completed()
 
     def join_hyperedges(self, other: Data) -> "IncidenceData":
         """These hyperedges followed by those of ``other``, which has the same nodes.
@@ -174,6 +201,18 @@ class IncidenceData(Data):
         return 0 if self.hyperedge_index is None else self.hyperedge_index.size(1)
 
     @property
+    def hyperedge_batch(self) -> Tensor | None:
+        """Each hyperedge's hypergraph, ``[M]``, as ``batch`` is each node's; None without it."""
+        if "hyperedge_batch" in self._store:
+            return self._store["hyperedge_batch"]
+        is_marked = isinstance(self.batch, Tensor) and self.hyperedge_index is not None
+        return collated.hyperedge_graphs(self, self.batch) if is_marked else None
+
+    @hyperedge_batch.setter
+    def hyperedge_batch(self, graphs: Tensor | None) -> None:
+        self._store["hyperedge_batch"] = graphs
+
+    @property
     def dtype(self) -> torch.dtype:
         """What its operators are stored in: float64 if ``x`` or a weight is, else float32."""
         return storage_dtype(self.x, self.hyperedge_weight, self.incidence_weight)
@@ -207,7 +246,7 @@ class IncidenceData(Data):
             rows = {"hyperedge": self.num_hyperedges, "incidence": self.num_incidences}
             for key, value in self._store.items():
                 level, is_names = named_level(key), key.endswith("_names")
-                expected = self.num_nodes if key in ("x", "node_names") else rows.get(level or "")
+                expected = self.num_nodes if key in _PER_NODE else rows.get(level or "")
                 value = unnested(value) if is_names else value
                 is_table = hasattr(value, "shape") and "index" not in key and "_ptr" not in key
                 sized = is_table or is_names
@@ -235,6 +274,13 @@ class IncidenceData(Data):
         """Keeps these hyperedges (ids or a mask), and every node."""
         return subsets.keep_hyperedges(self, subset)
 
+    def incidence_subgraph(self, subset: Tensor) -> Self:
+        """Keeps these incidences (ids or a mask), and every node and hyperedge, even if empty.
+
+        A ``Batch`` stays one, unless the ids are out of order.
+        """
+        return subsets.keep_incidences(self, subset)
+
     def edge_subgraph(self, subset: Tensor) -> Self:
         """Keeps these edges of ``edge_index`` or, if there is none, these hyperedges."""
         if "edge_index" in self:
@@ -248,7 +294,7 @@ class IncidenceData(Data):
     def stores_as(self, data: Data) -> Self:
         # PyG starts a batch here and takes its keys from the first item alone, so weights that
         # only later items have would vanish. __inc__ sees every item and compares.
-        _collation.pending = weakref.ref(self._store), data._store._mapping.keys()
+        _collation.pending = weakref.ref(self._store), data._store._mapping
         return self
 
     def __inc__(
@@ -267,16 +313,31 @@ class IncidenceData(Data):
             return super().__inc__(key, value, store, *args, **kwargs)
         if store is None:  # not collating
             return _shift(self.num_nodes, self.num_hyperedges).as_subclass(_TrueIfAll)
-        reference, first_keys = getattr(_collation, "pending", (None, None))
-        if reference is not None and first_keys != store._mapping.keys():
-            odd = sorted((first_keys ^ store._mapping.keys()) & _MUST_AGREE_IN_A_BATCH)
-            if odd and (batch := reference()) is not None and key not in batch:
-                _collation.pending = None, None
-                raise ValueError(
-                    f"Only some hypergraphs of this batch have {' and '.join(odd)}. "
-                    "Set it on all of them (missing weights are 1) or on none."
-                )
+        _check_like_the_first(store, key)
         return _shift(store.num_nodes, store.num_hyperedges)
+
+
+def _check_like_the_first(store: IncidenceStorage, key: str) -> None:
+    """Raises if this item of the batch that is being collated cannot go with its first."""
+    reference, first = getattr(_collation, "pending", (None, None))
+    if reference is None:
+        return
+    own, problem = store._mapping, None
+    names = first.get("node_type_names"), own.get("node_type_names")
+    odd = first.keys() != own.keys() and (first.keys() ^ own.keys()) & _MUST_AGREE_IN_A_BATCH
+    if odd:
+        problem = (
+            f"Only some hypergraphs of this batch have {' and '.join(sorted(odd))}. "
+            "Set it on all of them (missing weights are 1) or on none."
+        )
+    elif names[0] is not None and list(names[0]) != list(names[1]):
+        problem = (
+            f"The hypergraphs of this batch have the node types {names[0]} and {names[1]}, so one "
+            "id would mean two types. Build all with the same types, in the same order."
+        )
+    if problem and (batch := reference()) is not None and key not in batch:
+        _collation.pending = None, None
+        raise ValueError(problem)
 
 
 class _TrueIfAll(Tensor):

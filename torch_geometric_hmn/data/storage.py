@@ -11,14 +11,15 @@ from torch_geometric.data.storage import GlobalStorage
 STRUCTURE_KEYS = ("hyperedge_index", "hyperedge_weight", "incidence_weight", "incidence_role")
 NODE_ID_KEYS = ("train_idx", "val_idx", "test_idx")
 _COUNT_KEYS = ("num_nodes", "num_hyperedges")
-_NODE_KEYS = ("x", "pos", "batch", "n_id", "node_names")
-_NEVER_PER_NODE = (*_COUNT_KEYS, *NODE_ID_KEYS, "ptr", "class_names", "feature_names")
+_NODE_KEYS = ("x", "pos", "batch", "n_id", "node_names", "node_type")
+_NAME_LISTS = ("class_names", "feature_names", "node_type_names")
+_NEVER_PER_NODE = (*_COUNT_KEYS, *NODE_ID_KEYS, *_NAME_LISTS, "ptr")
 _HYPEREDGE_KEYS = ("hyperedge_weight", "hyperedge_attr", "hyperedge_names")
 
 
 def named_level(key: str) -> str | None:
     """``"hyperedge"``, ``"incidence"``, ``"laplacian"`` or ``"edge"``, if the name says so."""
-    if key == "hyperedge_index":
+    if key in ("hyperedge_index", "hyperedge_index_batch"):
         return "incidence"
     prefix, separator, _ = key.partition("_")
     known = separator and prefix in ("hyperedge", "incidence", "laplacian", "edge")
@@ -48,7 +49,8 @@ def length(value: object) -> int | None:
 def row_level(key: str, value: object) -> str | None:
     """``"hyperedge"`` or ``"incidence"``, if the attribute has a row for each of those."""
     level = named_level(key)
-    has_rows = "index" not in key and length(value) is not None
+    holds_ids = "index" in key and key != "hyperedge_index_batch"
+    has_rows = not holds_ids and not key.endswith("_ptr") and length(value) is not None
     return level if has_rows and level in ("hyperedge", "incidence") else None
 
 

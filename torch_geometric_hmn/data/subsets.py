@@ -1,4 +1,4 @@
-"""Restricts a hypergraph to some of its nodes or hyperedges."""
+"""Restricts a hypergraph to some of its nodes, hyperedges or incidences."""
 
 import copy
 from typing import Any
@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
 
-from torch_geometric_hmn.data.storage import NODE_ID_KEYS, named_level, row_level, unnested
+from torch_geometric_hmn.data import collated
+from torch_geometric_hmn.data.storage import NODE_ID_KEYS, length, named_level, row_level, unnested
 from torch_geometric_hmn.utils.masks import selected_ids
 
 
@@ -22,7 +23,7 @@ def keep_nodes(data: Data, subset: Tensor) -> Data:
         if key == "edge_index":
             out[key] = new_id[value[:, kept_edges]]
         elif kept_edges is not None and data.is_edge_attr(key):
-            out[key] = _rows(key, value, kept_edges)
+            out[key] = _rows(data, key, kept_edges)
         elif key in NODE_ID_KEYS:
             ids = new_id[selected_ids(value, data.num_nodes, key, repeats=True).to(new_id.device)]
             out[key] = ids[ids >= 0]
@@ -41,7 +42,7 @@ def keep_nodes(data: Data, subset: Tensor) -> Data:
                 "Store it as a mask, give it another name if it holds no ids, or delete it first."
             )
         elif data.is_node_attr(key):
-            out[key] = _rows(key, value, nodes)
+            out[key] = _rows(data, key, nodes)
     out.num_nodes = len(nodes)
     return out
 
@@ -52,26 +53,52 @@ def keep_hyperedges(data: Data, subset: Tensor) -> Data:
     return out
 
 
+def keep_incidences(data: Data, subset: Tensor) -> Data:
+    ids = selected_ids(subset, data.num_incidences, "subset", "incidence")
+    stays_a_batch = collated.incidence_bounds(data) is not None and bool((ids.diff() > 0).all())
+    ids = ids.to(data.hyperedge_index.device)
+    out = copy.copy(data) if stays_a_batch else _copy_as_one(data)
+    out.hyperedge_index = data.hyperedge_index.index_select(1, ids)
+    keys = _keep_rows(out, data, "incidence", ids)
+    out.num_nodes, out.num_hyperedges = data.num_nodes, data.num_hyperedges
+    if stays_a_batch:
+        collated.record_kept_incidences(out, data, ["hyperedge_index", *keys], ids)
+    return out
+
+
 def _restrict(data: Data, subset: Tensor, new_node_id: Tensor) -> Data:
     index = data.hyperedge_index
     hyperedges, new_id = _renumber(subset, data.num_hyperedges, "hyperedge", index.device)
     index = torch.stack([new_node_id[index[0]], new_id[index[1]]])
     incidences = (index >= 0).all(0).nonzero().view(-1)
-    kept = {"hyperedge": hyperedges, "incidence": incidences}
-    out = copy.copy(data)
-    if isinstance(data, Batch):  # its record of where each item lies would be wrong
-        out = type(data).__bases__[-1](**{**data.to_dict(), "ptr": None})
+    out = _copy_as_one(data)
     out.hyperedge_index = index[:, incidences]
-    for key, value in data.items():
-        if level := row_level(key, value):
-            out[key] = _rows(key, value, kept[level])
-        elif named_level(key) == "hyperedge" and key.endswith("_index"):
-            raise ValueError(
-                f"'{key}' may hold ids, which a subgraph would leave pointing at other hyperedges. "
-                "Delete it first."
-            )
+    if "hyperedge_batch" in out and "hyperedge_batch" not in data:
+        out.hyperedge_batch = out.hyperedge_batch[hyperedges]
+    _keep_rows(out, data, "hyperedge", hyperedges)
+    _keep_rows(out, data, "incidence", incidences)
     out.num_hyperedges = len(hyperedges)
     return out
+
+
+def _copy_as_one(data: Data) -> Data:
+    return collated.without_record(data) if isinstance(data, Batch) else copy.copy(data)
+
+
+def _keep_rows(out: Data, data: Data, level: str, ids: Tensor) -> list[str]:
+    """Gives ``out`` these rows of the data's attributes of one level. Returns their names."""
+    count = data.num_hyperedges if level == "hyperedge" else data.num_incidences
+    keys = []
+    for key, value in data.items():
+        if row_level(key, value) == level:
+            out[key] = _rows(data, key, ids, count)
+            keys.append(key)
+        elif named_level(key) == level and key.endswith("_index") and key != "hyperedge_index":
+            raise ValueError(
+                f"'{key}' may hold ids, which a subgraph would leave pointing at other {level}s. "
+                "Delete it first."
+            )
+    return keys
 
 
 def _renumber(subset: Tensor, count: int, kind: str, device: torch.device) -> tuple[Tensor, Tensor]:
@@ -82,8 +109,13 @@ def _renumber(subset: Tensor, count: int, kind: str, device: torch.device) -> tu
     return ids, new_id
 
 
-def _rows(key: str, value: object, ids: Tensor) -> object:
-    return select_rows(unnested(value) if key.endswith("_names") else value, ids)
+def _rows(data: Data, key: str, ids: Tensor, count: int | None = None) -> object:
+    value = unnested(data[key]) if key.endswith("_names") else collated.joined_rows(data, key)
+    if count is not None and length(value) != count:
+        raise ValueError(
+            f"'{key}' has {length(value)} rows. Give it one per {named_level(key)}, {count} in all."
+        )
+    return select_rows(value, ids)
 
 
 def select_rows(value: Any, ids: Tensor) -> Any:

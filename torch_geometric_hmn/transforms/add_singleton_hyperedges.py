@@ -3,12 +3,15 @@
 import torch
 
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
+from torch_geometric_hmn.data.padding import padded
 from torch_geometric_hmn.data.storage import STRUCTURE_KEYS, row_level
 from torch_geometric_hmn.transforms.base import HypergraphTransform, isolated_nodes
-from torch_geometric_hmn.transforms.padding import padded
 
 _MARK = "hyperedge_is_added"
-_NEED_NO_MARK = (*STRUCTURE_KEYS, "hyperedge_names", "hyperedge_attr", "incidence_attr")
+_NEED_NO_MARK = (
+    *STRUCTURE_KEYS,
+    *("hyperedge_names", "hyperedge_attr", "hyperedge_batch", "incidence_attr"),
+)
 
 
 class AddSingletonHyperedges(HypergraphTransform):
@@ -62,6 +65,8 @@ class AddSingletonHyperedges(HypergraphTransform):
         for key, value in data.to_dict().items():
             if key == "hyperedge_names":
                 data[key] = [*value, *_new_names(data, nodes.tolist())]
+            elif key == "hyperedge_batch":
+                data[key] = torch.cat([value, data.batch[nodes]])
             elif level := row_level(key, value):
                 data[key] = padded(key, value, rows[level], fills.get(key, 0))
         if data.incidence_role is not None:

@@ -9,9 +9,10 @@ from torch_geometric.data.hypergraph_data import HyperGraphData
 from torch_geometric.transforms import BaseTransform
 
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.data.collated import is_collated
 from torch_geometric_hmn.data.storage import named_level
 from torch_geometric_hmn.kernels.segments import take
-from torch_geometric_hmn.transforms.batches import is_collated, unbatch
+from torch_geometric_hmn.transforms.batches import unbatch
 
 
 class DescribedTransform(BaseTransform):

@@ -5,12 +5,8 @@ from torch import Tensor
 from torch_geometric.data import Batch, Data
 
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.data.collated import hyperedge_graphs
 from torch_geometric_hmn.data.storage import length, named_level
-
-
-def is_collated(data: Data) -> bool:
-    """Whether it is a ``Batch`` that knows where its items lie, as one built by hand does not."""
-    return isinstance(data, Batch) and hasattr(data, "_slice_dict")
 
 
 def graph_ids(data: IncidenceData) -> Tensor | None:
@@ -35,13 +31,6 @@ def graph_ids(data: IncidenceData) -> Tensor | None:
         if not torch.equal(hyperedge_graphs(data, batch)[hyperedge], batch[node]):
             return None
     return batch if len(batch.unique()) > 1 else None
-
-
-def hyperedge_graphs(data: IncidenceData, batch: Tensor) -> Tensor:
-    """The hypergraph of each hyperedge's members. An empty one counts to the first."""
-    node, hyperedge = data.hyperedge_index.cpu().long()
-    first = batch[:1].repeat(data.num_hyperedges)
-    return first.scatter_(0, hyperedge, batch[node]) if len(node) else first
 
 
 def nodes_by_graph(data: IncidenceData) -> tuple[Tensor, ...]:

@@ -4,12 +4,12 @@ import torch
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.data.collated import is_collated
 from torch_geometric_hmn.data.stored_laplacian import SETTING_KEYS, SOURCE_KEYS, record_source
 from torch_geometric_hmn.operators import magnetic_laplacian
 from torch_geometric_hmn.operators.magnetic.laplacian import phase_correction
 from torch_geometric_hmn.operators.magnetic.settings import check_settings
 from torch_geometric_hmn.transforms.base import HypergraphTransform
-from torch_geometric_hmn.transforms.batches import is_collated
 
 
 class MagneticLaplacian(HypergraphTransform):

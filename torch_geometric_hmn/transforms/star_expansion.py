@@ -4,9 +4,11 @@ import torch
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.data.collated import hyperedge_graphs
+from torch_geometric_hmn.data.node_types import type_names
+from torch_geometric_hmn.data.padding import padded
 from torch_geometric_hmn.transforms.base import HypergraphTransform, without_edges
-from torch_geometric_hmn.transforms.batches import graph_ids, hyperedge_graphs
-from torch_geometric_hmn.transforms.padding import padded
+from torch_geometric_hmn.transforms.batches import graph_ids
 
 
 class StarExpansion(HypergraphTransform):
@@ -17,12 +19,22 @@ class StarExpansion(HypergraphTransform):
     hypergraph edges run from tails to hyperedges to heads.
 
     The new nodes are marked by ``is_hyperedge``. They have zero features, false masks, and
-    labels of -1, or NaN if floats. In a ``batch`` vector they get the id of their members.
+    labels of -1, or NaN if floats. In a ``batch`` vector they get the id of their members. If there
+    is a ``node_type``, they are of one more type, called ``hyperedge``.
 
     Example:
         >>> StarExpansion()(IncidenceData.from_sets([[0, 1]])).edge_index.tolist()
         [[0, 1, 2, 2], [2, 2, 0, 1]]
     """
+
+    def forward(self, data: Data) -> Data:
+        graph = super().forward(data)
+        if isinstance(data.get("node_type"), torch.Tensor):
+            # For all of a batch at once, as an item may lack the last type.
+            names = type_names(data)
+            new_type = data.node_type.max() + 1 if names is None else len(names)
+            graph.node_type = torch.where(graph.is_hyperedge, new_type, graph.node_type)
+        return graph
 
     def apply(self, data: IncidenceData) -> Data:
         merged, count, added = data.incidence().merged()[0], data.num_nodes, data.num_hyperedges
@@ -37,10 +49,13 @@ class StarExpansion(HypergraphTransform):
             if key == "node_names":
                 names = data.get("hyperedge_names", map(str, range(added)))
                 attributes[key] = [*data.node_names, *names]
+            elif key == "node_type_names":
+                attributes[key] = [*(type_names(data) or ()), "hyperedge"]
             elif data.is_node_attr(key):
                 attributes[key] = padded(key, value, added)
         if (batch := graph_ids(data)) is not None:
-            attributes["batch"] = torch.cat([batch, hyperedge_graphs(data, batch)]).to(index.device)
+            graphs = data.get("hyperedge_batch", hyperedge_graphs(data, batch))
+            attributes["batch"] = torch.cat([batch.to(index.device), graphs.to(index.device)])
             attributes.pop("ptr", None)  # a hypergraph's nodes no longer lie together
         attributes.update(
             num_nodes=count + added,

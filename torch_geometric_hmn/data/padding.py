@@ -1,4 +1,4 @@
-"""Rows for the nodes or hyperedges that a transform adds."""
+"""Rows for the nodes or hyperedges that a transform adds, or that lack an attribute."""
 
 import math
 from typing import Any

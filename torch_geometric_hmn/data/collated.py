@@ -1,0 +1,85 @@
+"""What a ``Batch`` records of where its hypergraphs lie, kept true when rows are dropped."""
+
+from itertools import chain
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import Batch, Data
+
+from torch_geometric_hmn.data.storage import length
+
+
+def is_collated(data: Data) -> bool:
+    """Whether it is a ``Batch`` that knows where its items lie, as one built by hand does not."""
+    return isinstance(data, Batch) and hasattr(data, "_slice_dict")
+
+
+def incidence_bounds(data: Data) -> Tensor | None:
+    """Where each item's incidences start and end, if the record still fits the incidences."""
+    bounds = data._slice_dict.get("hyperedge_index") if is_collated(data) else None
+    return bounds if bounds is not None and int(bounds[-1]) == data.num_incidences else None
+
+
+def hyperedge_graphs(data: Data, batch: Tensor) -> Tensor:
+    """The hypergraph of each hyperedge, given that of each node.
+
+    An empty hyperedge belongs where it was collated, or without such a record to the first node's.
+    """
+    node, hyperedge = data.hyperedge_index.to(batch.device, torch.long)
+    if is_collated(data) and "hyperedge_index" in data._inc_dict:
+        ids = torch.arange(data.num_hyperedges, device="cpu")
+        graphs = (torch.bucketize(ids, _hyperedge_starts(data), right=True) - 1).to(batch)
+    else:
+        graphs = batch[:1].repeat(data.num_hyperedges)
+    return graphs.scatter_(0, hyperedge, batch[node]) if len(node) else graphs
+
+
+def _hyperedge_starts(batch: Batch) -> Tensor:
+    return batch._inc_dict["hyperedge_index"][:, 1, 0].cpu().contiguous()
+
+
+def is_kept_per_item(data: Data, key: str) -> bool:
+    """PyG joins tensors. Of lists and arrays, a batch holds a list with each item's own."""
+    was_collated = is_collated(data) and isinstance(data._slice_dict.get(key), Tensor)
+    return was_collated and isinstance(data[key], list) and length(data[key][0]) is not None
+
+
+def joined_rows(data: Data, key: str) -> object:
+    """The attribute with the rows of all items, one after the other."""
+    parts = data[key]
+    if not is_kept_per_item(data, key):
+        return parts
+    return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else [*chain(*parts)]
+
+
+def without_record(batch: Batch) -> Data:
+    """The batch as one hypergraph, in which ``batch`` and ``hyperedge_batch`` mark the items."""
+    attributes = batch.to_dict()
+    for key in ("ptr", *(f"{key}_ptr" for key in getattr(batch, "_slice_dict", ()))):
+        attributes.pop(key, None)
+    attributes["hyperedge_batch"] = batch.hyperedge_batch
+    return type(batch).__bases__[-1](**attributes)
+
+
+def record_kept_incidences(out: Batch, batch: Batch, keys: list[str], ids: Tensor) -> None:
+    """Gives ``out``, whose ``keys`` have the ascending ``ids`` of ``batch``, its own record."""
+    slices = {key: value for key, value in batch._slice_dict.items() if key in out}
+    bounds = torch.searchsorted(ids.cpu(), slices["hyperedge_index"].cpu())
+    for key in slices.keys() & keys:
+        if is_kept_per_item(batch, key):
+            rows, limits = out[key], bounds.tolist()
+            out[key] = [rows[start:end] for start, end in zip(limits, limits[1:])]
+        else:
+            slices[key] = bounds.view_as(slices[key])
+        if f"{key}_ptr" in out:  # from follow_batch
+            out[f"{key}_ptr"] = bounds.to(ids.device)
+
+    # Counts that the ids implied must now be stated, as an item's last ones may be gone.
+    starts = _hyperedge_starts(batch)
+    counts = starts.diff(append=starts.new_tensor([batch.num_hyperedges]))
+    out.num_hyperedges = counts.to(ids.device)
+    slices["num_hyperedges"] = torch.arange(len(bounds), device="cpu")
+    out._slice_dict, out._inc_dict = slices, batch._inc_dict | {"num_hyperedges": None}
+    if not hasattr(batch, "_num_nodes"):
+        out._num_nodes = batch.ptr.diff().tolist()
