@@ -59,11 +59,11 @@ def features_only(data, mask, seed):
 
 def trees(data, mask, seed):
     """Extra trees on the degrees, and on the classes' shares up and down stream."""
-    labels, classes, _ = masked_labels(data, mask, data.get("group"))
+    labels, classes = masked_labels(data, mask, data.get("group"))
     x = Streams.of(data.incidence()).flow(labels, Draws(seed, mask.device)).cpu()
     model = ExtraTreesClassifier(200, random_state=seed)
     model.fit(x[labels.nodes.cpu()], labels.targets.argmax(1).cpu())
-    return classes[model.predict(x)]
+    return classes.ids[model.predict(x)]
 
 
 class LabelNetwork(torch.nn.Module):

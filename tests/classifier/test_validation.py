@@ -7,7 +7,7 @@ import torch
 
 from benchmarks.validation import Noise
 from torch_geometric_hmn import HyperMagClassifier
-from torch_geometric_hmn.classifier import classifier, validation
+from torch_geometric_hmn.classifier import node_model, validation
 from torch_geometric_hmn.classifier.training import PartScores
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.estimator.draws import Draws
@@ -43,7 +43,7 @@ def test_a_part_s_labels_do_not_reach_its_probabilities(kind, monkeypatch):
         model = HyperMagClassifier(max_epochs=40).fit(data, range(80), data.get("group"))
         return model.validation_proba
 
-    monkeypatch.setattr(classifier, "make_folds", the_first_folds)
+    monkeypatch.setattr(node_model, "make_folds", the_first_folds)
     before, fold = validated(), dealt[0][2]
     part = fold.held_out.nodes[fold.part == 0]
     swapped = data.y[part.roll(1)]

@@ -6,13 +6,14 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.classifier import evidence
+from torch_geometric_hmn.classifier.evidence import NamedScores, View
 from torch_geometric_hmn.classifier.experts import Exemplars, NaiveBayes
 from torch_geometric_hmn.classifier.graph import Graph
 from torch_geometric_hmn.classifier.networks import Networks
 from torch_geometric_hmn.classifier.training import PartScores
 from torch_geometric_hmn.classifier.trust import fallback, fit_trust
 from torch_geometric_hmn.classifier.validation import cross_fitted
-from torch_geometric_hmn.estimator.blend_weights import blended, fit_blend
+from torch_geometric_hmn.estimator.blend_weights import fit_blend
 from torch_geometric_hmn.estimator.draws import Draws
 from torch_geometric_hmn.estimator.folds import Fold, all_held_out
 from torch_geometric_hmn.estimator.labels import Labelled
@@ -67,20 +68,15 @@ class Blend:
         return Blend(*experts, *weights, fit_trust(logits, held_out, fallback(labels))), proba
 
     @torch.no_grad()
-    def logits(
-        self, networks: Networks, x: Rows, graph: Graph, labels: Labelled, known: Labelled
-    ) -> Tensor:
-        """``[N, C]``, given the fitted ``labels`` and those of them ``known`` in this data."""
+    def sources(self, networks: Networks, view: View, labels: Labelled) -> NamedScores:
+        """Each source's scores, ``[N, C]``, given the fitted ``labels``."""
+        x, graph, known = view.x, view.graph, view.known
         scores = {name: network(x, graph).mean(1) for name, network in networks.named_children()}
-
-        def sources() -> evidence.NamedScores:
-            yield from scores.items()
-            yield from evidence.from_prior(labels, x.size(0))
-            yield from evidence.from_features(x, self.bayes, self.examples)
-            if len(known):
-                yield from evidence.from_labels(graph, known, labels.prior())
-                yield from evidence.from_beliefs(graph, known, labels, scores)
-            if len(known) and graph.streams is not None:
-                yield from graph.streams.evidence(known, Draws(0, known.nodes.device))
-
-        return blended(sources(), self.with_labels if len(known) else self.alone)
+        yield from scores.items()
+        yield from evidence.from_prior(labels, x.size(0))
+        yield from evidence.from_features(x, self.bayes, self.examples)
+        if len(known):
+            yield from evidence.from_labels(graph, known, labels.prior())
+            yield from evidence.from_beliefs(graph, known, labels, scores)
+        if len(known) and graph.streams is not None:
+            yield from graph.streams.evidence(known, Draws(0, known.nodes.device))

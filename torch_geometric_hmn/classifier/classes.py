@@ -1,5 +1,7 @@
 """Reads the classes that a fit may learn from."""
 
+from dataclasses import dataclass
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -12,6 +14,25 @@ from torch_geometric_hmn.estimator.labels import Labelled
 from torch_geometric_hmn.utils.groups import Groups, group_ids
 
 MAX_SCORES = 200_000_000  # nodes times classes
+
+
+@dataclass(frozen=True)
+class Classes:
+    """What the columns of scores mean.
+
+    Args:
+        count: The number of classes.
+        ids: The class of each column: those with a labelled node.
+        names: The fitted data's ``class_names``.
+    """
+
+    count: int
+    ids: Tensor
+    names: list[str] | None
+
+    def of_all(self, values: Tensor) -> Tensor:
+        """With a column of zeros for each class that had no labelled node."""
+        return values.new_zeros(len(values), self.count).index_copy_(1, self.ids, values)
 
 
 def read_y(data: Data) -> Tensor:
@@ -40,8 +61,8 @@ def read_y(data: Data) -> Tensor:
 
 def masked_labels(
     data: IncidenceData, mask: NodeChoice, groups: Groups | None
-) -> tuple[Labelled, Tensor, int]:
-    """The labels under ``mask``, the class id of each column, and the number of classes.
+) -> tuple[Labelled, Classes]:
+    """The labels under ``mask``, and their classes.
 
     Nothing outside the mask is looked at, not even to count the classes.
     """
@@ -57,8 +78,8 @@ def masked_labels(
             f"Node {int(nodes[bad][0])} is in the mask, but its label is {y[bad][0].tolist()}. "
             f"Use {wanted}, and leave unlabelled nodes out of the mask."
         )
-    names = names_of(data, "class_names") or ()
-    num_classes = y.size(1) if multi_label else max(int(y.max()) + 1, len(names))
+    names = names_of(data, "class_names")
+    num_classes = y.size(1) if multi_label else max(int(y.max()) + 1, len(names or ()))
     check_size(data.num_nodes, num_classes)
     if multi_label:
         classes = y.any(0).nonzero().view(-1)
@@ -78,7 +99,7 @@ def masked_labels(
         else group_ids(per_node(groups, data, "groups"), data.num_nodes, nodes).to(device)
     )
     labels = Labelled(nodes.to(device), targets.float().to(device), multi_label, group)
-    return labels, classes.to(device), num_classes
+    return labels, Classes(num_classes, classes.to(device), names)
 
 
 def check_size(num_nodes: int, num_classes: int) -> None:

@@ -1,6 +1,7 @@
 """Every source of class scores that the blend weighs, by name. Each is ``[nodes, C]``."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -19,6 +20,15 @@ _EXAMPLES = ("ridge", "nearest_1", "nearest_5", "nearest_30")
 # With the networks, these serve data that has none of the labelled nodes.
 NEED_NO_NEIGHBOURS = ("prior", "constant", *_BAYES, *_EXAMPLES)
 _SPREADING_HOPS, _RESTART = 12, 0.1
+
+
+@dataclass(frozen=True)
+class View:
+    """Some data as a model sees it: scaled features, matrices, and the fit's labels that it has."""
+
+    x: Rows
+    graph: Graph
+    known: Labelled
 
 
 def without_networks(

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from types import NoneType
+from typing import Generic, TypeVar
 
 from torch import Tensor
 
 from torch_geometric_hmn.classifier.blend import Blend
-from torch_geometric_hmn.classifier.classes import MAX_SCORES
+from torch_geometric_hmn.classifier.classes import MAX_SCORES, Classes
 from torch_geometric_hmn.classifier.experts import Exemplars, NaiveBayes
 from torch_geometric_hmn.classifier.memory import Memory
 from torch_geometric_hmn.classifier.migrations import MIGRATIONS
@@ -17,6 +18,8 @@ from torch_geometric_hmn.estimator.labels import Labelled
 from torch_geometric_hmn.estimator.scaling import SCALING, Scaling
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.operators.sparse_rows import SparseRows
+
+Columns = TypeVar("Columns")
 
 _MAX_EMPTY_COLUMNS = 100_000  # at the end of a 0/1 matrix, with neither a label nor a name
 _SOURCES_ALONE = {
@@ -43,23 +46,21 @@ _STORED_NAMES = {
 
 
 @dataclass(frozen=True)
-class Fitted:
-    """``classes`` holds the class id of each column of scores: those with a labelled node."""
+class Fitted(Generic[Columns]):
+    """``columns`` says what the columns of targets and scores mean."""
 
+    columns: Columns
     scaling: Scaling
     memory: Memory
     charge: dict[str, float] | None
     networks: Networks
     blend: Blend
-    classes: Tensor
-    num_classes: int
-    class_names: list[str] | None
     feature_names: list[str] | None
     phase: str
     tolerance: float
     history: dict[str, list[float]]
     validation_mask: Tensor
-    validation_proba: Tensor
+    validation_output: Tensor
 
     @property
     def held_out(self) -> Labelled:
@@ -146,12 +147,15 @@ _BLEND = Record(
 )
 _FITTED = Record(
     Fitted,
-    num_classes=Field("num_classes", int, dim="class_ids"),
-    classes=Array("classes", "long", "classes", ids_of="class_ids", ascending=True),
-    class_names=stored.names("class_names", optional=True),
+    columns=Record(
+        Classes,
+        count=Field("num_classes", int, dim="class_ids"),
+        ids=Array("classes", "long", "classes", ids_of="class_ids", ascending=True),
+        names=stored.names("class_names", optional=True),
+    ),
     feature_names=stored.names("feature_names", optional=True),
     validation_mask=Array("validation.mask", "bool", "nodes"),
-    validation_proba=Array("validation.probabilities", "float", "held_out classes"),
+    validation_output=Array("validation.probabilities", "float", "held_out classes"),
     scaling=SCALING,
     memory=_MEMORY,
     blend=_BLEND,

@@ -19,6 +19,11 @@ def fallback(labels: Labelled) -> Tensor:
     return prior.lerp(even, (len(prior) - 1) / chi_square.clamp(min=len(prior) - 1))
 
 
+def trusted(logits: Tensor, trust: float, labels: Labelled) -> Tensor:
+    """What to expect of the targets, given the blend's logits and the labels behind them."""
+    return probabilities(logits, labels.multi_label).lerp(fallback(labels), 1 - trust)
+
+
 def fit_trust(logits: Tensor, held_out: Labelled, prior: Tensor) -> float:
     """The share ``t`` in ``t * blend + (1 - t) * prior``.
 

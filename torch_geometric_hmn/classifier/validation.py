@@ -17,11 +17,11 @@ from torch_geometric_hmn.classifier import evidence
 from torch_geometric_hmn.classifier.evidence import Sources, joined, rows_of
 from torch_geometric_hmn.classifier.graph import Graph
 from torch_geometric_hmn.classifier.training import PartScores
-from torch_geometric_hmn.classifier.trust import fallback, fit_trust
+from torch_geometric_hmn.classifier.trust import fallback, fit_trust, trusted
 from torch_geometric_hmn.estimator.blend_weights import START, blended, fit_blend
 from torch_geometric_hmn.estimator.draws import Draws
 from torch_geometric_hmn.estimator.folds import Fold, all_held_out
-from torch_geometric_hmn.estimator.labels import Labelled, probabilities
+from torch_geometric_hmn.estimator.labels import Labelled
 from torch_geometric_hmn.estimator.scaling import Rows
 
 _ENOUGH_IN_A_FOLD = 250  # to choose by, without help from the other folds
@@ -73,9 +73,7 @@ def cross_fitted(
             witnesses = Labelled.joined([lesson.labels, choosers])
             trust = fit_trust(torch.cat([lesson.logits, blend[~scored]]), witnesses, prior)
             logits[-1][scored] = blend[scored]
-            proba[-1][scored] = probabilities(blend[scored], choosers.multi_label).lerp(
-                prior, 1 - trust
-            )
+            proba[-1][scored] = trusted(blend[scored], trust, fold.train)
     return torch.cat(logits), torch.cat(proba)
 
 
