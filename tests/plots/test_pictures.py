@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 import torch
 from sklearn import metrics
+from sklearn.neighbors import KNeighborsClassifier
 
 from torch_geometric_hmn import plots
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
+from torch_geometric_hmn.reports import cluster_table
 
 pytest.importorskip("matplotlib")
 
@@ -43,20 +45,74 @@ def test_precision_recall():
         assert texts == [f"a ({areas[0]:.2f})", f"_b ({areas[1]:.2f})"]
 
 
+def test_of_many_classes_the_worst_curve_is_drawn_too():
+    y = np.repeat(np.arange(24), np.arange(40, 16, -1))
+    scores = np.eye(24)[y]
+    scores[:, 11] = 0
+    texts = plots.precision_recall(y, scores).axes[0].get_legend().get_texts()
+    assert len(texts) == 10 and texts[-1].get_text() == f"11 ({29 / len(y):.2f})"
+
+
+def groups(count, size):
+    """Groups of nodes, joined in a ring by single pairs."""
+    rng = np.random.default_rng(0)
+    inside = [k * size + rng.permutation(size)[:4] for k in range(count) for _ in range(3 * size)]
+    ring = [[k * size, (k + 1) % count * size + 1] for k in range(count)]
+    return IncidenceData.from_sets([*(members.tolist() for members in inside), *ring])
+
+
+def share_beside_own_colour(dots):
+    """How many dots have the colour of most of their four nearest others."""
+    _, colour = np.unique(dots.get_facecolors(), axis=0, return_inverse=True)
+    colour = colour.ravel()
+    _, nearest = KNeighborsClassifier(4).fit(dots.get_offsets().data, colour).kneighbors()
+    return ((colour[nearest] == colour[:, None]).sum(1) > 2).mean()
+
+
+@pytest.mark.parametrize("count, size", [(9, 8), (14, 30)])
+def test_no_cluster_is_drawn_over_another(count, size):
+    data = groups(count, size)
+    data.num_nodes += 3
+    table = cluster_table(data, count)
+    (ax,) = plots.cluster_map(table.cluster, table[["x", "y"]], ["a $ b"] * count).axes
+    assert len(ax.collections[0].get_offsets()) == count * size
+    assert len(np.unique(ax.collections[0].get_facecolors(), axis=0)) == count
+    assert share_beside_own_colour(ax.collections[0]) == 1
+    assert [text.get_text() for text in ax.texts] == list(map(str, range(count)))
+    assert "3 nodes in small components" in ax.get_title()
+
+
 def test_eigenmap_parts_clusters_of_the_largest_component():
-    data = IncidenceData.from_sets([[0, 1, 2, 3], [4, 5, 6, 7], [3, 4], [8, 9]])
-    figure = plots.magnetic_eigenmap(data, torch.arange(10) // 4)
-    points = figure.axes[1].collections[1]
-    is_first = (points.get_facecolors() == points.get_facecolors()[0]).all(1)
-    first, second = points.get_offsets()[is_first, 0], points.get_offsets()[~is_first, 0]
-    assert len(first) == len(second) == 4 and (first[:, None] * second < 0).all()
+    data = groups(9, 8).update({"num_nodes": 75})
+    (ax,) = plots.magnetic_eigenmap(data, torch.arange(75) // 8).axes
+    assert len(ax.collections[1].get_offsets()) == 72
+    assert share_beside_own_colour(ax.collections[1]) == 1
 
 
 def test_eigenmap_phase_follows_the_flow():
     roles = torch.tensor([TAIL, HEAD] * 3, dtype=torch.int8)
     chain = IncidenceData.from_sets([[0, 1], [1, 2], [2, 3]], incidence_role=roles)
-    phase = plots.magnetic_eigenmap(chain, q=0.1).axes[0].collections[0].get_offsets()[:, 0]
+    phase = plots.magnetic_eigenmap(chain, q=0.1).axes[1].collections[0].get_offsets()[:, 0]
     np.testing.assert_allclose(np.diff(phase), -2 * np.pi * 0.1, atol=1e-5)
+    assert len(plots.magnetic_eigenmap(chain, q=0).axes) == 1
+
+
+def test_eigenmap_draws_no_phase_where_flows_cancel():
+    ring = [([i], [(i + step) % 12]) for i in range(12) for step in (1, -1)]
+    assert len(plots.magnetic_eigenmap(IncidenceData.from_pairs(ring)).axes) == 1
+
+
+def test_eigenmap_colours_by_numbers():
+    y = torch.tensor([0.5, torch.nan, -2, 7])
+    ax, _ = plots.magnetic_eigenmap(IncidenceData.from_sets([[0, 1, 2], [2, 3]]), y).axes
+    assert sorted(ax.collections[1].get_array()) == [-2, 0.5, 7]
+
+
+def test_predicted_against_known():
+    y = np.array([[1, 1], [2, 2], [np.nan, 3], [4, 1e4]])
+    even, skewed = plots.predicted_against_known(y, y + 1, ["age", "income"]).axes
+    assert even.collections[0].get_offsets().tolist() == [[1, 2], [2, 3], [4, 5]]
+    assert (even.get_xscale(), skewed.get_xscale()) == ("linear", "symlog")
 
 
 def test_tensors_as_a_training_loop_leaves_them():

@@ -11,6 +11,7 @@ from torch_geometric_hmn.plots.eigenmap import magnetic_eigenmap
 from torch_geometric_hmn.plots.figure import save_figure
 from torch_geometric_hmn.plots.held_out import held_out_curves
 from torch_geometric_hmn.plots.projection import draw_projection, hopfield_projection
+from torch_geometric_hmn.plots.regression import predicted_against_known
 
 __all__ = [
     "cluster_map",
@@ -21,6 +22,7 @@ __all__ = [
     "layer_comparison",
     "magnetic_eigenmap",
     "precision_recall",
+    "predicted_against_known",
     "save_figure",
     "training_curves",
 ]

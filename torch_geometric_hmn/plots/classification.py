@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from torch_geometric_hmn.io.optional import require
 from torch_geometric_hmn.plots.figure import (
     MAX_COLOURS,
     Values,
@@ -111,7 +112,8 @@ def confusion_matrix(
 
     side = 3.2 + 0.22 * len(names) + 0.06 * max(map(len, names))
     ax = new_axes(ax, side + 1, side)
-    image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    roots = require("matplotlib.colors", "plot").PowerNorm(0.5, 0, 1)  # or errors are too pale
+    image = ax.imshow(shares, cmap="Blues", norm=roots)
     ax.figure.colorbar(image, ax=ax, label="share of the true class", shrink=0.8)
     slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     ax.set_xticks(range(len(names)), names, **(slant if max(map(len, names)) > 2 else {}))
@@ -122,7 +124,7 @@ def confusion_matrix(
     ax.set_title(_as_sentence(title), fontsize="medium")
     if len(names) <= _MAX_CLASSES_WITH_COUNTS:
         for row, column in zip(*counts.nonzero()):
-            colour = "white" if shares[row, column] > 0.5 else "black"
+            colour = "white" if shares[row, column] > 0.35 else "black"
             text = str(counts[row, column])
             ax.text(column, row, text, ha="center", va="center", color=colour, fontsize="small")
     return finish(ax, path)
@@ -137,7 +139,9 @@ def precision_recall(
     ax: "Axes | None" = None,
     path: PathLike | None = None,
 ) -> "Figure":
-    """Draws a precision-recall curve per class, for up to the ten largest, with its AUPRC.
+    """Draws a precision-recall curve per class, with its AUPRC. It ends at the class's share.
+
+    Of more than ten classes it draws ten of the larger half, at even steps from best to worst.
 
     Args:
         y: Class ids ``[N]``, of which negative ones are left out, or 0/1 labels ``[N, C]``.
@@ -157,15 +161,32 @@ def precision_recall(
         raise ValueError("no class has a positive node: give labelled nodes")
     names = shown_names(class_names, len(sizes))
     ax = new_axes(ax, 7.4)
-    for i in largest(sizes, MAX_COLOURS):
+    for i in _from_best_to_worst(y > 0, scores):
         draw_curve(ax, y[:, i] > 0, scores[:, i], f"{names[i]} (", ")")
     present = np.count_nonzero(sizes)
-    which = f", {MAX_COLOURS} largest of {present:,} classes" if present > MAX_COLOURS else ""
+    which = (
+        f"\n{MAX_COLOURS} of {present:,} classes, from best to worst"
+        if present > MAX_COLOURS
+        else ""
+    )
     ax.set(xlabel="recall", ylabel="precision", xlim=(0, 1.02), ylim=(0, 1.02))
     ax.set_title(_as_sentence(f"{part} precision and recall (AUPRC){which}"))
     ax.grid(alpha=0.3)
     side_legend(ax)
     return finish(ax, path)
+
+
+def _from_best_to_worst(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The classes to draw. The largest alone are mostly the easiest, and would flatter."""
+    from sklearn.metrics import average_precision_score
+
+    sizes = truth.sum(0)
+    candidates = largest(sizes, max(int(np.count_nonzero(sizes)) // 2, MAX_COLOURS))
+    if np.count_nonzero(sizes) <= MAX_COLOURS:
+        return candidates
+    areas = np.array([average_precision_score(truth[:, i], scores[:, i]) for i in candidates])
+    steps = np.linspace(0, len(candidates) - 1, MAX_COLOURS).round().astype(int)
+    return candidates[np.argsort(-areas, kind="stable")[steps]]
 
 
 def _as_sentence(title: str) -> str:

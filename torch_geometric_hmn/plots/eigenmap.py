@@ -1,4 +1,4 @@
-"""The nodes in the plane of the magnetic Laplacian's lowest eigenvectors."""
+"""A map of the nodes, from the magnetic Laplacian's lowest eigenvectors."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -8,10 +8,18 @@ from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.operators import MagneticOperator, Walk, components, eigenpairs
+from torch_geometric_hmn.operators.spectral.clustering import unit_points, without_self_steps
+from torch_geometric_hmn.operators.spectral.plane import in_plane
+from torch_geometric_hmn.operators.spectral.spectra import hermitian_on_host, lowest_eigenpairs
 from torch_geometric_hmn.plots.figure import (
+    GREY,
     MAX_COLOURS,
+    MAX_DOT_COLOURS,
     Values,
+    as_map,
+    dot_colours,
     dot_style,
+    draw_dots,
     finish,
     largest,
     new_figure,
@@ -22,11 +30,11 @@ from torch_geometric_hmn.plots.figure import (
 from torch_geometric_hmn.utils.paths import PathLike
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_CANDIDATES = 24
-_LEAST_SPREAD = 0.3
-_GREY = "0.8"
+_VECTORS = 16
+_LEAST_PHASE = 0.05  # of that of one step which cannot be retraced
 
 
 def magnetic_eigenmap(
@@ -39,15 +47,14 @@ def magnetic_eigenmap(
     legend_title: str | None = None,
     path: PathLike | None = None,
 ) -> "Figure":
-    """Draws the largest component twice: by the lowest eigenvector, and by the next two.
+    """Draws the largest component as a map, on which closely tied nodes lie together.
 
-    The lowest eigenvector's phase orders the nodes along the walk's net flow. The next two,
-    divided by it to cancel the degrees and that phase, set clusters apart. Eigenvectors that
-    live on a few nodes, such as a pair of near-duplicates, are passed over.
+    The map is t-SNE of the lowest eigenvectors. If the walk has a net flow, a second panel orders
+    the nodes along it, by the lowest eigenvector's phase.
 
     Args:
         data: The hypergraph.
-        y: A class id per node to colour it by, negative for none.
+        y: What to colour the nodes by: class ids, negative for none, or floats, NaN for none.
         class_names: The name of each class id.
         q: The charge.
         tolerance: The largest error allowed in the Laplacian; 0 is exact.
@@ -57,52 +64,79 @@ def magnetic_eigenmap(
     data = IncidenceData.from_data(data)
     y = np.full(data.num_nodes, -1) if y is None else to_array(y)
     if y.shape != (data.num_nodes,):
-        raise ValueError(f"y has shape {y.shape}: give one class id per node")
-    figure = new_figure(10.5 if (y >= 0).any() else 9.2, 4.4)
+        raise ValueError(f"y has shape {y.shape}: give one class id or number per node")
     component = components(Walk.from_incidence(**data.structure()).operator())
     shown = component == component.bincount(minlength=1).argmax()
     structure = data.subgraph(shown).structure()
     operator = MagneticOperator.from_incidence(q=q, tolerance=tolerance, **structure)
-    panels = _coordinates(to_array(eigenpairs(operator, _CANDIDATES)[1]))
+    panels = [_map(operator)]
+    # With neither direction nor EDVW the walk is reversible, and its phase only mirrors degrees.
+    if q and (data.incidence_role is not None or data.incidence_weight is not None):
+        lowest = to_array(eigenpairs(operator, 1)[1][:, 0])
+        low, high = np.quantile(np.angle(lowest), [0.02, 0.98])
+        if high - low > _LEAST_PHASE * 2 * np.pi * abs(q):
+            panels.append(np.c_[np.angle(lowest), abs(lowest) / abs(lowest).max()])
 
     y = y[to_array(shown)]
+    figure = new_figure(2.4 + 4.8 * len(panels), 5.2)
+    axes = figure.subplots(1, len(panels), squeeze=False)[0]
+    if y.dtype.kind == "f":
+        _draw_numbers(axes, panels, y, legend_title)
+    else:
+        _draw_classes(axes, panels, y.astype(int), class_names, legend_title)
+    as_map(axes[0])
+    for ax in axes[1:]:
+        side = "left" if q > 0 else "right"
+        ax.set_xlabel(f"phase of the lowest eigenvector, in radians; the flow is to the {side}")
+        ax.set(ylabel="its magnitude", ylim=(0, 1.05))
+    title = f"Magnetic eigenmap at q = {q:g}" + "; no net flow to draw" * (len(panels) == 1)
+    if len(y) < data.num_nodes:
+        title += f"\nThe largest component: {len(y):,} of {data.num_nodes:,} nodes"
+    figure.suptitle(title, fontsize="medium")
+    return finish(axes[0], path)
+
+
+def _map(operator: MagneticOperator) -> np.ndarray:
+    links = without_self_steps(hermitian_on_host(operator))
+    values, vectors = lowest_eigenpairs(links, _VECTORS)
+    # The lowest eigenvector holds only the degrees and the flow, so its phase is taken out.
+    turned = vectors[:, 1:] * np.exp(-1j * np.angle(vectors[:, :1]))
+    after_two_steps = turned * (1 - values[1:]).clip(min=1e-3) ** 2
+    return in_plane(unit_points(after_two_steps))
+
+
+def _draw_classes(
+    axes: Sequence["Axes"],
+    panels: list[np.ndarray],
+    y: np.ndarray,
+    class_names: Sequence[str] | None,
+    title: str | None,
+) -> None:
     sizes = np.bincount(y[y >= 0])
-    names, coloured = shown_names(class_names, len(sizes)), largest(sizes, MAX_COLOURS)
-    rest = ~np.isin(y, coloured)
-    colours = np.char.add("C", np.searchsorted(coloured, y).astype(str))
-    # Shuffled, so that no class covers the others.
-    order = np.random.default_rng(0).permutation(np.flatnonzero(~rest))
-    style = dot_style(len(y))
-    for ax, (labels, points) in zip(figure.subplots(1, 2), panels.items()):
-        low, high = np.quantile(points, [0.01, 0.99], axis=0)
-        drawn = points.clip(low - (high - low) / 2, high + (high - low) / 2)
-        ax.scatter(*drawn[rest].T, color=_GREY if len(coloured) else "C0", **style)
-        ax.scatter(*drawn[order].T, color=colours[order].tolist() or None, **style)
-        ax.set(xlabel=labels[0], ylabel=labels[1])
-        ax.locator_params(nbins=6)
-        if moved := (drawn != points).any(1).sum():
-            ax.set_title(f"outliers drawn at the edge: {moved:,}", fontsize="small", loc="right")
+    names, coloured = shown_names(class_names, len(sizes)), largest(sizes, MAX_DOT_COLOURS)
+    colours = dot_colours(len(coloured))
+    if len(coloured) > MAX_COLOURS:  # the pale ones go to the small classes
+        colours = colours[(-sizes[coloured]).argsort().argsort()]
+    rest, style = ~np.isin(y, coloured), dot_style(len(y))
+    for ax, points in zip(axes, panels):
+        ax.scatter(*points[rest].T, color=GREY if len(coloured) else "C0", **style)
+        if len(coloured):
+            draw_dots(ax, points[~rest], colours[np.searchsorted(coloured, y[~rest])], **style)
     if len(coloured):
-        for colour, i in enumerate(coloured):
-            ax.scatter([], [], color=f"C{colour}", label=names[i])
+        for colour, i in zip(colours, coloured):
+            ax.scatter([], [], color=colour, label=names[i])
         if rest.any():
-            ax.scatter([], [], color=_GREY, label="others" if (y[rest] >= 0).any() else "no label")
-        side_legend(ax, legend_title)
-    part = "" if len(y) == data.num_nodes else f": the largest component, {len(y):,} nodes"
-    figure.suptitle(f"Magnetic eigenmap at q = {q:g}{part}")
-    return finish(ax, path)
+            ax.scatter([], [], color=GREY, label="others" if (y[rest] >= 0).any() else "no label")
+        side_legend(ax, title)
 
 
-def _coordinates(vectors: np.ndarray) -> dict[tuple[str, str], np.ndarray]:
-    """The points of each panel, by the labels of its axes."""
-    vectors = np.pad(vectors, ((0, 0), (0, max(3 - vectors.shape[1], 0))))
-    lowest, count = vectors[:, :1], len(vectors)
-    spread = abs(vectors[:, 1:]).sum(0) ** 2 / count  # the share of nodes that a vector lives on
-    chosen = 1 + np.sort(np.argsort(-spread.clip(max=_LEAST_SPREAD), kind="stable")[:2])
-    ratios = (vectors[:, chosen] * lowest.conj()).real / np.maximum(abs(lowest) ** 2, 1e-6 / count)
-    return {
-        ("phase of eigenvector 1, in radians", "its magnitude"): np.c_[
-            np.angle(lowest), abs(lowest)
-        ],
-        (f"eigenvector {chosen[0] + 1}", f"eigenvector {chosen[1] + 1}"): ratios,
-    }
+def _draw_numbers(
+    axes: Sequence["Axes"], panels: list[np.ndarray], y: np.ndarray, title: str | None
+) -> None:
+    known, style = np.isfinite(y), dot_style(len(y))
+    # A few extreme numbers must not take the whole range of colours.
+    low, high = np.quantile(y[known], [0.05, 0.95]) if known.any() else (0, 1)
+    for ax, points in zip(axes, panels):
+        ax.scatter(*points[~known].T, color=GREY, **style)
+        dots = draw_dots(ax, points[known], y[known], vmin=low, vmax=high, **style)
+    ax.figure.colorbar(dots, ax=ax, label=title, extend="both")

@@ -15,10 +15,13 @@ from torch_geometric_hmn.utils.paths import PathLike, atomic_write
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.collections import PathCollection
     from matplotlib.figure import Figure
 
 Values = Tensor | ArrayLike
 MAX_COLOURS = 10
+MAX_DOT_COLOURS = 18
+GREY = "0.8"
 _MAX_NAME_LENGTH = 28
 
 
@@ -68,6 +71,26 @@ def side_legend(ax: "Axes", title: str | None = None) -> None:
     )
 
 
+def dot_colours(count: int) -> np.ndarray:
+    """``[count, 3]``: the usual colours and then paler ones, but no grey. Past 18 they recur."""
+    colours = require("matplotlib", "plot").colormaps["tab20"].colors
+    coloured = [rgb for rgb in colours[::2] + colours[1::2] if len(set(rgb)) > 1]
+    return np.resize(coloured, (count, 3))
+
+
+def draw_dots(
+    ax: "Axes", points: np.ndarray, colours: np.ndarray, **style: object
+) -> "PathCollection":
+    """A dot per node, in shuffled order so that no class covers the others."""
+    order = np.random.default_rng(0).permutation(len(points))
+    return ax.scatter(*points[order].T, c=colours[order], **style)
+
+
+def as_map(ax: "Axes") -> None:
+    """For a plane whose axes mean nothing."""
+    ax.set(xticks=[], yticks=[], xlabel="nodes that are closely tied lie together")
+
+
 def to_array(values: Values) -> np.ndarray:
     """A tensor, or a list of numbers or of tensors such as a training loop's losses."""
     if isinstance(values, list | tuple) and any(isinstance(value, Tensor) for value in values):
@@ -77,13 +100,15 @@ def to_array(values: Values) -> np.ndarray:
     return (values.float() if values.dtype == torch.bfloat16 else values).numpy(force=True)
 
 
-def shown_names(names: Sequence[str] | None, count: int) -> list[str]:
+def shown_names(
+    names: Sequence[str] | None, count: int, length: int = _MAX_NAME_LENGTH
+) -> list[str]:
     """Class names, short enough to fit, and safe from being read as formulas or hidden."""
     if names is not None and len(names) < count:
         raise ValueError(f"got {len(names)} class names for {count} classes: give one per class")
     shown = []
     for name in map(str, range(count) if names is None else names):
-        name = name if len(name) <= _MAX_NAME_LENGTH else name[: _MAX_NAME_LENGTH - 1] + "…"
+        name = name if len(name) <= length else name[: length - 1] + "…"
         shown.append((" " if name.startswith("_") else "") + name.replace("$", r"\$"))
     return shown
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _MAX_PANELS = 6
 _PANELS_PER_ROW = 3
 _NUM_NAMED = 8
+_LEAST_WIDTH = 0.002  # of the height
 # sign, name, colour, marker; later ones are drawn on top
 _GROUPS = ((-1, "negative", "0.6", "o"), (0, "unlabelled", "C0", "x"), (1, "positive", "C3", "o"))
 
@@ -98,7 +99,9 @@ def draw_projection(
                 label=group,
                 rasterized=True,
             )
-        ends = np.array([opposition[own].min(), opposition[own].max()])
+        # If every node gets the same from the negatives, the axis must not magnify rounding.
+        room = _LEAST_WIDTH * (np.ptp(height[own]) or 1)
+        ends = np.array([opposition[own].min() - room, opposition[own].max() + room])
         line, (bottom, top) = ends + cut, ax.get_ylim()
         ax.plot(ends, line, "k", linewidth=1.2, label="decision line")
         ax.set_ylim(min(bottom, line[1]), max(top, line[0]))  # the points, and some of the line
@@ -118,6 +121,8 @@ def _name(ax: "Axes", points: list[tuple[float, float, str]]) -> None:
     if points:
         left, right = ax.get_xlim()
         ax.set_xlim(left, right + 0.35 * (right - left))
+        xs, ys, _ = zip(*points)
+        ax.scatter(xs, ys, s=40, facecolors="none", edgecolors="k", linewidths=0.8)
     for row, (x, y, text) in enumerate(sorted(points, key=lambda point: -point[1])):
         ax.annotate(
             shown_names([text], 1)[0],
