@@ -5,8 +5,8 @@ import torch
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.operators.host_matrices import product_size, scipy_matrix
 from torch_geometric_hmn.transforms.base import HypergraphTransform, without_edges
-from torch_geometric_hmn.transforms.host_matrices import product_size, scipy_matrix
 
 
 class CliqueExpansion(HypergraphTransform):

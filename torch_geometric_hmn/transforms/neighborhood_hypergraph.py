@@ -6,8 +6,8 @@ import torch
 
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.operators.checks import check_hypergraph
+from torch_geometric_hmn.operators.host_matrices import product_size, scipy_matrix
 from torch_geometric_hmn.transforms.base import HypergraphBuilder
-from torch_geometric_hmn.transforms.host_matrices import product_size, scipy_matrix
 
 
 class NeighborhoodHypergraph(HypergraphBuilder):

@@ -1,0 +1,1 @@
+"""The exact search for each point's nearest points."""
