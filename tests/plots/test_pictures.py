@@ -69,7 +69,7 @@ def share_beside_own_colour(dots):
     return ((colour[nearest] == colour[:, None]).sum(1) > 2).mean()
 
 
-@pytest.mark.parametrize("count, size", [(9, 8), (14, 30)])
+@pytest.mark.parametrize("count, size", [(9, 12), (14, 30)])
 def test_no_cluster_is_drawn_over_another(count, size):
     data = groups(count, size)
     data.num_nodes += 3
