@@ -49,14 +49,27 @@ _SETS |= {
     "squirrel-filtered": (datasets.SquirrelFiltered, "wikipedia", {}),
     "email-enron": (datasets.EmailEnron, "email", {}),
     "email-eu": (datasets.EmailEU, "email", {}),
+    "imdb-dir-form": (datasets.IMDBDirForm, "small-hypergraphs", {}),
+    "imdb-dir-genre": (datasets.IMDBDirGenre, "small-hypergraphs", {}),
+    "rhg-3": (datasets.RHG3, "small-hypergraphs", {}),
+    "rhg-10": (datasets.RHG10, "small-hypergraphs", {}),
+    "biology": (datasets.StackOverflowBiology, "incidence-labels/StackOverflowBiology", {}),
+    "email-eu-senders": (datasets.EmailEUSenders, "incidence-labels/emailEu", {}),
 }
 
 
-def load(name: str, data_dir: str | Path | None = None, **options: object) -> IncidenceData:
+def dataset(
+    name: str, data_dir: str | Path | None = None, **options: object
+) -> datasets.DownloadedDataset:
     """One data set, processed once into ``benchmarks/out``. Without ``data_dir`` it downloads."""
-    dataset, folder, arguments = _SETS[name]
+    kind, folder, arguments = _SETS[name]
     raw_dir = Path(data_dir) / folder if data_dir else None
-    return dataset(OUT / "datasets", raw_dir=raw_dir, **arguments, **options)[0]
+    return kind(OUT / "datasets", raw_dir=raw_dir, **arguments, **options)
+
+
+def load(name: str, data_dir: str | Path | None = None, **options: object) -> IncidenceData:
+    """The hypergraph of a :func:`dataset` that has only one."""
+    return dataset(name, data_dir, **options)[0]
 
 
 def new_parser(description: str | None) -> argparse.ArgumentParser:
