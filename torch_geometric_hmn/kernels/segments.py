@@ -35,8 +35,14 @@ def _flat(values: Tensor) -> np.ndarray:
     return values.numpy(force=True).ravel()
 
 
-def _expanded(ids: Tensor, values: Tensor) -> Tensor:
-    return ids.long().view(-1, *[1] * (values.dim() - 1)).expand_as(values)
+def per_row(values: Tensor, like: Tensor) -> Tensor:
+    """A vector in a shape that multiplies each row of ``like``."""
+    return values.view(-1, *[1] * (like.dim() - 1))
+
+
+def expanded_ids(ids: Tensor, values: Tensor) -> Tensor:
+    """The ids in the shape of ``values``, as ``scatter`` takes them."""
+    return per_row(ids.long(), values).expand_as(values)
 
 
 def take(values: Tensor, ids: Tensor) -> Tensor:
@@ -60,12 +66,24 @@ def sum_by(values: Tensor, ids: Tensor, count: int) -> Tensor:
     values = widened(values)
     shape = count, *values.shape[1:]
     if not modes.is_eager():  # exporters lose the repeated ids of index_add
-        return values.new_zeros(shape).scatter_add(0, _expanded(ids, values), values)
+        return values.new_zeros(shape).scatter_add(0, expanded_ids(ids, values), values)
     if not _is_large(values, ids):
         return values.new_zeros(shape).index_add_(0, ids, values)
     if modes.is_learned(values):
         return _SumBy.apply(values, ids, count)
     return _reduced(values, ids, count, largest=False)
+
+
+def add_rows(out: Tensor, ids: Tensor, values: Tensor) -> Tensor:
+    """Adds each row of ``values`` to its row of a contiguous ``out``, in place."""
+    values = values.to(out.dtype)
+    if not _is_large(values, ids) or out.requires_grad or values.requires_grad:
+        return out.index_add_(0, ids, values)
+    from torch_geometric_hmn.kernels.cpu import segment_loops
+
+    loop = segment_loops.reduce(math.prod(values.shape[1:]), False)
+    loop(_flat(values), ids.numpy(), _flat(out))
+    return out
 
 
 def max_by(values: Tensor, ids: Tensor, count: int) -> Tensor:
@@ -74,7 +92,7 @@ def max_by(values: Tensor, ids: Tensor, count: int) -> Tensor:
     if modes.is_eager() and _is_large(values, ids):
         return _reduced(values, ids, count, largest=True)
     lowest = values.new_full((count, *values.shape[1:]), torch.finfo(values.dtype).min)
-    return lowest.scatter_reduce(0, _expanded(ids, values), values, "amax")
+    return lowest.scatter_reduce(0, expanded_ids(ids, values), values, "amax")
 
 
 def _reduced(values: Tensor, ids: Tensor, count: int, largest: bool) -> Tensor:
@@ -187,7 +205,7 @@ def largest_messages(
         place = place.view(-1, 1, 1).expand_as(messages)
         nobody = place.new_full((count, *x.shape[1:]), source.size(0))
         place = place.masked_fill(beaten, source.size(0))
-        winner = nobody.scatter_reduce(0, _expanded(target, place), place, "amin").long()
+        winner = nobody.scatter_reduce(0, expanded_ids(target, place), place, "amin").long()
     else:
         from torch_geometric_hmn.kernels.cpu import segment_loops
 

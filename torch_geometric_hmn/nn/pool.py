@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from torch_geometric_hmn.kernels.segments import per_row
 from torch_geometric_hmn.operators import Incidence
 from torch_geometric_hmn.operators.checks import IndexLike, check_per_incidence
-from torch_geometric_hmn.operators.incidence import per_row
 
 _READOUTS = ("mean", "sum", "max", "max_minus_min", "heads_minus_tails")
 

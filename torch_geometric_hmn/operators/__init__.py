@@ -1,5 +1,6 @@
 """The checked hypergraph, its walk, the magnetic and HGNN operators, and their spectra."""
 
+from torch_geometric_hmn.kernels.segments import inverse_power
 from torch_geometric_hmn.operators.checks import Structure
 from torch_geometric_hmn.operators.hgnn import HGNNOperator
 from torch_geometric_hmn.operators.hop import Hop
@@ -42,6 +43,7 @@ __all__ = [
     "cluster_nodes",
     "components",
     "eigenpairs",
+    "inverse_power",
     "largest_eigenvalue",
     "magnetic_laplacian",
     "pagerank",

@@ -153,6 +153,17 @@ def check_rows(x: Tensor, count: int, like: Tensor) -> None:
         )
 
 
+def check_table(rows: object, name: str, kind: str, count: int, like: Tensor) -> None:
+    """Refuses an argument that is not a dense row for each of so many nodes, or the like."""
+    if not isinstance(rows, Tensor) or rows.layout != torch.strided or rows.dim() == 0:
+        raise ValueError(f"'{name}' must be a dense tensor with a row per {kind}. Make it one.")
+    if not modes.is_traced() and (rows.size(0) != count or rows.device != like.device):
+        raise ValueError(
+            f"'{name}' has {rows.size(0)} rows on {rows.device}, but there are {count} {kind}s on "
+            f"{like.device}. Give it a row per {kind}, on that device."
+        )
+
+
 def check_product(
     x: Tensor, plus: Tensor | None, weight: Tensor, size: tuple[int, int], out_parts: int
 ) -> None:
@@ -238,7 +249,7 @@ def check_hypergraph(
     if size:
         answers, extremes = answers[:-4], answers[-4:]
 
-    if is_inferred and num_edges == size > extremes[3] + 1:
+    if is_inferred and incidence_weight is None and num_edges == size > extremes[3] + 1:
         raise ValueError(
             f"'hyperedge_weight' has {num_edges} values, one per incidence, but the ids name "
             f"{extremes[3] + 1} hyperedges. Pass EDVW as incidence_weight=. If the last hyperedges "
@@ -300,7 +311,7 @@ def _check_ids(index: Tensor, row: int, extremes: list[int], count: int | None) 
     count = highest + 1 if count is None else int(count)
     kind, source = (
         ("node", "one row of x per node, or num_nodes"),
-        ("hyperedge", "one hyperedge_weight per hyperedge, or num_edges"),
+        ("hyperedge", "one hyperedge_weight and row of hyperedge_attr per hyperedge, or num_edges"),
     )[row]
     if lowest < 0 or highest >= count:
         ids = index[row]

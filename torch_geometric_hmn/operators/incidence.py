@@ -14,6 +14,7 @@ from torch_geometric_hmn.kernels.segments import (
     inverse_power,
     largest_messages,
     normalized_by,
+    per_row,
     softmax_by,
     sum_by,
     take,
@@ -21,16 +22,17 @@ from torch_geometric_hmn.kernels.segments import (
 )
 from torch_geometric_hmn.kernels.wiring import Wiring
 from torch_geometric_hmn.operators import checks
+from torch_geometric_hmn.operators.aggregate import Reduction, Route, reduced
 from torch_geometric_hmn.operators.checks import HEAD, IndexLike, WholeStructure
 from torch_geometric_hmn.operators.derived import Derived
-from torch_geometric_hmn.operators.explained import refuse_unmasked
+from torch_geometric_hmn.operators.explained import own_mask, refuse_unmasked
 from torch_geometric_hmn.operators.hop import Hop
+from torch_geometric_hmn.operators.message import Message, MessageFunction
 from torch_geometric_hmn.operators.moving import moved
 from torch_geometric_hmn.operators.operator import Kind, Settings
 
 T = TypeVar("T")
 Side = Literal["node", "hyperedge"]
-Reduction = Literal["sum", "mean", "max"]
 
 
 @dataclass(init=False, eq=False, repr=False)
@@ -88,7 +90,7 @@ class Incidence:
             raise ValueError(f"'dtype' is {dtype}. Use torch.float32 or torch.float64.")
         index = hyperedge_index
         if checks.is_matrix(index):
-            index, incidence_weight, (num_nodes, num_edges) = checks.read_matrix(
+            index, incidence_weight, (num_nodes, num_edges) = checks.incidence_matrix_entries(
                 index, incidence_weight, incidence_role, num_nodes, num_edges
             )
         num_nodes, num_edges, self._has_zeros = checks.check_hypergraph(
@@ -206,9 +208,50 @@ class Incidence:
         refuse_unmasked("to_nodes", self.num_incidences)
         return self._send("node", e, weight, reduce)
 
+    def aggregate(
+        self,
+        message: MessageFunction,
+        x: Tensor,
+        e: Tensor,
+        to: Side = "node",
+        reduce: Reduction = "sum",
+        incidence_attr: Tensor | None = None,
+    ) -> Tensor:
+        """Sends ``message(x[node], e[hyperedge])`` along each incidence, and reduces the messages.
+
+        It equals PyG's ``scatter`` on those messages, but holds only a block of them at a time.
+        A repeated incidence sends twice, and a target without incidences gets 0.
+
+        Args:
+            message: A module that maps rows to rows, each on its own. It is called several
+                times, and again in the backward pass.
+            x: A row per node.
+            e: A row per hyperedge.
+            to: Where the messages go: ``"node"`` or ``"hyperedge"``.
+            reduce: ``"sum"``, ``"mean"`` or ``"max"``.
+            incidence_attr: A row per incidence, which is then the message's third argument.
+        """
+        _check_reduction(reduce)
+        node, hyperedge = self.wiring.row, self.wiring.col
+        checks.check_table(x, "x", "node", self.num_nodes, node)
+        checks.check_table(e, "e", "hyperedge", self.num_edges, node)
+        tables = [x, e]
+        if incidence_attr is not None:
+            checks.check_table(incidence_attr, "incidence_attr", "incidence", node.size(0), node)
+            tables.append(incidence_attr)
+        if (mask := own_mask("aggregate", self.num_incidences)) is not None:
+            tables.append(mask)
+        places = torch.arange(node.size(0), device=node.device, dtype=node.dtype)
+        route = Route([node, hyperedge, places, places][: len(tables)], *self._side(to))
+        masked = Message(message, is_masked=mask is not None)
+        return reduced(masked, tables, route, reduce)
+
+    def degree(self, side: Side) -> Tensor:
+        """How many incidences each node or each hyperedge has, whatever their weights."""
+        return sum_by(self._per_incidence(None, self.dtype), *self._side(side))
+
     def _send(self, to: Side, x: Tensor, weight: Tensor | None, reduce: Reduction) -> Tensor:
-        if reduce not in ("sum", "mean", "max"):
-            raise ValueError(f"'reduce' is {reduce!r}. Use 'sum', 'mean' or 'max'.")
+        _check_reduction(reduce)
         heads = checks.count_heads(x, weight)
         flat = x.reshape(x.size(0), math.prod(x.shape[1:]))
         dtype, mean = checks.storage_dtype(x), reduce == "mean"
@@ -502,9 +545,9 @@ class Incidence:
 _FIELDS = [field.name for field in fields(Incidence)]
 
 
-def per_row(values: Tensor, like: Tensor) -> Tensor:
-    """A vector in a shape that multiplies each row of ``like``."""
-    return values.view(-1, *[1] * (like.dim() - 1))
+def _check_reduction(reduce: object) -> None:
+    if reduce not in ("sum", "mean", "max"):
+        raise ValueError(f"'reduce' is {reduce!r}. Use 'sum', 'mean' or 'max'.")
 
 
 def _copy(tensor: Tensor | None) -> Tensor | None:

@@ -1,11 +1,13 @@
 """Dense products through oneDNN, which uses AVX-512 on processors where torch's BLAS does not."""
 
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.grad import conv2d_weight
+from torch.overrides import TorchFunctionMode
 
 from torch_geometric_hmn.kernels import modes
 from torch_geometric_hmn.kernels.cpu import buffers
@@ -107,3 +109,21 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if x.dim() == 2:
         return _Linear.apply(x, weight, bias)
     return _Linear.apply(x.flatten(0, -2), weight, bias).unflatten(0, x.shape[:-1])
+
+
+class QuickLinear(TorchFunctionMode):
+    """Within it, anyone's large ``F.linear`` is :func:`linear`."""
+
+    def __torch_function__(
+        self,
+        function: Callable[..., object],
+        types: Sequence[type],
+        args: Sequence[object] = (),
+        kwargs: dict[str, object] | None = None,
+    ) -> object:
+        match args:
+            case Tensor(ndim=2, layout=torch.strided) as x, Tensor(ndim=2) as weight, bias:
+                is_usual = bias is None or isinstance(bias, Tensor) and bias.dim() == 1
+                if function is F.linear and is_usual and not types and not weight.is_sparse:
+                    return linear(x, weight, bias)  # type: ignore[arg-type]
+        return function(*args, **(kwargs or {}))

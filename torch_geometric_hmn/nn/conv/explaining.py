@@ -10,15 +10,14 @@ from torch_geometric_hmn.operators import Incidence
 
 def mask_of(layer: MessagePassing) -> Tensor | None:
     """What an explainer scales each incidence by in this layer, if anything."""
-    if not layer._explain:
-        return None
     if type(layer).explain_message is not MessagePassing.explain_message:
         raise ValueError(
             "A hypergraph layer applies an explainer's mask to its incidences, not to its "
             "messages, so explain_message cannot be overridden. Override message instead."
         )
-    mask = layer.given_mask()
-    return mask.sigmoid() if layer._edge_mask is not None and layer._apply_sigmoid else mask
+    if layer._edge_mask is None:
+        return getattr(layer, "message_scale", None)  # GraphMask's gates
+    return layer._edge_mask.sigmoid() if layer._apply_sigmoid else layer._edge_mask
 
 
 def show_inputs(layer: MessagePassing, x: NodeFeatures, graph: CheckedHypergraph) -> None:

@@ -9,7 +9,7 @@ import torch
 from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
-from torch_geometric_hmn.operators.incidence import per_row
+from torch_geometric_hmn.kernels.segments import per_row
 from torch_geometric_hmn.operators.operator import Operator
 from torch_geometric_hmn.operators.spectral.connectivity import component_labels
 from torch_geometric_hmn.operators.spectral.eigensolver import extreme_eigenpairs
