@@ -5,9 +5,12 @@ import torch
 
 from torch_geometric_hmn.nn import (
     AllSetTransformerConv,
+    EDHNNConv,
     HGNNConv,
     HNHNConv,
+    HyperGCNConv,
     HyperMagConv,
+    UniGCNIIConv,
     UniGINConv,
 )
 
@@ -34,6 +37,11 @@ HOPS_ALONE = {
     "hnhn": lambda: Called(HNHNConv(3, 4, -1.5, -0.5)),
     "unigin": lambda: Called(UniGINConv(3, 4, 0.1, train_eps=True)),
     "allset": lambda: Called(AllSetTransformerConv(3, 4, heads=2)),
+    "root": lambda: Called(HGNNConv(3, 4, root_weight=True)),
+    "edhnn": lambda: Called(EDHNNConv(3, 4, 2)),
+    "linear edhnn": lambda: Called(EDHNNConv(3, 4, 2, 1, 0, aggr="sum")),
+    "unigcnii": lambda: Called(UniGCNIIConv(3, 4)),
+    "hypergcn": lambda: Called(HyperGCNConv(3, 4)),
 }
 LAYERS = {
     **HOPS_ALONE,

@@ -54,6 +54,12 @@ class PGExplainer(algorithm.PGExplainer):
         return super()._get_inputs(both, torch.stack([node, hyperedge + len(embedding)]), index)
 
 
+class AttentionExplainer(algorithm.AttentionExplainer):
+    """PyG's ``AttentionExplainer``. For some nodes, it keeps the incidences that can reach them."""
+
+    _get_hard_masks = staticmethod(_within_reach)
+
+
 class GraphMaskExplainer(algorithm.GraphMaskExplainer):
     """PyG's ``GraphMaskExplainer``. A closed gate removes an incidence, with no stand-in message.
 

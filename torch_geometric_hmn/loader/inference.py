@@ -54,7 +54,8 @@ def layerwise_inference(
             and roles: by name if it takes them, and otherwise inside an ``Incidence``. Or a list
             of steps, in which each step without a hypergraph layer must work node by node. Those
             steps' results go to files too. As in our models, ``hyperedge_attr`` goes to the first
-            layer, and later attention uses the members' mean. The model is left as it is.
+            layer and to those with a ``hyperedge_dim``, and other attention uses the members'
+            mean. The model is left as it is.
         data: The hypergraph; ``x`` may be memory-mapped.
         batch_size: The rows that a node-by-node step computes at once.
         directory: Where the temporary files go; the system's folder for them by default.
@@ -79,12 +80,15 @@ def layerwise_inference(
         raise ValueError("The data has no features. Set data.x.")
     x, folder = data.x, directory or tempfile.gettempdir()
     attr = _as_tensor(data.hyperedge_attr) if "hyperedge_attr" in data else None
+    is_first = True
     with buffers.spilling(folder):
         for step in steps:
             step = step.cpu().eval() if isinstance(step, Module) else step
             if _layers(step):
                 _use_stored_settings(step, data)
-                x, attr = _call(step, _as_tensor(x), data, attr), None
+                has_own_map = any(getattr(layer, "hyperedge_dim", None) for layer in _layers(step))
+                x = _call(step, _as_tensor(x), data, attr if is_first or has_own_map else None)
+                is_first = False
             else:
                 x = _by_blocks(step, NodeRows(x), data.num_nodes, batch_size, folder)
     return x
@@ -137,6 +141,8 @@ def _call(
     if "hyperedge_attr" in parameters and any(getattr(c, "use_attention", False) for c in layers):
         default = {"hyperedge_attr": "mean"} if isinstance(step, HypergraphLayer) else {}
         extra = default if attr is None else {"hyperedge_attr": attr}
+    if "hyperedge_attr" in parameters and any(getattr(c, "hyperedge_dim", None) for c in layers):
+        extra = {"hyperedge_attr": attr}
     refused = [key for key in given if key not in parameters and not takes_all]
     if not refused:
         counts = {"num_edges": data.structure()["num_edges"]} if "num_edges" in parameters else {}

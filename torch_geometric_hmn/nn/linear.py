@@ -14,9 +14,12 @@ from torch_geometric_hmn.operators.lookup import look_up_features
 from torch_geometric_hmn.operators.sparse_rows import SparseRows
 
 NodeFeatures: TypeAlias = Tensor | SparseRows
+# What an error calls a linear map's input, and the setting for its width.
+Names: TypeAlias = tuple[str, str]
+_OF_NODES = "x", "in_channels"
 
 
-def as_features(x: NodeFeatures | SparseTensor) -> NodeFeatures:
+def as_features(x: NodeFeatures | SparseTensor, name: str = "x") -> NodeFeatures:
     """Checks ``x``, and puts its nodes first: a batch ``[B, N, C]`` becomes ``[N, B, C]``."""
     if isinstance(x, SparseRows):
         return x
@@ -26,11 +29,13 @@ def as_features(x: NodeFeatures | SparseTensor) -> NodeFeatures:
     if not isinstance(x, Tensor) or x.dim() not in ((2,) if is_sparse else (2, 3)):
         found = f"shape {list(x.shape)}" if isinstance(x, Tensor) else type(x).__name__
         raise ValueError(
-            "'x' must be a tensor of shape [num_nodes, channels], or a dense one of shape "
-            f"[batch, num_nodes, channels], but got {found}."
+            f"'{name}' must be a tensor of shape [rows, channels], or a dense one of shape "
+            f"[batch, rows, channels], but got {found}."
         )
     if not (x.is_floating_point() or (x.is_complex() and not is_sparse)):
-        raise ValueError(f"'x' holds {x.dtype}. Pass x.float(), or dense complex numbers.")
+        raise ValueError(
+            f"'{name}' holds {x.dtype}. Pass {name}.float(), or dense complex rows."
+        )
     if is_sparse:
         return look_up_features(x)
     return x if x.dim() == 2 else x.transpose(0, 1)
@@ -41,26 +46,27 @@ def as_output(out: Tensor) -> Tensor:
     return out if out.dim() == 2 else out.transpose(0, 1).contiguous()
 
 
-def check_features(x: NodeFeatures, weight: Tensor, name: str = "x") -> None:
-    """Refuses features that the linear map with this weight cannot take."""
-    values = x.real if isinstance(x, SparseRows) else x
-    if not torch.jit.is_tracing() and x.size(-1) != weight.size(1):
+def check_width(x: NodeFeatures, channels: int, names: Names = _OF_NODES) -> None:
+    if not torch.jit.is_tracing() and x.size(-1) != channels:
         raise ValueError(
-            f"'{name}' has {x.size(-1)} channels, but the layer takes {weight.size(1)}. "
-            "Set in_channels to match, or to -1."
+            f"'{names[0]}' has {x.size(-1)} channels, but the layer takes {channels}. "
+            f"Set {names[1]} to match, or to -1."
         )
+
+
+def linear(
+    x: NodeFeatures, weight: Tensor, bias: Tensor | None = None, names: Names = _OF_NODES
+) -> Tensor:
+    """``x @ weight.T + bias`` for dense or sparse real features."""
+    check_width(x, weight.size(1), names)
+    values = x.real if isinstance(x, SparseRows) else x
     if values.dtype != weight.dtype and values.is_complex():
         raise ValueError("This layer takes real features. Pass torch.cat([x.real, x.imag], -1).")
     if values.dtype != weight.dtype and torch.float64 in (values.dtype, weight.dtype):
         raise ValueError(
-            f"'{name}' holds {values.dtype}, but the layer {weight.dtype}. "
+            f"'{names[0]}' holds {values.dtype}, but the layer {weight.dtype}. "
             "Convert one of them, with .float() or .double()."
         )
-
-
-def linear(x: NodeFeatures, weight: Tensor, bias: Tensor | None = None, name: str = "x") -> Tensor:
-    """``x @ weight.T + bias`` for dense or sparse real features."""
-    check_features(x, weight, name)
     if isinstance(x, SparseRows):
         return add_bias(x @ transposed(weight), bias)
     return dense.linear(x, weight, bias)
@@ -93,10 +99,12 @@ class FeatureLinear(Linear):
         bias: Whether to learn a bias.
     """
 
+    names = _OF_NODES
+
     def __init__(self, in_channels: int, out_channels: int, bias: bool = False) -> None:
         super().__init__(in_channels, out_channels, bias, "glorot", "zeros")
 
     def forward(self, x: NodeFeatures) -> Tensor:
         is_dense = isinstance(x, Tensor) and x.layout == torch.strided
         rows = x if is_dense else as_features(x)
-        return linear(rows, self.weight, self.bias)
+        return linear(rows, self.weight, self.bias, self.names)

@@ -3,6 +3,7 @@
 from torch_geometric_hmn.transforms.add_singleton_hyperedges import AddSingletonHyperedges
 from torch_geometric_hmn.transforms.clique_expansion import CliqueExpansion
 from torch_geometric_hmn.transforms.degree_edvw import DegreeEDVW
+from torch_geometric_hmn.transforms.hypergraph_diffusion import HypergraphDiffusion
 from torch_geometric_hmn.transforms.knn_hypergraph import KNNHypergraph
 from torch_geometric_hmn.transforms.magnetic_eigenmap import MagneticEigenmap
 from torch_geometric_hmn.transforms.magnetic_laplacian import MagneticLaplacian
@@ -22,6 +23,7 @@ __all__ = [
     "AddSingletonHyperedges",
     "CliqueExpansion",
     "DegreeEDVW",
+    "HypergraphDiffusion",
     "KNNHypergraph",
     "NeighborhoodHypergraph",
     "RandomHyperedgeSplit",

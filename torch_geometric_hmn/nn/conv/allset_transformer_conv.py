@@ -6,9 +6,12 @@ import torch
 from torch import Tensor
 from torch.nn import LayerNorm, ReLU, Sequential
 from torch.nn.functional import dropout, leaky_relu
+from torch_geometric.nn.inits import reset
 
 from torch_geometric_hmn.nn.conv.arguments import Hypergraph, compiled_only_with_operator
+from torch_geometric_hmn.nn.conv.attention import AttentionWeights
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
+from torch_geometric_hmn.nn.hyperedge_state import HyperedgeState
 from torch_geometric_hmn.nn.linear import FeatureLinear, NodeFeatures, as_features, as_output
 from torch_geometric_hmn.operators import Incidence, Side, Structure
 
@@ -27,8 +30,12 @@ class SetAttention(torch.nn.Module):
 
     def reset_parameters(self) -> None:
         torch.nn.init.xavier_uniform_(self.seed)
-        for module in (self.key, self.value, *self.mlp[::2], self.norm_pooled, self.norm_out):  # type: ignore[misc]
-            module.reset_parameters()
+        for child in self.children():
+            reset(child)
+
+    def finish(self, pooled: Tensor) -> Tensor:
+        pooled = self.norm_pooled(pooled)
+        return self.norm_out(pooled + self.mlp(pooled))
 
 
 class AllSetTransformerConv(HypergraphLayer):
@@ -53,6 +60,8 @@ class AllSetTransformerConv(HypergraphLayer):
         heads: The number of attention heads.
         negative_slope: The slope of the LeakyReLU.
         dropout: The probability of dropping an attention coefficient in training.
+        hyperedge_dim: Size of each row of ``hyperedge_attr``, whose image is added to a hyperedge's
+            seed after its attention.
         **kwargs: For :class:`HypergraphLayer`, such as ``cached``.
 
     Example:
@@ -70,6 +79,8 @@ class AllSetTransformerConv(HypergraphLayer):
         heads: int = 1,
         negative_slope: float = 0.2,
         dropout: float = 0.0,
+        *,
+        hyperedge_dim: int | None = None,
         **kwargs: Any,
     ) -> None:
         if heads < 1 or out_channels % heads:
@@ -79,6 +90,8 @@ class AllSetTransformerConv(HypergraphLayer):
         self.negative_slope, self.dropout = negative_slope, dropout
         self.up = SetAttention(in_channels, out_channels, heads)
         self.down = SetAttention(out_channels, out_channels, heads)
+        self.hyperedge_dim = hyperedge_dim
+        self.state = HyperedgeState(hyperedge_dim, out_channels)
 
     @compiled_only_with_operator
     def forward(
@@ -86,29 +99,51 @@ class AllSetTransformerConv(HypergraphLayer):
         x: Tensor,
         hyperedge_index: Hypergraph,
         hyperedge_weight: Tensor | None = None,
+        hyperedge_attr: Tensor | None = None,
+        *,
+        return_hyperedge_attr: bool = False,
+        return_attention_weights: bool = False,
         **structure: Unpack[Structure],
-    ) -> Tensor:
-        """Runs the layer. The arguments are those of :meth:`HypergraphLayer.incidence`."""
+    ) -> Tensor | tuple[Tensor | AttentionWeights, ...]:
+        """Runs the layer. The arguments are those of :meth:`HNHNConv.forward`, and one more.
+
+        Args:
+            return_attention_weights: Whether to return ``(hyperedge_index, alpha)`` too, last.
+                ``alpha`` is ``[I, 2 * heads]``: the heads of the hyperedges, then of the nodes.
+        """
         features = as_features(x)
-        incidence = self.incidence(features, hyperedge_index, hyperedge_weight, **structure)
-        incidence = self.opened(incidence.compact().undirected())
-        hyperedges = self.pool(self.up, incidence, features, "hyperedge", incidence.edvw).relu()
-        return as_output(
-            self.pool(self.down, incidence, hyperedges, "node", incidence.entry_weight)
+        entering = self.state.enter(hyperedge_attr, features, return_hyperedge_attr)
+        given = self.incidence(
+            features, hyperedge_index, hyperedge_weight, hyperedge_attr, **structure
         )
+        has_state = entering is not None or return_hyperedge_attr
+        incidence = self.opened((given if has_state else given.compact()).undirected())
+
+        pooled, alpha_up = self.pool(self.up, incidence, features, "hyperedge", incidence.edvw)
+        hyperedges = self.up.finish(pooled if entering is None else pooled + entering).relu()
+        weight = incidence.entry_weight
+        pooled, alpha_down = self.pool(self.down, incidence, hyperedges, "node", weight)
+        out = as_output(self.down.finish(pooled))
+
+        more: list[Tensor | AttentionWeights] = []
+        if return_hyperedge_attr:
+            more.append(self.state.leave(hyperedges))
+        if return_attention_weights:
+            alpha = torch.cat([alpha_up, alpha_down], dim=-1)
+            more.append((given.hyperedge_index, as_output(alpha)))
+        return (out, *more) if more else out
 
     def pool(
         self, own: SetAttention, incidence: Incidence, x: NodeFeatures, to: Side, weight: Tensor
-    ) -> Tensor:
-        """One direction of the layer."""
+    ) -> tuple[Tensor, Tensor]:
+        """In one direction, the seed plus the attended values; and the coefficients."""
         key, value = (lin(x).unflatten(-1, own.seed.shape) for lin in (own.key, own.value))
         scores = leaky_relu((key * own.seed).sum(-1), self.negative_slope)
         scores = incidence.lift(scores, "node" if to == "hyperedge" else "hyperedge")
         alpha = dropout(incidence.softmax(scores, to, weight), self.dropout, self.training)
-        pooled = own.norm_pooled(
-            (self.send(incidence.hop(to, alpha), value) + own.seed).flatten(-2)
-        )
-        return own.norm_out(pooled + own.mlp(pooled))
+        self.show_attention(alpha)
+        pooled = self.send(incidence.hop(to, alpha), value) + own.seed
+        return pooled.flatten(-2), alpha
 
     def __repr__(self) -> str:
         return (

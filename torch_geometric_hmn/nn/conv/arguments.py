@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from functools import wraps
-from typing import Any, ParamSpec, TypeAlias
+from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 import torch
 from torch import Tensor
@@ -18,6 +18,7 @@ from torch_geometric_hmn.operators.sampled import SampledPairs
 CheckedHypergraph: TypeAlias = Incidence | Operator | SampledPairs
 Hypergraph: TypeAlias = IndexLike | CheckedHypergraph
 P = ParamSpec("P")
+T = TypeVar("T")
 
 
 def as_hypergraph(
@@ -57,7 +58,40 @@ def as_hypergraph(
     return found.now() if found.is_learned else found
 
 
-def compiled_only_with_operator(forward: Callable[P, Tensor]) -> Callable[P, Tensor]:
+def with_a_row_each(
+    attr: Tensor,
+    x: NodeFeatures,
+    graph: Hypergraph,
+    held: dict[Hashable, object] | None,
+    **given: Any,
+) -> CheckedHypergraph:
+    """:func:`as_hypergraph` beside ``hyperedge_attr``, whose rows may tell how many there are."""
+    if attr.dim() not in (2, 3):
+        raise ValueError(
+            f"'hyperedge_attr' has shape {list(attr.shape)}. Give it a row per hyperedge. "
+            "EDVW go in as incidence_weight=."
+        )
+    num_rows = attr.size(-2)
+    is_index = isinstance(graph, Tensor) and graph.layout == torch.strided
+    is_open = is_index and given.get("num_edges") is None and given["hyperedge_weight"] is None
+    if is_open:
+        given["num_edges"] = num_rows
+    found = as_hypergraph(x, graph, held, **given)
+    if not isinstance(found, Incidence) or modes.is_traced():
+        return found
+
+    num_edges = found.num_edges
+    if is_open and num_rows == found.num_incidences > 0:  # more likely a row per incidence
+        num_edges = int(found.wiring.col.max()) + 1
+    if num_rows != num_edges:
+        raise ValueError(
+            f"'hyperedge_attr' has {num_rows} rows, but there are {num_edges} hyperedges. Give it "
+            "a row per hyperedge. If the last hyperedges are empty, say so with num_edges=."
+        )
+    return found
+
+
+def compiled_only_with_operator(forward: Callable[P, T]) -> Callable[P, T]:
     """Hides a ``forward`` from ``torch.compile``, unless it is given a prebuilt operator.
 
     Finding the hypergraph would break the graph in each layer, at more cost than compiling gains.
@@ -65,7 +99,7 @@ def compiled_only_with_operator(forward: Callable[P, Tensor]) -> Callable[P, Ten
     hidden = torch.compiler.disable(forward)
 
     @wraps(forward)
-    def run(*args: P.args, **kwargs: P.kwargs) -> Tensor:
+    def run(*args: P.args, **kwargs: P.kwargs) -> T:
         for argument in (*args, *kwargs.values()):
             if isinstance(argument, Operator):
                 return forward(*args, **kwargs)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar, Unpack
 
 import torch
 from torch import Tensor
+from torch_geometric.nn.inits import reset
 
 from torch_geometric_hmn.kernels import modes
 from torch_geometric_hmn.kernels.messages import finished, in_parts
@@ -15,6 +16,7 @@ from torch_geometric_hmn.nn.conv.arguments import (
     CheckedHypergraph,
     Hypergraph,
     as_hypergraph,
+    with_a_row_each,
 )
 from torch_geometric_hmn.nn.conv.routes import TwoRoutes
 from torch_geometric_hmn.nn.linear import (
@@ -75,6 +77,7 @@ class HypergraphLayer(TwoRoutes):
         self.fuse = self.fuse and fuse
         self.settings: dict[str, Any] = {}  # of its operator, as far as they were given
         self._held: dict[Hashable, object] = {}
+        self._alpha: Tensor | None = None  # where PyG's AttentionExplainer looks
 
     def __getstate__(self) -> dict[str, object]:
         return {**super().__getstate__(), "_held": {}}
@@ -92,15 +95,17 @@ class HypergraphLayer(TwoRoutes):
             explained_layers.discard(self)
 
     def given_mask(self) -> Tensor | None:
-        """What an explainer has left on this layer: its mask, or GraphMask's gates."""
-        mask = self._edge_mask
-        return getattr(self, "message_scale", None) if mask is None else mask
+        """What an explainer scales each incidence by in this layer, if anything."""
+        return explaining.mask_of(self) if self._explain else None
+
+    def show_attention(self, alpha: Tensor) -> None:
+        """Lets ``AttentionExplainer`` see the coefficients ``[I, heads]`` of the next hops."""
+        self._alpha = alpha.detach() if self._message_forward_hooks else None
 
     def reset_parameters(self) -> None:
         """Draws new weights and empties the cache."""
         for child in self.children():
-            if hasattr(child, "reset_parameters"):
-                child.reset_parameters()
+            reset(child)
         self._held = {}
 
     def incidence(
@@ -108,6 +113,7 @@ class HypergraphLayer(TwoRoutes):
         x: NodeFeatures,
         hyperedge_index: Hypergraph,
         hyperedge_weight: Tensor | None = None,
+        hyperedge_attr: object = None,
         **structure: Unpack[Structure],
     ) -> Incidence:
         """The checked hypergraph. Layers that are handed the same tensors get the same one.
@@ -116,9 +122,10 @@ class HypergraphLayer(TwoRoutes):
             x: The features, with a row per node.
             hyperedge_index: An ``Incidence``, or the first argument of one.
             hyperedge_weight: ``[M]``.
+            hyperedge_attr: If it is a tensor, it must have a row per hyperedge.
             **structure: ``incidence_weight``, ``incidence_role`` and ``num_edges``.
         """
-        graph = self.hypergraph(x, hyperedge_index, hyperedge_weight, **structure)
+        graph = self.hypergraph(x, hyperedge_index, hyperedge_weight, hyperedge_attr, **structure)
         if not isinstance(graph, Incidence):
             raise TypeError(
                 f"{type(self).__name__} needs the incidences here, and a {type(graph).__name__} "
@@ -132,13 +139,16 @@ class HypergraphLayer(TwoRoutes):
         x: NodeFeatures,
         hyperedge_index: Hypergraph,
         hyperedge_weight: Tensor | None = None,
+        hyperedge_attr: object = None,
         **structure: Unpack[Structure],
     ) -> CheckedHypergraph:
         """Like :meth:`incidence`, for a layer that also takes operators and sampled pairs."""
         held = self._held if self.cached else None
-        graph = as_hypergraph(
-            x, hyperedge_index, held, hyperedge_weight=hyperedge_weight, **structure
-        )
+        given = {"hyperedge_weight": hyperedge_weight, **structure}
+        if isinstance(hyperedge_attr, Tensor):
+            graph = with_a_row_each(hyperedge_attr, x, hyperedge_index, held, **given)
+        else:
+            graph = as_hypergraph(x, hyperedge_index, held, **given)
         if self._explain:
             explaining.show_inputs(self, x, graph)
         return graph
@@ -185,7 +195,7 @@ class HypergraphLayer(TwoRoutes):
 
         rows: Any = x if lin is None else lin(x)
         _check_heads(rows, hop)
-        if self._explain and (mask := explaining.mask_of(self)) is not None:
+        if self._explain and (mask := self.given_mask()) is not None:
             hop = hop.scaled(mask)
         flat = _flat(rows)
         # The kernels do not broadcast.
@@ -216,7 +226,7 @@ class HypergraphLayer(TwoRoutes):
         scale: float = 1.0,
     ) -> Tensor:
         """Makes all the hops of an operator. The arguments are those of ``Operator.multiply``."""
-        if self._explain and (mask := explaining.mask_of(self)) is not None:
+        if self._explain and (mask := self.given_mask()) is not None:
             operator = operator.masked(mask)
         if self._route() == "unseen":
             return operator.multiply(x, plus, out_parts=out_parts, scale=scale)

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import Parameter
 from torch_geometric.nn.inits import glorot, zeros
 
-from torch_geometric_hmn.kernels.segments import inverse_power
+from torch_geometric_hmn.kernels.segments import inverse_power, per_row
 from torch_geometric_hmn.nn.activation import check_probability
 from torch_geometric_hmn.nn.conv.arguments import (
     CheckedHypergraph,
@@ -15,8 +15,14 @@ from torch_geometric_hmn.nn.conv.arguments import (
     compiled_only_with_operator,
     setting,
 )
-from torch_geometric_hmn.nn.conv.attention import HyperedgeAttr, attention_scores, stated_edges
+from torch_geometric_hmn.nn.conv.attention import (
+    AttentionWeights,
+    HyperedgeAttr,
+    attention_scores,
+    check_attention,
+)
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
+from torch_geometric_hmn.nn.hyperedge_state import HyperedgeState
 from torch_geometric_hmn.nn.linear import (
     FeatureLinear,
     NodeFeatures,
@@ -27,7 +33,6 @@ from torch_geometric_hmn.nn.linear import (
 from torch_geometric_hmn.operators import HGNNOperator, Incidence, Operator, Side
 from torch_geometric_hmn.operators.cost import Work
 from torch_geometric_hmn.operators.hgnn import check_normalization
-from torch_geometric_hmn.operators.incidence import per_row
 from torch_geometric_hmn.operators.sampled import SampledPairs
 
 
@@ -42,10 +47,11 @@ class HGNNConv(HypergraphLayer):
 
     Given ``incidence_weight``, the EDVW replace :math:`\mathbf{Y}` everywhere, which is HGNN*.
     The layer has no direction, so tails and heads are alike. A node in no hyperedge gets the bias.
+    With ``root_weight``, a linear map of each node's own row is added.
 
     Attention scales each entry of :math:`\mathbf{Y}` and leaves the degrees as they are. Its
-    coefficients have a mean of 1, so that even attention gives the plain layer. With
-    ``normalization="rw"`` they have a sum of 1, as in PyG, which shrinks the output.
+    coefficients, a softmax, are scaled to a mean of 1 for that, so that even attention gives the
+    plain layer. With ``normalization="rw"`` they are not, as in PyG, which shrinks the output.
 
     It takes the arguments of PyG's ``HypergraphConv``. With ``normalization="rw"`` it also loads
     that layer's ``state_dict``, and equals it at unit weights.
@@ -63,6 +69,10 @@ class HGNNConv(HypergraphLayer):
         bias: Whether to learn :math:`\mathbf{b}`.
         normalization: ``"sym"``, or ``"rw"`` for :math:`\mathbf{D}_v^{-1}` on the left alone.
             If left out it is ``"sym"``, or that of a prebuilt operator.
+        root_weight: Whether to add a linear map of each node's own row.
+        hyperedge_dim: Size of each row of ``hyperedge_attr``, which then has a linear map of its
+            own. Attention reads the result. Without attention, it is added to the hyperedges' rows
+            between the two hops.
         cached: Whether to keep the operator until the hypergraph or its weights change.
         **kwargs: For :class:`HypergraphLayer`, such as ``aggr`` and ``fuse``.
 
@@ -89,6 +99,8 @@ class HGNNConv(HypergraphLayer):
         bias: bool = True,
         *,
         normalization: str | None = None,
+        root_weight: bool = False,
+        hyperedge_dim: int | None = None,
         cached: bool = False,
         **kwargs: Any,
     ) -> None:
@@ -111,6 +123,9 @@ class HGNNConv(HypergraphLayer):
         self.att = Parameter(torch.empty(1, heads, 2 * out_channels)) if use_attention else None
         width = heads * out_channels if concat else out_channels
         self.bias = Parameter(torch.zeros(width)) if bias else None
+        self.root_weight, self.hyperedge_dim = root_weight, hyperedge_dim
+        self.lin_root = FeatureLinear(in_channels, width) if root_weight else None
+        self.state = HyperedgeState(hyperedge_dim, heads * out_channels)
         glorot(self.att)
 
     def reset_parameters(self) -> None:
@@ -129,7 +144,8 @@ class HGNNConv(HypergraphLayer):
         *,
         incidence_weight: Tensor | None = None,
         incidence_role: Tensor | None = None,
-    ) -> Tensor:
+        return_attention_weights: bool = False,
+    ) -> Tensor | tuple[Tensor, AttentionWeights]:
         """Runs the layer.
 
         Args:
@@ -138,32 +154,43 @@ class HGNNConv(HypergraphLayer):
                 ``[N, M]`` incidence matrix that holds the EDVW. Or an ``Incidence`` or a
                 prebuilt operator, which bring their own weights.
             hyperedge_weight: ``[M]``.
-            hyperedge_attr: For attention: ``[M, in_channels]``, or ``"mean"`` for the mean of
-                each hyperedge's members.
+            hyperedge_attr: ``[M, hyperedge_dim]``. For attention without a ``hyperedge_dim``,
+                ``[M, in_channels]``, or ``"mean"`` for the mean of each hyperedge's members.
             num_edges: M, if it is known.
             incidence_weight: The edge-dependent vertex weights (EDVW), ``[I]``.
             incidence_role: ``TAIL`` or ``HEAD`` per incidence, for a directed hypergraph.
+            return_attention_weights: Whether to return ``out, (hyperedge_index, alpha)``, as
+                ``GATConv`` does. ``alpha`` is the softmax, ``[I, heads]`` or ``[B, I, heads]``.
         """
-        num_edges = stated_edges(num_edges, hyperedge_attr, self.use_attention)
+        attends, has_state = self.use_attention, self.hyperedge_dim is not None
+        check_attention(hyperedge_attr, attends, self.hyperedge_dim, return_attention_weights)
         features = as_features(x)
-        read = self.incidence if self.use_attention else self.hypergraph
+        read = self.incidence if attends or has_state else self.hypergraph
         graph = read(
             features,
             hyperedge_index,
             hyperedge_weight,
+            hyperedge_attr,
             incidence_weight=incidence_weight,
             incidence_role=incidence_role,
             num_edges=num_edges,
         )
         operator = self.operator(graph)
-        if isinstance(graph, Incidence) and self.use_attention:
-            alpha = self._attention(features, graph, hyperedge_attr)
-            operator = operator.masked(alpha)
+        if isinstance(graph, Incidence) and attends:
+            alpha, factor = self._attention(features, graph, hyperedge_attr)
+            operator = operator.masked(factor.flatten(1))
 
-        out = self._convolve(operator, features)  # G X W + b
+        if isinstance(graph, Incidence) and not attends and has_state:
+            out = self._convolve_with_state(operator, features, graph, hyperedge_attr)
+        else:
+            out = self._convolve(operator, features)  # G X W + b
+        if self.lin_root is not None:
+            out = out + self.lin_root(features)  # + X W_root
 
         if isinstance(graph, SampledPairs):
             graph.count_layer(x, out)
+        if isinstance(graph, Incidence) and return_attention_weights:
+            return as_output(out), (graph.hyperedge_index, as_output(alpha))
         return as_output(out)
 
     def operator(self, graph: CheckedHypergraph) -> HGNNOperator:
@@ -175,8 +202,8 @@ class HGNNConv(HypergraphLayer):
 
     def _convolve(self, operator: Operator, x: NodeFeatures) -> Tensor:
         """The linear map commutes with sums, so it goes wherever it is cheapest."""
-        is_plain_rows = isinstance(x, Tensor) and x.dim() == 2 and not self.use_attention
-        if isinstance(x, Tensor) and is_plain_rows and self.may_reorder(x, self.lin):
+        headless = not self.use_attention
+        if headless and isinstance(x, Tensor) and x.dim() == 2 and self.may_reorder(x, self.lin):
             given = Work(x.size(1), 1, 1, x.dtype)
             mapped = Work(self.out_channels, 1, 1, x.dtype)
             position = operator.map_position(given, mapped, x.requires_grad)
@@ -195,26 +222,45 @@ class HGNNConv(HypergraphLayer):
             out = out.unflatten(-1, (self.heads, self.out_channels)).mean(-2)
         return out if self.bias is None else out + self.bias
 
-    def _attention(self, x: NodeFeatures, incidence: Incidence, attr: HyperedgeAttr) -> Tensor:
-        """The coefficients, ``[I, heads]``, with a batch's items as further heads."""
+    def _convolve_with_state(
+        self, operator: Operator, x: NodeFeatures, incidence: Incidence, attr: HyperedgeAttr
+    ) -> Tensor:
+        gather, spread = operator.terms[0].hops
+        entering = self.state.enter(attr, x)
+        assert entering is not None
+        if (compact := incidence.compact()) is not incidence:  # as the operator numbers them
+            hyperedges = torch.arange(compact.num_edges, device=compact.device)
+            entering = entering[compact.given_ids(hyperedges)]
+        h = self.lin(x)
+        return self.send(spread, self.send(gather, h, add=entering), h, add=self.bias)
+
+    def _attention(
+        self, x: NodeFeatures, incidence: Incidence, attr: HyperedgeAttr
+    ) -> tuple[Tensor, Tensor]:
+        """The softmax, ``[I, heads]`` or ``[I, B, heads]``, and the factor on each incidence."""
         incidence = incidence.undirected()
         incidence = incidence if isinstance(attr, Tensor) else incidence.compact()
         opened = self.opened(incidence)
         assert self.att is not None
-        scores = attention_scores(opened, x, attr, self.lin, self.att, self.negative_slope)
-        alpha = self._coefficients(incidence, scores)
+        slope = self.negative_slope
+        scores = attention_scores(opened, x, attr, self.lin, self.state, self.att, slope)
+        alpha, scale = self._softmax(incidence, scores)
         if opened.is_opened:  # a closed hyperedge gets those that it would have if open
-            is_counted = per_row(incidence.is_counted, alpha)
-            alpha = torch.where(is_counted, alpha, self._coefficients(opened, scores))
-        return torch.nn.functional.dropout(alpha, self.dropout, self.training).flatten(1)
+            open_alpha, open_scale = self._softmax(opened, scores)
+            is_counted = incidence.is_counted
+            alpha = torch.where(per_row(is_counted, alpha), alpha, open_alpha)
+            if scale is not None:
+                scale = torch.where(is_counted, scale, 1.0 if open_scale is None else open_scale)
+        alpha = torch.nn.functional.dropout(alpha, self.dropout, self.training)
+        self.show_attention(alpha)
+        return alpha, alpha if scale is None else alpha * per_row(scale, alpha)
 
-    def _coefficients(self, incidence: Incidence, scores: Tensor) -> Tensor:
+    def _softmax(self, incidence: Incidence, scores: Tensor) -> tuple[Tensor, Tensor | None]:
         per: Side = "hyperedge" if self.attention_mode == "node" else "node"
         share, scale = incidence.derived(
             _attention_scales, per=per, to_mean_one=self.normalization == "sym"
         )
-        alpha = incidence.softmax(scores, per, share)
-        return alpha if scale is None else alpha * per_row(scale, alpha)
+        return incidence.softmax(scores, per, share), scale
 
     def __repr__(self) -> str:
         attention = (
@@ -224,7 +270,7 @@ class HGNNConv(HypergraphLayer):
         return (
             f"{type(self).__name__}({self.in_channels}, {self.out_channels}"
             f"{attention if self.use_attention else ''}, normalization={self.normalization!r}"
-            f"{self.describe_aggr()})"
+            f"{', root_weight=True' if self.root_weight else ''}{self.describe_aggr()})"
         )
 
 

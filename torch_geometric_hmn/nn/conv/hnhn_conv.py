@@ -7,6 +7,7 @@ from torch.nn.functional import relu
 
 from torch_geometric_hmn.nn.conv.arguments import Hypergraph, compiled_only_with_operator
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
+from torch_geometric_hmn.nn.hyperedge_state import HyperedgeState
 from torch_geometric_hmn.nn.linear import FeatureLinear, as_features, as_output
 from torch_geometric_hmn.operators import Incidence, Structure, Term
 
@@ -32,6 +33,7 @@ class HNHNConv(HypergraphLayer):
         alpha: Above 0, large hyperedges count more.
         beta: Above 0, nodes that are in many hyperedges count more.
         bias: Whether to learn the two biases.
+        hyperedge_dim: Size of each row of ``hyperedge_attr``, whose image is added before the ReLU.
         **kwargs: For :class:`HypergraphLayer`, such as ``cached`` and ``aggr``.
 
     Example:
@@ -50,6 +52,8 @@ class HNHNConv(HypergraphLayer):
         alpha: float = 0.0,
         beta: float = 0.0,
         bias: bool = True,
+        *,
+        hyperedge_dim: int | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -58,9 +62,10 @@ class HNHNConv(HypergraphLayer):
             raise ValueError(
                 f"'alpha' is {alpha} and 'beta' {beta}. Keep both within ±{_MAX_POWER}."
             )
-        self.alpha, self.beta = alpha, beta
+        self.alpha, self.beta, self.hyperedge_dim = alpha, beta, hyperedge_dim
         self.lin_node = FeatureLinear(in_channels, out_channels, bias)
         self.lin_hyperedge = FeatureLinear(out_channels, out_channels, bias)
+        self.state = HyperedgeState(hyperedge_dim, out_channels)
 
     @compiled_only_with_operator
     def forward(
@@ -68,15 +73,32 @@ class HNHNConv(HypergraphLayer):
         x: Tensor,
         hyperedge_index: Hypergraph,
         hyperedge_weight: Tensor | None = None,
+        hyperedge_attr: Tensor | None = None,
+        *,
+        return_hyperedge_attr: bool = False,
         **structure: Unpack[Structure],
-    ) -> Tensor:
-        """Runs the layer. The arguments are those of :meth:`HypergraphLayer.incidence`."""
+    ) -> Tensor | tuple[Tensor, Tensor]:
+        """Runs the layer. The other arguments are those of :meth:`HypergraphLayer.incidence`.
+
+        Args:
+            hyperedge_attr: ``[M, hyperedge_dim]``. It may be left out where it is returned.
+            return_hyperedge_attr: Whether to return the hyperedges' new features too. They are
+                ``hyperedge_dim`` wide or, without one, ``out_channels``.
+        """
         features = as_features(x)
-        incidence = self.incidence(features, hyperedge_index, hyperedge_weight, **structure)
+        entering = self.state.enter(hyperedge_attr, features, return_hyperedge_attr)
+        incidence = self.incidence(
+            features, hyperedge_index, hyperedge_weight, hyperedge_attr, **structure
+        )
+        if entering is None and not return_hyperedge_attr:
+            incidence = incidence.compact()
         chain = self.opened(incidence).derived(hops, alpha=self.alpha, beta=self.beta)
         up, down = self.hold(incidence, chain).hops
-        hyperedges = relu(self.send(up, features, lin=self.lin_node), inplace=not self.is_watched)
-        return as_output(self.send(down, hyperedges, lin=self.lin_hyperedge))
+
+        hyperedges = self.send(up, features, lin=self.lin_node, add=entering)
+        hyperedges = relu(hyperedges, inplace=not self.is_watched)
+        out = as_output(self.send(down, hyperedges, lin=self.lin_hyperedge))
+        return (out, self.state.leave(hyperedges)) if return_hyperedge_attr else out
 
     def __repr__(self) -> str:
         return (
@@ -86,7 +108,7 @@ class HNHNConv(HypergraphLayer):
 
 
 def hops(incidence: Incidence, alpha: float, beta: float) -> Term:
-    incidence = incidence.compact().undirected()
+    incidence = incidence.undirected()
     up, down = incidence.edvw, incidence.entry_weight
     if beta:
         is_open = down > 0

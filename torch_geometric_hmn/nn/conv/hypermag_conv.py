@@ -19,8 +19,14 @@ from torch_geometric_hmn.nn.conv.arguments import (
     compiled_only_with_operator,
     setting,
 )
-from torch_geometric_hmn.nn.conv.attention import HyperedgeAttr, attention_scores, stated_edges
+from torch_geometric_hmn.nn.conv.attention import (
+    AttentionWeights,
+    HyperedgeAttr,
+    attention_scores,
+    check_attention,
+)
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
+from torch_geometric_hmn.nn.hyperedge_state import HyperedgeState
 from torch_geometric_hmn.nn.linear import (
     FeatureLinear,
     NodeFeatures,
@@ -75,6 +81,8 @@ class HyperMagConv(HypergraphLayer):
             coefficient, computed as in :class:`HGNNConv` from the real part of ``x``.
         negative_slope: The slope of the LeakyReLU on the attention scores.
         dropout: The probability of dropping an attention coefficient in training.
+        hyperedge_dim: Size of each row of the ``hyperedge_attr`` that attention reads, if it is
+            not ``in_channels``.
         **kwargs: For :class:`HypergraphLayer`, such as ``aggr`` and ``fuse``.
 
     Example:
@@ -103,6 +111,7 @@ class HyperMagConv(HypergraphLayer):
         use_attention: bool = False,
         negative_slope: float = 0.2,
         dropout: float = 0.0,
+        hyperedge_dim: int | None = None,
         **kwargs: Any,
     ) -> None:
         check_settings(
@@ -120,20 +129,22 @@ class HyperMagConv(HypergraphLayer):
             raise ValueError(f"'output' is {output!r}. Use 'real' or 'complex'.")
         if not 0 < lambda_max < math.inf:
             raise ValueError(f"'lambda_max' is {lambda_max}. Use a positive number, such as 2.")
-        if dropout and not use_attention:
+        if (dropout or hyperedge_dim is not None) and not use_attention:
             raise ValueError(
-                "'dropout' belongs to attention. Pass use_attention=True, or leave it out."
+                "'dropout' and 'hyperedge_dim' belong to attention. Pass use_attention=True, or "
+                "leave them out."
             )
         super().__init__(cached=cached, **kwargs)
         self.in_channels, self.out_channels, self.output = in_channels, out_channels, output
         self.q, self.tolerance, self.phase = q, tolerance, phase
         self.lambda_max = float(lambda_max)
-        self.use_attention = use_attention
+        self.use_attention, self.hyperedge_dim = use_attention, hyperedge_dim
         self.negative_slope, self.dropout = negative_slope, dropout
         self.bias = Parameter(torch.zeros(out_channels)) if bias else None
         self.lin_self = FeatureLinear(in_channels, out_channels)
         self.lin_neigh = FeatureLinear(in_channels, out_channels * (2 if output == "real" else 1))
         self.att = Parameter(torch.empty(1, 1, 2 * out_channels)) if use_attention else None
+        self.state = HyperedgeState(hyperedge_dim, out_channels)
         glorot(self.att)
 
     def reset_parameters(self) -> None:
@@ -152,8 +163,9 @@ class HyperMagConv(HypergraphLayer):
         *,
         incidence_weight: Tensor | None = None,
         incidence_role: Tensor | None = None,
+        return_attention_weights: bool = False,
         unwound: Unwound = None,
-    ) -> Tensor:
+    ) -> Tensor | tuple[Tensor, AttentionWeights]:
         """Runs the layer. The arguments are those of :meth:`HGNNConv.forward`, and one more.
 
         Args:
@@ -161,22 +173,26 @@ class HyperMagConv(HypergraphLayer):
                 of twice the width: the real parts, then the imaginary parts. This spares two
                 copies in a stack of layers, and ONNX has no complex numbers.
         """
-        num_edges = stated_edges(num_edges, hyperedge_attr, self.use_attention)
+        attends = self.use_attention
+        check_attention(hyperedge_attr, attends, self.hyperedge_dim, return_attention_weights)
         parts = self._in_parts(as_features(x), unwound)
-        read = self.incidence if self.use_attention else self.hypergraph
+        read = self.incidence if attends else self.hypergraph
         graph = read(
             parts,
             hyperedge_index,
             hyperedge_weight,
+            hyperedge_attr,
             incidence_weight=incidence_weight,
             incidence_role=incidence_role,
             num_edges=num_edges,
         )
-        if isinstance(graph, Incidence) and self.use_attention:
+        attended = graph
+        if isinstance(graph, Incidence) and attends:
             if x.dim() == 3:
-                return self._item_by_item(x, graph, hyperedge_attr, unwound)
-            graph = self._with_attended_edvw(parts, graph, hyperedge_attr)
-        operator = self.operator(graph)
+                out, weights = self._item_by_item(x, graph, hyperedge_attr, unwound)
+                return (out, weights) if return_attention_weights else out
+            attended, alpha = self._with_attended_edvw(parts, graph, hyperedge_attr)
+        operator = self.operator(attended)
 
         out = self.lin_self(parts)  # X W_self
         out = self._plus_neighbours(out, operator, parts)  # + L~ X W_neigh
@@ -185,6 +201,8 @@ class HyperMagConv(HypergraphLayer):
         out = out.movedim(1, -2).flatten(-2) if unwound else join_parts(out)
         if isinstance(graph, SampledPairs):
             graph.count_layer(x, out)
+        if isinstance(graph, Incidence) and return_attention_weights:
+            return out, (graph.hyperedge_index, alpha)
         return as_output(out)
 
     def operator(self, graph: CheckedHypergraph) -> MagneticOperator:
@@ -267,26 +285,32 @@ class HyperMagConv(HypergraphLayer):
 
     def _with_attended_edvw(
         self, x: NodeFeatures, incidence: Incidence, attr: HyperedgeAttr
-    ) -> Incidence:
+    ) -> tuple[Incidence, Tensor]:
+        """The hypergraph with the attention coefficients as its EDVW, and those as ``[I, 1]``."""
         real = x[:, :1].squeeze(1) if isinstance(x, Tensor) else x
         incidence = incidence if isinstance(attr, Tensor) else incidence.compact()
         members = self.opened(incidence.undirected())
         assert self.att is not None
-        scores = attention_scores(members, real, attr, self.lin_self, self.att, self.negative_slope)
+        slope = self.negative_slope
+        scores = attention_scores(members, real, attr, self.lin_self, self.state, self.att, slope)
         edvw = incidence.softmax(scores.squeeze(1), "hyperedge", self.opened(incidence).edvw)
         edvw = torch.nn.functional.dropout(edvw, self.dropout, self.training)
-        return incidence.reweighted(incidence.hyperedge_weight, edvw)
+        self.show_attention(edvw)
+        return incidence.reweighted(incidence.hyperedge_weight, edvw), edvw.unsqueeze(1)
 
     def _item_by_item(
         self, x: Tensor, incidence: Incidence, attr: HyperedgeAttr, unwound: Unwound
-    ) -> Tensor:
+    ) -> tuple[Tensor, AttentionWeights]:
         """With attention, each item of a batch has its own operator."""
         attrs = attr if isinstance(attr, Tensor) and attr.dim() == 3 else [attr] * x.size(0)
-        outs = [
-            HyperMagConv.forward(self, item, incidence, hyperedge_attr=own, unwound=unwound)
-            for item, own in zip(x, attrs, strict=True)
-        ]
-        return torch.stack(outs)
+        outs, alphas = [], []
+        for item, own in zip(x, attrs, strict=True):
+            out, (_, alpha) = HyperMagConv.forward(
+                self, item, incidence, None, own, return_attention_weights=True, unwound=unwound
+            )
+            outs.append(out)
+            alphas.append(alpha)
+        return torch.stack(outs), (incidence.hyperedge_index, torch.stack(alphas))
 
     def __repr__(self) -> str:
         return (
