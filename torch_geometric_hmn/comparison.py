@@ -6,10 +6,9 @@ import statistics
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
 
 import pandas as pd
 import psutil
@@ -17,15 +16,13 @@ import torch
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 from torch import Tensor
 from torch_geometric.data import Data
-from torch_geometric.nn import GCNConv, HypergraphConv
 from tqdm import tqdm
 
-from torch_geometric_hmn import nn
+from torch_geometric_hmn.compared_networks import MODELS
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.ignored import check_some_hyperedge
 from torch_geometric_hmn.datasets import random_split
-from torch_geometric_hmn.operators import Incidence
-from torch_geometric_hmn.transforms import AddSingletonHyperedges, CliqueExpansion
+from torch_geometric_hmn.transforms import AddSingletonHyperedges
 from torch_geometric_hmn.utils.groups import group_ids
 
 COLUMNS = "accuracy", "deviation", "ms per step", "MiB"
@@ -36,90 +33,6 @@ _MIN_LABELS = 8
 _TOO_LARGE = re.compile(
     r"out of memory|not enough memory|can't allocate|bad_alloc|ALLOC_FAILED|max_edges|\bGiB\b"
 )
-
-_Module = Callable[..., torch.nn.Module]  # a class of layer or model
-_Network = Callable[[Sequence[int]], torch.nn.Module]  # from (input, hidden, output) sizes
-_Recipe = Callable[[IncidenceData], _Network]
-
-
-class _TwoLayers(torch.nn.Module):
-    def __init__(self, make: _Module, sizes: Sequence[int], *args: object) -> None:
-        super().__init__()
-        self.first, self.second, self.args = make(*sizes[:2]), make(*sizes[1:]), args
-
-    def forward(self, x: Tensor) -> Tensor:
-        hidden = torch.dropout(self.first(x, *self.args).relu(), 0.5, self.training)
-        return self.second(hidden, *self.args)
-
-
-class _WithReadOut(_TwoLayers):
-    """For a layer that ends in a norm, and so gives no logits."""
-
-    def __init__(self, make: _Module, sizes: Sequence[int], *args: object) -> None:
-        super().__init__(make, (*sizes[:2], sizes[1]), *args)
-        self.lin = torch.nn.Linear(sizes[1], sizes[2])
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.lin(super().forward(x))
-
-
-class _Bound(torch.nn.Module):
-    def __init__(
-        self, kind: _Module, sizes: Sequence[int], incidence: Incidence, **options: Any
-    ) -> None:
-        super().__init__()
-        self.model = kind(*sizes[:2], 2, sizes[2], dropout=0.5, cached=True, **options)
-        self.incidence = incidence
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.model(x, self.incidence)
-
-
-def _ours(kind: _Module, **options: Any) -> _Recipe:
-    return lambda data: partial(_Bound, kind, incidence=data.incidence(), **options)
-
-
-def _layers(make: _Module, wrapper: type[_TwoLayers] = _TwoLayers) -> _Recipe:
-    def bind(data: IncidenceData) -> _Network:
-        incidence = data.incidence()
-        return lambda sizes: wrapper(make, sizes, incidence)
-
-    return bind
-
-
-def _hypergraph_conv(data: IncidenceData) -> _Network:
-    """At unit weights, since it applies no others rightly."""
-    arguments = (
-        data.hyperedge_index,
-        data.y.new_ones(data.num_hyperedges).float(),
-        None,
-        data.num_hyperedges,
-    )
-    return lambda sizes: _TwoLayers(HypergraphConv, sizes, *arguments)
-
-
-def _gcn(data: IncidenceData) -> _Network:
-    graph, count = CliqueExpansion()(data), data.num_nodes
-    make = partial(GCNConv, cached=True)
-    if data.x.is_mps:  # PyG turns any sparse matrix into CSR, which Apple's device lacks
-        return lambda sizes: _TwoLayers(make, sizes, graph.edge_index, graph.edge_weight)
-    matrix = torch.sparse_coo_tensor(graph.edge_index.flip(0), graph.edge_weight, (count, count))
-    adjacency = matrix.coalesce().to_sparse_csr()
-    return lambda sizes: _TwoLayers(make, sizes, adjacency)
-
-
-MODELS: dict[str, _Recipe] = {
-    "HGNNConv": _ours(nn.HGNN),
-    "HGNNConv, attention": _ours(nn.HGNN, use_attention=True, heads=4),
-    "HyperMagConv, pair phase": _ours(nn.HyperMagNet, tolerance=0.01),
-    "HyperMagConv, step phase": _ours(nn.HyperMagNet, phase="step"),
-    "HNHNConv": _layers(nn.HNHNConv),
-    "UniGINConv": _layers(partial(nn.UniGINConv, train_eps=True)),
-    "AllSetTransformerConv": _layers(partial(nn.AllSetTransformerConv, heads=4), _WithReadOut),
-    "PyG HypergraphConv": _hypergraph_conv,
-    "PyG GCNConv, clique expansion": _gcn,
-    "MLP": lambda data: partial(_TwoLayers, partial(nn.FeatureLinear, bias=True)),
-}
 
 
 def compare_layers(
