@@ -104,10 +104,10 @@ def test_groups_and_settings():
 
 def test_features():
     data = example(feature_names=list("aab"))
-    data.x[0, 0] = np.nan
-    with says("with the column's mean"):
+    data.x[0, 0] = np.inf
+    with says("NaN if there is none"):
         fit(data)
-    data.x[0, 0] = data.x[:, 0].nanmean()
+    data.x[0, 0] = np.nan
     model = fit(data)
     with says("Give data.x the same columns"):
         model.predict(example(x=None))

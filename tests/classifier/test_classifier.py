@@ -208,9 +208,9 @@ def test_says_when_it_picks_the_bounded_operator(caplog):
         ({"y": ["cat"] * N}, TRAIN, "number named classes"),
         ({"y": np.array(["cat"] * N)}, TRAIN, "number named classes"),
         (
-            {"x": torch.ones(N, 2).index_fill(0, torch.tensor(4), torch.nan)},
+            {"x": torch.ones(N, 2).index_fill(0, torch.tensor(4), torch.inf)},
             TRAIN,
-            "nan for node 4",
+            "inf for node 4",
         ),
     ],
 )

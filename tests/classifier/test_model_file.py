@@ -17,7 +17,8 @@ FORMAT = {"kind": "HyperMagClassifier", "version": 3}
 # Users' files hold these names. A change needs a new version and a migration.
 FIELDS = """settings metadata feature_source features_are_counts multi_label num_features
 num_hyperedges num_classes node_names hyperedge_names feature_names class_names fitted_tolerance
-grouped phase trust learned_charge ridge_rate weights_alone weights_with_labels history"""
+grouped phase trust learned_charge ridge_rate weights_alone weights_with_labels history
+features_are_mixed"""
 TENSORS = """classes features.scale labels.nodes labels.targets labels.incidences bayes.weight
 bayes.bias examples.targets examples.coefficients validation.mask validation.probabilities
 smoothing.hidden.weight smoothing.hidden.bias smoothing.output.weight smoothing.output.bias
@@ -59,6 +60,7 @@ def test_migration_loses_nothing(path, tmp_path):
         return sorted((str(t.dtype), t.shape, t.numpy().tobytes()) for t in tensors)
 
     assert [new.settings.pop(key) for key in ("grouped", "phase", "trust")] == [False, "pair", 1]
+    assert new.settings.pop("features_are_mixed") is False
     if charge := new.settings.pop("learned_charge"):
         name = old.settings["mapping"]["networks"]["mapping"]["magnetic.charge._extra_state"]
         held = old.tensors.pop(name["tensor"])[:2].view(torch.float64).tolist()

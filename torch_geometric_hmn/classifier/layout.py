@@ -15,7 +15,7 @@ from torch_geometric_hmn.classifier.networks import Networks
 from torch_geometric_hmn.estimator import file_layout as stored
 from torch_geometric_hmn.estimator.file_layout import Array, Contents, Field, Record, require
 from torch_geometric_hmn.estimator.labels import Labelled
-from torch_geometric_hmn.estimator.scaling import SCALING, Scaling
+from torch_geometric_hmn.estimator.scaling import SCALING_OF_MIXED, Scaling
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.operators.sparse_rows import SparseRows
 
@@ -156,7 +156,7 @@ _FITTED = Record(
     feature_names=stored.names("feature_names", optional=True),
     validation_mask=Array("validation.mask", "bool", "nodes"),
     validation_output=Array("validation.probabilities", "float", "held_out classes"),
-    scaling=SCALING,
+    scaling=SCALING_OF_MIXED,
     memory=_MEMORY,
     blend=_BLEND,
     charge=Field("learned_charge", (dict, NoneType)),
@@ -165,4 +165,6 @@ _FITTED = Record(
     tolerance=stored.number("fitted_tolerance", 0),
     history=Field("history", dict),
 )
-LAYOUT = stored.Layout("HyperMagClassifier", 3, _FITTED, _check, MIGRATIONS)
+LAYOUT = stored.Layout(
+    "HyperMagClassifier", 3, _FITTED, _check, MIGRATIONS, {"features_are_mixed": False}
+)

@@ -52,6 +52,8 @@ class Memory:
         labels, current, owner = self.labels, self.current_ids(data), self.incidences[0].long()
         had = owner.bincount(minlength=len(labels))
         has = owner[self.kept(data, current, hyperedge_ids)].bincount(minlength=len(labels))
+        if all("=" in name for name in self.hyperedge_names or [""]):
+            has *= has == had  # two rows of a table share most of their categories by chance
         named = current >= 0
         same = named & ((2 * has > had) | (had == 0))
         if 2 * has[named].sum() <= had[named].sum():  # what matches, matches by chance

@@ -86,6 +86,7 @@ class NodeModel(Estimator[Fitted[Columns]]):
         with torch.inference_mode(False), torch.enable_grad(), no_autocast:
             data = _moved(data, device)
             labels, columns = self._read_labels(data, mask, groups)
+            align_features(data, fitted=None)
             scaling = Scaling.fit(data)
             x, folds = scaling.apply(data), make_folds(labels, draws)
             limit = max(2 * abs(self.q), 0.5)

@@ -5,12 +5,12 @@ from typing import TypeVar
 
 import numpy as np
 import pandas as pd
-import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.io.tables.joining import node_names
+from torch_geometric_hmn.io.tables.header import key
+from torch_geometric_hmn.io.tables.joining import NAME_HEADERS, node_names
 from torch_geometric_hmn.io.tables.spelling import closest
 from torch_geometric_hmn.transforms.base import checked_copy
 from torch_geometric_hmn.utils.masks import Selection, selected_ids
@@ -29,16 +29,23 @@ def expect(given: object, kind: type | UnionType, what: str, reader: str) -> Non
 
 
 def as_hypergraph(data: Data) -> IncidenceData:
-    """A checked shallow copy, in which features that were a data frame are a tensor."""
+    """A checked shallow copy, in which a data frame of features is in the nodes' order."""
     expect(data, Data, "a hypergraph, such as IncidenceData.from_sets(...)", "read_table")
     data = IncidenceData.from_data(data)
     if isinstance(data.x, pd.DataFrame):
-        frame = in_node_order(data.x, data, "x")
-        if texts := list(frame.select_dtypes(exclude=["number", "bool"])):
-            raise ValueError(f"The column {texts[0]!r} of 'x' does not hold numbers. Drop it.")
-        data.x = torch.tensor(frame.to_numpy(float, na_value=np.nan), device="cpu")
-        data.feature_names = list(map(str, frame))
+        data.x = in_node_order(_indexed_by_node(data.x, data), data, "x")
     return checked_copy(data).detach()
+
+
+def _indexed_by_node(frame: pd.DataFrame, data: Data) -> pd.DataFrame:
+    """A column that holds the nodes' names says whose row it is, and is no feature."""
+    if frame.index.equals(pd.RangeIndex(len(frame))):
+        names = set(node_names(data))
+        for title, column in frame.items():
+            may_be_names = column.dtype.kind == "O" or key(str(title)) in map(key, NAME_HEADERS)
+            if may_be_names and column.is_unique and set(column.astype(str)) <= names:
+                return frame.drop(columns=title).set_axis(column.astype(str))
+    return frame
 
 
 def in_node_order(values: pd.DataFrame | pd.Series, data: Data, name: str) -> pd.DataFrame:

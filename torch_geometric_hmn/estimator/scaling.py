@@ -1,18 +1,20 @@
 """Brings any features, or the lack of them, to rows of about unit length."""
 
 import logging
-from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 from typing import cast
 
+import pandas as pd
 import scipy.sparse
 import torch
 from torch import Tensor
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.storage import names_of
-from torch_geometric_hmn.estimator.file_layout import Array, Field, Record, When
+from torch_geometric_hmn.estimator.file_layout import Array, Field, Maybe, Record, When, number
+from torch_geometric_hmn.io.tables.categories import as_fitted, category_columns
+from torch_geometric_hmn.io.tables.features import encode_frame
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.kernels.segments import sum_by
 from torch_geometric_hmn.operators.checks import is_matrix, matrix_entries
@@ -24,6 +26,21 @@ Entries = tuple[Tensor, Tensor, Tensor]
 MAX_SPARSE_COLUMNS = 100_000
 _SPARSE_BELOW, _SPARSE_FROM_WIDTH = 0.2, 64
 _MAX_DEVIATIONS = 6.0
+_MANY_CATEGORIES = 3000  # values of all columns together; more are held as a bag of words
+_CATEGORY_SCALE = 2**0.5  # two equally common values then weigh as much as a number
+
+
+@dataclass(frozen=True)
+class MixedColumns:
+    """Of features with categories or gaps.
+
+    Args:
+        gaps: The columns that had a NaN. Each gets a further, 0/1 column that says where.
+        variance: That of all scaled columns together.
+    """
+
+    gaps: Tensor
+    variance: float
 
 
 @dataclass(frozen=True)
@@ -41,6 +58,7 @@ class Scaling:
         center: The mean of each column, if dense.
         columns: The kept columns, ascending, unless dense.
         are_counts: Whether to damp values logarithmically.
+        mixed: If dense features have categories or gaps, how those are weighed.
     """
 
     source: str
@@ -49,20 +67,33 @@ class Scaling:
     center: Tensor | None = None
     columns: Tensor | None = None
     are_counts: bool = False
+    mixed: MixedColumns | None = None
 
     @staticmethod
-    def fit(data: IncidenceData) -> "Scaling":
+    def fit(data: IncidenceData, weigh_categories: bool = True) -> "Scaling":
+        """Without ``weigh_categories`` they are numbers like others, and a gap is only the mean."""
         if data.x is None:
             entries, width = _incidence_entries(data, None), 2 * data.num_hyperedges
             return _fit_sparse("incidence", entries, data.num_nodes, width)
         x = checked_features(data)
         width = x.size(1)
-        filled = len(x.values()) if x.is_sparse else int(x.count_nonzero())
-        if width > _SPARSE_FROM_WIDTH and filled < _SPARSE_BELOW * x.numel():
+        names = names_of(data, "feature_names") if weigh_categories else None
+        categories = [i for own in category_columns(x, names or []).values() for i in own]
+        if _is_bag(x, categories):
             return _fit_sparse("sparse", _entries(x), len(x), width)
-        deviation, center = torch.std_mean(x.to_dense(), dim=0, correction=0)
+        x, mixed = x.to_dense(), None
+        gaps = x.isnan().any(0).nonzero().view(-1)
+        if is_mixed := weigh_categories and bool(categories or len(gaps)):
+            x = _with_gaps_marked(x, gaps)
+        deviation, center = _deviation_and_mean(x)
         varies = deviation > 1e-6 * center.abs() * (x.dtype == torch.float32)
-        return Scaling("dense", width, torch.where(varies, 1 / deviation, 0), center)
+        scale = torch.where(varies, 1 / deviation, 0)
+        if is_mixed:
+            flags = [*categories, *range(width, x.size(1))]
+            # Standardised, a column of 200 values would outweigh 199 columns of numbers.
+            scale[flags] = _CATEGORY_SCALE * (x[:, flags].sum(0) > 1).to(scale.dtype)
+            mixed = MixedColumns(gaps, max(float((scale * deviation).square().sum()), 1.0))
+        return Scaling("dense", x.size(1), scale, center, mixed=mixed)
 
     def apply(self, data: IncidenceData, hyperedge_ids: Tensor | None = None) -> Rows:
         """The features, on the hyperedges' device. ``hyperedge_ids`` are their ids at fit time."""
@@ -70,15 +101,19 @@ class Scaling:
         if self.source == "incidence":
             return self._bag(_incidence_entries(data, hyperedge_ids), data.num_nodes, device)
         x = None if data.x is None else checked_features(data)
-        if x is None or x.size(1) != self.width:
+        width = self.width - (0 if self.mixed is None else len(self.mixed.gaps))
+        if x is None or x.size(1) != width:
             raise ValueError(
-                f"The model was fitted on {self.width} features, but the data has "
+                f"The model was fitted on {width} features, but the data has "
                 f"{0 if x is None else x.size(1)}. Give data.x the same columns."
             )
         if self.center is None:
             return self._bag(_entries(x), len(x), device)
-        scores = ((x.to_dense() - self.center) * self.scale).float()
-        return scores.clamp_(-_MAX_DEVIATIONS, _MAX_DEVIATIONS).div_(self.width**0.5).to(device)
+        x, variance = x.to_dense(), float(self.width)
+        if self.mixed is not None:
+            x, variance = _with_gaps_marked(x, self.mixed.gaps), self.mixed.variance
+        scores = ((x - self.center) * self.scale).float().nan_to_num_()
+        return scores.clamp_(-_MAX_DEVIATIONS, _MAX_DEVIATIONS).div_(variance**0.5).to(device)
 
     def words(self, x: Rows) -> SparseRows | None:
         """``x`` from :meth:`apply`, if the data's own features are a bag of words."""
@@ -107,6 +142,33 @@ SCALING = Record(
     columns=_if_dense(None, otherwise=_COLUMNS),
     are_counts=Field("features_are_counts", bool),
 )
+_MIXED = Record(
+    MixedColumns,
+    gaps=_on_host("features.gaps", "long", "gaps", ids_of="features", ascending=True),
+    variance=number("feature_variance", 1),
+)
+SCALING_OF_MIXED = Record(Scaling, **SCALING.parts, mixed=Maybe("features_are_mixed", _MIXED))
+
+
+def _is_bag(x: Tensor, categories: list[int]) -> bool:
+    """Whether the columns beside the categories are many, and mostly 0."""
+    filled = x.indices()[1].bincount(minlength=x.size(1)) if x.is_sparse else x.count_nonzero(0)
+    filled[categories], width = 0, x.size(1) - len(categories)
+    are_words = width > _SPARSE_FROM_WIDTH and int(filled.sum()) < _SPARSE_BELOW * len(x) * width
+    return are_words or len(categories) > _MANY_CATEGORIES
+
+
+def _with_gaps_marked(x: Tensor, gaps: Tensor) -> Tensor:
+    return torch.cat([x, x[:, gaps].isnan()], dim=1)
+
+
+def _deviation_and_mean(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Of each column, without its gaps."""
+    is_gap = x.isnan()
+    if not is_gap.any():
+        return torch.std_mean(x, dim=0, correction=0)
+    means = x.double().nanmean(0).nan_to_num().to(x.dtype)
+    return (x - means).double().square().nanmean(0).sqrt().nan_to_num().to(x.dtype), means
 
 
 def unit_rows(entries: Entries, shape: tuple[int, int], device: torch.device) -> SparseRows:
@@ -125,7 +187,7 @@ def standardised(x: Tensor) -> Tensor:
 
 
 def checked_features(data: IncidenceData) -> Tensor:
-    """``x`` as a dense or COO matrix of finite floats, on the CPU."""
+    """``x`` as a dense or COO matrix of floats, on the CPU. NaN is a gap."""
     x = data.x
     if is_matrix(x):
         index, values, shape = matrix_entries(x)
@@ -145,40 +207,28 @@ def checked_features(data: IncidenceData) -> Tensor:
         values = x.values() if x.is_sparse else x
         x = x.double() if bool((values.abs() > 2**24).any()) else x
     x = x if x.dtype == torch.float64 else x.float()
-    if not bool((x.values() if x.is_sparse else x).isfinite().all()):
+    if bool((x.values() if x.is_sparse else x).isinf().any()):
         row, column, values = _entries(x)
-        first = (~values.isfinite()).nonzero()[0]
+        first = values.isinf().nonzero()[0]
         raise ValueError(
             f"'x' is {values[first].item()} for node {int(row[first])}, column "
-            f"{int(column[first])}. Fill in missing values, for instance with the column's mean."
+            f"{int(column[first])}. Give a finite number, or NaN if there is none."
         )
     return x
 
 
 def align_features(data: IncidenceData, fitted: list[str] | None) -> None:
-    """Puts named columns in their fitted order."""
+    """Encodes a data frame, and puts named columns in their fitted order."""
+    if isinstance(data.x, pd.DataFrame):
+        data.x, data.feature_names = encode_frame(data.x, fitted)
     given = names_of(data, "feature_names")
-    if fitted is None or given is None or given == fitted or data.x is None:
-        return
-    position = {name: column for column, name in enumerate(given)}
-    if missing := [name for name in fitted if name not in position]:
-        raise ValueError(
-            f"The data lacks the feature {missing[0]!r} ({len(missing)} in all) that the "
-            "model was fitted on. Give it the same columns."
-        )
-    counts = Counter(given) | Counter(fitted)
-    if repeated := [name for name in fitted if counts[name] > 1]:
-        raise ValueError(
-            f"Several features are named {repeated[0]!r}, so their columns cannot be matched. "
-            "Give the columns in their fitted order, or distinct names."
-        )
-    x = checked_features(data)
-    data.x = x.index_select(1, torch.tensor([position[name] for name in fitted], device=x.device))
+    if fitted is not None and given not in (None, fitted) and data.x is not None:
+        data.x, data.feature_names = as_fitted(checked_features(data), given, fitted), fitted
 
 
 def _entries(x: Tensor) -> Entries:
     x = x if x.is_sparse else x.to_sparse_coo()
-    stored = x.values() != 0
+    stored = x.values().abs() > 0  # neither 0 nor a gap
     return x.indices()[0, stored], x.indices()[1, stored], x.values()[stored]
 
 

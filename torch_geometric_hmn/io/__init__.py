@@ -1,6 +1,8 @@
 """From users' files and other libraries' objects to hypergraphs, and back."""
 
+from torch_geometric_hmn.io.biology.features import read_node_features
 from torch_geometric_hmn.io.biology.gaf import Annotations, read_gaf, read_gaf_terms
+from torch_geometric_hmn.io.biology.networks import read_networks
 from torch_geometric_hmn.io.biology.obo import Ontology, read_obo
 from torch_geometric_hmn.io.biology.terms import Terms, read_terms
 from torch_geometric_hmn.io.files import InputError
@@ -15,6 +17,7 @@ from torch_geometric_hmn.io.output.write import write_csv
 from torch_geometric_hmn.io.peers.dhg import from_dhg, to_dhg
 from torch_geometric_hmn.io.peers.hypernetx import from_hypernetx, to_hypernetx
 from torch_geometric_hmn.io.peers.xgi import from_xgi, to_xgi
+from torch_geometric_hmn.io.tables.category_table import read_category_table
 from torch_geometric_hmn.io.tables.edges import read_edges
 from torch_geometric_hmn.io.tables.holdout import add_test_labels
 from torch_geometric_hmn.io.tables.node_tables import (
@@ -47,6 +50,7 @@ __all__ = [
     "from_xgi",
     "read_benson",
     "read_categories",
+    "read_category_table",
     "read_edges",
     "read_features",
     "read_gaf",
@@ -57,6 +61,8 @@ __all__ = [
     "read_hypergraph",
     "read_labels",
     "read_matrix",
+    "read_networks",
+    "read_node_features",
     "read_obo",
     "read_table",
     "read_terms",

@@ -29,6 +29,7 @@ from torch_geometric_hmn.io.formats.hmetis import read_hmetis
 from torch_geometric_hmn.io.formats.lines import read_hyperedges
 from torch_geometric_hmn.io.formats.matrix_market import read_matrix_market
 from torch_geometric_hmn.io.formats.text_lines import read_items
+from torch_geometric_hmn.io.tables.category_table import read_category_table
 from torch_geometric_hmn.io.tables.header import key
 from torch_geometric_hmn.io.tables.precision import as_weights, blame_file
 from torch_geometric_hmn.io.tables.sheet import TableOptions
@@ -47,6 +48,7 @@ from torch_geometric_hmn.utils.paths import PathLike
 READERS: dict[str, Callable[..., IncidenceData]] = {
     "table": read_table,
     "matrix": read_matrix,
+    "categories": read_category_table,
     "lines": read_hyperedges,
     "hif": read_hif,
     "cobra": read_cobra,
@@ -84,11 +86,12 @@ def read_hypergraph(path: PathLike, format: str | None = None, **options: object
 
     Args:
         path: The file or folder.
-        format: ``'table'``, ``'matrix'``, ``'lines'``, ``'hif'``, ``'cobra'``, ``'gmt'``,
-            ``'hmetis'``, ``'mtx'``, ``'simplices'`` or ``'texts'``. By default what the name
-            says, or a table.
-        **options: ``encoding``; the arguments of :func:`read_table`, :func:`read_matrix` or
-            :func:`read_hyperedges`; ``missing`` for HIF and GMT; ``descriptions`` for GMT;
+        format: ``'table'``, ``'matrix'``, ``'categories'``, ``'lines'``, ``'hif'``, ``'cobra'``,
+            ``'gmt'``, ``'hmetis'``, ``'mtx'``, ``'simplices'`` or ``'texts'``. By default what the
+            name says, or a table.
+        **options: ``encoding``; the arguments of :func:`read_table`, :func:`read_matrix`,
+            :func:`read_category_table` or :func:`read_hyperedges`;
+            ``missing`` for HIF and GMT; ``descriptions`` for GMT;
             ``signed`` for Matrix Market; or for texts, ``min_df``, ``max_df`` and ``vocabulary``.
 
     Raises:
@@ -134,14 +137,18 @@ def _with_other_formats(
     if other := format_of(path, encoding) or kinds.evident_format(text):
         kept = error.parts if tried == "lines" else (f"{path} seems to be in the {other} format",)
         return error if other == tried else InputError(*kept, ": pass ", Option("format", other))
-    if tried != "table" or isinstance(error, SingleColumnError):
+    if tried != "table" or "member" in options or isinstance(error, SingleColumnError):
         return error
     advice: list[str | Option] = []
     dialect = {name: options[name] for name in options.keys() & TableOptions.__annotations__}
     if numeric := looks_like_matrix(path, **cast(TableOptions, dialect)):
         advice += [". If rows are nodes and columns hyperedges, pass ", Option("format", "matrix")]
+    elif isinstance(error, ColumnError):
+        advice += [". If a row has a node's categories, pass ", Option("format", "categories")]
     if text and not isinstance(error, ColumnError) and _may_be_lines(text, numeric):
         advice += [". If a line has only one hyperedge's members, pass ", Option("format", "lines")]
+    if isinstance(error, ColumnError):
+        advice += [". If a row is a hyperedge, choose each member's column with ", Option("member")]
     if text.count("\t") > 2 * text.count("\n") and not (error.options or numeric):
         advice += [
             ". If a line has a name, a description and members, pass ",

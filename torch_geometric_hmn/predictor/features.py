@@ -33,7 +33,8 @@ class Components:
     def fit(data: IncidenceData) -> "Components":
         from sklearn.utils.extmath import randomized_svd
 
-        scaling = Scaling.fit(data)
+        align_features(data, fitted=None)
+        scaling = Scaling.fit(data, weigh_categories=False)
         x = scaling.apply(data)
         matrix = array(x) if isinstance(x, Tensor) else as_scipy(x)
         found = randomized_svd(matrix, min(_WIDTH, *matrix.shape), random_state=0)[2]

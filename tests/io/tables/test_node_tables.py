@@ -85,7 +85,7 @@ def test_features_by_column_name_and_for_further_nodes(save):
     "text, message",
     [
         ("node,a\n7,1\n", "no features for node 'NA'"),
-        ("node,a,b\n7,1,2\nNA,3,x\n", "row 3: 'x' in column 'b'"),
+        ("node,a,b\n7,1,2\nNA,3,$5\n", r"row 3: '\$5' in column 'b'"),
         ("node,a\n7,1\nNA,2\n7,3\n", "row 4: node '7' has other features in row 2"),
         ("node,a,a\n7,1,2\nNA,3,4\n", "two columns called 'a'"),
     ],
@@ -165,10 +165,9 @@ def test_features_are_kept_apart(save, values):
     assert x.view(-1).tolist() == list(values)
 
 
-def test_ordinary_features_have_the_default_type_and_notes_are_left_out(save, caplog):
-    features = read_features(save("node,f,note,g\na,0.1,ok,83240525\nb,7,,5\n"), ["a", "b"])
+def test_ordinary_features_have_the_default_type(save):
+    features = read_features(save("node,f,g\na,0.1,83240525\nb,7,5\nc,,\n"), ["a", "b", "c"])
     assert (features.x.dtype, features.feature_names) == (torch.float32, ["f", "g"])
-    assert "'note'" in caplog.text
 
 
 def test_a_feature_that_is_the_label_is_refused_in_either_order(save):

@@ -77,6 +77,9 @@ def test_what_is_no_name_or_number_is_shown_with_its_cell(
 ):
     first = "source" if header == "target" else "node"
     path = workbook([first, header], ["a", usual], [], ["b", value], ["c", usual])
+    if (header, value) == ("f", "#N/A"):  # a lookup that found nothing leaves a gap
+        assert read(path).x.isnan().view(-1).tolist() == [False, True, False]
+        return
     with pytest.raises(InputError, match=rf"\(cell B4\) .*{message}"):
         read(path)
 

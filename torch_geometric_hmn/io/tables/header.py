@@ -16,6 +16,7 @@ from torch_geometric_hmn.utils.options import Option
 
 # A column's name or 0-based position; None to find it; False to do without it.
 Choice = str | int | None
+_FEW_ROWS, _ROWS_SEEN, _COLUMNS_SEEN = 20, 1000, 50
 
 
 def key(name: str) -> str:
@@ -104,12 +105,24 @@ def is_header(
                 number |= len(roles) > 1 or not position
             elif key(first) not in ("", "na", "n/a", "nan", "null"):
                 word |= shape == "0" or ("0" not in _shape(first) and len(set(rest)) > 1)
+    word |= len(roles) == 1 and _heads_categories(top, columns)
     named = [role for role in roles if role.required and role.find(top, True)]
     if number:
         return None if word or len(named) > 1 else False
     if recurs(top, [column[1:] for column in columns[:2]], known):
         return None if word or named else False
     return word or not top[0] or any(known or role.find(top) for role in named) or None
+
+
+def _heads_categories(top: Sequence[str], columns: list[pa.ChunkedArray]) -> bool:
+    """Whether some columns only repeat a few words, and none of them that of the first row."""
+    are_new = []
+    for first, column in zip(top[:_COLUMNS_SEEN], columns):
+        words, counts = pc.value_counts(pc.utf8_trim_whitespace(column[1:_ROWS_SEEN])).flatten()
+        all_recur = len(column) > _FEW_ROWS and pc.min(counts).as_py() > 1
+        if all_recur and not any(map(looks_numeric, words.to_pylist())):
+            are_new.append(bool(first) and first not in words.to_pylist())
+    return bool(are_new) and all(are_new)
 
 
 def _are_row_ids(cells: list[str]) -> bool:

@@ -1,20 +1,23 @@
 """Refuses labels that would give false classes, and features that give the labels away."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
 from torch_geometric_hmn.io.files import InputError
 from torch_geometric_hmn.io.tables import cells
+from torch_geometric_hmn.io.tables.categories import category_columns
 from torch_geometric_hmn.io.tables.header import key
 from torch_geometric_hmn.io.tables.sheet import Sheet
 from torch_geometric_hmn.utils.options import Option
 
 LABEL_HEADERS = ("label", "labels", "class", "y", "target", "term_id", "term", "topic")
 _MANY_CLASSES = 20
+_ENOUGH_LABELS = 20  # with fewer, a column may agree with them by chance
 
 
 def refuse_false_classes(sheet: Sheet, ids: np.ndarray, values: list[str], several: bool) -> None:
@@ -38,22 +41,56 @@ def refuse_false_classes(sheet: Sheet, ids: np.ndarray, values: list[str], sever
     )
 
 
-def refuse_label_leak(
-    x: Tensor, feature_names: Iterable[str], y: Tensor, headers: Iterable[str] = ()
-) -> None:
-    """Raises if a feature is headed like the labels and has one value per class.
+class LabelLeakError(InputError):
+    """A column among the features is the label itself. ``features`` are those that it gave."""
 
-    It would make the validation perfect and the model useless. Unlabelled nodes have a ``y`` of -1.
+    def __init__(self, column: str, features: list[int]) -> None:
+        super().__init__(f"among the features, column {column!r} gives away the label: remove it")
+        self.column, self.features = column, features
+
+
+def refuse_label_leak(
+    x: Tensor,
+    feature_names: Sequence[str],
+    y: Tensor,
+    headers: Iterable[str] = (),
+    class_names: Sequence[str] | None = None,
+) -> None:
+    """Raises if a column has one value per label, and is headed or spelled like the labels.
+
+    It would make the validation perfect and the model useless. ``y`` holds class ids and -1, or
+    numbers and NaN.
     """
-    if y.dim() != 1 or x.layout != torch.strided or len(y) != len(x):
+    if y.dim() == 2 and y.is_floating_point():
+        for target in y.t():
+            refuse_label_leak(x, feature_names, target, headers)
+    if y.dim() != 1 or not isinstance(x, Tensor) or x.layout != torch.strided or len(y) != len(x):
         return
-    suspects, labelled = set(map(key, [*LABEL_HEADERS, *headers])), (y >= 0).to(x.device)
-    classes = y.to(x.device)[labelled].double()
-    for column, name in enumerate(feature_names):
-        if key(name) in suspects:
-            values = x[labelled, column].double()
-            pairs = torch.stack([values, classes]).unique(dim=1).size(1)
-            if 1 < pairs == len(values.unique()) == len(classes.unique()) < len(classes):
-                raise InputError(
-                    f"among the features, column {name!r} gives away the label: remove it"
-                )
+    y = y.to(x.device)
+    labelled = y.isfinite() if y.is_floating_point() else y >= 0
+    x, y = x[labelled], y[labelled].double()
+    suspects = set(map(key, [*LABEL_HEADERS, *headers]))
+    written = _as_numbers(y, class_names)
+    is_copy = torch.isclose(x, written.to(x.dtype).unsqueeze(1), rtol=1e-6, atol=0).all(0).tolist()
+    columns = {name: [i] for i, name in enumerate(feature_names)}
+    for column, own in category_columns(x, feature_names).items():
+        columns[column] = columns.get(column, []) + own
+    for column, own in columns.items():
+        if column == feature_names[own[0]]:
+            is_alike = is_copy[own[0]]
+        else:
+            is_alike = {feature_names[i].partition("=")[2] for i in own} >= {*(class_names or [""])}
+        if key(column) in suspects or (is_alike and len(y) >= _ENOUGH_LABELS):
+            _, value = x[:, own].nan_to_num().unique(dim=0, return_inverse=True)
+            pairs = torch.stack([value.double(), y]).unique(dim=1).size(1)
+            is_one_to_one = 1 < pairs == len(value.unique()) == len(y.unique())
+            if is_one_to_one and (is_alike or pairs < len(y)):
+                raise LabelLeakError(column, own)
+
+
+def _as_numbers(y: Tensor, class_names: Sequence[str] | None) -> Tensor:
+    """The labels as a column of numbers would hold them; NaN for a word."""
+    if not class_names:
+        return y
+    numbers = pd.to_numeric(pd.Series(class_names), errors="coerce").to_numpy(float)
+    return y.new_tensor(numbers.tolist())[y.long()]

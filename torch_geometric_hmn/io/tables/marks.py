@@ -33,8 +33,9 @@ PROBLEMS = {
     DATE: "is stored as a date: if it was typed as something else, format it as text and retype it",
 }
 
-_NEVER_NAMES = r"#N/A|#REF!|#NAME\?|#VALUE!|#DIV/0!|#NUM!|#NULL!|#SPILL!|N/A|n/a|<NA>|\\N"
+MEANS_NONE = r"#N/A|#REF!|#NAME\?|#VALUE!|#DIV/0!|#NUM!|#NULL!|#SPILL!|N/A|n/a|<NA>|\\N"
 _SELDOM_IDS = r"(?i:none|null|nil|n\.a\.|missing|unknown|undefined)|NA|na|NAN|NaN|nan|NaT|-+|\?|\."
+MAY_MEAN_NONE = f"{MEANS_NONE}|{_SELDOM_IDS}"
 _PRINTED_NULLS = "None|null|NaN|nan"  # these stand out among symbols in capitals too
 _SHARE_OF_IDS = 0.9  # with so many names that have a digit, a word among them stands out
 _FEW = 5  # among fewer, one such as 007 is enough to show that the names are any text
@@ -103,6 +104,10 @@ def for_numbers(column: pa.ChunkedArray, blame: cells.Blame) -> pa.ChunkedArray:
     return column
 
 
+def chosen_marks(missing: Missing) -> list[str]:
+    return [] if missing is None or missing is False else list(map(str, np.ravel(missing)))
+
+
 def judge(
     ids: np.ndarray,
     names: pa.Array,
@@ -115,7 +120,7 @@ def judge(
     Raises what ``blame`` builds from a cell's position and its problem, if a name is in doubt.
     The ``known`` ones are names, whatever they look like.
     """
-    chosen = [] if missing is None or missing is False else list(map(str, np.ravel(missing)))
+    chosen = chosen_marks(missing)
     has_kinds = pc.any(pc.match_substring_regex(names, ANY_KIND)).as_py()
     shown = pc.replace_substring_regex(names, ANY_KIND, "") if has_kinds else names
     if chosen or has_kinds:
@@ -153,13 +158,13 @@ def _without(ids: np.ndarray, names: pa.Array, flags: pa.Array) -> tuple[np.ndar
 
 
 def _has_other_than_dates(names: pa.Array) -> bool:
-    date_or_mark = rf"^({DATE}|({_NEVER_NAMES}|{_SELDOM_IDS})?$)"
+    date_or_mark = rf"^({DATE}|({MAY_MEAN_NONE})?$)"
     return not pc.all(pc.match_substring_regex(names, date_or_mark)).as_py()
 
 
 def _suspects(names: pa.Array) -> list[str]:
     """The names that more likely stand for "missing"."""
-    found = names.filter(pc.match_substring_regex(names, f"^({_NEVER_NAMES}|{_SELDOM_IDS})$"))
+    found = names.filter(pc.match_substring_regex(names, f"^({MAY_MEAN_NONE})$"))
     if not len(found):
         return []
     others = len(names) - len(found) - pc.sum(pc.equal(names, "")).as_py()
@@ -168,7 +173,7 @@ def _suspects(names: pa.Array) -> list[str]:
     among_ids = with_digits >= _SHARE_OF_IDS * others > 0 and not is_text
     symbols = pc.sum(pc.match_substring_regex(names, r"\d|^[A-Z][A-Z_-]+$")).as_py()
     among_symbols = symbols >= _SHARE_OF_IDS * others > 0
-    doubted = f"{_NEVER_NAMES}|{_PRINTED_NULLS}" if among_symbols else _NEVER_NAMES
+    doubted = f"{MEANS_NONE}|{_PRINTED_NULLS}" if among_symbols else MEANS_NONE
     return [name for name in found.to_pylist() if among_ids or re.fullmatch(doubted, name)]
 
 

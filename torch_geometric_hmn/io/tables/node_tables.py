@@ -13,17 +13,17 @@ from torch_geometric.data import Data
 from torch_geometric_hmn.io.files import InputError, SingleColumnError, check_label_size
 from torch_geometric_hmn.io.formats import benson
 from torch_geometric_hmn.io.tables import cells, lists
-from torch_geometric_hmn.io.tables.header import Choice, Role, key
+from torch_geometric_hmn.io.tables.features import declared_categories, encode_all, encode_chosen
+from torch_geometric_hmn.io.tables.header import Choice, Role
 from torch_geometric_hmn.io.tables.joining import JoinedSheet, Nodes, node_names
 from torch_geometric_hmn.io.tables.label_checks import (
     LABEL_HEADERS,
     refuse_false_classes,
     refuse_label_leak,
 )
-from torch_geometric_hmn.io.tables.precision import feature_tensor, refuse_merged_integers
-from torch_geometric_hmn.io.tables.sheet import Sheet, Table, TableOptions
+from torch_geometric_hmn.io.tables.sheet import Table, TableOptions
 from torch_geometric_hmn.io.tables.spelling import check_spelling
-from torch_geometric_hmn.io.tables.table import number_columns, refuse_totals
+from torch_geometric_hmn.io.tables.table import refuse_totals
 from torch_geometric_hmn.utils.options import Option
 
 _CATEGORY_HEADERS = ("category", "species", "taxon", "organism", "group")
@@ -102,7 +102,8 @@ def read_labels(
     else:
         y = torch.full((len(names),), -1).index_put_((node_ids,), class_ids)
     if isinstance(nodes, Data) and "x" in nodes and "feature_names" in nodes:
-        refuse_label_leak(nodes.x, nodes.feature_names, y, [sheet.title(sheet.roles["label"])])
+        header = sheet.title(sheet.roles["label"])
+        refuse_label_leak(nodes.x, nodes.feature_names, y, [header], classes)
     return Labels(y, mask, classes)
 
 
@@ -173,16 +174,19 @@ def read_features(
     unknown: Literal["error", "ignore", "append"] = "error",
     **options: Unpack[TableOptions],
 ) -> Features:
-    """Reads a table with a row per node: its name, then a number per feature.
+    """Reads a table with a row per node: its name, then numbers or categories.
 
-    ``x`` has torch's default type, or is float64 if that type would blur a feature. If the data
-    has a ``y``, a column that is the label itself is refused.
+    A column of categories gives a 0/1 feature per value, named as in ``colour=red``. An empty cell
+    among numbers is NaN, which the models take as a gap. ``x`` has torch's default type, or is
+    float64 if that type would blur a feature. If the data has a ``y``, a column that is the label
+    itself is refused.
 
     Args:
         table: The path of a CSV, TSV, Excel or Parquet file, or a pandas data frame.
         nodes: Data with ``node_names``, or those names. Each needs a row.
         node: The column of node names, chosen as in :func:`read_table`.
-        columns: The features to take, by name and in this order. All by default.
+        columns: The columns or features to take, by name and in this order, such as a model's
+            ``feature_names``. By default all, but for columns of names or prose.
         unknown: Whether a row for a node outside ``nodes`` is an error, is ignored, or is
             appended to the result, where it can stand for a node in no hyperedge.
         **options: See :class:`TableOptions`.
@@ -191,26 +195,29 @@ def read_features(
     sheet = JoinedSheet(table, names, node, **options)
     node_ids, appended = sheet.join(unknown, ("error", "ignore", "append"))
     names += appended
-    chosen = _feature_columns(sheet, columns)
-    x = sheet.numbers(chosen)
-    refuse_merged_integers(sheet, chosen, x)
+    if columns is None:
+        encoded = encode_all(sheet, declared_categories(table))
+    else:
+        encoded = encode_chosen(sheet, columns)
     if appended:
-        refuse_totals(sheet, x)
+        refuse_totals(sheet, encoded.numbers())
     rows = np.flatnonzero(node_ids >= 0)
     first = cells.first_rows(node_ids[rows], len(names))
     _check_complete(first == len(rows), names, "features", sheet.source)
     source_rows = rows[first]
     repeats = np.setdiff1d(rows, source_rows, assume_unique=True)
-    for row in repeats[(x[repeats] != x[source_rows[node_ids[repeats]]]).any(1)][:1]:
+    x, earlier = encoded.x, source_rows[node_ids[repeats]]
+    are_same = torch.isclose(x[repeats], x[earlier], rtol=0, atol=0, equal_nan=True).all(1)
+    for row in repeats[~are_same.numpy()][:1]:
         raise sheet.error(
             row,
             f"node {names[node_ids[row]]!r} has other features in "
             f"{sheet.row(source_rows[node_ids[row]])}: keep one row per node",
         )
-    features = Features(feature_tensor(x[source_rows]), list(map(sheet.title, chosen)), names)
+    features = Features(x[source_rows], encoded.names, names)
     if isinstance(nodes, Data) and isinstance(y := nodes.get("y"), Tensor):
-        refuse_label_leak(features.x[: len(y)], features.feature_names, y)
-    sheet.report("features", chosen)
+        refuse_label_leak(features.x[: len(y)], encoded.names, y, (), nodes.get("class_names"))
+    sheet.report("features", encoded.columns)
     return features
 
 
@@ -267,18 +274,6 @@ def _read_pairs(
     rank[used] = np.arange(len(used))
     sheet.report()
     return torch.from_numpy(node_ids), torch.from_numpy(rank[ids]), [values[i] for i in used]
-
-
-def _feature_columns(sheet: Sheet, wanted: Sequence[str] | None) -> list[int]:
-    if wanted is None:
-        return number_columns(sheet)
-    free = [i for i in range(len(sheet.columns)) if i != sheet.roles["node"]]
-    by_name = {key(sheet.title(i)): i for i in free} | {sheet.title(i): i for i in free}
-    chosen = [by_name.get(name, by_name.get(key(name), -1)) for name in wanted]
-    if not chosen or -1 in chosen:
-        lacking = f"the feature {wanted[chosen.index(-1)]!r}" if chosen else "chosen features"
-        raise InputError(f"{sheet.source} lacks {lacking}: add it")
-    return chosen
 
 
 def _check_complete(missing: np.ndarray, names: list[str], what: str, source: str) -> None:

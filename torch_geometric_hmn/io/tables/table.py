@@ -22,6 +22,7 @@ from torch_geometric_hmn.io.tables.directions import (
     signs_as_directions,
 )
 from torch_geometric_hmn.io.tables.header import Choice, Role, any_cell
+from torch_geometric_hmn.io.tables.members import read_members, row_names
 from torch_geometric_hmn.io.tables.precision import as_weights, read_weights
 from torch_geometric_hmn.io.tables.role_checks import ask_about_measurements, ask_about_order
 from torch_geometric_hmn.io.tables.sheet import Sheet, Table, TableOptions
@@ -43,6 +44,7 @@ _HYPEREDGE_HEADERS = (
     *("hyperedge", "hyperedges", "hyperedge_id", "hyperedge_name"),
     *("edge", "edges", "edge_id"),
 )
+_HYPEREDGE_WEIGHT_HEADERS = ("hyperedge_weight", "edge_weight")
 _EDVW_HEADERS = (
     "incidence_weight",
     "edvw",
@@ -63,6 +65,8 @@ def read_table(
     hyperedge_weight: Choice = None,
     split: lists.Split = None,
     signed: bool = False,
+    member: Sequence[str | int] | None = None,
+    member_type: str | Sequence[str] | None = None,
     **options: Unpack[TableOptions],
 ) -> IncidenceData:
     """Reads a hypergraph from a table with a row per (node, hyperedge, weight, direction).
@@ -83,11 +87,20 @@ def read_table(
             members, unless a header or a choice says that the other column holds the nodes.
             ``False`` takes each cell as one name.
         signed: Take the weights as coefficients: negative for a tail, positive for a head.
+        member: For a table with a row per hyperedge instead, the columns of its members. The
+            result has ``node_type`` and ``node_type_names``, and node names such as ``user:7``.
+        member_type: The type of each of those columns, or one for all. By default it is the
+            header, without a counter that alone tells it from another, as in ``drug_a,drug_b``.
         **options: See :class:`TableOptions`.
 
     Raises:
         InputError: If the table is malformed or ambiguous.
     """
+    if member is not None:
+        _refuse_beside_members(node=node, weight=weight, direction=direction, signed=signed)
+        return _read_rows(table, member, member_type, hyperedge, hyperedge_weight, split, options)
+    if member_type is not None:
+        raise InputError(Option("member_type"), " is for member columns: pass ", Option("member"))
     node_role = Role("node", (*NODE_HEADERS, "members", "genes"), node, usual=USUAL_NODES)
     key_roles = Role("hyperedge", _HYPEREDGE_HEADERS, usual=USUAL_HYPEREDGES).for_each(hyperedge)
     roles = [
@@ -95,7 +108,7 @@ def read_table(
         *key_roles,
         Role("weight", _EDVW_HEADERS, weight, False, any_cell(cells.looks_numeric)),
         Role("direction", ("direction",), direction, False, are_directions),
-        Role("hyperedge_weight", ("hyperedge_weight", "edge_weight"), hyperedge_weight, False),
+        Role("hyperedge_weight", _HYPEREDGE_WEIGHT_HEADERS, hyperedge_weight, False),
     ]
     sheet = Sheet(table, roles, **options)
     (node_ids, node_names), (hyperedge_ids, hyperedge_names) = _names(
@@ -117,6 +130,47 @@ def read_table(
         data.incidence_role = incidence_role
     if signed:
         _use_signs(sheet, data)
+    sheet.report()
+    return data
+
+
+def _refuse_beside_members(**given: Choice) -> None:
+    for name, value in given.items():
+        if value is not None and value is not False:
+            problem = " is for a table with a row per incidence: drop it, or "
+            raise InputError(Option(name, value), problem, Option("member"))
+
+
+def _read_rows(
+    table: Table,
+    member: Sequence[str | int],
+    member_type: str | Sequence[str] | None,
+    hyperedge: Choice | Sequence[str | int],
+    hyperedge_weight: Choice,
+    split: lists.Split,
+    options: TableOptions,
+) -> IncidenceData:
+    """Each row is a hyperedge, unless ``hyperedge`` chooses a key that several rows share."""
+    if isinstance(member, str | int) or len(member) < 2:
+        raise InputError("a hyperedge needs two or more columns for ", Option("member"))
+    member_roles = Role("member", ()).for_each(list(member))
+    is_keyed = hyperedge is not None and hyperedge is not False
+    key_roles = Role("hyperedge", ()).for_each(hyperedge) if is_keyed else []
+    weight_headers = (*_HYPEREDGE_WEIGHT_HEADERS, "weight")
+    weight_role = Role("hyperedge_weight", weight_headers, hyperedge_weight, required=False)
+    sheet = Sheet(table, [*member_roles, *key_roles, weight_role], **options)
+    members = read_members(sheet, [role.name for role in member_roles], member_type, split)
+    if key_roles:
+        ids, names = _joined_key([sheet.names(role.name) for role in key_roles])
+    else:
+        ids, names = np.arange(len(sheet)), row_names(members, len(sheet))
+    hyperedges = ids[members.rows]
+    is_known = hyperedges >= 0
+    nodes, hyperedges = members.nodes[is_known], hyperedges[is_known]
+    data = named_data(nodes, members.node_names, hyperedges, names.to_pylist())
+    data.node_type, data.node_type_names = torch.from_numpy(members.node_type), members.type_names
+    if "hyperedge_weight" in sheet:
+        data.hyperedge_weight = _hyperedge_weights(sheet, ids, names)
     sheet.report()
     return data
 
@@ -148,9 +202,7 @@ def read_matrix(
         if not (first or (headed and column == len(sheet.columns) - 1)):
             problem = f"{sheet.source}: no column is known to hold the nodes' names. Pass "
             raise InputError(problem, Option("node"), ", or ", Option("node", False), " for none")
-    if len(names) < len(sheet):
-        row = int(np.argmax(ids != np.arange(len(ids))))
-        raise sheet.error(row, f"node {names[ids[row]].as_py()!r} has a row already: keep one")
+    refuse_repeated_nodes(sheet, ids, names)
     columns = number_columns(sheet)
     sheet.check_titles(columns, are_names=True)
     values = _entries(sheet, columns)
@@ -177,14 +229,14 @@ def looks_like_matrix(table: Table, **options: Unpack[TableOptions]) -> bool:
         return False
 
 
-def number_columns(sheet: Sheet) -> list[int]:
+def number_columns(sheet: Sheet, with_text: bool = False) -> list[int]:
     """The columns beside the names, without notes, padding and a nameless row counter."""
     names, columns = sheet.roles.get("node", -1), []
     for i, column in enumerate(sheet.columns):
         titled = sheet.header and sheet.header[i]
         if i != names and (titled or (i > names and not pc.all(cells.is_blank(column)).as_py())):
             columns.append(i)
-    notes = [i for i in columns if _holds_only_text(sheet.columns[i])]
+    notes = [i for i in columns if not with_text and _holds_only_text(sheet.columns[i])]
     if 0 < len(notes) <= len(columns) / 2:
         columns = [i for i in columns if i not in notes]
         logging.getLogger("torch_geometric_hmn").warning(
@@ -200,10 +252,19 @@ def number_columns(sheet: Sheet) -> list[int]:
     return columns
 
 
+def refuse_repeated_nodes(sheet: Sheet, ids: np.ndarray, names: pa.Array) -> None:
+    if len(names) < len(sheet):
+        row = int(np.argmax(ids != np.arange(len(ids))))
+        raise sheet.error(row, f"node {names[ids[row]].as_py()!r} has a row already: keep one")
+
+
 def refuse_totals(sheet: Sheet, values: np.ndarray) -> None:
     """A last row of totals would pass for a node."""
     name = str(sheet.columns[sheet.roles.get("node", 0)][-1]).casefold()
-    if "total" in name and np.allclose(values[:-1].sum(0), values[-1], rtol=0.01):
+    if "total" not in name:
+        return
+    is_sum = np.isclose(np.nansum(values[:-1], 0), values[-1], rtol=0.01)
+    if (is_sum | np.isnan(values[-1])).all():
         raise sheet.error(len(sheet) - 1, "this row holds the totals of the others: remove it")
 
 
