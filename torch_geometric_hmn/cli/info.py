@@ -14,6 +14,7 @@ from torch_geometric_hmn.cli.inputs import (
     read_given_hypergraph,
     such_as,
 )
+from torch_geometric_hmn.utils.text import printable
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -39,6 +40,9 @@ def run(args: argparse.Namespace) -> None:
     data = read_given_hypergraph(args).to(args.device)
     _show("kind", kind(data))
     _show("nodes", f"{data.num_nodes:,}{such_as(data, 'node')}")
+    if "node_type_names" in data:
+        counts = zip(data.node_type.bincount().tolist(), data.node_type_names)
+        _show("node types", printable(", ".join(f"{count:,} {name}" for count, name in counts)))
     _show("hyperedges", f"{data.num_hyperedges:,}{such_as(data, 'hyperedge')}")
     _show("incidences", f"{data.num_incidences:,}")
     if not data.num_incidences:

@@ -1,6 +1,6 @@
 """Nodes of several types: ``node_type`` holds an id per node, and ``node_type_names`` the names."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 import torch
@@ -10,10 +10,11 @@ from torch_geometric.data.storage import NodeStorage
 
 from torch_geometric_hmn.data.building import Attributes
 from torch_geometric_hmn.data.padding import padded
-from torch_geometric_hmn.data.storage import NODE_ID_KEYS, length
-from torch_geometric_hmn.utils.columns import widened
+from torch_geometric_hmn.data.storage import NODE_ID_KEYS, length, names_of
+from torch_geometric_hmn.utils.columns import with_zero_columns
 
 TYPE_KEYS = ("node_type", "node_type_names")
+TYPE_MARK = ":"  # in names such as user:7, which stay distinct when another type has a 7 too
 
 
 def type_names(data: Data) -> list[str] | None:
@@ -24,9 +25,23 @@ def type_names(data: Data) -> list[str] | None:
     return list(names[0] if len(names) and isinstance(names[0], list | tuple) else names)
 
 
-def typed_names(type_name: str, names: Iterable[object]) -> list[str]:
-    """Names such as ``user:7``, which stay distinct when another type has a 7 too."""
-    return [f"{type_name}:{name}" for name in names]
+def types_in_names(data: Data) -> list[str]:
+    """The names of the types if every node's name starts with one, and otherwise none."""
+    types, names = type_names(data) or [], names_of(data, "node_names") or [""]
+    prefixes = tuple(name + TYPE_MARK for name in types)
+    return types if all(name.startswith(prefixes) for name in names) else []
+
+
+def append_named_nodes(data: Data, names: list[str]) -> None:
+    """Gives the data these ``node_names``, of which the last may be new and tell their type."""
+    added = names[data.num_nodes :]
+    if added and "node_type" in data:
+        types = types_in_names(data)
+        if not types:
+            raise ValueError(f"The type of the new node {added[0]!r:.60} is unknown. Leave it out.")
+        ids = [types.index(name.partition(TYPE_MARK)[0]) for name in added]
+        data.node_type = torch.cat([data.node_type, data.node_type.new_tensor(ids)])
+    data.node_names, data.num_nodes = names, len(names)
 
 
 def of_several_types(stores: Mapping[str, NodeStorage]) -> Attributes:
@@ -39,8 +54,11 @@ def of_several_types(stores: Mapping[str, NodeStorage]) -> Attributes:
     found: Attributes = {}
     for key in keys:
         if key == "node_names":
-            named = ((name, s.get(key, range(s.num_nodes))) for name, s in stores.items())
-            found[key] = [text for name, own in named for text in typed_names(name, own)]
+            found[key] = [
+                f"{type_name}{TYPE_MARK}{name}"
+                for type_name, store in stores.items()
+                for name in store.get(key, range(store.num_nodes))
+            ]
         elif key not in ("num_nodes", "ptr"):
             found[key] = _of_all_types(key, stores)
     if "node_type" in found:
@@ -84,7 +102,7 @@ def _tensors_in_a_row(key: str, parts: list[Tensor]) -> Tensor:
         width = max(part.size(1) for part in parts)
         is_sparse = any(part.layout != torch.strided for part in parts)
         parts = [part.to_sparse_coo() if is_sparse else part for part in parts]
-        parts = [widened(part, 0, width - part.size(1)) for part in parts]
+        parts = [with_zero_columns(part, 0, width - part.size(1)) for part in parts]
     if len(shapes := {part.shape[1:] for part in parts}) > 1:
         listing = " and ".join(str(list(shape)) for shape in sorted(shapes))
         raise ValueError(f"The types' rows of '{key}' have the shapes {listing}. Give them one.")

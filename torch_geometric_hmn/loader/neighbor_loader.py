@@ -10,6 +10,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.data.node_types import TYPE_KEYS, type_names
 from torch_geometric_hmn.data.storage import row_level
 from torch_geometric_hmn.data.stored_laplacian import (
     SETTING_KEYS,
@@ -182,6 +183,7 @@ class _Collate:
         self.sampler = SubgraphSampler(incidence) if subgraph else PathSampler(incidence)
         self.transform, self.generator = transform, generator
         self.settings = {key: data[key] for key in SETTING_KEYS if key in data}
+        self.type_names = type_names(data)
         self.rows = {key: ("node", NodeRows.of(data, key)) for key in data.node_attrs()}
         for key, value in data.items() if subgraph else ():
             if level := row_level(key, value):
@@ -218,6 +220,8 @@ class _Collate:
         batch.input_id = self.input_ids[taken]
         batch.update({key: rows[ids[level]] for key, (level, rows) in self.rows.items()})
         batch.update({**self.settings, "num_nodes": len(ids["node"])})
+        batch.node_type_names = self.type_names
         if candidates is not None:
+            candidates.update({key: batch.get(key) for key in TYPE_KEYS})
             candidates.num_nodes, batch.candidates = batch.num_nodes, candidates
         return batch if self.transform is None else self.transform(batch)

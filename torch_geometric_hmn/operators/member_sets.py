@@ -104,9 +104,16 @@ class MemberSets:
         return self._sorted_keys.searchsorted(keys) < self._sorted_keys.searchsorted(keys, "right")
 
     def falsified(
-        self, rows: np.ndarray, kind: str, random: np.random.Generator
+        self,
+        rows: np.ndarray,
+        kind: str,
+        random: np.random.Generator,
+        node_type: np.ndarray | None = None,
     ) -> tuple["MemberSets", np.ndarray]:
-        """A changed copy of each of these sets, and whether it is false: none of the sets."""
+        """A changed copy of each of these sets, and whether it is false: none of the sets.
+
+        A member gives way only to a node of its own ``node_type``.
+        """
         from torch_geometric_hmn.kernels.cpu import set_loops
 
         chosen = self[rows]
@@ -114,10 +121,16 @@ class MemberSets:
             chosen = replace(chosen, role=_OPPOSITE[chosen.role])
             return chosen, ~self.holds(chosen.keys)
         pool = np.arange(self.num_nodes, dtype=np.int32) if kind == "uniform" else self.node
+        if node_type is None:
+            pools = np.zeros(self.num_nodes, np.int64), np.array([0, len(pool)]), pool
+        else:
+            types = np.unique(node_type, return_inverse=True)[1].reshape(-1)
+            starts = np.append(0, np.bincount(types[pool]).cumsum())
+            pools = types, starts, pool[types[pool].argsort(kind="stable")]
         whole = self.ptr, self.node, self.by_node[0], self.owner[self.by_node[1]]
         sets = chosen.ptr, chosen.node, chosen.role
         node, is_false = set_loops.replace_members(
-            sets, pool, kind == "neighbours", whole, self._sorted_keys, random
+            sets, pools, kind == "neighbours", whole, self._sorted_keys, random
         )
         return replace(chosen, node=node), is_false
 

@@ -7,6 +7,7 @@ import torch
 from torch_geometric.data import Batch, Data
 
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
+from torch_geometric_hmn.data.node_types import TYPE_KEYS
 from torch_geometric_hmn.data.storage import named_level
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.operators.member_sets import KINDS, MemberSets
@@ -26,7 +27,8 @@ def negative_hyperedges(
 
     A copy keeps the roles, weights and other attributes of its source, whose id is in
     ``hyperedge_id``. A hyperedge gets none if fifty tries find none, as when its reverse is true
-    too or it holds every node.
+    too or it holds every node. If the data has ``node_type``, a member gives way only to a node of
+    its own type.
 
     Args:
         data: The true hyperedges.
@@ -52,7 +54,9 @@ def negative_hyperedges(
     if hyperedges is not None:
         ids = array(selected_ids(hyperedges, count, "hyperedges", "hyperedge"))
     sets, slot = MemberSets.of(data.incidence())
-    false, is_false = sets.falsified(ids, kind, random_numbers(seed))
+    types = data.get("node_type")
+    types = array(types) if isinstance(types, torch.Tensor) else types
+    false, is_false = sets.falsified(ids, kind, random_numbers(seed), types)
 
     node = sets.node.copy()
     node[sets.members_of(ids)] = false.node
@@ -92,8 +96,9 @@ def random_numbers(seed: int | None) -> np.random.Generator:
 
 
 def hyperedges_alone(data: IncidenceData, ids: np.ndarray) -> IncidenceData:
-    """These hyperedges with their ids, and of the nodes only their number and names."""
-    levels, kept = ("hyperedge", "incidence"), ("num_nodes", "num_hyperedges", "node_names")
+    """These hyperedges with their ids, and of the nodes only their number, names and types."""
+    levels = "hyperedge", "incidence"
+    kept = "num_nodes", "num_hyperedges", "node_names", *TYPE_KEYS
     out = IncidenceData(**{k: v for k, v in data.items() if named_level(k) in levels or k in kept})
     out = out.hyperedge_subgraph(torch.from_numpy(ids))
     out.hyperedge_id = torch.from_numpy(ids).to(out.hyperedge_index.device)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 
-def widened(matrix: Tensor, before: int, after: int) -> Tensor:
+def with_zero_columns(matrix: Tensor, before: int, after: int) -> Tensor:
     """A dense or COO matrix with so many columns of zeros on its left and on its right."""
     if not matrix.is_sparse:
         return torch.nn.functional.pad(matrix, (before, after))

@@ -14,6 +14,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
+from torch_geometric_hmn.data.node_types import type_names
 from torch_geometric_hmn.data.storage import unnested
 from torch_geometric_hmn.io.files import InputError, read_text, write_bytes
 from torch_geometric_hmn.io.formats.documents import MAX_DOCUMENT_BYTES, parse_json
@@ -110,7 +111,8 @@ def from_hif_dict(document: Document, *, source: str = "the document") -> Incide
     Where tensors cannot hold everything (attributes, integer ids, long decimals), the HIF records
     are kept in ``node_records``, ``hyperedge_records`` and ``incidence_records``. They follow
     subsets, and are written back together with ``metadata`` and ``network_type``. Attributes
-    such as ``hyperedge_time`` that :func:`to_hif_dict` wrote come back under their names.
+    such as ``hyperedge_time`` and ``node_type`` that :func:`to_hif_dict` wrote come back under
+    their names.
     """
     check_hif(document, source)
     incidences = document["incidences"]
@@ -137,8 +139,11 @@ def from_hif_dict(document: Document, *, source: str = "the document") -> Incide
     _store(data, "incidence", incidences, data.incidence_role is None and bool(roles.any()))
     if network_type == "asc":
         data.network_type = network_type
-    if document.get("metadata"):
-        data.metadata = document["metadata"]
+    metadata = dict(document.get("metadata", {}))
+    if "node_type" in data and isinstance(metadata.get("node_type_names"), list):
+        data.node_type_names = metadata.pop("node_type_names")
+    if metadata:
+        data.metadata = metadata
     return data
 
 
@@ -153,6 +158,8 @@ def to_hif_dict(data: Data) -> Document:
         else data.get("network_type", "undirected"),
         "metadata": data.get("metadata", {}),
     }
+    if (types := type_names(data)) is not None:
+        document["metadata"] = {**document["metadata"], "node_type_names": types}
     members = []
     for row, (level, word) in enumerate(_LEVELS.items()):
         count = getattr(data, f"num_{level}s")

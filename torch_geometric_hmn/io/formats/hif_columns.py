@@ -1,4 +1,4 @@
-"""Further attributes of hyperedges and incidences, such as ``hyperedge_time``, in HIF's attrs."""
+"""Further attributes, such as ``hyperedge_time`` and ``node_type``, in HIF's attrs."""
 
 import numpy as np
 import torch
@@ -11,6 +11,8 @@ _HELD_ELSEWHERE = ("weight", "role", "names", "records")
 
 
 def _is_column(key: object, level: str) -> bool:
+    if level == "node":
+        return key == "node_type"
     if not isinstance(key, str) or row_level(key, []) != level:
         return False
     return key.partition("_")[2] not in _HELD_ELSEWHERE
@@ -34,7 +36,8 @@ def take_columns(data: IncidenceData, level: str, records: list[dict]) -> list[d
     for key in records[0].get("attrs", ()) if records else ():
         if _is_column(key, level):
             column = _column([record.get("attrs", {}).get(key) for record in records])
-            if column is not None:
+            are_ids = isinstance(column, Tensor) and column.dtype == torch.long
+            if are_ids or (column is not None and level != "node"):
                 data[key] = column
                 taken.add(key)
     return [_without(record, taken) for record in records] if taken else records

@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from torch_geometric.data import Data
 
+from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.node_types import TYPE_MARK, types_in_names
-from torch_geometric_hmn.data.storage import unnested
+from torch_geometric_hmn.data.storage import names_of, unnested
 from torch_geometric_hmn.io.files import InputError
 from torch_geometric_hmn.io.tables import cells
 from torch_geometric_hmn.io.tables.header import Choice, Role, any_cell
@@ -28,6 +29,11 @@ def node_names(nodes: Nodes) -> list[str]:
     if isinstance(nodes, Data):
         nodes = unnested(nodes.node_names) if "node_names" in nodes else range(nodes.num_nodes)
     return list(map(str, nodes))
+
+
+def hyperedge_names(data: IncidenceData) -> list[str]:
+    """The names of the hyperedges, which are their ids if the data has none."""
+    return names_of(data, "hyperedge_names") or list(map(str, range(data.num_hyperedges)))
 
 
 class JoinedSheet(Sheet):

@@ -43,7 +43,7 @@ def _between(begin: int, end: int, random: np.random.Generator) -> int:
 @kernel
 def replace_members(
     sets: tuple[Array, ...],
-    pool: Array,
+    pools: tuple[Array, ...],
     from_neighbours: bool,
     whole: tuple[Array, ...],
     true_keys: Array,
@@ -51,10 +51,12 @@ def replace_members(
 ) -> tuple[Array, Array]:
     """New members for each set, and whether a set that is not in ``true_keys`` came of it.
 
-    Half of a set's members give way to draws from ``pool``. With ``from_neighbours``, one gives
-    way to a node that shares a hyperedge of ``whole`` with another.
+    Half of a set's members give way to draws from the pool of their type. With
+    ``from_neighbours``, one gives way to a node of its type that shares a hyperedge of ``whole``
+    with another.
     """
     ptr, node, role = sets
+    node_type, pool_ptr, pool = pools
     member_ptr, member, node_ptr, hyperedge = whole
     out, is_made = node.copy(), np.zeros(len(ptr) - 1, np.bool_)
     taken, attempt = np.zeros(len(node_ptr) - 1, np.int64), 0
@@ -70,14 +72,15 @@ def replace_members(
             for k in range(count):
                 other = _between(k, size, random)
                 places[k], places[other] = places[other], places[k]
+                kind = node_type[old[places[k]]]
                 for _ in range(_TRIES):
                     if from_neighbours:
                         kept = old[places[_between(1, size, random)]]
                         shared = hyperedge[_between(node_ptr[kept], node_ptr[kept + 1], random)]
                         drawn = member[_between(member_ptr[shared], member_ptr[shared + 1], random)]
                     else:
-                        drawn = pool[_between(0, len(pool), random)]
-                    if taken[drawn] != attempt:
+                        drawn = pool[_between(pool_ptr[kind], pool_ptr[kind + 1], random)]
+                    if taken[drawn] != attempt and node_type[drawn] == kind:
                         new[places[k]], taken[drawn] = drawn, attempt
                         changed += 1
                         break
