@@ -11,7 +11,7 @@ from torch_geometric.utils import to_dense_batch
 
 from benchmarks.data import new_parser
 from benchmarks.measure import in_turns, table, watch_memory
-from torch_geometric_hmn.nn.knn import knn_hypergraph
+from torch_geometric_hmn.nn import knn_hypergraph
 
 K = 10
 # Clouds, their least and greatest size, and channels.

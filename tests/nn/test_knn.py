@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch_geometric.data import Data
 
-from torch_geometric_hmn.nn.knn import knn_hypergraph
+from torch_geometric_hmn.nn import knn_hypergraph
 from torch_geometric_hmn.operators.neighbours import blocks, search
 from torch_geometric_hmn.transforms import KNNHypergraph
 

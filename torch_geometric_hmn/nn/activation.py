@@ -2,8 +2,10 @@
 
 import torch
 from torch import Tensor
+from torch.fx import Proxy
 
 from torch_geometric_hmn.kernels import elementwise
+from torch_geometric_hmn.utils.dropout import check_probability
 
 
 def relu_parts(parts: Tensor, dim: int = 1) -> Tensor:
@@ -29,13 +31,10 @@ def relu_dropout(parts: Tensor, p: float, training: bool) -> Tensor:
     return dropout_parts(parts.relu() if parts.size(1) == 1 else relu_parts(parts), p, training)
 
 
-def check_probability(p: float) -> None:
-    if not 0 <= p <= 1:
-        raise ValueError(f"The dropout probability is {p}. Use a value from 0 to 1.")
-
-
 def complex_relu(z: Tensor) -> Tensor:
     r"""Keeps :math:`z` where :math:`-\pi/2 \le \arg z < \pi/2`, and gives 0 elsewhere."""
+    if isinstance(z, Proxy):  # to_hetero is recording, and cannot tell yet whether it is complex
+        return z.tracer.create_proxy("call_function", complex_relu, (z,), {})
     if not z.is_complex():
         return z.relu()
     return torch.view_as_complex(relu_parts(torch.view_as_real(z.resolve_conj()), -1))

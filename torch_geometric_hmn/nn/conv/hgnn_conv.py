@@ -8,7 +8,6 @@ from torch.nn import Parameter
 from torch_geometric.nn.inits import glorot, zeros
 
 from torch_geometric_hmn.kernels.segments import inverse_power, per_row
-from torch_geometric_hmn.nn.activation import check_probability
 from torch_geometric_hmn.nn.conv.arguments import (
     CheckedHypergraph,
     Hypergraph,
@@ -34,6 +33,7 @@ from torch_geometric_hmn.operators import HGNNOperator, Incidence, Operator, Sid
 from torch_geometric_hmn.operators.cost import Work
 from torch_geometric_hmn.operators.hgnn import check_normalization
 from torch_geometric_hmn.operators.sampled import SampledPairs
+from torch_geometric_hmn.utils.dropout import check_probability
 
 
 class HGNNConv(HypergraphLayer):

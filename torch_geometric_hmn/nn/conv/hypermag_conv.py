@@ -11,7 +11,6 @@ from torch_geometric.nn.inits import glorot, zeros
 from torch_geometric_hmn.kernels.cpu import dense
 from torch_geometric_hmn.kernels.elementwise import join_parts, split_parts
 from torch_geometric_hmn.kernels.messages import finished
-from torch_geometric_hmn.nn.activation import check_probability
 from torch_geometric_hmn.nn.charge import Charge, ChargeMatrix, initial_charge
 from torch_geometric_hmn.nn.conv.arguments import (
     CheckedHypergraph,
@@ -38,6 +37,7 @@ from torch_geometric_hmn.operators import Incidence, MagneticOperator, Operator
 from torch_geometric_hmn.operators.cost import Work
 from torch_geometric_hmn.operators.magnetic.settings import DEFAULT_Q, check_settings
 from torch_geometric_hmn.operators.sampled import SampledPairs
+from torch_geometric_hmn.utils.dropout import check_probability
 
 Unwound = Literal["output", "both"] | None
 

@@ -1,19 +1,44 @@
 """The HyperMagNet network."""
 
+import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor
+from torch.fx import Proxy
 from torch_geometric.utils import get_embeddings
 
 from torch_geometric_hmn.kernels.cpu import dense
 from torch_geometric_hmn.nn.charge import Charge
 from torch_geometric_hmn.nn.conv import HyperMagConv
-from torch_geometric_hmn.nn.conv.arguments import CheckedHypergraph
-from torch_geometric_hmn.nn.conv.attention import HyperedgeAttr
+from torch_geometric_hmn.nn.conv.arguments import CheckedHypergraph, Hypergraph
 from torch_geometric_hmn.nn.linear import is_unhooked
-from torch_geometric_hmn.nn.models.stack import Choice, LayerStack, has_learned_weights, layer_sizes
+from torch_geometric_hmn.nn.models.stack import (
+    Choice,
+    LayerArguments,
+    LayerStack,
+    has_learned_weights,
+    layer_sizes,
+    wound,
+)
+
+
+class SharedChargeConv(HyperMagConv):
+    """Uses a learned charge that another layer owns, so that ``state_dict`` holds it once."""
+
+    def __init__(self, in_channels: int, out_channels: int, q: Charge, **kwargs: Any) -> None:
+        super().__init__(in_channels, out_channels, q, **kwargs)
+        self.settings["q"] = self._modules.pop("q")
+
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
+        """Copied without that layer, as by ``to_hetero``, it must own the copy to train it."""
+        is_alone = id(self.q) not in memo
+        out = memo[id(self)] = object.__new__(type(self))
+        out.__setstate__(copy.deepcopy(HyperMagConv.__getstate__(self), memo))
+        if is_alone:
+            out.q = out.q
+        return out
 
 
 class HyperMagNet(LayerStack):
@@ -60,10 +85,9 @@ class HyperMagNet(LayerStack):
         **kwargs: Any,
     ) -> None:
         sizes = layer_sizes(in_channels, hidden_channels, num_layers, hidden_channels)
-        convs = [HyperMagConv(*size, q, output="complex", **kwargs) for size in sizes]
-        if isinstance(q, Charge):
-            for conv in convs[1:]:  # the first layer owns it, so that state_dict holds it once
-                conv.settings["q"] = conv._modules.pop("q")
+        later = SharedChargeConv if isinstance(q, Charge) else HyperMagConv
+        kinds = [HyperMagConv, *[later] * (num_layers - 1)]
+        convs = [kind(*size, q, output="complex", **kwargs) for kind, size in zip(kinds, sizes)]
         super().__init__(
             convs,
             parts=2,
@@ -93,17 +117,15 @@ class HyperMagNet(LayerStack):
             return graph
         return replace(self.convs[0].operator(graph), is_charged=True)
 
-    def run(
-        self, layer: int, x: Tensor, graph: CheckedHypergraph, arguments: dict[str, HyperedgeAttr]
-    ) -> Tensor:
+    def run(self, layer: int, x: Tensor, graph: Hypergraph, arguments: LayerArguments) -> Tensor:
         conv = self.convs[layer]
         if _takes_unwound(conv, is_last=layer == self.num_layers - 1):
             return conv(x, graph, unwound="both" if layer else "output", **arguments)
-        out = conv(torch.complex(*x.chunk(2, dim=-1)) if layer else x, graph, **arguments)
+        out = conv(wound(x) if layer else x, graph, **arguments)
         return torch.cat([out.real, out.imag], dim=-1)
 
     def read_out(self, x: Tensor) -> Tensor:
-        if not is_unhooked(self.lin, torch.nn.Linear):
+        if isinstance(x, Proxy) or not is_unhooked(self.lin, torch.nn.Linear):
             return self.lin(x)
         return dense.linear(x, self.lin.weight, self.lin.bias)
 
