@@ -3,6 +3,9 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
+from torch import Tensor
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.classifier import HyperMagClassifier, evaluation
@@ -11,15 +14,18 @@ from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.ignored import check_some_hyperedge
 from torch_geometric_hmn.estimator.inputs import NodeChoice
 from torch_geometric_hmn.io.output.write import list_cell
-from torch_geometric_hmn.io.tables.joining import node_names
+from torch_geometric_hmn.io.tables.joining import hyperedge_names, node_names
 from torch_geometric_hmn.operators import (
     HGNNOperator,
     Incidence,
     MagneticOperator,
+    Operator,
     Walk,
     cluster_nodes,
     pagerank,
+    spectral_clustering,
 )
+from torch_geometric_hmn.operators.spectral.markers import find_markers
 from torch_geometric_hmn.utils.groups import Groups
 
 if TYPE_CHECKING:
@@ -98,8 +104,6 @@ def cluster_table(
     """
     import pandas as pd
 
-    if operator not in ("hgnn", "walk"):
-        raise ValueError(f"'operator' is {operator!r}. Use 'hgnn' or 'walk'.")
     data = IncidenceData.from_data(data)
     check_some_hyperedge(data)
     incidence = data.incidence()
@@ -108,15 +112,64 @@ def cluster_table(
             "no hyperedge joins two nodes, so there is nothing to cluster by: give hyperedges of "
             "several nodes, or check which column was taken for what"
         )
-    ties = (
-        HGNNOperator.from_incidence(incidence, reuse=False)
-        if operator == "hgnn"
-        else MagneticOperator.from_incidence(incidence, q=0.0)
-    )
-    cluster, coordinates = cluster_nodes(ties, num_clusters, seed=seed)
+    cluster, coordinates = cluster_nodes(_ties(incidence, operator), num_clusters, seed=seed)
     columns = cluster, *coordinates.t(), pagerank(Walk.from_incidence(incidence))
     named = zip(("cluster", "x", "y", "pagerank"), (c.numpy(force=True) for c in columns))
     return pd.DataFrame({"node": node_names(data), **dict(named)})
+
+
+def marker_table(
+    data: Data, cluster: ArrayLike, *, top: int = 10, operator: str = "hgnn", seed: int = 0
+) -> "DataFrame":
+    """The ``top`` hyperedges that mark each cluster, the strongest first.
+
+    The columns are ``cluster``, ``hyperedge``, its ``members`` in the cluster, and the shares of
+    the nodes ``inside`` and ``outside`` the cluster that are in it. There are no rows if the same
+    hypergraph, shuffled, falls into clusters as well.
+
+    Args:
+        data: The hypergraph.
+        cluster: That column of :func:`cluster_table`.
+        top: How many per cluster, at most.
+        operator: As for :func:`cluster_table`.
+        seed: Likewise.
+    """
+    import pandas as pd
+
+    data, cluster = IncidenceData.from_data(data), np.asarray(cluster)
+    if cluster.shape != (data.num_nodes,) or cluster.dtype.kind not in "iu" or cluster.min() < 0:
+        raise ValueError(
+            f"Give 'cluster' a whole number from 0 for each of {data.num_nodes} nodes."
+        )
+    sizes, names = np.bincount(cluster), hyperedge_names(data)
+
+    def clustered(incidence: Incidence) -> Tensor:
+        return spectral_clustering(_ties(incidence, operator), len(sizes), seed=seed)
+
+    markers = find_markers(data.incidence(), cluster, clustered, seed)
+    table = pd.DataFrame(markers._asdict()).groupby("cluster").head(top).reset_index(drop=True)
+    node, hyperedge = data.hyperedge_index.numpy(force=True)
+    is_member = csr_array(
+        (np.ones(len(node)), (hyperedge, node)), (len(names), len(cluster))
+    ).sign()
+    counts = is_member[table.hyperedge.to_numpy()] @ csr_array(
+        cluster[:, None] == range(len(sizes))
+    )
+    members, size = counts.toarray()[table.index, table.cluster], sizes[table.cluster]
+    return table.assign(
+        hyperedge=np.array(names, object)[table.hyperedge],
+        members=members.astype(int),
+        inside=members / size,
+        outside=(counts.sum(1) - members) / (len(cluster) - size),
+    )
+
+
+def _ties(incidence: Incidence, operator: str) -> Operator:
+    if operator == "hgnn":
+        return HGNNOperator.from_incidence(incidence, reuse=False)
+    if operator == "walk":
+        return MagneticOperator.from_incidence(incidence, q=0.0)
+    raise ValueError(f"'operator' is {operator!r}. Use 'hgnn' or 'walk'.")
 
 
 def _joins_nodes(incidence: Incidence) -> bool:

@@ -224,7 +224,9 @@ def test_cluster(capsys, operator, device):
     assert list(found) == ["cluster", "x", "y", "pagerank"]
     assert len(set(zip(found.cluster, found.index.astype(int) % 3))) == found.cluster.nunique() == 3
     assert found.pagerank.sum() == pytest.approx(1, abs=1e-4)
-    assert found.pagerank.idxmax() in capsys.readouterr().out
+    printed, markers = capsys.readouterr().out, pd.read_csv("clusters/markers.csv", dtype=str)
+    assert found.pagerank.idxmax() in printed and markers.hyperedge[0] in printed
+    assert set(markers.cluster) == {"0", "1", "2"}
     assert Path("clusters/clusters.png").read_bytes().startswith(b"\x89PNG")
     assert main(["cluster", "words.csv", "-k61"]) == 1
     assert "only 60 nodes" in capsys.readouterr().err
