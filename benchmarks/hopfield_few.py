@@ -1,7 +1,8 @@
 """HoMCat with few labels or tiny terms: accuracy by labelled share, and calibration."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -76,10 +77,12 @@ def calibration(proteins: Proteins, tuning: bool) -> None:
                 probability = model.predict_proba()[~mask]
                 stated.append(probability[probability >= BANDS[0]])
                 observed.append(y[~mask][probability >= BANDS[0]].float())
-        p, hit = torch.cat(stated), torch.cat(observed)
         print(f"\n{proteins.name}, terms of {name}: stated / observed (calls)")
-        for low, high in zip(BANDS, BANDS[1:]):
-            own = (low <= p) & (p < high)
-            print(
-                f"from {low}: {p[own].mean():.3f} / {hit[own].mean():.3f} ({own.sum()})", flush=True
-            )
+        print_bands(torch.cat(stated).numpy(), torch.cat(observed).numpy(), BANDS)
+
+
+def print_bands(stated: np.ndarray, true: np.ndarray, bands: Sequence[float]) -> None:
+    for low, high in pairwise(bands):
+        if (own := (low <= stated) & (stated < high)).any():
+            means = f"{stated[own].mean():.3f} / {true[own].mean():.3f}"
+            print(f"from {low}: {means} ({own.sum()})", flush=True)

@@ -43,9 +43,12 @@ def test_calls_are_the_models_with_its_probabilities():
     study = annotate(NETWORK, terms, listing=Listing(all_classes=True))
     found = study.predictions
     at = [NAMES.index(node) for node in found["node"]], list(map(terms.position, found["class"]))
-    assert sorted(map(list, zip(*at))) == ((scores > 0) & (sign <= 0)).nonzero().tolist()
+    open_scores = scores.masked_fill(sign > 0, -torch.inf)
+    called = (open_scores > 0) | (open_scores >= open_scores.topk(10, dim=0).values[-1])
+    assert sorted(map(list, zip(*at))) == called.nonzero().tolist()
     assert found["score"].tolist() == pytest.approx(scores[at].tolist(), abs=0.02)
-    assert (found["probability"] - model.predict_proba(clamp=False)[at].numpy()).abs().mean() < 0.05
+    difference = found["probability"] - model.predict_proba(clamp=False)[at].numpy()
+    assert difference[~found["labelled"]].abs().mean() < 0.05
     assert found["labelled"].tolist() == (sign[at] != 0).tolist()
     assert "noise" in set(found["class"])
 
@@ -67,7 +70,7 @@ def test_every_call_has_its_ancestors_and_none_is_more_probable(study, listing):
     assert found.groupby("class", observed=True)["probability"].is_monotonic_decreasing.all()
 
 
-def test_unpredictable_classes_are_left_out_with_what_would_imply_them(study):
+def test_an_unpredictable_class_is_left_out_unless_a_call_implies_it(study, tmp_path):
     classes = study.classes.set_index("class")
     assert not classes["predictable"]["noise"] and classes["predictable"][:6].all()
     assert "noise" not in set(study.predictions["class"])
@@ -76,9 +79,25 @@ def test_unpredictable_classes_are_left_out_with_what_would_imply_them(study):
     doubtful = study.model.predictable & (classes.index != "pair")
     model = copy.deepcopy(study.model)
     model.predictable[:] = doubtful
-    below = model.predict(NETWORK).query("`class` in ['c0', 'c1', 'pair']")
+    found = model.predict(NETWORK)
+    nodes = found.groupby("class", observed=True)["node"].agg(set)
     has_parent = {NAMES[i] for i in model.terms.labels.members(model.terms.position("PAIR"))}
-    assert set(below["node"]) <= has_parent and classes["new_predictions"]["c0"] > len(below)
+    assert len(nodes["c0"]) == classes["new_predictions"]["c0"]
+    assert nodes["pair"] == (nodes["c0"] | nodes["c1"]) - has_parent
+
+    # A model of file version 1 held such calls back, and had one curve for all nodes.
+    model.save(path := tmp_path / "model.hmn")
+    tensors, settings, _ = read_archive(path, kind="HoMCat model", version=2)
+    del tensors["negative_curves"]
+    later = "uses_features", "are_lists", "least_calls", "sources", "missing_share", "order_seed"
+    settings = {key: value for key, value in settings.items() if not key.endswith(later)}
+    write_archive(path, tensors, settings, kind="HoMCat model", version=1)
+    old = AnnotationModel.load(path)
+    found = old.predict(NETWORK)
+    assert set(found.query("`class` in ['c0', 'c1', 'pair']")["node"]) <= has_parent
+    leaf = found[found["class"] == "c2"]
+    assert leaf["score"].is_monotonic_decreasing and leaf["labelled"].nunique() == 2
+    assert "assumed_missing_share" not in found and "fit the model again" in old.report()
 
 
 def test_evidence_names_the_strongest_annotated_neighbours(study):
@@ -105,9 +124,9 @@ def test_evidence_names_the_strongest_annotated_neighbours(study):
 def test_a_saved_model_predicts_alike_and_a_damaged_one_says_so(study, tmp_path):
     study.model.save(path := tmp_path / "model.hmn")
     pd.testing.assert_frame_equal(AnnotationModel.load(path).predict(NETWORK), study.predictions)
-    tensors, settings, _ = read_archive(path, kind="HoMCat model", version=1)
+    tensors, settings, _ = read_archive(path, kind="HoMCat model", version=2)
     tensors["labels.nodes"][0] = 10**6
-    write_archive(path, tensors, settings, kind="HoMCat model", version=1)
+    write_archive(path, tensors, settings, kind="HoMCat model", version=2)
     with pytest.raises(io.ArchiveError, match="damaged"):
         AnnotationModel.load(path)
 

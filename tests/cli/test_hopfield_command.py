@@ -51,7 +51,7 @@ def test_tables_give_the_librarys_figures_and_true_predictions(capsys):
     assert not any(pair in PAIRS for pair in pairs)
     best = [DATA.y[node, c] for (node, c), rank in zip(pairs, found["rank"]) if rank <= 5]
     assert sum(best) > 0.4 * len(best) > 0  # chance is 0.04
-    assert found.groupby("class")["score"].is_monotonic_decreasing.all()
+    assert found.groupby(["class", "labelled"])["score"].is_monotonic_decreasing.all()
     assert all(node.startswith(species) for node, species in zip(found["node"], found["category"]))
     assert {p.name for p in Path("results").glob("*.png")} == {
         "precision_recall.png",
@@ -126,8 +126,8 @@ def test_the_saved_model_predicts_on_other_networks(capsys):
     for arguments, message in [
         ("other.csv", "give this network's labels too"),
         ("network.csv", "name each edge's kind"),
-        ("kinds.csv --features labels.csv", "--features is for a model from hmn fit"),
-        ("kinds.csv --features-sep ;", "--features-sep is for a model from hmn fit"),
+        ("kinds.csv --features labels.csv", "fitted without features: drop --features"),
+        ("kinds.csv --features-sep ;", "--features-sep is for --features"),
         ("kinds.csv --hyperedge-weight-column w", "is for a model from hmn fit"),
         ("kinds.csv --evidence IDA", "--evidence is for labels"),
         ("kinds.csv species.csv --label-column species", "none of the model's classes"),
@@ -148,6 +148,49 @@ def test_predict_reads_the_network_as_the_fit_did(capsys):
     assert Path("predictions.csv").read_bytes() != Path("results/predictions.csv").read_bytes()
 
 
+def test_several_networks_and_domains(capsys):
+    edges = pd.read_csv("kinds.csv")
+    edges.query("kind == 'ppi'").iloc[:, :2].to_csv("ppi.csv", index=False)
+    homology = edges.query("kind == 'homology'").iloc[:, :2]
+    homology.assign(x="a", y="b").to_csv("homology.tsv.gz", sep="\t", index=False)
+    domains = [(NAMES[node], f"d{c}") for node, c in DATA.y.nonzero().tolist()]
+    pd.DataFrame([*domains, ("loner", "d0")]).to_csv(
+        "pfam.csv", index=False, header=["gene", "pfam"]
+    )
+    given = ["--networks", "homology.tsv.gz", "--features", "pfam.csv"]
+
+    assert main(["hopfield", "ppi.csv", "labels.csv", *given]) == 1
+    assert "--networks-kind-column none" in capsys.readouterr().err
+    assert (
+        main(["hopfield", "ppi.csv", "labels.csv", *given, "--networks-kind-column", "none"]) == 0
+    )
+    printed = capsys.readouterr().out
+    sources = pd.read_csv("results/sources.csv", index_col="source")
+    assert sources.index.tolist() == ["ppi", "homology", "shared features"]
+    assert sources["gain"].idxmax() == "shared features"
+    for text in (printed, Path("results/report.txt").read_text()):
+        assert "shared features" in text and "assume that 20% of all true annotations" in text
+    found = pd.read_csv("results/predictions.csv")
+    assert found.query("node == 'loner' and probability > 0.3")["class"].tolist() == ["'=f0"]
+
+    assert main(["predict", "results", "ppi.csv", *given]) == 0
+    assert Path("predictions.csv").read_bytes() == Path("results/predictions.csv").read_bytes()
+    assert main(["predict", "results", "ppi.csv", *given[2:]]) == 0
+    assert main(["predict", "results", "ppi.csv"]) == 1
+    assert "fitted with features: pass --features" in capsys.readouterr().err
+
+
+def test_a_plain_list_is_ranked(capsys):
+    members = [NAMES[i] for i in DATA.y[:, 0].nonzero()[:, 0]]
+    Path("disease.txt").write_text("\n".join(["Gene symbol", *members[::2], "ABSENT1"]))
+    assert main(["hopfield", "network.csv", "disease.txt", "--missing-share", "0.5"]) == 0
+    printed = capsys.readouterr()
+    assert "'ABSENT1'" in printed.err and "a list lacks 50%" in printed.out
+    found = pd.read_csv("results/predictions.csv")
+    assert set(found["class"]) == {"disease"} and found["rank"].tolist() == list(range(1, 101))
+    assert found["node"][:20].isin(members[1::2]).sum() >= 3  # chance is 0.4
+
+
 def test_a_classifier_refuses_the_flags_of_a_network(capsys):
     model = Path(__file__).parents[1] / "stored" / "0.1.0" / "words.hmn"
     assert main(["predict", str(model), "labels.csv", "--top", "3"]) == 1
@@ -157,7 +200,11 @@ def test_a_classifier_refuses_the_flags_of_a_network(capsys):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("one.csv", "--unlisted negative"),
+        ("one.csv labels.csv", "put --networks before networks"),
+        ("labels.csv --networks network.csv", "given twice"),
+        ("labels.csv --networks-sep ;", "--networks-sep is for --networks"),
+        ("labels.csv --feature-column 2", "--feature-column is for --features"),
+        ("labels.csv --missing-share 1", "--missing-share 1.0 is no share"),
         ("labels.csv --min-positives 999", "lower --min-positives"),
         ("labels.csv --evidence IDA", "--evidence is for GAF files"),
         ("labels.csv --category-column 2", "--category-column is for --categories"),

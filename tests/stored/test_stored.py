@@ -144,6 +144,15 @@ def test_a_predictor_without_features_ranks_members_as_it_did(given):
     assert_as_released(torch.column_stack(scores), path, "details.npz")
 
 
+def test_an_annotation_model_of_version_2_keeps_its_calls_and_sources():
+    path = SECOND.parent / "0.3.0" / "annotation.hmn"
+    model, network = AnnotationModel.load(path), io.read_edges(SECOND / "network.csv")
+    table = model.predict(network, features=torch.eye(7)[torch.arange(network.num_nodes) % 7])
+    scores = table.sort_values(["class", "node"])[["probability", "score"]]
+    assert_as_released(torch.tensor(scores.to_numpy(float)), path, "annotation.npz")
+    assert model.sources["source"].tolist() == ["network", "shared features"]
+
+
 def test_hopfield_keeps_its_settings(given):
     path = SECOND / "hopfield-plain.pt"
     model = nn.HopfieldMultiCategory()

@@ -1,22 +1,27 @@
-"""The nodes' categories, and the network that HoMCat sees."""
+"""The nodes and their categories, and the network that HoMCat sees."""
 
 import warnings
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+import scipy.sparse
 import torch
 from torch_geometric.data import Data
 
+from torch_geometric_hmn.annotation.kinds import FEATURES, edge_kinds
 from torch_geometric_hmn.hopfield.input import Problem, category_positions
-from torch_geometric_hmn.hopfield.network import Network
-from torch_geometric_hmn.io import Categories, Terms
+from torch_geometric_hmn.hopfield.network import Links, Network
+from torch_geometric_hmn.hopfield.recipe import MAX_PAIRED_WITH_FEATURES
+from torch_geometric_hmn.hopfield.similarity import similarity_links
+from torch_geometric_hmn.hopfield.sparse_labels import SparseLabels
+from torch_geometric_hmn.io import Categories, Features, Terms
+from torch_geometric_hmn.io.biology.terms import membership
 from torch_geometric_hmn.io.tables.joining import node_names
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.utils.options import Option, OptionError
 
-# The kinds of edge of a network that names none.
-IMPLIED_KINDS = ["within a category", "between categories"]
 # Interactions hold a few host-pathogen pairs, so this share of a kind's edges may cross.
 _MAX_CROSSING = 0.01
 
@@ -27,6 +32,43 @@ def with_categories(terms: Terms, categories: Categories | None) -> Terms:
     if len(categories.category) != len(terms.node_names):
         raise ValueError("The categories are for other nodes. Read them with this network.")
     return replace(terms, category=array(categories.category), category_names=categories.names)
+
+
+def moved_to(terms: Terms, names: list[str]) -> Terms:
+    """The labels, symbols and categories at the nodes of the same names."""
+    before = pd.Index(terms.node_names).get_indexer(names)
+    found, old = np.flatnonzero(before >= 0), terms.labels
+    moves = membership(found, before[found], (len(names), len(terms.node_names)))
+    moved = replace(
+        terms,
+        labels=SparseLabels((moves @ old.positives).tocsc(), moves @ old.masks, old.group),
+        node_names=names,
+        symbols=[terms.symbols[i] if i >= 0 else "" for i in before],
+        category=np.where(before >= 0, terms.category[before], -1),
+    )
+    return moved.as_lists() if terms.are_lists else moved
+
+
+def all_nodes(network: Data, features: Features | None) -> list[str]:
+    """The network's nodes, and then those that have only features."""
+    names = node_names(network)
+    if features is None:
+        return names
+    known = set(names)
+    if known.isdisjoint(features.node_names):
+        raise ValueError("The features are for other nodes. Read them with this network.")
+    return names + [name for name in features.node_names if name not in known]
+
+
+def on_all_nodes(
+    network: Data, terms: Terms, categories: Categories | None, features: Features | None
+) -> Terms:
+    """Terms and categories may have been read for the network's nodes, or for all."""
+    names = all_nodes(network, features)
+    if terms.node_names not in (names, node_names(network)):
+        raise ValueError("The terms are for other nodes. Read them with this network.")
+    terms = with_categories(terms, categories)
+    return terms if terms.node_names == names else moved_to(terms, names)
 
 
 def guess_categories(network: Data, category: np.ndarray) -> np.ndarray:
@@ -70,10 +112,10 @@ class PreparedNetwork(NamedTuple):
     kind_names: list[str]
 
 
-def prepare(network: Data, terms: Terms, fitted_kinds: list[str] | None = None) -> PreparedNetwork:
+def prepare(
+    network: Data, terms: Terms, features: Features | None, fitted_kinds: list[str] | None = None
+) -> PreparedNetwork:
     """Checks and normalises the network, with its own kinds of edge or with those of a fit."""
-    if terms.node_names != node_names(network):
-        raise ValueError("The terms are for other nodes. Read them with this network.")
     _refuse_negative_weights(network, terms.node_names)
     if "edge_weight" in network and len(network.edge_weight) and not network.edge_weight.any():
         raise OptionError(
@@ -94,32 +136,52 @@ def prepare(network: Data, terms: Terms, fitted_kinds: list[str] | None = None) 
     filled = np.where(category < 0, len(names), category) if len(names) > 1 else 0 * category
     place, ids = category_positions(torch.from_numpy(filled), len(filled))
 
-    if "edge_type" in network:
-        kind = array(network.edge_type)
-        kind_names = network.get("kind_names") or list(map(str, range(kind.max() + 1)))
-    else:
-        one, other = category[array(network.edge_index)]
-        kind, kind_names = ((one != other) & (one >= 0) & (other >= 0)).astype(int), IMPLIED_KINDS
-    kind_ids = None
-    if fitted_kinds is not None:
-        kind, kind_names = _as_fitted(kind, kind_names, fitted_kinds), fitted_kinds
-        kind_ids = np.arange(len(kind_names))
+    if fitted_kinds is not None and features is not None:
+        fitted_kinds = fitted_kinds[:-1]
+    kind, kind_names = edge_kinds(network, category, fitted_kinds)
     weights = Network.from_edges(
         network.edge_index,
         network.get("edge_weight"),
         torch.from_numpy(kind),
         place,
         normalize=True,
-        kind_ids=kind_ids,
+        kind_ids=None if fitted_kinds is None else np.arange(len(kind_names)),
     )
+    kind_names = [kind_names[max(k, 0)] for k in weights.kind_ids]
+    if features is not None:
+        kinds = *weights.kinds, _feature_links(features, terms.node_names)
+        weights = Network(kinds, np.arange(len(kinds)), MAX_PAIRED_WITH_FEATURES)
+        kind_names.append(FEATURES)
     return PreparedNetwork(
         problem=Problem(
             np.zeros((len(place), 0), np.int8), place, ids, weights, torch.device("cpu")
         ),
         category=category,
         category_names=[[*names, ""][k] for k in ids],
-        kind_names=[kind_names[max(k, 0)] for k in weights.kind_ids],
+        kind_names=kind_names,
     )
+
+
+def _feature_links(features: Features, names: list[str]) -> Links:
+    x, own = features.x.detach().cpu(), pd.Index(features.node_names)
+    if x.dim() != 2 or len(x) != len(own) or not own.is_unique:
+        raise ValueError(
+            f"The features have the shape {list(x.shape)}, for {own.nunique():,} nodes. Give a row "
+            "per node and a column per feature."
+        )
+    if x.layout == torch.strided:
+        matrix = array(x.double())
+    else:
+        entries = x.to_sparse_coo().coalesce()
+        matrix = scipy.sparse.csr_array(
+            (array(entries.values()), array(entries.indices())), x.shape
+        )
+    similar = similarity_links(matrix).matrix.tocoo()
+    if not similar.nnz:
+        raise ValueError("No two nodes have a feature in common: check the features' columns")
+    ids = pd.Index(names).get_indexer(own)
+    ends = ids[similar.row], ids[similar.col]
+    return Links(scipy.sparse.csr_array((similar.data, ends), (len(names),) * 2)).normalized()
 
 
 def _refuse_negative_weights(network: Data, names: list[str]) -> None:
@@ -130,20 +192,3 @@ def _refuse_negative_weights(network: Data, names: list[str]) -> None:
                     f"The edge between {names[one]!r} and {names[other]!r} has a negative weight: "
                     "drop such edges, or take the weights' absolute values"
                 )
-
-
-def _as_fitted(kind: np.ndarray, names: list[str], fitted: list[str]) -> np.ndarray:
-    if names is IMPLIED_KINDS and len(fitted) == 1:
-        return 0 * kind
-    for name in (names[k] for k in np.unique(kind) if names[k] not in fitted):
-        if names is IMPLIED_KINDS:
-            raise ValueError(f"The model knows the kinds of edge {fitted}: name each edge's kind")
-        if fitted[0] in IMPLIED_KINDS:
-            raise OptionError(
-                "The model knows no kinds of edge: read the network with ", Option("kind", False)
-            )
-        raise ValueError(
-            f"The model knows the kinds of edge {fitted}, not {name!r}: rename it if it is one of "
-            "those, or else drop its edges"
-        )
-    return np.array([fitted.index(name) if name in fitted else 0 for name in names])[kind]

@@ -6,16 +6,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 import torch
+from torch import Tensor
 from torch_geometric.data import Data
 
 from torch_geometric_hmn import plots
+from torch_geometric_hmn.annotation.layout import MISSING_SHARE
 from torch_geometric_hmn.annotation.model import AnnotationModel
-from torch_geometric_hmn.annotation.tables import call_table, shown_nodes
+from torch_geometric_hmn.annotation.tables import shown_nodes
 from torch_geometric_hmn.hopfield.calls import Listing
 from torch_geometric_hmn.hopfield.projection import project
 from torch_geometric_hmn.hopfield.solver import Solver
 from torch_geometric_hmn.hopfield.validation import hold_out
-from torch_geometric_hmn.io import Categories, Terms
+from torch_geometric_hmn.io import Categories, Features, Terms
 from torch_geometric_hmn.utils.devices import on_cpu
 from torch_geometric_hmn.utils.paths import PathLike
 
@@ -42,6 +44,14 @@ class Study:
     predictions: pd.DataFrame
     _solver: Solver
     _folds: np.ndarray
+
+    @property
+    def sources(self) -> pd.DataFrame:
+        """A row per network, kind of edge or table of features, with what it is worth.
+
+        It takes cross-validations of its own, which run when it is first needed.
+        """
+        return self.model.sources
 
     def examples(self, count: int = _NUM_CURVES) -> np.ndarray:
         """Rare, predictable classes at even steps from the best down; others if there are few."""
@@ -102,27 +112,35 @@ def annotate(
     terms: Terms,
     categories: Categories | None = None,
     *,
+    features: Features | Tensor | None = None,
     method: str = "walks",
     folds: int = 5,
     seed: int = 0,
+    missing_share: float = MISSING_SHARE,
     listing: Listing | None = None,
     progress: bool = False,
 ) -> Study:
     """Runs HoMCat on any number of classes, in memory that follows the labels and the calls.
 
     Args:
-        network: From :func:`io.read_edges`.
+        network: From :func:`io.read_edges` or :func:`io.read_networks`.
         terms: From :func:`io.read_gaf_terms` or :func:`io.read_terms`.
         categories: From :func:`io.read_categories`. By default, the taxa of the terms.
+        features: From :func:`io.read_node_features`; or a dense or sparse tensor with a row per
+            node. Nodes that have features and no edge are predicted too.
         method: As for :class:`HopfieldMultiCategory`.
         folds: Of the cross-validation, which also calibrates the probabilities.
         seed: Of the folds and the order of updates.
+        missing_share: The share of the true annotations that the labels are taken to lack. The
+            probabilities of nodes that have other terms rest on it.
         listing: Which nodes to list.
         progress: Show progress bars.
     """
-    model = AnnotationModel(seed, method=method, folds=folds, progress=progress)
-    run = model._fit(network, terms, categories, listing or Listing())
-    terms, labels, figures = model.terms, terms.labels, run.figures
+    model = AnnotationModel(
+        seed, method=method, folds=folds, missing_share=missing_share, progress=progress
+    )
+    run = model._fit(network, terms, categories, features, listing or Listing())
+    terms, labels, figures = model.terms, model.terms.labels, run.figures
     measurable = labels.sizes > 1  # the fold that hides a lone positive has nothing to rank by
     classes = {
         "class": terms.class_names,
@@ -135,5 +153,5 @@ def annotate(
         "predictable": model.predictable,
         "new_predictions": np.bincount(run.calls.label, minlength=len(labels.sizes)),
     }
-    predictions = call_table(run.calls, terms, run.category, figures.f_score)
+    predictions = model._table(run.calls, terms, run.category)
     return Study(model, pd.DataFrame(classes), predictions, run.solver, run.folds)

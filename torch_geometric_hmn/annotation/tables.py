@@ -15,7 +15,11 @@ _ROWS_AT_ONCE = 1 << 17
 
 
 def call_table(
-    calls: Calls, terms: Terms, guessed: np.ndarray, f_score: np.ndarray
+    calls: Calls,
+    terms: Terms,
+    guessed: np.ndarray,
+    f_score: np.ndarray,
+    missing_share: float | None,
 ) -> pd.DataFrame:
     label, node, labels = calls.label, calls.node, terms.labels
     table = {
@@ -29,14 +33,17 @@ def call_table(
         table["category"] = _named(terms.category_names, terms.category[node])
     if (only_guessed := np.where(terms.category < 0, guessed, -1)).max() >= 0:
         table["guessed_category"] = _named(terms.category_names, only_guessed[node])
+    labelled = labels.masks[node, labels.group[label]]
     table |= {
         "probability": calls.probability,
         "num_neighbours": calls.num_supporters,
         "neighbours": _evidence(calls, list(map(list_item, shown_nodes(terms)))),
         "score": calls.score,
-        "labelled": labels.masks[node, labels.group[label]],
+        "labelled": labelled,
         "class_f_score": f_score.astype(np.float32)[label],
     }
+    if missing_share is not None:
+        table["assumed_missing_share"] = pa.array(np.full(len(node), missing_share), mask=~labelled)
     return pa.table(table).to_pandas(types_mapper={pa.string(): pd.StringDtype("pyarrow")}.get)
 
 

@@ -3,16 +3,19 @@
 Writes into the output folder:
   predictions.csv       per class, new nodes with their probability and evidence
   classes.csv           cross-validated F, AUPRC and AUROC per class
+  sources.csv           what each network, and the features, are worth
+  report.txt            both in short, and what the probabilities assume
   model.hmn             for hmn predict
   precision_recall.png  of some rare classes, from the cross-validation
   projection.png        one class's evidence and its best candidates
 
 A node with any label is a negative for its other classes; a node with none is unlabelled.
-In GAF files that holds for each aspect apart.
+In GAF files that holds for each aspect apart. A plain list of nodes is ranked against all others.
 """
 
 import argparse
 import sys
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -26,11 +29,12 @@ if TYPE_CHECKING:
     from torch_geometric.data import Data
 
     from torch_geometric_hmn.annotation import Listing, Study
-    from torch_geometric_hmn.io import Categories, Terms
+    from torch_geometric_hmn.io import Categories, Features, Terms
+    from torch_geometric_hmn.io.tables.joining import Nodes
 
 EXAMPLE = "hmn hopfield network.tsv human.gaf.gz fly.gaf.gz --ontology go-basic.obo --out results"
-COLUMNS = ("source", "target", "kind", "label", "category")
-OTHER_FILES = ("labels", "categories")
+COLUMNS = ("source", "target", "kind", "label", "category", "feature")
+OTHER_FILES = ("labels", "categories", "networks")
 _HYPERGRAPH_FLAGS = (
     "format",
     "hyperedge_column",
@@ -42,11 +46,16 @@ _HYPERGRAPH_FLAGS = (
     "max_df",
 )
 _EDGE_COLUMNS = ("source", "target", "weight", "kind")
-_OUTPUTS = ("classes.csv", "predictions.csv", "model.hmn", "precision_recall.png", "projection.png")
+_OUTPUTS = (
+    *("classes.csv", "predictions.csv", "sources.csv", "report.txt", "model.hmn"),
+    *("precision_recall.png", "projection.png"),
+)
 _GAF_CHOICES = ("evidence", "exclude_evidence", "qualifiers", "exclude_qualifiers", "aspects")
 # What a label and an edge mean. The model keeps these flags, so that other files are read alike.
 _LABEL_FLAGS = (*_GAF_CHOICES, "missing_terms", "unlisted")
 _NETWORK_FLAGS = (*(f"{name}_column" for name in _EDGE_COLUMNS), "repeats")
+_SOURCE_FLAGS = (*(f"networks_{name}_column" for name in _EDGE_COLUMNS), "feature_column")
+_UNLISTED = "only --all-classes and --top list them"
 _ROWS_SHOWN, _NAME_LENGTH = 10, 44
 
 
@@ -54,25 +63,32 @@ class _Files(NamedTuple):
     network: "Data"
     terms: "Terms | None"
     categories: "Categories | None"
+    features: "Features | None"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("network", type=path, help="a table of source, target and optionally weight and kind")
-    add("labels", type=path, nargs="+", help="a table of node and class; or GAF files")
+    add("labels", type=path, nargs="+", help="a table of node and class, a list, or GAF files")
+    add("--features", type=path, metavar="FILE", help="node and domain, say; or node and numbers")
     add("--out", type=path, metavar="DIR", default="results", help="default: results")
     add("--method", choices=("walks", "plain"), default="walks", help="plain: the paper's form")
     add("--folds", type=at_least(2), default=5, metavar="K", help="default: 5")
     add("--min-positives", type=at_least(1), default=1, metavar="N", help="skip smaller classes")
+    add("--missing-share", type=float, metavar="S", help="of true annotations (default: 0.2)")
     add("--show", metavar="CLASS", help="the class in projection.png (default: a clear, rare one)")
     add("--seed", type=at_least(0), default=0, help="of the folds and the order of updates")
     add("--format", choices=("table", "gaf"), dest="labels_format", help="of the labels")
     _add_shared_arguments(parser)
-    inputs.add_file_arguments(parser, ("node", "weight", *COLUMNS), OTHER_FILES)
+    inputs.add_file_arguments(parser, ("node", "weight", *COLUMNS), ("features", *OTHER_FILES))
 
 
 def _add_shared_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("labels on a network").add_argument
+    add("--networks", type=path, nargs="+", metavar="FILE", help="more networks on the same nodes")
+    for name in _EDGE_COLUMNS:
+        add(f"--networks-{name}-column", type=inputs.column, help=argparse.SUPPRESS)
+    add("--features-split", type=inputs.mark_type, help=argparse.SUPPRESS)
     add("--categories", type=path, metavar="FILE", help="node and category (default: GAF's taxa)")
     add("--ontology", type=path, metavar="OBO", help="names the terms, which imply their ancestors")
     add("--missing-terms", choices=("keep", "drop"), help="if the ontology lacks some")
@@ -102,10 +118,9 @@ def run(args: argparse.Namespace) -> None:
     from torch_geometric_hmn import io
     from torch_geometric_hmn.annotation import annotate
 
-    sources = common.paths(args.network, *args.labels, args.categories, args.ontology)
     listing = _listing(args)
-    with io.results_folder(args.out, _OUTPUTS, sources, command="hmn hopfield") as folder:
-        network, terms, categories = _read(args)
+    with io.results_folder(args.out, _OUTPUTS, _files(args), command="hmn hopfield") as folder:
+        network, terms, categories, features = _read(args)
         assert terms is not None
         if args.show is not None:
             terms.position(args.show)  # fails before the work
@@ -114,17 +129,21 @@ def run(args: argparse.Namespace) -> None:
             network,
             terms,
             categories,
+            features=features,
             method=args.method,
             folds=args.folds,
             seed=args.seed,
             listing=listing,
             progress=_shows_progress(terms),
+            **inputs.given(args, "missing_share"),
         )
-        kept = {name: getattr(args, name) for name in _LABEL_FLAGS + _NETWORK_FLAGS}
+        kept = {name: getattr(args, name) for name in _LABEL_FLAGS + _NETWORK_FLAGS + _SOURCE_FLAGS}
         study.model.metadata["read_with"] = {k: v for k, v in kept.items() if v is not None}
         study.model.save(folder / "model.hmn")
         io.write_csv(study.classes, folder / "classes.csv")
         io.write_csv(study.predictions, folder / "predictions.csv")
+        io.write_csv(study.sources, folder / "sources.csv")
+        (folder / "report.txt").write_text(study.model.report() + "\n", encoding="utf-8")
         if len(study.examples()) and common.can_plot():
             study.plot_precision_recall(folder / "precision_recall.png")
             study.plot_projection(args.show, folder / "projection.png")
@@ -158,11 +177,9 @@ def predict(args: argparse.Namespace, file: Path) -> None:
     from torch_geometric_hmn.io import write_csv
     from torch_geometric_hmn.io.output import results
 
-    features = [name for name in vars(args) if name.startswith("features")]
-    inputs.refuse(args, [*_HYPERGRAPH_FLAGS, *features], "is for a model from hmn fit: drop it")
+    inputs.refuse(args, _HYPERGRAPH_FLAGS, "is for a model from hmn fit: drop it")
     args.network = args.hypergraph
-    sources = common.paths(file, args.network, *args.labels, args.categories, args.ontology)
-    results.check_single_output(args.out, sources)
+    results.check_single_output(args.out, [file, *_files(args)])
     model, listing = AnnotationModel.load(file), _listing(args)
     if not args.labels:
         own = "ontology", "label_column", *_LABEL_FLAGS
@@ -170,21 +187,30 @@ def predict(args: argparse.Namespace, file: Path) -> None:
     elif any(model.terms.parents) and args.ontology is None:
         raise ValueError("the model's terms imply their ancestors: pass --ontology as in the fit")
     _read_as_fitted(args, model.metadata.get("read_with", {}))
-    network, terms, categories = _read(args)
+    network, terms, categories, features = _read(args, model.kind_names)
     progress = _shows_progress(model.terms)
-    table = model.predict(network, terms, categories, listing=listing, progress=progress)
+    table = model.predict(
+        network, terms, categories, features=features, listing=listing, progress=progress
+    )
     write_csv(table, args.out)
+    print(model.assumptions())
     _note_guesses(table)
     note(f"Wrote {len(table):,} predictions to {args.out}")
 
 
 def _read_as_fitted(args: argparse.Namespace, fitted: dict[str, object]) -> None:
     labels = [name for name in _LABEL_FLAGS if name not in _GAF_CHOICES or _is_gaf(args)]
-    for name in (*_NETWORK_FLAGS, *(labels if args.labels else ())):
+    sources = [name for name in _SOURCE_FLAGS if args.networks or not name.startswith("networks")]
+    for name in (*_NETWORK_FLAGS, *sources, *(labels if args.labels else ())):
         if name in fitted and getattr(args, name) is None:
             setattr(args, name, fitted[name])
             flag = common.as_flag(Option(name, fitted[name]), args)
             note(printable(f"Reading as the fit did: {flag}"))
+
+
+def _files(args: argparse.Namespace) -> list[Path]:
+    others = args.categories, args.ontology, args.features
+    return common.paths(args.network, *(args.networks or ()), *args.labels, *others)
 
 
 def _flag(name: str) -> str:
@@ -209,17 +235,20 @@ def _is_gaf(args: argparse.Namespace) -> bool:
     return args.labels_format == "gaf" or (args.labels_format is None and by_name)
 
 
-def _read(args: argparse.Namespace) -> _Files:
+def _read(args: argparse.Namespace, fitted_kinds: Collection[str] = ()) -> _Files:
     from torch_geometric_hmn import io
 
-    options = inputs.first_file_options(args, _EDGE_COLUMNS)
-    network = io.read_edges(args.network, **inputs.given(args, "repeats", "exact"), **options)
+    network = _read_networks(args, fitted_kinds)
+    features = _read_features(args, network)
+    nodes = features.node_names if features else network
     joining = inputs.given(args, "node_column", "unknown", "exact")
     terms = categories = None
     summary = f"{network.num_nodes:,} nodes, {network.num_edges // 2:,} edges"
+    if features:
+        summary += f", {len(features.feature_names):,} features"
     if args.labels:
         with inputs.other_file(args, "labels") as options:
-            terms = _read_terms(args, network, joining | options)
+            terms = _read_terms(args, nodes, joining | options)
         labelled = terms.labels.labelled.sum()
         summary += f", {len(terms.class_names):,} classes on {labelled:,} labelled nodes"
     if args.categories is None:
@@ -231,10 +260,49 @@ def _read(args: argparse.Namespace) -> _Files:
     if names := categories.names if categories else terms and terms.category_names:
         summary += f", categories: {len(names):,}"
     note(summary)
-    return _Files(network, terms, categories)
+    return _Files(network, terms, categories, features)
 
 
-def _read_terms(args: argparse.Namespace, network: "Data", options: dict[str, Any]) -> "Terms":
+def _read_networks(args: argparse.Namespace, fitted_kinds: Collection[str]) -> "Data":
+    from torch_geometric_hmn import io
+    from torch_geometric_hmn.io.biology.networks import by_file_name
+
+    shared = inputs.given(args, "repeats", "exact")
+    first = io.read_edges(args.network, **shared, **inputs.first_file_options(args, _EDGE_COLUMNS))
+    names = list(by_file_name([args.network, *(args.networks or ())]))
+    if not args.networks:
+        _refuse_flags_of(args, "networks")
+        joined = io.read_networks({names[0]: first})
+        return joined if set(joined.kind_names) <= set(fitted_kinds) else first
+    inputs.refuse(args, ["networks_node_column"], "is for no edge list: name its source and target")
+    columns = inputs.given(args, *(f"{name}_column" for name in _EDGE_COLUMNS), prefix="networks_")
+    with inputs.other_file(args, "networks") as options:
+        others = [io.read_edges(file, **shared, **columns | options) for file in args.networks]
+    return io.read_networks(dict(zip(names, [first, *others])))
+
+
+def _read_features(args: argparse.Namespace, network: "Data") -> "Features | None":
+    from torch_geometric_hmn import io
+
+    if args.features is None:
+        _refuse_flags_of(args, "features")
+        return None
+    # A table of categories must cover every node, so with one no node is added.
+    unknown = args.unknown or ("ignore" if args.categories else "append")
+    with inputs.other_file(args, "features") as options:
+        options |= inputs.given(args, "feature_column")
+        features = io.read_node_features(args.features, network, unknown=unknown, **options)
+    if added := features.node_names[network.num_nodes :]:
+        note(f"Nodes with features but no edge: {len(added):,}, such as {added[0]!r:.40}")
+    return features
+
+
+def _refuse_flags_of(args: argparse.Namespace, file: str) -> None:
+    own = [name for name in vars(args) if name.startswith((f"{file}_", f"{file[:-1]}_column"))]
+    inputs.refuse(args, own, f"is for --{file}: give that too")
+
+
+def _read_terms(args: argparse.Namespace, nodes: "Nodes", options: dict[str, Any]) -> "Terms":
     from torch_geometric_hmn import io
 
     shared = inputs.given(args, "ontology", "missing_terms", "min_positives", "unlisted")
@@ -245,16 +313,18 @@ def _read_terms(args: argparse.Namespace, network: "Data", options: dict[str, An
             args, columns, "is for a table of labels, and a GAF's columns are fixed: drop it"
         )
         encoding = options.get("encoding", "utf-8")
-        return io.read_gaf_terms(args.labels, network, encoding=encoding, **shared, **choices)
+        return io.read_gaf_terms(args.labels, nodes, encoding=encoding, **shared, **choices)
     if choices or len(args.labels) > 1:
         what = _flag(min(choices)) if choices else "more than one file of labels"
-        remedy = "drop it" if choices else "join the tables into one"
+        remedy = "drop it" if choices else "put --networks before networks, join tables into one"
         flag = "--labels-format" if args.command == "predict" else "--format"
         raise ValueError(f"{what} is for GAF files: {remedy}, or pass {flag} gaf")
-    return io.read_terms(args.labels[0], network, label=args.label_column, **shared, **options)
+    return io.read_terms(args.labels[0], nodes, label=args.label_column, **shared, **options)
 
 
 def _print_summary(study: "Study") -> None:
+    from torch_geometric_hmn.annotation.report import source_summary
+
     classes, columns = study.classes, ["f_score", "auprc", "auroc"]
     rows = [
         [f"{row['class']} {row['term_name']:.{_NAME_LENGTH}}".strip(), row["positives"]]
@@ -264,7 +334,11 @@ def _print_summary(study: "Study") -> None:
     rows.append([f"mean of all {len(classes)}", "", *map("{:.3f}".format, classes[columns].mean())])
     print(format_table(["class", "positives", "F", "AUPRC", "AUROC"], rows))
     if others := int((~classes["predictable"]).sum()):
-        print(f"{others:,} classes proved unpredictable: only --all-classes and --top list them")
+        listing = "trust the ranking of those little" if study.model.terms.are_lists else _UNLISTED
+        print(f"{others:,} of {len(classes):,} classes proved unpredictable: {listing}")
+    if len(study.sources) > 1:
+        print(f"\n{source_summary(study.sources)}")
+    print(f"\n{study.model.assumptions()}")
 
 
 def _note_guesses(predictions: "DataFrame") -> None:

@@ -29,7 +29,7 @@ def column(text: str) -> str | int:
     return int(text) - 1 if text.isdecimal() and int(text) > 0 else text
 
 
-def _mark(text: str) -> str | bool:
+def mark_type(text: str) -> str | bool:
     return "\t" if text in ("tab", r"\t") else text != "no" and text
 
 
@@ -51,11 +51,11 @@ class _Flag(TypedDict, total=False):
 
 
 _FILE_FLAGS: dict[str, _Flag] = {
-    "sep": {"type": _mark, "metavar": "MARK", "help": "between cells"},
+    "sep": {"type": mark_type, "metavar": "MARK", "help": "between cells"},
     "header": {"type": _yes_or_no, "metavar": "{yes,no}", "help": "whether the table has one"},
-    "split": {"type": _mark, "metavar": "MARK", "help": "between the names in one cell, or no"},
+    "split": {"type": mark_type, "metavar": "MARK", "help": "between the names in one cell, or no"},
     "missing": {
-        "type": _mark,
+        "type": mark_type,
         "action": Collect,
         "metavar": "TEXT",
         "help": "that is no name, or no",

@@ -4,6 +4,8 @@ Each class has a rising curve of log-odds, given by its values at :data:`KNOTS`.
 nodes cannot show its own curve, so classes of like size share one, and each adds a small shift.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import scipy.optimize
 from scipy.special import expit, logit
@@ -21,23 +23,46 @@ _SHIFT_RAMP = (-6.0, -3.0)
 # Above this level a small class's log-odds are expected to rise more slowly, by these shares at
 # these sizes: its confident calls come from one or two families, which are right or wrong together.
 _DOUBT_FROM, _DOUBT, _DOUBT_SIZES = -2.0, (0.45, 0.1), (10, 100)
+# Where more of a level's nodes are known positives than the missing share allows, the rest would
+# seem certain. It is the share that is wrong there, so they get about this.
+_MOST_FOR_NEGATIVES = 0.9
 _LEAST_SLOPE = 0.02
 _CERTAIN = 1e4
 
 
-def levels(scores: np.ndarray, sign: np.ndarray, f_score: np.ndarray, plain: bool) -> np.ndarray:
+class Curves(NamedTuple):
+    """From levels to log-odds, ``[C, knots]``, for nodes without a label and for negatives."""
+
+    unlabelled: np.ndarray
+    negative: np.ndarray
+
+    def probability(self, index: int, level: np.ndarray, is_negative: np.ndarray) -> np.ndarray:
+        """For some nodes of one class."""
+        if_negative = probability_of(level, self.negative[index])
+        return np.where(is_negative, if_negative, probability_of(level, self.unlabelled[index]))
+
+
+def levels(
+    scores: np.ndarray,
+    sign: np.ndarray,
+    f_score: np.ndarray,
+    plain: bool,
+    fields: np.ndarray | None = None,
+) -> np.ndarray:
     """``[N, C]`` scores on one scale for all classes: about the log-odds.
 
     The best cut for the F-score lies at a probability of half that score. A class that lacks
-    positives or negatives lies past an end of the scale.
+    positives or negatives lies past an end of the scale. If ``fields``, ``[..., C]``, are given,
+    they are put on that scale in place of the scores.
     """
+    fields = scores if fields is None else fields
     if plain:  # its field has no unit
         spread = scores.std(0, dtype=np.float64).astype(np.float32)
-        scores = 2 * np.arcsinh(scores / np.where(spread > 0, spread, 1))
+        fields = 2 * np.arcsinh(fields / np.where(spread > 0, spread, 1))
     cut = logit(np.clip(f_score / 2, 0.02 if plain else 1e-7, 0.5))
     cut[sign.min(0) >= 0] = _CERTAIN
     cut[sign.max(0) <= 0] = -_CERTAIN
-    return scores + cut.astype(np.float32)
+    return fields + cut.astype(np.float32)
 
 
 def count(level: np.ndarray, positive: np.ndarray) -> np.ndarray:
@@ -58,9 +83,7 @@ def fit_curves(
         start: The curves to expect without evidence. By default a level is the log-odds,
             less some doubt about high ones.
     """
-    if start is None:
-        doubt = np.interp(np.log(sizes.clip(1)), np.log(_DOUBT_SIZES), _DOUBT)
-        start = KNOTS - np.outer(doubt, (KNOTS - _DOUBT_FROM).clip(0))
+    start = _expected_curves(sizes) if start is None else start
     by_size = _hats(np.log(sizes.clip(1)), np.log(_SIZES))
     by_level = _hats(KNOTS[0] + _BIN_WIDTH * (np.arange(NUM_BINS) + 0.5), KNOTS)
     ramp = np.interp(KNOTS, _SHIFT_RAMP, (0.0, 1.0))
@@ -97,6 +120,27 @@ def fit_curves(
         shift[:, 0] -= (slope / ((totals * p * (1 - p)) @ rise**2 + _SHIFT)).clip(-0.5, 0.5)
     tilt = _LEAST_SLOPE * KNOTS
     return np.maximum.accumulate(shared + shift * ramp - tilt, axis=1) + tilt
+
+
+def fit_missing_curves(
+    counts: np.ndarray, sizes: np.ndarray, missing_share: float, start: np.ndarray | None = None
+) -> np.ndarray:
+    """As :func:`fit_curves`, for the chance that a negative is a positive whose label is missing.
+
+    If a fifth of all positives is missing at random, then at every level one of the negatives is
+    a positive for each four known ones.
+    """
+    missing_per_known = missing_share / (1 - missing_share)
+    start = _expected_curves(sizes) + np.log(missing_per_known) if start is None else start
+    # In these units each known positive stays one piece of evidence.
+    known, negatives = counts[:, 1], counts[:, 0] / missing_per_known
+    curves = fit_curves(np.stack([negatives - known, known], axis=1), sizes, start)
+    return np.minimum(curves, logit(_MOST_FOR_NEGATIVES) + _LEAST_SLOPE * KNOTS)
+
+
+def _expected_curves(sizes: np.ndarray) -> np.ndarray:
+    doubt = np.interp(np.log(sizes.clip(1)), np.log(_DOUBT_SIZES), _DOUBT)
+    return KNOTS - np.outer(doubt, (KNOTS - _DOUBT_FROM).clip(0))
 
 
 def probability_of(level: np.ndarray, curve: np.ndarray) -> np.ndarray:

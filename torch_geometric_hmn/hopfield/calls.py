@@ -22,7 +22,7 @@ class Listing:
 
     Args:
         top: List this many per class, whatever their scores, and for all classes. By default a
-            class lists the nodes that score above 0.
+            class lists the nodes that score above 0, and its best few in any case.
         min_probability: Leave out what is less probable.
         all_classes: List classes that cross-validation shows to be unpredictable too.
     """
@@ -77,20 +77,34 @@ def find_calls(
     labels: SparseLabels,
     *,
     parents: Parents,
-    curves: np.ndarray,
-    predictable: np.ndarray,
+    curves: calibration.Curves,
+    listed: np.ndarray,
+    least_calls: int,
     listing: Listing,
     parameters: Parameters | None = None,
 ) -> tuple[Parameters, Calls]:
-    """Runs the dynamics on all labels, after learning the parameters unless they are given."""
+    """Runs the dynamics on all labels, after learning the parameters unless they are given.
+
+    Args:
+        solver: Gives the network and the settings.
+        labels: Of all classes.
+        parents: Of each class.
+        curves: For the probabilities.
+        listed: The classes to list by default.
+        least_calls: How many nodes each lists by default, at least. With 0, as in models of file
+            version 1, a call that would imply a class that is not listed is left out too.
+        listing: The user's choice.
+        parameters: A row per class.
+    """
     order = parents_first(parents)
-    listed = predictable | listing.all_classes | (listing.top is not None)
+    listed = listed | listing.all_classes | (listing.top is not None)
     unlisted_above: list[set[int]] = [set() for _ in order]
     children: list[list[int]] = [[] for _ in order]
     for index in order:
         for parent in parents[index]:
             children[parent].append(index)
-            unlisted_above[index] |= unlisted_above[parent] if listed[parent] else {parent}
+            if not least_calls:
+                unlisted_above[index] |= unlisted_above[parent] if listed[parent] else {parent}
 
     upwards = np.array(order[::-1], int)
     if all(labels.group[c] == labels.group[p] for c in order for p in parents[c]):
@@ -116,11 +130,13 @@ def find_calls(
             own = own[score[own] > -np.inf]
             if listed[index] and 0 < labels.sizes[index] < labels.num_labelled[index]:
                 called = best_nodes(score, listing.top)
+                if listing.top is None and len(called) < least_calls:
+                    called = best_nodes(score, least_calls)
                 for ancestor in unlisted_above[index]:
                     called = called[np.isin(called, labels.members(ancestor))]
                 own = np.r_[own, called]
             own = np.unique(own)
-            chance = calibration.probability_of(levels[own, column], curves[index])
+            chance = curves.probability(index, levels[own, column], sign[own, column] < 0)
             spans[index] = len(store), len(own)
             store += np.rec.fromarrays([own, score[own], chance], _FOUND).tobytes()
 

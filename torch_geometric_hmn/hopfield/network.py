@@ -1,5 +1,6 @@
 """The symmetric weights W of a Hopfield network, from a graph or a hypergraph."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import add
@@ -15,7 +16,7 @@ from torch_geometric_hmn.hopfield.input_checks import (
     positions,
     symmetrized,
 )
-from torch_geometric_hmn.hopfield.recipe import OVERLAP_SAMPLE
+from torch_geometric_hmn.hopfield.recipe import MAX_PAIRED_KINDS, OVERLAP_SAMPLE
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.kernels.pattern import Pattern
 from torch_geometric_hmn.kernels.wiring import Wiring
@@ -109,10 +110,12 @@ class Network:
     Args:
         kinds: The weights of each kind.
         kind_ids: Their ``edge_type`` values, ascending, or :data:`WITHIN` and :data:`BETWEEN`.
+        max_paired: With more kinds than this, the second hop of a walk pools them.
     """
 
     kinds: tuple[Links, ...]
     kind_ids: np.ndarray
+    max_paired: int = MAX_PAIRED_KINDS
 
     @cached_property
     def total(self) -> Links:
@@ -183,6 +186,11 @@ class Network:
         parts = array(factor.real).astype(np.float64), array(pattern.col), array(pattern.ptr)
         matrix = scipy.sparse.csr_array(parts, (pattern.num_rows, pattern.num_cols), copy=True)
         return Network((Links(matrix, is_factor=True),), np.array([WITHIN]))
+
+    def only(self, kinds: Sequence[int]) -> "Network":
+        """The kinds at these positions."""
+        kept = tuple(self.kinds[kind] for kind in kinds)
+        return Network(kept, self.kind_ids[list(kinds)], self.max_paired)
 
     def check_kinds_like(self, fitted: np.ndarray) -> None:
         """Kinds are normalised apart, so given ones and implied ones make different weights."""

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-# Features
+# What a node sees
 DIFFUSION_STEPS = 10
 DIFFUSION_DECAY = 0.8
 # Walks of more steps than this make the far diffusion.
@@ -10,8 +10,10 @@ NEAR_STEPS = 5
 NUM_PROBES = 64
 # Where diffusion is weaker than this share of its mean, the positives' share tends to their rate.
 SHARE_SMOOTHING = 0.005
-# With more kinds of edge than this, the second hop pools them.
-MAX_PAIRED_KINDS = 3
+# With more kinds of edge than this, the second hop pools them. Features gain by pairs.
+MAX_PAIRED_KINDS, MAX_PAIRED_WITH_FEATURES = 3, 5
+# Features join a node to this many others, by this power of their cosine.
+NUM_SIMILAR, SIMILARITY_POWER = 30, 2
 # The overlap of two larger neighbourhoods is estimated from about this many neighbours.
 OVERLAP_SAMPLE = 256
 

@@ -1,11 +1,13 @@
 """Runs HoMCat's stages over blocks of classes, on all threads."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from torch_geometric_hmn.hopfield.input import Problem
 from torch_geometric_hmn.hopfield.settings import Settings
@@ -36,7 +38,11 @@ class Parameters(NamedTuple):
 
 
 class Outcome(NamedTuple):
+    """``first_fields`` has a row for each of the ``watched`` nodes: before the dynamics."""
+
     scores: np.ndarray
+    watched: np.ndarray
+    first_fields: np.ndarray
     energy: np.ndarray
     sweeps: np.ndarray
     converged: np.ndarray
@@ -69,6 +75,12 @@ class Solver:
         """For other labels, with the network's checks and normalisation shared, and no bar."""
         return replace(self, problem=replace(self.problem, sign=sign), progress=False)
 
+    def within(self, kinds: Sequence[int]) -> "Solver":
+        """For some of the network's kinds of edge alone, with no bar."""
+        network = self.problem.network.only(kinds)
+        problem = replace(self.problem, network=network, features={})
+        return replace(self, problem=problem, progress=False)
+
     @property
     def block_size(self) -> int:
         """How many classes to work on at a time."""
@@ -98,13 +110,18 @@ class Solver:
         self._run(parameters, None, learn=True, clamp=True)
         return parameters
 
-    def solve(self, parameters: Parameters | None, clamp: bool) -> tuple[Parameters, Outcome]:
+    def solve(
+        self, parameters: Parameters | None, clamp: bool, watched: ArrayLike = ()
+    ) -> tuple[Parameters, Outcome]:
         """Runs the dynamics, with parameters that are given or else learned on the way."""
         num_classes, learn = self.problem.sign.shape[1], parameters is None
         parameters = parameters or self.initial_parameters(num_classes)
         self._check(parameters)
+        watched = np.asarray(watched, int)
         outcome = Outcome(
             scores=np.empty(self.problem.sign.shape, np.float32),
+            watched=watched,
+            first_fields=np.empty((len(watched), num_classes), np.float32),
             energy=np.empty((num_classes, self.settings.max_sweeps + 1)),
             sweeps=np.empty(num_classes, np.int64),
             converged=np.empty(num_classes, bool),
@@ -193,6 +210,7 @@ class Solver:
             else:
                 self._walk_fields(features.numpy(), first, sign, own, learn, field)
             if outcome is not None:
+                outcome.first_fields[:, rows] = field[:, outcome.watched].T
                 dynamics.settle_classes(
                     links,
                     category,

@@ -55,6 +55,17 @@ class SparseLabels:
         """``[N]``: whether a node is labelled for any class."""
         return self.masks.sum(1) > 0
 
+    @cached_property
+    def rests_on_one_class(self) -> np.ndarray:
+        """``[N]``: whether a node would be unlabelled without its only class."""
+        num_classes = np.bincount(self.positives.indices, minlength=len(self.masks))
+        label_needs_class = num_classes[self.labelled].all()
+        return (num_classes == 1) & label_needs_class
+
+    def of(self, classes: np.ndarray) -> "SparseLabels":
+        """These classes alone."""
+        return SparseLabels(self.positives[:, classes], self.masks, self.group[classes])
+
     def members(self, index: int) -> np.ndarray:
         """The positives of one class."""
         return self.positives.indices[slice(*self.positives.indptr[index : index + 2])]

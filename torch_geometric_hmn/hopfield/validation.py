@@ -12,17 +12,28 @@ from torch_geometric_hmn.hopfield.sparse_labels import SparseLabels
 
 
 class HeldOut(NamedTuple):
-    """Each node's score and level while its fold was hidden, ``[N, C]``; NaN if it never was."""
+    """``[N, C]``, from while each node's fold was hidden; NaN if it never was.
+
+    Attributes:
+        scores: Its final field.
+        levels: That as a level.
+        clamped_levels: The level before the dynamics, which is what a labelled node gets.
+    """
 
     scores: np.ndarray
     levels: np.ndarray
+    clamped_levels: np.ndarray
 
 
 class Validation(NamedTuple):
-    """Per class, pooled over the folds: its figures, and the counts that calibration takes."""
+    """Per class, pooled over the folds: its figures, and the counts that calibration takes.
+
+    ``clamped_counts`` are by the clamped levels, and of the nodes that have other labels too.
+    """
 
     figures: Figures
     counts: np.ndarray
+    clamped_counts: np.ndarray
 
 
 def blocks(solver: Solver, classes: np.ndarray, title: str) -> Iterator[np.ndarray]:
@@ -45,17 +56,18 @@ def hold_out(
         folds: ``[N, 1]`` or ``[N, C]``. A node in fold -1 is never hidden.
         parameters: By default they are learned anew in each fold.
     """
-    scores, levels = np.full((2, *sign.shape), np.nan, np.float32)
+    held = np.full((len(HeldOut._fields), *sign.shape), np.nan, np.float32)
     for fold in range(folds.max(initial=-1) + 1):
         rows = np.flatnonzero((folds == fold).any(1))
         if (hidden := (folds[rows] == fold) & (sign[rows] != 0)).any():
             rest = sign.copy()
             rest[rows] *= ~hidden
-            used, outcome = solver.on(rest).solve(parameters, clamp=False)
-            level = calibration.levels(outcome.scores, rest, used.f_score, solver.plain)
-            scores[rows] = np.where(hidden, outcome.scores[rows], scores[rows])
-            levels[rows] = np.where(hidden, level[rows], levels[rows])
-    return HeldOut(scores, levels)
+            used, outcome = solver.on(rest).solve(parameters, clamp=False, watched=rows)
+            fields = np.stack([outcome.scores[rows], outcome.first_fields])
+            levels = calibration.levels(outcome.scores, rest, used.f_score, solver.plain, fields)
+            for whole, part in zip(held, (fields[0], *levels)):
+                whole[rows] = part if hidden.all() else np.where(hidden, part, whole[rows])
+    return HeldOut._make(held)
 
 
 def validate(
@@ -63,14 +75,15 @@ def validate(
 ) -> Validation:
     """As :func:`hold_out` with ``[N]`` folds, keeping only a summary of each class."""
     figures = np.empty((len(Figures._fields), len(labels.group)))
-    counts = np.zeros((len(labels.group), 2, calibration.NUM_BINS), np.int32)
+    counts, clamped_counts = np.zeros((2, len(labels.group), 2, calibration.NUM_BINS), np.int32)
     for block in blocks(solver, labels.group.argsort(kind="stable"), "Cross-validating"):
         sign = labels.signs(block)
         held = hold_out(solver, sign, folds[:, None], parameters and parameters.of(block))
-        columns = (np.ascontiguousarray(part.T) for part in (held.scores, held.levels, sign))
-        for index, score, level, own in zip(block, *columns):
-            counted = ~np.isnan(score)
-            positive = own[counted] > 0
-            figures[:, index] = measure(score[counted], positive)
-            counts[index] = calibration.count(level[counted], positive)
-    return Validation(Figures._make(figures), counts)
+        columns = (np.ascontiguousarray(part.T) for part in (*held, sign))
+        for index, score, level, clamped_level, own in zip(block, *columns):
+            counted, positive = ~np.isnan(score), own > 0
+            figures[:, index] = measure(score[counted], positive[counted])
+            counts[index] = calibration.count(level[counted], positive[counted])
+            counted &= ~(positive & labels.rests_on_one_class)
+            clamped_counts[index] = calibration.count(clamped_level[counted], positive[counted])
+    return Validation(Figures._make(figures), counts, clamped_counts)

@@ -10,7 +10,6 @@ from torch_geometric_hmn.hopfield.network import Links, Network
 from torch_geometric_hmn.hopfield.recipe import (
     DIFFUSION_DECAY,
     DIFFUSION_STEPS,
-    MAX_PAIRED_KINDS,
     NEAR_STEPS,
     NUM_PROBES,
     PRIORS,
@@ -126,7 +125,7 @@ class WalkFeatures:
 
 
 def _second_hops(network: Network) -> tuple[Links, ...]:
-    return network.kinds if len(network.kinds) <= MAX_PAIRED_KINDS else (network.total,)
+    return network.kinds if len(network.kinds) <= network.max_paired else (network.total,)
 
 
 def _mean_diffusion(x: Tensor) -> Tensor:

@@ -1,15 +1,19 @@
 """Labels of many classes, such as GO terms, kept sparse and with what is known of each."""
 
+import os
 import warnings
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, Unpack
 
 import numpy as np
+import pandas as pd
 import scipy.sparse
 from numpy.typing import ArrayLike
 
 from torch_geometric_hmn.hopfield.sparse_labels import SparseLabels
+from torch_geometric_hmn.io.biology.gene_list import read_gene_list
+from torch_geometric_hmn.io.biology.networks import stem_of
 from torch_geometric_hmn.io.biology.obo import Ontology, read_obo
 from torch_geometric_hmn.io.files import InputError
 from torch_geometric_hmn.io.tables.header import Choice
@@ -47,6 +51,7 @@ class Terms:
         symbols: Its gene symbol.
         category: Its taxon, as a position in ``category_names``, or -1.
         category_names: Each taxon, such as ``taxon:7227``.
+        are_lists: Whether only positives were given, so that all other nodes stand in as negatives.
     """
 
     labels: SparseLabels
@@ -57,6 +62,12 @@ class Terms:
     symbols: list[str]
     category: np.ndarray
     category_names: list[str]
+    are_lists: bool = False
+
+    def as_lists(self) -> "Terms":
+        """With every node that lacks a class as a negative of it."""
+        masks = np.ones_like(self.labels.masks)
+        return replace(self, labels=replace(self.labels, masks=masks), are_lists=True)
 
     def position(self, name: str) -> int:
         """Of the class with this id or name."""
@@ -67,7 +78,7 @@ class Terms:
 
 
 def read_terms(
-    table: Table,
+    table: Table | Collection[str],
     nodes: Nodes,
     *,
     ontology: Ontology | PathLike | None = None,
@@ -80,11 +91,14 @@ def read_terms(
 
     A node with any class is a negative of the others. ``options`` are those of
     :func:`read_labels`, and the other arguments those of :func:`read_gaf_terms`.
+
+    A plain list of names, in a file or in Python, is one class; so is a table with
+    ``label=False``. Its names that are no node are left out with a warning.
     """
     names = node_names(nodes)
-    node_ids, class_ids, classes = read_label_pairs(table, names, **options)
+    positives, classes = _read_positives(table, names, options)
     return collect_terms(
-        [membership(node_ids.numpy(), class_ids.numpy(), (len(names), len(classes)))],
+        [positives],
         classes,
         names,
         ontology=ontology,
@@ -92,6 +106,31 @@ def read_terms(
         min_positives=min_positives,
         unlisted=unlisted,
     )
+
+
+def _read_positives(
+    table: Table | Collection[str], names: list[str], options: _LabelOptions
+) -> tuple[scipy.sparse.csr_array, list[str]]:
+    if isinstance(table, pd.Series) and _only_counts(table.index, names):
+        table = table.tolist()
+    if not isinstance(table, str | os.PathLike | pd.DataFrame | pd.Series | Mapping):
+        table = pd.DataFrame({"node": sorted(map(str, table))})
+    try:
+        node_ids, class_ids, classes = read_label_pairs(table, names, **options)
+    except InputError:
+        options.pop("exact", None)  # these two are about the cells of classes
+        options.pop("split", None)
+        if (members := read_gene_list(table, names, **options)) is None:
+            raise
+        name = stem_of(table) if isinstance(table, str | os.PathLike) else "list"
+        return membership(members, 0 * members, (len(names), 1)), [name]
+    return membership(node_ids.numpy(), class_ids.numpy(), (len(names), len(classes))), classes
+
+
+def _only_counts(index: pd.Index, names: list[str]) -> bool:
+    """Whether it counts the rows, and cannot mean nodes."""
+    is_counter = index.name is None and pd.api.types.is_integer_dtype(index)
+    return is_counter and set(names).isdisjoint(map(str, index))
 
 
 def membership(
@@ -155,8 +194,8 @@ def collect_terms(
         )
     terms = [terms[i] for i in kept]
     column = {term: i for i, term in enumerate(terms)}
-    return Terms(
-        labels=_with_masks(positives[:, kept], implied, kept, unlisted),
+    collected = Terms(
+        labels=_with_masks(positives[:, kept], implied, kept),
         class_names=terms,
         term_names=[ontology.names.get(term, "") for term in terms],
         parents=[sorted({column[p] for p in ontology.parents.get(term, ())}) for term in terms],
@@ -165,19 +204,17 @@ def collect_terms(
         category=np.full(len(names), -1),
         category_names=[],
     )
+    return collected.as_lists() if unlisted == "negative" else collected
 
 
 def _with_masks(
-    positives: scipy.sparse.csc_array,
-    implied: list[scipy.sparse.csr_array],
-    kept: np.ndarray,
-    unlisted: Unlisted,
+    positives: scipy.sparse.csc_array, implied: list[scipy.sparse.csr_array], kept: np.ndarray
 ) -> SparseLabels:
     """A term is labelled wherever one of the aspects that it occurs in is."""
     studied = np.stack([np.diff(part.indptr) > 0 for part in implied], axis=1)
     occurs = np.stack([np.isin(kept, part.indices) for part in implied], axis=1)
     patterns, group = np.unique(occurs, axis=0, return_inverse=True)
-    return SparseLabels(positives, studied @ patterns.T | (unlisted == "negative"), group.ravel())
+    return SparseLabels(positives, studied @ patterns.T, group.ravel())
 
 
 def _missing(ontology: Ontology, terms: Iterable[str], choice: MissingTerms) -> Collection[str]:

@@ -21,8 +21,8 @@ _DRAFT, _READY = ".hmn-draft-", ".hmn-ready"
 _SCRIPT = "a Python script"
 # Release 0.2.0 named no command in its manifests. These files tell which one it was.
 _ALWAYS_WRITTEN = (
-    ("hmn fit", {"model.hmn", "predictions.csv", "report.txt"}),
     ("hmn hopfield", {"model.hmn", "predictions.csv", "classes.csv"}),
+    ("hmn fit", {"model.hmn", "predictions.csv", "report.txt"}),
     ("hmn suggest", {"model.hmn", "hyperedges.csv", "report.txt"}),
     ("hmn suggest", {"model.hmn", "members.csv", "report.txt"}),
     ("hmn cluster", {"clusters.csv"}),

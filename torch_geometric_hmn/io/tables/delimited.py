@@ -67,7 +67,7 @@ class DelimitedText:
         plain = (n for n in wide if n in rows or (self.sep == "\t" and head[n][0][1:2].isalpha()))
         self.start = next(named, next((n for n in plain if n < max(rows)), min(rows)))
         self.width = len(head[self.start])
-        columns = self._split(self.width)
+        columns = self._split(self.width, least=2 if roles else 1)
         top = [cell.strip() for cell in head[self.start][: len(columns)]]
         self.headed, above = 0, rows.get(self.start - 1, [])
         short = 1 < len(above) == width - 1 and above[0] not in known
@@ -123,12 +123,12 @@ class DelimitedText:
             raise InputError(problem, Option("sep"))
         return best
 
-    def _split(self, width: int) -> list[pa.ChunkedArray]:
+    def _split(self, width: int, least: int) -> list[pa.ChunkedArray]:
         if width > MAX_COLUMNS:
             raise InputError(
                 f"{self.source} is over the limit of {MAX_COLUMNS:,} columns: give a row per entry"
             )
-        if width < 2:
+        if width < least:
             problem = f"{self.source} has a single column: give two, or name their separator with "
             raise SingleColumnError(problem, Option("sep"))
         if width <= _MAX_ARROW_WIDTH:
@@ -140,7 +140,7 @@ class DelimitedText:
         by_row = pa.concat_arrays(pieces)
         starts = np.arange(0, len(by_row), width)
         is_filled = pc.binary_length(by_row).to_numpy().reshape(-1, width).any(axis=0)
-        width = max(len(np.trim_zeros(is_filled, "b")), 2)  # without the padding at the end
+        width = max(len(np.trim_zeros(is_filled, "b")), least)  # without the padding at the end
         check_size(self.source, width * _COLUMN_BYTES)
         return [pa.chunked_array([by_row.take(starts + column)]) for column in range(width)]
 

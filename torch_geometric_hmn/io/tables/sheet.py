@@ -127,6 +127,11 @@ class Sheet:
     def title(self, column: int) -> str:
         return marks.plain(self.header[column] if self.header else "") or f"#{column + 1}"
 
+    def filled_columns(self) -> list[int]:
+        """Those that are more than padding."""
+        are_blank = (pc.all(cells.is_blank(column)).as_py() for column in self.columns)
+        return [position for position, is_blank in enumerate(are_blank) if not is_blank]
+
     def choice(self, role: str) -> str | int:
         """What to pass to choose the column that this role has."""
         column = self.roles[role]

@@ -83,6 +83,7 @@ def read_workbook(contents: bytes, path: PathLike, sheet: str | None) -> bytes:
             book = openpyxl.load_workbook(io.BytesIO(contents), read_only=True, keep_links=False)
             pages = book.worksheets
             tables = [page.title for page in pages if _Parser(page, is_computed).has_table()]
+            tables = tables or [page.title for page in pages if any(_Parser(page, True).rows())]
             parser = _Parser(book[files.choose(tables, sheet, path)], is_computed)
             rows = dict(parser.rows())
     except (InputError, MemoryError):

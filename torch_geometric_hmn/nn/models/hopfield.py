@@ -350,9 +350,9 @@ class HopfieldMultiCategory(torch.nn.Module):
         used, outcome = solver.solve(parameters, clamp)
         if parameters is None:
             self._keep(solver, used)
-        scores, *history = (_tensor(values, solver.problem.device) for values in outcome)
-        self.dynamics = Dynamics._make(history)
-        return scores
+        device, history = solver.problem.device, (outcome.energy, outcome.sweeps, outcome.converged)
+        self.dynamics = Dynamics._make(_tensor(values, device) for values in history)
+        return _tensor(outcome.scores, device)
 
     def _keep(self, solver: Solver, parameters: Parameters) -> None:
         problem = solver.problem

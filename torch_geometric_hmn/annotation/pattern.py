@@ -1,4 +1,4 @@
-"""Whether another network's nodes are the fit's, or only have the same numbers."""
+"""Whether neighbours' classes have more to do with each other than by chance."""
 
 from typing import NamedTuple
 
@@ -17,16 +17,25 @@ class LabelPattern(NamedTuple):
     strength: float
     noise: float
 
+    @property
+    def is_clear(self) -> bool:
+        return self.strength > _DEVIATIONS * self.noise
+
     def lacks(self, fitted_strength: float) -> bool:
         """Whether it is as by chance, where the fit's would have shown clearly."""
         return self.strength < _DEVIATIONS * self.noise < fitted_strength - self.strength
 
 
-def label_pattern(labels: SparseLabels, classes: np.ndarray, edges: np.ndarray) -> LabelPattern:
+def unweighted(edges: np.ndarray, num_nodes: int) -> scipy.sparse.csr_array:
+    row, col = edges[:, edges[0] != edges[1]]
+    return scipy.sparse.csr_array((np.ones(len(row)), (row, col)), (num_nodes, num_nodes))
+
+
+def label_pattern(
+    labels: SparseLabels, classes: np.ndarray, links: scipy.sparse.csr_array
+) -> LabelPattern:
     """That of these classes. It is all noise if too few edges join labelled nodes."""
     nodes = np.flatnonzero(labels.labelled)
-    row, col = edges[:, edges[0] != edges[1]]
-    links = scipy.sparse.csr_array((np.ones(len(row)), (row, col)), (len(labels.masks),) * 2)
     links = links[nodes][:, nodes]
     shares = labels.sizes[classes] / labels.num_labelled[classes].clip(1)
     telling = classes[(shares > 0) & (shares < 1)]
