@@ -29,10 +29,13 @@ FITTED = [
     *("cora-author", "citeseer", "house", "congress", "five-groups", "G1", "fly", "email-eu"),
     *((500, 500, 4), (500, 10_000, 6), (2_000, 2_000, 8), (2_000, 300, 60), (2_000, 40_000, 5)),
     *((6_000, 60_000, 3), (20_000, 20_000, 3), (20_000, 4_000, 20)),
-]
-UNSEEN = [
     *("ntu2012", "cora-cocitation", "five-talk", "chameleon"),
     *((1_000, 5_000, 10), (1_655, 7_000, 14), (4_000, 12_000, 4), (12_000, 30_000, 6)),
+]
+UNSEEN = [
+    *("G2", "five-comp", "email-enron"),
+    *((800, 2_500, 7), (1_500, 500, 30), (3_000, 9_000, 12), (9_000, 9_000, 5)),
+    (16_000, 50_000, 4),
 ]
 BUILDERS: dict[str, Callable[[Incidence], Operator]] = {
     "HGNN": HGNNOperator.from_incidence,

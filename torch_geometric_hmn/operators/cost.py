@@ -14,23 +14,27 @@ import torch
 from torch_geometric_hmn.kernels import modes
 from torch_geometric_hmn.kernels.cpu.dense import has_onednn
 from torch_geometric_hmn.kernels.cpu.products import joined_width
+from torch_geometric_hmn.operators.hop import Hop
 from torch_geometric_hmn.operators.term import Term
 
 # Where a linear map goes: before the hops, between two, or after them.
 Position = Literal["before", "between", "after"]
 
-_SPARSE_CALL, _DENSE_CALL, _JOINED_CALL = 13_000, 57_000, 51_000
-_PER_ENTRY, _PER_ROW = 0.38, 1.7
+_SPARSE_CALL, _DENSE_CALL, _JOINED_CALL = 3_500, 71_000, 29_000
+_PER_ENTRY, _PER_ROW, _PER_ENTRY_AND_TILE = 0.2, 3.2, 0.66
+# The first so many nanoseconds of a product are on one thread, and so cost this much more.
+_ON_ONE_THREAD, _ONE_THREAD_SHARE = 60_000, 0.8
 # The rest are per byte.
-_READ, _READ_PAST_CACHE, _WRITE = 0.0025, 0.0068, 0.046
-_SPARSE_MULTIPLY, _ONEDNN_MULTIPLY, _BLAS_MULTIPLY = 0.0011, 0.00095, 0.0026
-_DENSE_READ = 0.0099
-_JOINED, _JOINED_PAST_CACHE, _JOINED_COPY = 0.0085, 0.038, 0.081
+_READ, _READ_PAST_CACHE, _WRITE = 0.0027, 0.0061, 0.018
+_HANDED_OVER = 0.053  # rows between two hops, which the other core has just written
+_SPARSE_MULTIPLY, _ONEDNN_MULTIPLY, _BLAS_MULTIPLY = 0.0009, 0.0011, 0.003
+_DENSE_READ = 0.00051
+_JOINED, _JOINED_PAST_CACHE, _JOINED_COPY = 0.0057, 0.012, 0.13
 
 _CACHE_BYTES = 8 << 20
 _JOINED_CACHE_NODES = 4096  # whose tile fits in one core's cache
 _LEAST_DENSE_SHARE = 0.08  # bounds the memory of a dense form
-_WIDTHS = 16, 128, 512
+_WIDTHS = 16, 64, 512
 
 
 class Work(NamedTuple):
@@ -53,7 +57,8 @@ def product_cost(
     reading = work.in_parts * part * (_READ + missed * _READ_PAST_CACHE)
     per_entry = _PER_ENTRY + reading + real_products * part * _SPARSE_MULTIPLY
     per_row = _PER_ROW + work.out_parts * part * _WRITE
-    sparse = _SPARSE_CALL + entries * per_entry + targets * per_row
+    shared = entries * per_entry + targets * per_row
+    sparse = _SPARSE_CALL + shared + _ONE_THREAD_SHARE * min(shared, _ON_ONE_THREAD)
     if not may_be_dense or entries < _LEAST_DENSE_SHARE * sources * targets:
         return sparse, False
     matrices = 2 if is_complex else 1
@@ -65,12 +70,13 @@ def product_cost(
 
 def _joined_cost(term: Term, channels: int, dtype: torch.dtype) -> float:
     """Both hops of a term in one pass."""
-    if not (term.can_join and joined_width(channels, dtype.itemsize)):
+    if not (term.can_join and (width := joined_width(channels, dtype.itemsize))):
         return math.inf
     num_nodes, entries = term.hops[0].size[0], term.hops[0].weight.size(0)
     missed = max(0, 1 - _JOINED_CACHE_NODES / max(num_nodes, 1))
     per_byte = entries * (_JOINED + missed * _JOINED_PAST_CACHE) + num_nodes * _JOINED_COPY
-    return _JOINED_CALL + channels * dtype.itemsize * per_byte
+    per_tile = entries * _PER_ENTRY_AND_TILE + width * dtype.itemsize * per_byte
+    return _JOINED_CALL + channels // width * per_tile
 
 
 def _dense_rate(dtype: torch.dtype) -> float:
@@ -93,13 +99,16 @@ def quickest(forms: Sequence[Sequence[Term]], work: Work) -> tuple[list[float], 
 
 def _cheapest(term: Term, work: Work) -> tuple[list[float], Term]:
     channels, parts = term.parts(work.channels, work.in_parts, work.out_parts)
-    costs, hops = [], []
+    costs: list[float] = []
+    hops: list[Hop] = []
     for hop, in_parts, out_parts in zip(term.hops, parts, parts[1:]):
         own = Work(channels, in_parts, out_parts, work.dtype)
         # Only the CPU has the dense form, and only a matrix of pairs is full enough.
         may_be_dense = hop.wiring.is_sorted and hop.weight.is_cpu
         entries = hop.weight.size(0)
         cost, is_dense = product_cost(hop.size, entries, hop.is_complex, own, may_be_dense)
+        if hops:
+            cost += hop.size[0] * in_parts * channels * work.dtype.itemsize * _HANDED_OVER
         costs.append(cost)
         hops.append(replace(hop, is_dense=True) if is_dense else hop)
     if term.is_real and hops[0].is_complex and modes.is_eager():
@@ -119,7 +128,7 @@ def gains_by_multiplying_out(terms: Sequence[Term], num_pairs: int) -> bool:
         work = Work(channels, parts, parts, first.weight.dtype)
         as_terms, _ = quickest([terms], work)
         multiplied, _ = product_cost(size, num_pairs, is_complex, work, may_be_dense=True)
-        if multiplied < 0.9 * sum(as_terms):
+        if multiplied < 0.95 * sum(as_terms):
             return True
     return False
 
