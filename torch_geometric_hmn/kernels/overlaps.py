@@ -15,12 +15,9 @@ _SAMPLED_ROWS = 64
 
 def paths_per_row(left: Pattern, right: Pattern) -> np.ndarray:
     """The steps to list each row of ``left @ right``; at least its number of entries."""
-    lengths = array(take(right.ptr.diff(), left.col))
-    ptr = array(left.ptr)
-    is_filled = ptr[1:] > ptr[:-1]
-    paths = np.zeros(left.num_rows, np.int64)
-    paths[is_filled] = np.add.reduceat(lengths, ptr[:-1][is_filled], dtype=np.int64)
-    return paths
+    from torch_geometric_hmn.kernels.cpu import pair_loops
+
+    return pair_loops.paths_per_row(array(left.ptr), array(left.col), array(right.ptr))
 
 
 def most_entries(paths: np.ndarray) -> int:

@@ -48,7 +48,7 @@ def matmul(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     if not _suits_onednn(a, columns):
         out = torch.mm(a, b, out=buffers.empty((rows, columns), a))
         return out if bias is None else out.add_(bias)
-    if not (b.is_contiguous() or b.t().is_contiguous()):
+    if not b.t().is_contiguous() or b.size(0) * 4 <= rows:  # a small one is worth rearranging
         b = b.contiguous()
     if 4 * rows * columns <= _MAX_RESULT_BYTES:
         return _onednn_product(a, b, bias)

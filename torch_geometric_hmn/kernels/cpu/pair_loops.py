@@ -12,6 +12,15 @@ _AHEAD = 8
 
 
 @kernel
+def paths_per_row(ptr: Array, group: Array, starts: Array) -> Array:
+    paths = np.zeros(len(ptr) - 1, np.int64)
+    for row in range(len(paths)):
+        for m in range(np.uint64(ptr[row]), np.uint64(ptr[row + 1])):
+            paths[row] += starts[np.uint64(group[m] + 1)] - starts[np.uint64(group[m])]
+    return paths
+
+
+@kernel
 def accumulate_rows(
     rows: Array,
     ptr: Array,

@@ -84,7 +84,7 @@ def product(
 
 @cache
 def joined_product(width: int) -> Any:
-    """The loop for ``out += scale * Re(back^H @ there @ x)``, on tiles of ``width`` channels.
+    """The loop for ``out = plus + scale * Re(back^H @ there @ x)``, ``width`` channels a tile.
 
     A row's sum goes straight back to its columns, so only the tile has to stay in the cache.
     """
@@ -97,10 +97,11 @@ def joined_product(width: int) -> Any:
         there: Array,
         back: Array,
         x: Array,
+        plus: Array,
         scale: float,
         out: Array,
     ) -> None:
-        zero = zeros(x, width)
+        zero, plus_step = zeros(x, width), int(len(plus) > 1)
         # Each node's input beside its sum, aligned to the cache's lines.
         raw = np.empty(2 * len(x) * width + 16, x.dtype)
         first = (64 - raw.ctypes.data % 64) % 64 // x.itemsize
@@ -121,7 +122,8 @@ def joined_product(width: int) -> Any:
                     store(tile, col[k], 1, 0, multiply_add(back[k, 1], im, total))
             for node in range(len(x)):
                 total = load(tile, node, 1, 0, zero)
-                store(out, node, 0, c, multiply_add(scale, total, load(out, node, 0, c, zero)))
+                offset = load(plus, node * plus_step, 0, c, zero) if plus.shape[1] > 0 else zero
+                store(out, node, 0, c, multiply_add(scale, total, offset))
 
     return kernel(loop)
 

@@ -100,11 +100,12 @@ def joined_product(
     from torch_geometric_hmn.kernels.cpu import product_loops
 
     out = buffers.empty(x.shape, x)
-    out = out.zero_() if plus is None else out.copy_(plus)
+    features = _rows(x)
+    offset = np.empty((0, 0, 0), features.dtype) if plus is None else _rows(plus)
     channels = x.size(-1)
     width = joined_width(channels, x.element_size()) or math.gcd(channels, 16)
     matrices = (part.numpy() for part in (pattern.ptr, pattern.col, there, back))
-    operands = *matrices, _rows(x), float(scale), _rows(out)
+    operands = *matrices, features, offset, float(scale), _rows(out)
     steps = pattern.num_entries * channels / 8
     threads.over_range(product_loops.joined_product(width), channels // width, steps, *operands)
     return out
