@@ -18,7 +18,7 @@ from torch_geometric_hmn.nn.conv import (
     UniGCNIIConv,
     UniGINConv,
 )
-from torch_geometric_hmn.nn.conv.arguments import Hypergraph, compiled_only_with_operator
+from torch_geometric_hmn.nn.conv.arguments import Hypergraph
 from torch_geometric_hmn.nn.conv.attention import AttentionWeights
 from torch_geometric_hmn.nn.hyperedge_state import HyperedgeState
 from torch_geometric_hmn.nn.knn import knn_hypergraph
@@ -52,7 +52,6 @@ __all__ = [
     "NodeFeatures",
     "as_features",
     "as_output",
-    "compiled_only_with_operator",
     "complex_dropout",
     "complex_relu",
     "hyperedge_pool",

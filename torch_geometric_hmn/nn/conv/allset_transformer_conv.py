@@ -8,7 +8,7 @@ from torch.nn import LayerNorm, ReLU, Sequential
 from torch.nn.functional import dropout, leaky_relu
 from torch_geometric.nn.inits import reset
 
-from torch_geometric_hmn.nn.conv.arguments import Hypergraph, compiled_only_with_operator
+from torch_geometric_hmn.nn.conv.arguments import Hypergraph
 from torch_geometric_hmn.nn.conv.attention import AttentionWeights
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.hyperedge_state import HyperedgeState
@@ -93,7 +93,6 @@ class AllSetTransformerConv(HypergraphLayer):
         self.hyperedge_dim = hyperedge_dim
         self.state = HyperedgeState(hyperedge_dim, out_channels)
 
-    @compiled_only_with_operator
     def forward(
         self,
         x: Tensor,

@@ -1,8 +1,7 @@
 """Reads a layer's arguments: the hypergraph in any of its forms, and the settings beside it."""
 
-from collections.abc import Callable, Hashable
-from functools import wraps
-from typing import Any, ParamSpec, TypeAlias, TypeVar
+from collections.abc import Hashable
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
@@ -17,8 +16,6 @@ from torch_geometric_hmn.operators.sampled import SampledPairs
 # Each of these answers as_operator(kind, required, preferred).
 CheckedHypergraph: TypeAlias = Incidence | Operator | SampledPairs
 Hypergraph: TypeAlias = IndexLike | CheckedHypergraph
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 def as_hypergraph(
@@ -89,24 +86,6 @@ def with_a_row_each(
             "a row per hyperedge. If the last hyperedges are empty, say so with num_edges=."
         )
     return found
-
-
-def compiled_only_with_operator(forward: Callable[P, T]) -> Callable[P, T]:
-    """Hides a ``forward`` from ``torch.compile``, unless it is given a prebuilt operator.
-
-    Finding the hypergraph would break the graph in each layer, at more cost than compiling gains.
-    """
-    hidden = torch.compiler.disable(forward)
-
-    @wraps(forward)
-    def run(*args: P.args, **kwargs: P.kwargs) -> T:
-        for argument in (*args, *kwargs.values()):
-            if isinstance(argument, Operator):
-                return forward(*args, **kwargs)
-        is_exported = torch.compiler.is_compiling() and modes.is_traced()
-        return (forward if is_exported else hidden)(*args, **kwargs)
-
-    return run
 
 
 def setting(name: str, default: object) -> Any:

@@ -18,7 +18,7 @@ from torch_geometric_hmn.nn.conv.arguments import (
     as_hypergraph,
     with_a_row_each,
 )
-from torch_geometric_hmn.nn.conv.hetero import AcrossTypes
+from torch_geometric_hmn.nn.conv.calling import HypergraphModule
 from torch_geometric_hmn.nn.conv.routes import TwoRoutes
 from torch_geometric_hmn.nn.linear import (
     FeatureLinear,
@@ -39,7 +39,7 @@ _CHANGED_WIDTH = (
 )
 
 
-class HypergraphLayer(AcrossTypes, TwoRoutes):
+class HypergraphLayer(HypergraphModule, TwoRoutes):
     """A ``MessagePassing`` layer whose messages travel along the hops of an ``Incidence``.
 
     A subclass reads its arguments with :meth:`incidence` and makes each hop with :meth:`send`.

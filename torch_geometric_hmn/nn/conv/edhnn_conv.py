@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import Dropout, LayerNorm, ReLU, Sequential
 
-from torch_geometric_hmn.nn.conv.arguments import Hypergraph, compiled_only_with_operator
+from torch_geometric_hmn.nn.conv.arguments import Hypergraph
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.hyperedge_state import HyperedgeState
 from torch_geometric_hmn.nn.linear import FeatureLinear, as_output
@@ -79,7 +79,6 @@ class EDHNNConv(HypergraphLayer):
         self.mlp2 = PairPerceptron(out_channels, mlp2_layers, dropout) if mlp2_layers else None
         self.mlp3 = perceptron(out_channels, mlp3_layers, dropout)
 
-    @compiled_only_with_operator
     def forward(
         self,
         x: Tensor,

@@ -1,10 +1,11 @@
 """What a layer needs to be copied per edge type by PyG's ``to_hetero``."""
 
 import inspect
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.fx import Graph, Proxy
+from torch.fx import Graph
 
 from torch_geometric_hmn.operators.checks import HEAD
 from torch_geometric_hmn.utils.columns import with_zero_columns
@@ -13,39 +14,31 @@ from torch_geometric_hmn.utils.columns import with_zero_columns
 _OWN_INCIDENCE = {"incidence_weight": 1, "incidence_role": HEAD}
 
 
-class AcrossTypes(torch.nn.Module):
-    """Runs on an edge type that joins two node types, where ``x`` is ``(sources, targets)``.
+def across_types(
+    layer: torch.nn.Module, x: tuple[Tensor, ...], args: Sequence[object], kwargs: dict[str, object]
+) -> object:
+    """A call on an edge type that joins two node types, where ``x`` is ``(sources, targets)``.
 
     Each target then forms a hyperedge with its sources, and the result has the targets' rows.
-    Only calls that ``to_hetero`` recorded are read so, as a layer may have its own use for a pair.
     """
+    names = list(inspect.signature(layer.forward).parameters)
+    num_sources, num_targets = (rows.size(-2) for rows in x)
 
-    def __call__(self, *args: object, _is_typed: bool = False, **kwargs: object) -> object:
-        x = args[0] if args else kwargs.get("x")
-        if isinstance(x, Proxy):
-            _key_by_edge_type(x.node.graph)
-            return super().__call__(*args, _is_typed=True, **kwargs)
-        if not (_is_typed and isinstance(x, tuple)):
-            return super().__call__(*args, **kwargs)
+    def joined(name: str, value: object) -> object:
+        if name == names[1]:
+            return _with_targets(value, num_sources, num_targets)
+        if name in _OWN_INCIDENCE and isinstance(value, Tensor):
+            return torch.cat([value, value.new_full((num_targets,), _OWN_INCIDENCE[name])])
+        return _stacked(*value) if isinstance(value, tuple) else value
 
-        names = list(inspect.signature(self.forward).parameters)
-        num_sources, num_targets = (rows.size(-2) for rows in x)
-
-        def joined(name: str, value: object) -> object:
-            if name == names[1]:
-                return _with_targets(value, num_sources, num_targets)
-            if name in _OWN_INCIDENCE and isinstance(value, Tensor):
-                return torch.cat([value, value.new_full((num_targets,), _OWN_INCIDENCE[name])])
-            return _stacked(*value) if isinstance(value, tuple) else value
-
-        keywords = {name: joined(name, value) for name, value in kwargs.items()}
-        out = super().__call__(*map(joined, names, args), **keywords)
-        if isinstance(out, tuple):
-            return out[0][..., num_sources:, :], *out[1:]
-        return out[..., num_sources:, :]
+    keywords = {name: joined(name, value) for name, value in kwargs.items()}
+    out = layer(*map(joined, names, args), **keywords)
+    if isinstance(out, tuple):
+        return out[0][..., num_sources:, :], *out[1:]
+    return out[..., num_sources:, :]
 
 
-def _key_by_edge_type(graph: Graph) -> None:
+def key_by_edge_type(graph: Graph) -> None:
     """``to_hetero`` looks an input up by node type, and so loses it, unless its name has "edge"."""
     for node in graph.find_nodes(op="placeholder"):
         node.type = None  # torch.fx cannot pickle a union that names our classes

@@ -11,7 +11,6 @@ from torch_geometric_hmn.kernels.segments import inverse_power, per_row
 from torch_geometric_hmn.nn.conv.arguments import (
     CheckedHypergraph,
     Hypergraph,
-    compiled_only_with_operator,
     setting,
 )
 from torch_geometric_hmn.nn.conv.attention import (
@@ -133,7 +132,6 @@ class HGNNConv(HypergraphLayer):
         glorot(self.att)
         zeros(self.bias)
 
-    @compiled_only_with_operator
     def forward(
         self,
         x: Tensor,

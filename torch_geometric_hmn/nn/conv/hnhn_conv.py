@@ -5,7 +5,7 @@ from typing import Any, Unpack
 from torch import Tensor
 from torch.nn.functional import relu
 
-from torch_geometric_hmn.nn.conv.arguments import Hypergraph, compiled_only_with_operator
+from torch_geometric_hmn.nn.conv.arguments import Hypergraph
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.hyperedge_state import HyperedgeState
 from torch_geometric_hmn.nn.linear import FeatureLinear, as_features, as_output
@@ -67,7 +67,6 @@ class HNHNConv(HypergraphLayer):
         self.lin_hyperedge = FeatureLinear(out_channels, out_channels, bias)
         self.state = HyperedgeState(hyperedge_dim, out_channels)
 
-    @compiled_only_with_operator
     def forward(
         self,
         x: Tensor,

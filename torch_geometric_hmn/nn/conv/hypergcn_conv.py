@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch_geometric.utils import scatter
 
-from torch_geometric_hmn.nn.conv.arguments import Hypergraph, compiled_only_with_operator
+from torch_geometric_hmn.nn.conv.arguments import Hypergraph
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.linear import FeatureLinear, as_features, as_output
 from torch_geometric_hmn.operators import Incidence, Structure, inverse_power
@@ -60,7 +60,6 @@ class HyperGCNConv(HypergraphLayer):
         if self.bias is not None:
             torch.nn.init.zeros_(self.bias)
 
-    @compiled_only_with_operator
     def forward(
         self,
         x: Tensor,

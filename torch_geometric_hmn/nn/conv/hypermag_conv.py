@@ -15,7 +15,6 @@ from torch_geometric_hmn.nn.charge import Charge, ChargeMatrix, initial_charge
 from torch_geometric_hmn.nn.conv.arguments import (
     CheckedHypergraph,
     Hypergraph,
-    compiled_only_with_operator,
     setting,
 )
 from torch_geometric_hmn.nn.conv.attention import (
@@ -152,7 +151,6 @@ class HyperMagConv(HypergraphLayer):
         glorot(self.att)
         zeros(self.bias)
 
-    @compiled_only_with_operator
     def forward(
         self,
         x: Tensor,

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 from torch import Tensor
 
-from torch_geometric_hmn.nn.conv.arguments import Hypergraph, compiled_only_with_operator
+from torch_geometric_hmn.nn.conv.arguments import Hypergraph
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.linear import FeatureLinear, as_output
 from torch_geometric_hmn.nn.residual import InitialResidual
@@ -61,7 +61,6 @@ class UniGCNIIConv(HypergraphLayer):
         self.residual = InitialResidual(in_channels, out_channels, alpha)
         self.lin = FeatureLinear(out_channels, out_channels)
 
-    @compiled_only_with_operator
     def forward(
         self,
         x: Tensor,

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.nn.conv.arguments import Hypergraph, compiled_only_with_operator
+from torch_geometric_hmn.nn.conv.arguments import Hypergraph
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
 from torch_geometric_hmn.nn.linear import FeatureLinear, as_features, as_output
 from torch_geometric_hmn.operators import Incidence, Structure, Term
@@ -58,7 +58,6 @@ class UniGINConv(HypergraphLayer):
         if self.train_eps:
             torch.nn.init.constant_(self.eps, self.initial_eps)
 
-    @compiled_only_with_operator
     def forward(
         self,
         x: Tensor,

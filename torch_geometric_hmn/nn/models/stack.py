@@ -20,10 +20,10 @@ from torch_geometric_hmn.nn.activation import (
 from torch_geometric_hmn.nn.conv.arguments import (
     CheckedHypergraph,
     Hypergraph,
-    compiled_only_with_operator,
 )
 from torch_geometric_hmn.nn.conv.attention import HyperedgeAttr
 from torch_geometric_hmn.nn.conv.base import HypergraphLayer
+from torch_geometric_hmn.nn.conv.calling import HypergraphModule
 from torch_geometric_hmn.nn.linear import as_features, is_unhooked
 from torch_geometric_hmn.operators import Incidence
 from torch_geometric_hmn.operators.sampled import SampledPairs
@@ -48,7 +48,7 @@ class PartsDropout(torch.nn.Module):
         return f"p={self.p}"
 
 
-class LayerStack(torch.nn.Module):
+class LayerStack(HypergraphModule):
     """Layers on one hypergraph, with the options of PyG's ``BasicGNN`` between them.
 
     Args:
@@ -152,7 +152,6 @@ class LayerStack(torch.nn.Module):
             return self._layers(x, hyperedge_index, structure, hyperedge_attr, batch, batch_size)
         return self._checked(x, hyperedge_index, structure, hyperedge_attr, batch, batch_size)
 
-    @compiled_only_with_operator
     def _checked(
         self,
         x: Tensor,
