@@ -6,7 +6,7 @@ per input: slicing within autograd would allocate a whole buffer for every block
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import torch
@@ -27,7 +27,15 @@ from torch_geometric_hmn.kernels.segments import (
     take,
     widened,
 )
-from torch_geometric_hmn.operators.message import Message, Moment, check_row_by_row, differ
+from torch_geometric_hmn.operators.checks import check_table
+from torch_geometric_hmn.operators.explained import own_mask
+from torch_geometric_hmn.operators.message import (
+    Message,
+    MessageFunction,
+    Moment,
+    check_row_by_row,
+    differ,
+)
 
 Reduction = Literal["sum", "mean", "max"]
 
@@ -69,10 +77,24 @@ class Route:
         return tuple(take(table, own) for table, own in zip(tables, self.ids))
 
 
-def reduced(message: Message, tables: Sequence[Tensor], route: Route, reduce: Reduction) -> Tensor:
+def reduced(
+    function: MessageFunction,
+    tables: Sequence[Tensor],
+    route: Route,
+    reduce: Reduction,
+    incidence_attr: Tensor | None,
+) -> Tensor:
     """Each target's messages, reduced in at least float32. A target without any gets 0."""
+    count = route.target.size(0)
+    if incidence_attr is not None:
+        check_table(incidence_attr, "incidence_attr", "incidence", count, route.target)
+    mask = own_mask("aggregate", count)
+    for per_incidence in (incidence_attr, mask):
+        if per_incidence is not None:
+            places = torch.arange(count, device=route.target.device, dtype=torch.int32)
+            tables, route = [*tables, per_incidence], replace(route, ids=[*route.ids, places])
     run = _at_once if modes.is_plain() else _checked
-    return run(message, tables, route, reduce)
+    return run(Message(function, is_masked=mask is not None), tables, route, reduce)
 
 
 @torch.compiler.disable

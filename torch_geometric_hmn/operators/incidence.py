@@ -25,9 +25,9 @@ from torch_geometric_hmn.operators import checks
 from torch_geometric_hmn.operators.aggregate import Reduction, Route, reduced
 from torch_geometric_hmn.operators.checks import HEAD, IndexLike, WholeStructure
 from torch_geometric_hmn.operators.derived import Derived
-from torch_geometric_hmn.operators.explained import own_mask, refuse_unmasked
+from torch_geometric_hmn.operators.explained import refuse_unmasked
 from torch_geometric_hmn.operators.hop import Hop
-from torch_geometric_hmn.operators.message import Message, MessageFunction
+from torch_geometric_hmn.operators.message import MessageFunction
 from torch_geometric_hmn.operators.moving import moved
 from torch_geometric_hmn.operators.operator import Kind, Settings
 
@@ -232,19 +232,10 @@ class Incidence:
             incidence_attr: A row per incidence, which is then the message's third argument.
         """
         _check_reduction(reduce)
-        node, hyperedge = self.wiring.row, self.wiring.col
-        checks.check_table(x, "x", "node", self.num_nodes, node)
-        checks.check_table(e, "e", "hyperedge", self.num_edges, node)
-        tables = [x, e]
-        if incidence_attr is not None:
-            checks.check_table(incidence_attr, "incidence_attr", "incidence", node.size(0), node)
-            tables.append(incidence_attr)
-        if (mask := own_mask("aggregate", self.num_incidences)) is not None:
-            tables.append(mask)
-        places = torch.arange(node.size(0), device=node.device, dtype=node.dtype)
-        route = Route([node, hyperedge, places, places][: len(tables)], *self._side(to))
-        masked = Message(message, is_masked=mask is not None)
-        return reduced(masked, tables, route, reduce)
+        route = Route([self.wiring.row, self.wiring.col], *self._side(to))
+        checks.check_table(x, "x", "node", self.num_nodes, route.target)
+        checks.check_table(e, "e", "hyperedge", self.num_edges, route.target)
+        return reduced(message, [x, e], route, reduce, incidence_attr)
 
     def degree(self, side: Side) -> Tensor:
         """How many incidences each node or each hyperedge has, whatever their weights."""
