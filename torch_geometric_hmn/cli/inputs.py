@@ -17,7 +17,11 @@ if TYPE_CHECKING:
 
 FORMATS = ("table", "matrix", "lines", "hif", "cobra", "gmt", "hmetis", "mtx", "simplices", "texts")
 NAMELESS = ("lines", "hmetis", "simplices")  # their hyperedges are known by their members
-_HYPERGRAPH_COLUMNS = ("node", "hyperedge", "weight", "direction", "hyperedge_weight")
+_HYPERGRAPH_COLUMNS = ("node", "hyperedge", "weight", "direction", "hyperedge_weight", "member")
+_REPEATED_COLUMNS = {
+    "hyperedge": "repeat it for a key of several columns",
+    "member": "one for each member, if a row is a hyperedge",
+}
 _FOR_ALL_FILES = ("decimal", "encoding")
 _LETTERS_SEEN = 10_000
 
@@ -65,6 +69,7 @@ _FILE_FLAGS: dict[str, _Flag] = {
     "encoding": {"help": "of all files without a byte-order mark (default: utf-8)"},
 }
 _FORMAT_FLAGS: dict[str, _Flag] = {
+    "member_type": {"action": Collect, "metavar": "TYPE", "help": "of each member column, or all"},
     "signed": {"action": "store_const", "const": True, "help": "negative numbers are tails"},
     "descriptions": {"type": _yes_or_no, "metavar": "{yes,no}", "help": "whether a GMT has them"},
 }
@@ -100,9 +105,9 @@ def add_file_arguments(
 
 def _add_column(group: argparse._ArgumentGroup, name: str, prefix: str = "") -> argparse.Action:
     flag = f"--{prefix}{name.replace('_', '-')}-column"
-    if name != "hyperedge":
+    if name not in _REPEATED_COLUMNS:
         return group.add_argument(flag, type=column, metavar="COL")
-    text = "repeat it for a key of several columns"
+    text = _REPEATED_COLUMNS[name]
     return group.add_argument(flag, type=column, metavar="COL", action=Collect, help=text)
 
 
@@ -127,9 +132,10 @@ def add_hypergraph_arguments(
     )
     add = group.add_argument
     for name, settings in _FORMAT_FLAGS.items():
-        add(f"--{name}", **settings)
+        flag = name.replace("_", "-")
+        add(f"--{flag}", **settings)
         if "candidates" in others:
-            add(f"--candidates-{name}", **settings).help = argparse.SUPPRESS
+            add(f"--candidates-{flag}", **settings).help = argparse.SUPPRESS
     add("--min-df", type=at_least(1), metavar="N", help="of texts: drop words in fewer (2)")
     add("--max-df", type=at_least(0, float), metavar="SHARE", help="or in a larger share (0.2)")
     return group
@@ -284,6 +290,7 @@ def add_features(
 ) -> None:
     """Reads ``--features`` into the data. Nodes that only it names join as isolated nodes."""
     from torch_geometric_hmn import io
+    from torch_geometric_hmn.data.node_types import append_named_nodes
 
     with other_file(args, "features") as options:
         data.x, data.feature_names, names = io.read_features(
@@ -291,7 +298,7 @@ def add_features(
         )
     if added := names[data.num_nodes :]:
         note(f"Nodes with features but no hyperedge: {len(added):,}, such as {added[0]!r:.40}")
-    data.node_names, data.num_nodes = names, len(names)
+    append_named_nodes(data, names)
 
 
 def kind(data: "IncidenceData") -> str:

@@ -1,6 +1,7 @@
 """Tables with a row per hyperedge and a column per member, such as ``drug_a,drug_b,cell_line``."""
 
 import copy
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from torch_geometric_hmn.io.tables import lists
 from torch_geometric_hmn.io.tables.member_types import given_types, types_by_header
 from torch_geometric_hmn.io.tables.sheet import Sheet
 from torch_geometric_hmn.io.tables.spelling import warn_of_slips
+
+_TOTAL = re.compile(rf"(?i){TYPE_MARK}(grand )?totals?:?$")
 
 
 class _Column(NamedTuple):
@@ -65,18 +68,29 @@ def read_members(
     order = rows.argsort(kind="stable")
     in_order = np.concatenate([nodes[place] for place in range(len(columns))])[order]
     node_type = np.repeat(np.arange(len(type_names)), list(map(len, names_by_type)))
-    return Members(rows[order], in_order, node_names, node_type, type_names)
+    members = Members(rows[order], in_order, node_names, node_type, type_names)
+    _refuse_totals(sheet, members)
+    return members
+
+
+def _refuse_totals(sheet: Sheet, members: Members) -> None:
+    """A last row of totals would pass for a hyperedge with one member."""
+    last = members.nodes[members.rows == len(sheet) - 1]
+    if len(last) == 1 and _TOTAL.search(members.node_names[last[0]].as_py()):
+        raise sheet.error(len(sheet) - 1, "this row holds the totals of the others: remove it")
 
 
 def _read_column(sheet: Sheet, role: str, split: lists.Split) -> _Column:
     """On a copy of the sheet, as lists in one column must not repeat the members of the others."""
     alone = copy.copy(sheet)
     alone.columns = [*sheet.columns, pa.chunked_array([np.arange(len(sheet))])]
-    alone.roles = {role: sheet.roles[role], "row": len(sheet.columns)}
-    lists.expand(alone, role, split)
-    ids, names = alone.names(role, blank=True)
+    alone.roles = {"member": sheet.roles[role], "row": len(sheet.columns)}
+    lists.expand(alone, "member", split)
+    ids, names = alone.names("member", blank=True)
     if split is None:
-        lists.ask_about_lists(alone, role, ids, names, row_per_key=True, marks=";|")
+        lists.ask_about_lists(alone, "member", ids, names, row_per_key=True, marks=";|")
+    if pc.all(pc.match_substring_regex(names, r"^(\d+\.0)?$")).as_py():
+        names = pc.replace_substring(names, ".0", "")  # as pandas writes ids once one is missing
     is_name = pc.not_equal(names, "").to_numpy(zero_copy_only=False)
     is_member = np.append(is_name, False)[ids]  # the last is for the id -1
     new_ids = is_name.cumsum() - 1
