@@ -70,6 +70,7 @@ def test_implied_counts_outlive_the_last_incidences():
     for kept in (alone, *part.to_data_list()):
         assert (kept.num_nodes, kept.num_hyperedges) == (3, 2)
     assert part.hyperedge_batch.tolist() == [0, 0, 1, 1]
+    assert Batch.from_data_list([item, alone]).hyperedge_batch.tolist() == [0, 0, 1, 1]
 
 
 def test_a_stored_laplacian_is_dropped_and_can_be_built_again():

@@ -65,10 +65,8 @@ def test_edges_give_members_and_directions():
     graph[second].edge_weight = torch.tensor([4.0])
     graph["trial", "on", "cell"].edge_index = one
     data = IncidenceData.from_hetero(graph, ["drug", "cell"])
-    assert (data.hyperedge_index[0].tolist(), data.incidence_weight.tolist()) == (
-        [0, 1, 2],
-        [1, 4, 1],
-    )
+    assert data.hyperedge_index[0].tolist() == [0, 1, 2]
+    assert data.incidence_weight.tolist() == [1, 4, 1]
     assert data.incidence_role.tolist() == [TAIL, TAIL, HEAD]
     heads = [first, ("trial", "on", "cell")]
     named = IncidenceData.from_hetero(graph, ["drug", "cell"], tails=second, heads=heads)

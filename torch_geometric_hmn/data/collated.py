@@ -29,14 +29,15 @@ def hyperedge_graphs(data: Data, batch: Tensor) -> Tensor:
     node, hyperedge = data.hyperedge_index.to(batch.device, torch.long)
     if is_collated(data) and "hyperedge_index" in data._inc_dict:
         ids = torch.arange(data.num_hyperedges, device="cpu")
-        graphs = (torch.bucketize(ids, _hyperedge_starts(data), right=True) - 1).to(batch)
+        graphs = (torch.bucketize(ids, _first_ids(data)[1], right=True) - 1).to(batch)
     else:
         graphs = batch[:1].repeat(data.num_hyperedges)
     return graphs.scatter_(0, hyperedge, batch[node]) if len(node) else graphs
 
 
-def _hyperedge_starts(batch: Batch) -> Tensor:
-    return batch._inc_dict["hyperedge_index"][:, 1, 0].cpu().contiguous()
+def _first_ids(batch: Batch) -> Tensor:
+    """``[2, items]``: the id of each item's first node, and of its first hyperedge."""
+    return batch._inc_dict["hyperedge_index"][:, :, 0].cpu().T.contiguous()
 
 
 def is_kept_per_item(data: Data, key: str) -> bool:
@@ -76,10 +77,9 @@ def record_kept_incidences(out: Batch, batch: Batch, keys: list[str], ids: Tenso
             out[f"{key}_ptr"] = bounds.to(ids.device)
 
     # Counts that the ids implied must now be stated, as an item's last ones may be gone.
-    starts = _hyperedge_starts(batch)
-    counts = starts.diff(append=starts.new_tensor([batch.num_hyperedges]))
-    out.num_hyperedges = counts.to(ids.device)
+    first = _first_ids(batch)
+    totals = first.new_tensor([[batch.num_nodes], [batch.num_hyperedges]])
+    num_nodes, num_hyperedges = first.diff(append=totals)
+    out._num_nodes, out.num_hyperedges = num_nodes.tolist(), num_hyperedges.to(ids.device)
     slices["num_hyperedges"] = torch.arange(len(bounds), device="cpu")
     out._slice_dict, out._inc_dict = slices, batch._inc_dict | {"num_hyperedges": None}
-    if not hasattr(batch, "_num_nodes"):
-        out._num_nodes = batch.ptr.diff().tolist()

@@ -1,9 +1,7 @@
 """A ``Data`` object for hypergraphs with edge-dependent vertex weights."""
 
 import copy
-import threading
 import warnings
-import weakref
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any, Self
@@ -14,8 +12,14 @@ from torch_geometric.data import Batch, Data, HeteroData
 from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr
 from torch_geometric.data.hypergraph_data import HyperGraphData
 
-from torch_geometric_hmn.data import building, collated, hetero, stored_laplacian, subsets
-from torch_geometric_hmn.data.node_types import TYPE_KEYS
+from torch_geometric_hmn.data import (
+    building,
+    collated,
+    collating,
+    hetero,
+    stored_laplacian,
+    subsets,
+)
 from torch_geometric_hmn.data.storage import (
     NODE_ID_KEYS,
     STRUCTURE_KEYS,
@@ -29,16 +33,9 @@ from torch_geometric_hmn.operators import Incidence, MagneticOperator
 from torch_geometric_hmn.operators.checks import MatrixLike, check_hypergraph, storage_dtype
 from torch_geometric_hmn.operators.lookup import look_up
 
-_MUST_AGREE_IN_A_BATCH = {
-    *STRUCTURE_KEYS,
-    *TYPE_KEYS,
-    "laplacian_index",
-    "laplacian_correction_index",
-}
 _NEVER_SHIFTED = {"x", "y", "num_hyperedges", "hyperedge_attr", *STRUCTURE_KEYS[1:]}
 _HYPEREDGE_COUNTS = ("num_hyperedges", "hyperedge_attr", "hyperedge_names")
 _PER_NODE = ("x", "node_names", "node_type")
-_collation = threading.local()
 
 
 def _stored(key: str) -> property:
@@ -292,9 +289,7 @@ class IncidenceData(Data):
         self._store[key] = value
 
     def stores_as(self, data: Data) -> Self:
-        # PyG starts a batch here and takes its keys from the first item alone, so weights that
-        # only later items have would vanish. __inc__ sees every item and compares.
-        _collation.pending = weakref.ref(self._store), data._store._mapping
+        collating.start(self._store, data._store)
         return self
 
     def __inc__(
@@ -313,31 +308,10 @@ class IncidenceData(Data):
             return super().__inc__(key, value, store, *args, **kwargs)
         if store is None:  # not collating
             return _shift(self.num_nodes, self.num_hyperedges).as_subclass(_TrueIfAll)
-        _check_like_the_first(store, key)
-        return _shift(store.num_nodes, store.num_hyperedges)
-
-
-def _check_like_the_first(store: IncidenceStorage, key: str) -> None:
-    """Raises if this item of the batch that is being collated cannot go with its first."""
-    reference, first = getattr(_collation, "pending", (None, None))
-    if reference is None:
-        return
-    own, problem = store._mapping, None
-    names = first.get("node_type_names"), own.get("node_type_names")
-    odd = first.keys() != own.keys() and (first.keys() ^ own.keys()) & _MUST_AGREE_IN_A_BATCH
-    if odd:
-        problem = (
-            f"Only some hypergraphs of this batch have {' and '.join(sorted(odd))}. "
-            "Set it on all of them (missing weights are 1) or on none."
-        )
-    elif names[0] is not None and list(names[0]) != list(names[1]):
-        problem = (
-            f"The hypergraphs of this batch have the node types {names[0]} and {names[1]}, so one "
-            "id would mean two types. Build all with the same types, in the same order."
-        )
-    if problem and (batch := reference()) is not None and key not in batch:
-        _collation.pending = None, None
-        raise ValueError(problem)
+        num_hyperedges = store.num_hyperedges
+        if key == "hyperedge_index":
+            collating.add(store, num_hyperedges)
+        return _shift(store.num_nodes, num_hyperedges)
 
 
 class _TrueIfAll(Tensor):

@@ -8,6 +8,8 @@ from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.collated import hyperedge_graphs
 from torch_geometric_hmn.data.storage import length, named_level
 
+_MADE_BY_COLLATING = ("batch", "ptr", "num_nodes", "num_hyperedges")
+
 
 def graph_ids(data: IncidenceData) -> Tensor | None:
     """Each node's hypergraph, on the CPU, if the ``batch`` vector marks off several.
@@ -56,7 +58,7 @@ def unbatch(batch: Batch) -> tuple[list[Data], dict[str, object]]:
     items, shared = batch.to_data_list(), {}
     for key, value in batch.to_dict().items():
         level = named_level(key)
-        if key in batch._slice_dict or key in ("batch", "ptr", "num_nodes") or level == "laplacian":
+        if key in batch._slice_dict or key in _MADE_BY_COLLATING or level == "laplacian":
             continue
         sizes = [getattr(item, f"num_{level or 'node'}s") for item in items]
         if not isinstance(value, Tensor) or length(value) != sum(sizes):

@@ -27,8 +27,8 @@ from torch_geometric_hmn.nn.models.stack import (
 class SharedChargeConv(HyperMagConv):
     """Uses a learned charge that another layer owns, so that ``state_dict`` holds it once."""
 
-    def __init__(self, in_channels: int, out_channels: int, q: Charge, **kwargs: Any) -> None:
-        super().__init__(in_channels, out_channels, q, **kwargs)
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
         self.settings["q"] = self._modules.pop("q")
 
     def __deepcopy__(self, memo: dict[int, object]) -> Self:
@@ -37,7 +37,7 @@ class SharedChargeConv(HyperMagConv):
         out = memo[id(self)] = object.__new__(type(self))
         out.__setstate__(copy.deepcopy(HyperMagConv.__getstate__(self), memo))
         if is_alone:
-            out.q = out.q
+            out._modules["q"] = out.settings["q"]
         return out
 
 
