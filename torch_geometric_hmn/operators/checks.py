@@ -249,7 +249,7 @@ def check_hypergraph(
     if size:
         answers, extremes = answers[:-4], answers[-4:]
 
-    if is_inferred and incidence_weight is None and num_edges == size > extremes[3] + 1:
+    if is_inferred and num_edges == size > extremes[3] + 1:
         raise ValueError(
             f"'hyperedge_weight' has {num_edges} values, one per incidence, but the ids name "
             f"{extremes[3] + 1} hyperedges. Pass EDVW as incidence_weight=. If the last hyperedges "
