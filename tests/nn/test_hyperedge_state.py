@@ -95,6 +95,12 @@ def test_features_are_never_ignored(kind):
     assert kind(3, 4, hyperedge_dim=-1)(x, INDEX, hyperedge_attr=e, num_edges=7).shape == (5, 4)
 
 
+def test_as_many_incidences_as_hyperedges_are_left_by_dropout():
+    left = torch.tensor([[0, 1, 2, 3], [0, 0, 2, 2]])
+    conv, x, e = HNHNConv(3, 4, hyperedge_dim=2), torch.randn(5, 3), torch.randn(4, 2)
+    assert_close(conv(x, left, hyperedge_attr=e), conv(x, left, hyperedge_attr=e[:3]))
+
+
 def test_hgnn_with_a_root_and_hyperedge_features():
     graph, conv = random_hypergraph(0), HGNNConv(3, 4, root_weight=True, hyperedge_dim=2)
     conv, x, e = randomized(conv), rows(12, 3), rows(9, 2)

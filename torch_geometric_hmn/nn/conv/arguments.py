@@ -78,8 +78,10 @@ def with_a_row_each(
         return found
 
     num_edges = found.num_edges
-    if is_open and num_rows == found.num_incidences > 0:  # more likely a row per incidence
-        num_edges = int(found.wiring.col.max()) + 1
+    if is_open and num_rows == found.num_incidences > 0:
+        # These are rows per incidence, unless gaps in the ids show that hyperedges were dropped.
+        named = found.wiring.col.unique()
+        num_edges = len(named) if len(named) == int(named[-1]) + 1 else num_edges
     if num_rows != num_edges:
         raise ValueError(
             f"'hyperedge_attr' has {num_rows} rows, but there are {num_edges} hyperedges. Give it "
