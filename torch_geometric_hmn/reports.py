@@ -10,9 +10,12 @@ from torch_geometric.data import Data
 
 from torch_geometric_hmn.classifier import HyperMagClassifier, evaluation
 from torch_geometric_hmn.classifier.evaluation import Evaluation
+from torch_geometric_hmn.classifier.explanation import tables as explanation
+from torch_geometric_hmn.classifier.explanation.explainer import Explainer
+from torch_geometric_hmn.classifier.node_model import NodeModel
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.ignored import check_some_hyperedge
-from torch_geometric_hmn.estimator.inputs import NodeChoice
+from torch_geometric_hmn.estimator.inputs import NodeChoice, chosen_nodes
 from torch_geometric_hmn.io.output.write import list_cell
 from torch_geometric_hmn.io.tables.joining import hyperedge_names, node_names
 from torch_geometric_hmn.operators import (
@@ -89,6 +92,37 @@ def holdout_report(
     Classes are matched by ``class_names``. One that the model lacks counts as missed.
     """
     return evaluation.of_test(classifier, data, mask, groups)
+
+
+def explanation_table(
+    model: NodeModel, data: Data, nodes: NodeChoice | str | int, top: int = 5
+) -> "DataFrame":
+    """Why these nodes get their predictions, with a row per reason.
+
+    Beside ``node`` and ``predicted``, a row has the reason's ``kind``, ``name``, ``effect`` and a
+    ``detail``. The kinds are ``source``, ``hyperedge``, ``neighbour`` and ``feature``. Effects are
+    in log-odds, or in the target's units. Those of the sources are the model's own terms. The
+    others are estimates, of what speaks most for the prediction.
+
+    Args:
+        model: A fitted classifier or regressor.
+        data: As for its ``predict``.
+        nodes: Names, ids or booleans; or one name or id.
+        top: At most so many hyperedges, labelled neighbours and features, each.
+    """
+    chosen = chosen_nodes(data, [nodes] if isinstance(nodes, str | int) else nodes, "nodes")
+    if not len(chosen) or top < 1:
+        raise ValueError("Choose at least one node in 'nodes', and at least one reason in 'top'.")
+    return explanation.in_full(Explainer(model, data), chosen.numpy(), top)
+
+
+def reason_table(model: NodeModel, data: Data) -> "DataFrame":
+    """The short form of :func:`explanation_table`, for every node.
+
+    A row has the ``node``, what is ``predicted``, the source that it was most ``decided_by``, and
+    the three ``hyperedges`` and ``features`` that speak most for it.
+    """
+    return explanation.in_short(Explainer(model, data))
 
 
 def cluster_table(

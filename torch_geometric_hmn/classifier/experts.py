@@ -97,6 +97,10 @@ class Exemplars:
             blocks.append([distances.mul_(-self.rate).exp_() @ self.coefficients, *votes])
         return [torch.cat(parts) for parts in zip(*blocks)]
 
+    def kernel(self, x: Rows) -> Tensor:
+        """How alike each row is to each labelled node."""
+        return _squared_distances(x, self.x).mul_(-self.rate).exp_()
+
 
 def _squared_distances(a: Rows, b: Rows) -> Tensor:
     if isinstance(a, SparseRows) and isinstance(b, SparseRows):

@@ -1,0 +1,1 @@
+"""Why a model of nodes predicts what it does."""

@@ -1,0 +1,52 @@
+"""What each entry of a node's own features adds to its prediction: its slope times its value."""
+
+from dataclasses import replace
+
+import scipy.sparse
+import torch
+from torch import Tensor
+
+from torch_geometric_hmn.classifier.experts import Exemplars
+from torch_geometric_hmn.classifier.graph import Graph
+from torch_geometric_hmn.classifier.layout import Fitted
+from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.estimator.scaling import Rows, as_scipy
+from torch_geometric_hmn.kernels.arrays import array
+
+# Of a network's scores, about this much comes from the node itself and the rest from others.
+OWN_SHARE = 0.5
+
+
+def entry_effects(
+    fitted: Fitted, x: Rows, weights: dict[str, Tensor], direction: Tensor
+) -> scipy.sparse.csr_array:
+    """``[rows, features]``: the effects on each row's logits along its ``direction``."""
+    with torch.inference_mode(False), torch.enable_grad():
+        values = (x if isinstance(x, Tensor) else x.real).clone().requires_grad_()
+        rows = values if isinstance(x, Tensor) else replace(x, real=values)
+        graph = _without_hyperedges(fitted, x.size(0), values.device)
+        linear = [name for name in weights if name.startswith(("bayes", "linear"))]
+        logits = sum(weights[name] * s for name, s in zip(linear, fitted.blend.bayes.scores(rows)))
+        for name, network in fitted.networks.named_children():
+            logits = logits + OWN_SHARE * weights[name] * network(rows, graph).mean(1)
+        (slopes,) = torch.autograd.grad(logits, values, direction)
+    slopes += _ridge_slopes(fitted.blend.examples, x, weights["ridge"] * direction)
+    if isinstance(x, Tensor):
+        return scipy.sparse.csr_array(array(slopes * x))
+    return as_scipy(replace(x, real=slopes * x.real))
+
+
+def _without_hyperedges(fitted: Fitted, count: int, device: torch.device) -> Graph:
+    """On it no row reaches another, so one backward pass gives each row's own slopes."""
+    index = torch.zeros(2, 0, dtype=torch.long, device=device)
+    data = IncidenceData(hyperedge_index=index, num_nodes=count)
+    return Graph.of(data, 0.0, fitted.charge, 0.0, "pair", None)
+
+
+def _ridge_slopes(examples: Exemplars, x: Rows, direction: Tensor) -> Tensor:
+    pulls = examples.kernel(x).mul_(direction @ examples.coefficients.t()).mul_(2 * examples.rate)
+    if isinstance(x, Tensor):
+        return pulls @ examples.x - pulls.sum(1, keepdim=True) * x
+    assert not isinstance(examples.x, Tensor)
+    by_column = examples.x.transposed @ pulls.t().contiguous()
+    return by_column[x.pattern.col.long(), x.pattern.row.long()]
