@@ -51,7 +51,9 @@ def test_the_list_sets_the_order_and_what_a_type_lacks_is_filled_in():
     graph["user"].x, graph["user"].node_names = torch.eye(2).to_sparse_csr(), ["ann", "bob"]
     del graph["tag"].x
     graph["tag"].num_nodes = 2
+    graph.y = torch.tensor([7])
     data = IncidenceData.from_hetero(graph, ["tag", "user"])
+    assert data.subgraph(torch.tensor([1, 2])).y.tolist() == [7]
     assert data.node_names == ["tag:0", "tag:1", "user:ann", "user:bob"]
     assert data.x.to_dense().tolist() == [[0, 0], [0, 0], [1, 0], [0, 1]]
     assert types_of_members(data) == [[0, 1]] * 30

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
 
-from torch_geometric_hmn.data.storage import length
+from torch_geometric_hmn.data.node_types import type_names
+from torch_geometric_hmn.data.storage import length, row_level
 
 
 def is_collated(data: Data) -> bool:
@@ -15,10 +16,10 @@ def is_collated(data: Data) -> bool:
     return isinstance(data, Batch) and hasattr(data, "_slice_dict")
 
 
-def incidence_bounds(data: Data) -> Tensor | None:
-    """Where each item's incidences start and end, if the record still fits the incidences."""
+def knows_its_incidences(data: Data) -> bool:
+    """Whether it is a ``Batch`` whose record still fits its ``hyperedge_index``."""
     bounds = data._slice_dict.get("hyperedge_index") if is_collated(data) else None
-    return bounds if bounds is not None and int(bounds[-1]) == data.num_incidences else None
+    return bounds is not None and int(bounds[-1]) == data.num_incidences
 
 
 def hyperedge_graphs(data: Data, batch: Tensor) -> Tensor:
@@ -40,7 +41,7 @@ def _first_ids(batch: Batch) -> Tensor:
     return batch._inc_dict["hyperedge_index"][:, :, 0].cpu().T.contiguous()
 
 
-def is_kept_per_item(data: Data, key: str) -> bool:
+def _is_kept_per_item(data: Data, key: str) -> bool:
     """PyG joins tensors. Of lists and arrays, a batch holds a list with each item's own."""
     was_collated = is_collated(data) and isinstance(data._slice_dict.get(key), Tensor)
     return was_collated and isinstance(data[key], list) and length(data[key][0]) is not None
@@ -49,18 +50,23 @@ def is_kept_per_item(data: Data, key: str) -> bool:
 def joined_rows(data: Data, key: str) -> object:
     """The attribute with the rows of all items, one after the other."""
     parts = data[key]
-    if not is_kept_per_item(data, key):
+    if not _is_kept_per_item(data, key):
         return parts
     return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else [*chain(*parts)]
 
 
-def without_record(batch: Batch) -> Data:
-    """The batch as one hypergraph, in which ``batch`` and ``hyperedge_batch`` mark the items."""
-    attributes = batch.to_dict()
-    for key in ("ptr", *(f"{key}_ptr" for key in getattr(batch, "_slice_dict", ()))):
+def as_one(data: Data) -> Data:
+    """A batch as one hypergraph, in which ``batch`` and ``hyperedge_batch`` mark the items."""
+    if not isinstance(data, Batch):
+        return data
+    attributes = data.to_dict()
+    for key, value in data.items():
+        if row_level(key, value):
+            attributes[key] = joined_rows(data, key)
+    for key in ("ptr", *(f"{key}_ptr" for key in getattr(data, "_slice_dict", ()))):
         attributes.pop(key, None)
-    attributes["hyperedge_batch"] = batch.hyperedge_batch
-    return type(batch).__bases__[-1](**attributes)
+    attributes.update(hyperedge_batch=data.hyperedge_batch, node_type_names=type_names(data))
+    return type(data).__bases__[-1](**attributes)
 
 
 def record_kept_incidences(out: Batch, batch: Batch, keys: list[str], ids: Tensor) -> None:
@@ -68,7 +74,7 @@ def record_kept_incidences(out: Batch, batch: Batch, keys: list[str], ids: Tenso
     slices = {key: value for key, value in batch._slice_dict.items() if key in out}
     bounds = torch.searchsorted(ids.cpu(), slices["hyperedge_index"].cpu())
     for key in slices.keys() & keys:
-        if is_kept_per_item(batch, key):
+        if _is_kept_per_item(batch, key):
             rows, limits = out[key], bounds.tolist()
             out[key] = [rows[start:end] for start, end in zip(limits, limits[1:])]
         else:

@@ -35,6 +35,10 @@ def of_hetero(
         found |= dict(data[node_type].items()) | {"num_nodes": data[node_type].num_nodes}
     else:
         found |= of_several_types({name: data[name] for name in members})
+        whole = dict(data.stores[0])  # such as a label of the whole graph
+        for key in sorted(whole.keys() & found.keys()):
+            raise ValueError(f"Both the graph and its nodes have '{key}'. Rename one of them.")
+        found |= whole
 
     indices = [_among_all_nodes(data, relation, members) for relation in relations]
     sizes = [index.size(1) for index in indices]
@@ -42,7 +46,7 @@ def of_hetero(
     found["hyperedge_index"] = torch.cat(indices, dim=1)
     found["num_hyperedges"] = hyperedges.num_nodes
     found["incidence_weight"] = filled(weights, sizes, fill=1)
-    if "node_type" in found and not isinstance(node_type, str):
+    if not isinstance(node_type, str):
         found["node_type"] = found["node_type"].to(indices[0].device)
     if sides[1]:
         position = torch.arange(sum(sizes), device=indices[0].device)

@@ -140,7 +140,8 @@ class IncidenceData(Data):
             node_type: The type of the members, or a list of types. The nodes of a list follow
                 each other in its order, and ``node_type`` and ``node_type_names`` tell them
                 apart. Narrower features are padded with zeros. A type that lacks an attribute
-                gets zeros, false masks, and labels of -1, or NaN if they are floats.
+                gets zeros, false masks, and labels of -1, or NaN if they are floats. Attributes of
+                the whole graph are kept.
             tails: The edge type of the tails, or a list of them, where the above does not hold.
             heads: Likewise.
 

@@ -81,19 +81,24 @@ def _of_all_types(key: str, stores: Mapping[str, NodeStorage]) -> object:
                 "result."
             )
     # A type that lacks it gets the rows that a transform gives to the nodes that it adds.
-    blank = _no_rows(first)
-    parts = [given.get(name, padded(key, blank, s.num_nodes)) for name, s in stores.items()]
+    parts = [
+        given[name] if name in given else padded(key, _no_rows(first), store.num_nodes)
+        for name, store in stores.items()
+    ]
     if all(isinstance(part, Tensor) for part in parts):
         return _tensors_in_a_row(key, parts)
     if all(isinstance(part, np.ndarray) for part in parts):
         return np.concatenate(parts)
-    return [row for part in parts for row in part]
+    if all(isinstance(part, list | tuple) for part in parts):
+        return [row for part in parts for row in part]
+    raise ValueError(f"The types' '{key}' cannot be joined. Make each a tensor, or each a list.")
 
 
 def _no_rows(value: Tensor | np.ndarray | list[object]) -> object:
-    if isinstance(value, Tensor):
-        return torch.empty(0, *value.shape[1:], dtype=value.dtype, device=value.device)
-    return value[:0]
+    if not isinstance(value, Tensor):
+        return value[:0]
+    empty = torch.empty(0, *value.shape[1:], dtype=value.dtype, device=value.device)
+    return empty if value.layout == torch.strided else empty.to_sparse_coo()
 
 
 def _tensors_in_a_row(key: str, parts: list[Tensor]) -> Tensor:

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch_geometric.data import Batch, Data
+from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import collated
 from torch_geometric_hmn.data.storage import NODE_ID_KEYS, length, named_level, row_level, unnested
@@ -13,6 +13,7 @@ from torch_geometric_hmn.utils.masks import selected_ids
 
 
 def keep_nodes(data: Data, subset: Tensor) -> Data:
+    data = collated.as_one(data)
     nodes, new_id = _renumber(subset, data.num_nodes, "node", data.hyperedge_index.device)
     alive = data.hyperedge_index[1, new_id[data.hyperedge_index[0]] >= 0].unique()
     out = _restrict(data, alive, new_id)
@@ -48,6 +49,7 @@ def keep_nodes(data: Data, subset: Tensor) -> Data:
 
 
 def keep_hyperedges(data: Data, subset: Tensor) -> Data:
+    data = collated.as_one(data)
     out = _restrict(data, subset, torch.arange(data.num_nodes, device=data.hyperedge_index.device))
     out.num_nodes = data.num_nodes
     return out
@@ -55,9 +57,10 @@ def keep_hyperedges(data: Data, subset: Tensor) -> Data:
 
 def keep_incidences(data: Data, subset: Tensor) -> Data:
     ids = selected_ids(subset, data.num_incidences, "subset", "incidence")
-    stays_a_batch = collated.incidence_bounds(data) is not None and bool((ids.diff() > 0).all())
+    stays_a_batch = collated.knows_its_incidences(data) and bool((ids.diff() > 0).all())
     ids = ids.to(data.hyperedge_index.device)
-    out = copy.copy(data) if stays_a_batch else _copy_as_one(data)
+    data = data if stays_a_batch else collated.as_one(data)
+    out = copy.copy(data)
     out.hyperedge_index = data.hyperedge_index.index_select(1, ids)
     keys = _keep_rows(out, data, "incidence", ids)
     out.num_nodes, out.num_hyperedges = data.num_nodes, data.num_hyperedges
@@ -71,18 +74,12 @@ def _restrict(data: Data, subset: Tensor, new_node_id: Tensor) -> Data:
     hyperedges, new_id = _renumber(subset, data.num_hyperedges, "hyperedge", index.device)
     index = torch.stack([new_node_id[index[0]], new_id[index[1]]])
     incidences = (index >= 0).all(0).nonzero().view(-1)
-    out = _copy_as_one(data)
+    out = copy.copy(data)
     out.hyperedge_index = index[:, incidences]
-    if "hyperedge_batch" in out and "hyperedge_batch" not in data:
-        out.hyperedge_batch = out.hyperedge_batch[hyperedges]
     _keep_rows(out, data, "hyperedge", hyperedges)
     _keep_rows(out, data, "incidence", incidences)
     out.num_hyperedges = len(hyperedges)
     return out
-
-
-def _copy_as_one(data: Data) -> Data:
-    return collated.without_record(data) if isinstance(data, Batch) else copy.copy(data)
 
 
 def _keep_rows(out: Data, data: Data, level: str, ids: Tensor) -> list[str]:

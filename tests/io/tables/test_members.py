@@ -105,6 +105,7 @@ def test_lists_keys_weights_and_missing_names(write):
     [
         ({}, "choose each member's column with `member=...`"),
         ({"member": "drug_a"}, "two or more columns"),
+        ({"member": dict.fromkeys(COLUMNS, "drug")}, "any types with `member_type=...`"),
         ({"member": ["drug_a", "drug"]}, "no free column for `member='drug'`"),
         ({"member": COLUMNS, "member_type": ["drug", "cell"]}, "does not fit 3 member columns"),
         ({"member": COLUMNS, "weight": "synergy"}, "`weight='synergy'` is for a table with a row"),

@@ -2,7 +2,7 @@
 
 import copy
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Unpack
@@ -151,8 +151,11 @@ def _read_rows(
     options: TableOptions,
 ) -> IncidenceData:
     """Each row is a hyperedge, unless ``hyperedge`` chooses a key that several rows share."""
-    if isinstance(member, str | int) or len(member) < 2:
-        raise InputError("a hyperedge needs two or more columns for ", Option("member"))
+    if isinstance(member, str | int | Mapping) or len(member) < 2:
+        raise InputError(
+            *("list two or more columns with ", Option("member")),
+            *(", and any types with ", Option("member_type")),
+        )
     member_roles = Role("member", ()).for_each(list(member))
     is_keyed = hyperedge is not None and hyperedge is not False
     key_roles = Role("hyperedge", ()).for_each(hyperedge) if is_keyed else []
