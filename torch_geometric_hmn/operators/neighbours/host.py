@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array
 
-_TREE_DIMENSIONS = 12  # beyond this a k-d tree visits most points, and matrix products win
+TREE_DIMENSIONS = 12  # beyond this a k-d tree visits most points, and matrix products win
 
 Points: TypeAlias = np.ndarray | csr_array
 
@@ -47,7 +47,7 @@ def _search(points: Points, k: int) -> tuple[np.ndarray, np.ndarray]:
     if k <= 1:
         return np.zeros(own.shape), own
     is_dense = isinstance(points, np.ndarray)
-    if is_dense and points.shape[1] <= _TREE_DIMENSIONS:
+    if is_dense and points.shape[1] <= TREE_DIMENSIONS:
         from scipy.spatial import KDTree
 
         # Where torch flushes denormal numbers, a split just above 0 recurses without end. A median

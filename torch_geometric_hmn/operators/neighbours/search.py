@@ -12,7 +12,7 @@ from torch import Tensor
 from torch_geometric_hmn.operators.checks import MatrixLike, is_matrix, matrix_entries
 from torch_geometric_hmn.operators.host_matrices import scipy_matrix
 from torch_geometric_hmn.operators.neighbours.blocks import block_size, nearest_in_blocks
-from torch_geometric_hmn.operators.neighbours.host import nearest_on_host
+from torch_geometric_hmn.operators.neighbours.host import TREE_DIMENSIONS, nearest_on_host
 
 _MOST_IN_CPU_BLOCKS = 256  # a larger cloud is worth a call of SciPy or scikit-learn
 
@@ -48,6 +48,11 @@ def nearest(
     device = points.device if isinstance(points, Tensor) else torch.device("cpu")
     order, clouds = _clouds(batch, count, device)
     k = min(k, max((cloud.size for cloud in clouds), default=0))
+    if len(clouds) == 1 and _suits_the_host(points, count, is_alone=True):
+        near, places = nearest_on_host(_on_host(points, order), k)
+        pairs = np.stack([places.ravel(), np.arange(count).repeat(k)], dtype=np.int64)
+        return torch.from_numpy(pairs), torch.from_numpy(near.ravel())
+
     dtype = torch.float32 if order.is_mps else torch.float64
     # A last row takes what is found for the padding.
     members = order.new_empty(count + 1, k)
@@ -61,17 +66,17 @@ def nearest(
         is_real, taken = place < sizes, min(k, len(place))
         nodes = order[starts + place * is_real]
         padded = points.index_select(0, nodes.flatten()).unflatten(0, nodes.shape)
-        near, places, has_tie = nearest_in_blocks(padded.to(dtype), is_real, taken)
+        lengths, slots, has_tie = nearest_in_blocks(padded.to(dtype), is_real, taken)
         rows = nodes.masked_fill(~is_real, count)
-        members[rows, :taken] = nodes.gather(1, places.flatten(1)).view_as(places)
-        distance[rows, :taken] = near
+        members[rows, :taken] = nodes.gather(1, slots.flatten(1)).view_as(slots)
+        distance[rows, :taken] = lengths
         if ties_on_host:
             on_host += [cloud for cloud, is_tied in zip(group, has_tie.tolist()) if is_tied]
     for start, size in on_host:
         nodes, taken = order[start : start + size], min(k, size)
-        near, places = map(torch.from_numpy, nearest_on_host(_on_host(points, nodes), taken))
-        members[nodes, :taken] = nodes[places.to(device)]
-        distance[nodes, :taken] = near.to(dtype).to(device)
+        near, places = nearest_on_host(_on_host(points, nodes), taken)
+        members[nodes, :taken] = nodes[torch.from_numpy(places).to(device)]
+        distance[nodes, :taken] = torch.from_numpy(near).to(dtype).to(device)
 
     centres = torch.arange(count, device=device).unsqueeze(1).expand(-1, k)
     index, distance = torch.stack([members[:count], centres]).flatten(1), distance[:count].flatten()
@@ -115,8 +120,11 @@ def _clouds(batch: Tensor | None, count: int, device: torch.device) -> tuple[Ten
     return order.to(device), list(map(_Cloud, starts, sizes))
 
 
-def _suits_the_host(points: Tensor | csr_array, size: int) -> bool:
-    return not isinstance(points, Tensor) or (points.is_cpu and size > _MOST_IN_CPU_BLOCKS)
+def _suits_the_host(points: Tensor | csr_array, size: int, is_alone: bool = False) -> bool:
+    if not isinstance(points, Tensor):
+        return True
+    has_quick_tree = is_alone and points.size(1) <= TREE_DIMENSIONS
+    return points.is_cpu and (size > _MOST_IN_CPU_BLOCKS or has_quick_tree)
 
 
 def _groups(clouds: list[_Cloud], channels: int, block: int) -> Iterator[list[_Cloud]]:
