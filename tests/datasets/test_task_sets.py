@@ -115,5 +115,6 @@ def test_triples_get_one_range_of_ids_per_type(tmp_path):
     data = datasets.MovieLensTags(tmp_path, raw_dir=tmp_path)[0]
     assert data.hyperedge_index[0].view(-1, 3).tolist() == [[0, 4, 5], [1, 2, 5], [1, 4, 5]]
     assert data.node_type.tolist() == [0, 0, 1, 1, 1, 2]
+    assert data.node_type_names == ["user", "film", "tag"]
     assert data.hyperedge_train_mask.tolist() == [True, True, False]
     assert data.hyperedge_test_mask.tolist() == [False, False, True]

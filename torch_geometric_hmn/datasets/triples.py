@@ -18,6 +18,8 @@ def _sources(name: str, **hashes: str) -> dict[str, Source]:
 
 
 class _TripleDataset(DownloadedDataset):
+    _type_names: tuple[str, str, str]
+
     def build(self) -> IncidenceData:
         with np.load(self.raw_paths[0]) as train_file, np.load(self.raw_paths[1]) as test_file:
             counts = train_file["nums_type"]
@@ -29,6 +31,7 @@ class _TripleDataset(DownloadedDataset):
             (triples + first_ids).tolist(),
             num_nodes=int(counts.sum()),
             node_type=torch.repeat_interleave(torch.tensor(counts.tolist())),
+            node_type_names=list(self._type_names),
             hyperedge_train_mask=is_train,
             hyperedge_test_mask=~is_train,
         )
@@ -48,6 +51,7 @@ class MovieLensTags(_TripleDataset):
         train_data="50246a9bde10b72968f7e857db741a03ec9b7c2d58908ff6b6cb6d0a0b06e5f4",
         test_data="9b3b199fb9d2ee20eac0ac0d108a2a307849a2c28a95689ade342d62bc3537bc",
     )
+    _type_names = ("user", "film", "tag")
 
 
 class GPSActivities(_TripleDataset):
@@ -62,3 +66,4 @@ class GPSActivities(_TripleDataset):
         train_data="cb0b000a66ca61e956bcf18d1e1d39fe6f0b277510503e2deca008f2e62f0d09",
         test_data="7ed40b944b9885d955d69fb1f1791ecea946c8bf4d4d5dbfda5ce4581e2b0301",
     )
+    _type_names = ("user", "place", "activity")
