@@ -159,7 +159,7 @@ def test_demo(capsys):
         ("fit words.csv stranger.csv", r"row 2: there is no node '\\x1b\[2J'.*--unknown ignore"),
         ("fit words.csv labels.csv --out labels.csv", "is a file, not a folder"),
         ("fit words.csv link/predictions.csv --out .", "would overwrite the input"),
-        ("fit words.csv both.csv --features both.csv", "column 'label' gives away the label"),
+        ("fit both.csv --features both.csv", "add its columns to the table"),
         ("predict labels.csv words.csv --out out.csv", "not a saved HyperMagClassifier"),
         ("predict labels.csv words.csv --out ./words.csv", "would overwrite the input"),
     ],
@@ -257,6 +257,6 @@ def test_a_test_file_is_kept_apart_in_the_table_and_the_pictures(monkeypatch, ca
     assert list(used_for) == ["training"] * 30 + ["", "test", "test"] + [""] * 27
     assert figures["confusion"].axes[0].get_title() == "Validation accuracy 100.0% on 30 nodes"
     assert figures["precision_recall"].axes[0].get_title().startswith("Validation precision")
-    legend = figures["eigenmap"].axes[1].get_legend()
+    legend = figures["eigenmap"].axes[-1].get_legend()
     assert legend.get_title().get_text() == "training label"
     assert [text.get_text() for text in legend.get_texts()] == [*TOPICS, "no label"]

@@ -121,9 +121,15 @@ def test_a_results_folder_holds_one_whole_run(monkeypatch, capsys):
     with monkeypatch.context() as patch:
         patch.setattr(io, "write_csv", interrupt)  # it comes after the model
         assert hmn(fit + " --seed 1") == 130
-    assert contents() == first and len(first) == 8
+    assert contents() == first and len(first) == 9
     assert hmn(fit + " --no-pictures") == 0
-    assert set(contents()) == {"model.hmn", "predictions.csv", "report.txt", "notes.txt"}
+    assert set(contents()) == {
+        "model.hmn",
+        "predictions.csv",
+        "reasons.csv",
+        "report.txt",
+        "notes.txt",
+    }
     assert hmn("predict results lines.csv --out results/predictions.csv") == 1
     assert "belongs to the run" in capsys.readouterr().err
     assert hmn("predict results lines.csv --out results/new.csv") == 0

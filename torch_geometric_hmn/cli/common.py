@@ -68,7 +68,8 @@ def check_features_flag(
 ) -> None:
     """Raises unless ``--features`` is given just if the saved model needs it."""
     from_words = args.format == "texts" and saved.feature_names is None
-    if (needed := saved.uses_features and not from_words) != bool(args.features):
+    are_in_the_file = from_words or args.format == "categories"
+    if (needed := saved.uses_features and not are_in_the_file) != bool(args.features):
         remedy = "with features: pass" if needed else "without features: drop"
         raise ValueError(f"{args.model} was fitted {remedy} --features")
 

@@ -2,6 +2,7 @@
 
 Writes into the output folder:
   predictions.csv  each node's known label, predicted class and probabilities
+  reasons.csv      what speaks most for each prediction
   report.txt       how well it does on labelled nodes that were held out
   model.hmn        the model, for hmn predict
   training.png, confusion.png, precision_recall.png, eigenmap.png
@@ -18,8 +19,10 @@ if TYPE_CHECKING:
     from torch_geometric_hmn.classifier import HyperMagClassifier
     from torch_geometric_hmn.data import IncidenceData
 
-EXAMPLE = "hmn fit words.csv labels.csv --out results"
-_TABLES = ("model.hmn", "predictions.csv", "report.txt")
+EXAMPLE = (
+    "hmn fit words.csv labels.csv --out results\n  hmn fit mushrooms.csv --label-column edible"
+)
+_TABLES = ("model.hmn", "predictions.csv", "reasons.csv", "report.txt")
 _PICTURES = ("training.png", "confusion.png", "precision_recall.png", "eigenmap.png")
 _MAX_EIGENMAP_NODES = 20_000  # beyond this the eigenvectors can take longer than the fit
 _LINES_SHOWN = 30
@@ -28,8 +31,12 @@ _LINES_SHOWN = 30
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     inputs.add_labelled_arguments(parser, ("group",), ("groups", "test"))
     add = parser.add_argument
-    add("labels", type=path, help="a table of node and label, for some of the nodes")
-    add("--features", type=path, metavar="FILE", help="a table of node and numbers (optional)")
+    text = (
+        "a table of node and label; without it, the first file has a row per node, with its label"
+    )
+    # With nargs="?", Python 3.11 would not take it after a flag.
+    add("labels", type=path, metavar="[labels]", help=text).required = False
+    add("--features", type=path, metavar="FILE", help="a table of node, and numbers or categories")
     add(
         "--groups",
         type=path,
@@ -85,7 +92,12 @@ def _fit(data: "IncidenceData", args: argparse.Namespace, folder: Path) -> list[
     from torch_geometric_hmn.classifier import HyperMagClassifier
     from torch_geometric_hmn.io import write_csv
     from torch_geometric_hmn.matching import remember_members
-    from torch_geometric_hmn.reports import holdout_report, prediction_table, validation_report
+    from torch_geometric_hmn.reports import (
+        holdout_report,
+        prediction_table,
+        reason_table,
+        validation_report,
+    )
     from torch_geometric_hmn.utils.paths import atomic_write
 
     learned = data.y[data.train_mask]
@@ -107,6 +119,7 @@ def _fit(data: "IncidenceData", args: argparse.Namespace, folder: Path) -> list[
         predictions.loc[data.train_mask.numpy(), "used_for"] = "training"
         predictions.loc[data.test_mask.numpy(), "used_for"] = "test"
     write_csv(predictions, folder / "predictions.csv")
+    write_csv(reason_table(classifier, data), folder / "reasons.csv")
     evaluations = [validation_report(classifier, data)]
     if args.test:
         evaluations.append(holdout_report(classifier, data, data.test_mask, data.get("group")))

@@ -10,12 +10,16 @@ from typing import TYPE_CHECKING, Any, TypedDict
 from torch_geometric_hmn.cli.common import as_flag, at_least, note, path
 from torch_geometric_hmn.cli.repeats import Collect
 from torch_geometric_hmn.utils.options import Option, OptionError
+from torch_geometric_hmn.utils.text import printable
 
 if TYPE_CHECKING:
     from torch_geometric_hmn.data import IncidenceData
     from torch_geometric_hmn.io import Labels
 
-FORMATS = ("table", "matrix", "lines", "hif", "cobra", "gmt", "hmetis", "mtx", "simplices", "texts")
+FORMATS = (
+    *("table", "matrix", "categories", "lines", "hif", "cobra"),
+    *("gmt", "hmetis", "mtx", "simplices", "texts"),
+)
 NAMELESS = ("lines", "hmetis", "simplices")  # their hyperedges are known by their members
 _HYPERGRAPH_COLUMNS = ("node", "hyperedge", "weight", "direction", "hyperedge_weight", "member")
 _REPEATED_COLUMNS = {
@@ -178,7 +182,8 @@ def other_file(args: argparse.Namespace, name: str) -> Iterator[dict[str, Any]]:
         if "encoding" in options and not any(o.name == "encoding" for o in error.options):
             parts += [f". It was read as {options['encoding']}: if it is not, pass "]
             parts += [Option("encoding")]
-        raise ValueError(OptionError(*parts).worded(lambda o: as_flag(o, args, name))) from error
+        error.args = error.parts = (OptionError(*parts).worded(lambda o: as_flag(o, args, name)),)
+        raise
 
 
 def reading_flags(args: argparse.Namespace) -> dict[str, object]:
@@ -197,14 +202,14 @@ def usual_format(file: Path, earlier: str) -> str:
     suffix = file.suffix.lower()
     is_text_table = suffix in (".csv", ".tsv")
     is_table = is_text_table or suffix in (".xlsx", ".parquet")
-    may_be_earlier = earlier == "matrix" or (earlier == "lines" and is_text_table)
+    may_be_earlier = earlier in ("matrix", "categories") or (earlier == "lines" and is_text_table)
     return "table" if is_table and not may_be_earlier else earlier
 
 
 def read_in_format(file: Path, format: str, options: dict[str, object]) -> "IncidenceData":
     from torch_geometric_hmn.io import hypergraph
 
-    if format not in ("table", "matrix"):
+    if format not in ("table", "matrix", "categories"):
         options.pop("decimal", None)  # it is for the other files
     return hypergraph.read_hypergraph(file, format, **options)
 
@@ -256,19 +261,71 @@ def read_with_line_numbers(args: argparse.Namespace, **more: object) -> "Inciden
         if getattr(args, file, None) is None:
             refuse(args, own, f"is for the {file} file: give --{file} too")
     args.format = args.format or named_format(args) or "table"
+    if args.format == "categories":
+        return _read_categories(args, **more)
     data = read_in_format(args.hypergraph, args.format, hypergraph_options(args) | more)
     for key in ("node_records", "hyperedge_records", "incidence_records", "node_weight"):
         data.pop(key, None)  # no command uses them, and they slow every copy
     return data
 
 
+def _read_categories(args: argparse.Namespace, **more: Any) -> "IncidenceData":
+    """If the table holds the labels too, they take the place of the file in ``args.labels``."""
+    from torch_geometric_hmn.io.tables.category_table import split_table
+
+    own_flags = {"node_column", *_FILE_FLAGS} - {"split"}
+    others = [name for name in (*_HYPERGRAPH_FLAGS, "min_df", "max_df") if name not in own_flags]
+    refuse(args, others, "means nothing for a table of categories: drop it")
+    refuse(args, ["features"], "is not for a table of categories: add its columns to the table")
+    has_labels = args.command in ("fit", "benchmark") and args.labels in (None, args.hypergraph)
+    if has_labels:
+        chosen = args.label_column
+        more["labels"] = chosen if isinstance(chosen, list) else [chosen]
+    # The column of nodes is kept with the model, as a few new rows may not show which it is.
+    data, labels, args.node_column = split_table(args.hypergraph, **given(args, *own_flags), **more)
+    if has_labels:
+        args.labels, args.labels_node_column, titles = labels, 0, list(labels)[1:]
+        args.label_column = titles if len(titles) > 1 else None
+        args.labels_missing = args.labels_missing or args.missing
+    return data
+
+
 def read_labelled(args: argparse.Namespace) -> "IncidenceData":
-    """The hypergraph with its features and labels."""
+    """The hypergraph with its features and labels. Without their file, it is a table with them."""
+    from torch_geometric_hmn.io.tables.label_checks import LabelLeakError
+
+    if args.labels is None:
+        args.format = args.format or named_format(args) or "categories"
+        if args.format != "categories":
+            raise ValueError(
+                f"a file in the {args.format} format has no labels: give their file too"
+            )
     data = read_given_hypergraph(args)
     if args.features:
         add_features(data, args)
-    data.y, data.train_mask, data.class_names = read_label_file(args, "labels", data)
-    return data
+    while True:
+        try:
+            data.y, data.train_mask, data.class_names = read_label_file(args, "labels", data)
+            return data
+        except LabelLeakError as leak:
+            note(printable(f"Column {leak.column!r} is the label itself, so it is no feature."))
+            data = _without_features(data, leak.features, args.format == "categories")
+
+
+def _without_features(
+    data: "IncidenceData", columns: list[int], are_hyperedges: bool
+) -> "IncidenceData":
+    import torch
+
+    kept = [i for i in range(data.x.size(1)) if i not in columns]
+    if not kept:
+        raise ValueError("the label is the only column of features: give others, or none")
+    data.x, data.feature_names = data.x[:, kept], [data.feature_names[i] for i in kept]
+    if not are_hyperedges:
+        return data
+    names = set(data.feature_names)
+    is_kept = [name in names for name in data.hyperedge_names]
+    return data.hyperedge_subgraph(torch.tensor(is_kept, dtype=torch.bool))
 
 
 def read_label_file(args: argparse.Namespace, file: str, data: "IncidenceData") -> "Labels":

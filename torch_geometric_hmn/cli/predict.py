@@ -60,9 +60,8 @@ def run(args: argparse.Namespace) -> None:
     names = fitted_hyperedge_names(classifier)
     _read_as_fitted(args, classifier, nameless=names is None)
     check_features_flag(args, classifier)
-    data = inputs.read_given_hypergraph(
-        args, **({"vocabulary": names} if args.format == "texts" else {})
-    )
+    kept = {"texts": {"vocabulary": names}, "categories": {"columns": classifier.feature_names}}
+    data = inputs.read_given_hypergraph(args, **kept.get(args.format, {}))
     if args.features:
         inputs.add_features(data, args, classifier.feature_names)
     if not classifier.uses_features:

@@ -19,6 +19,7 @@ from torch_geometric_hmn.io.tables.label_checks import LABEL_HEADERS
 from torch_geometric_hmn.io.tables.node_tables import read_labels
 from torch_geometric_hmn.io.tables.sheet import Sheet, Table, TableOptions
 from torch_geometric_hmn.io.tables.table import (
+    NODE_HEADERS,
     USUAL_NODES,
     named_data,
     refuse_repeated_nodes,
@@ -79,12 +80,14 @@ def split_table(
     **options: Unpack[TableOptions],
 ) -> SplitTable:
     """Parts the labels from the rest. A label of None is the column that is headed like one."""
-    by_name = [choice for choice in (node, *labels) if isinstance(choice, str)]
-    by_name += [name for name in columns or () if not name.startswith("#")]
-    if by_name and options.get("header") is None:
-        options["header"] = True
-    sheet = Sheet(table, [Role("node", (), False, required=False)], **options)
-    sheet.roles = _roles(sheet, node, labels, columns)
+    roles = [Role("label", LABEL_HEADERS, choice, part=i) for i, choice in enumerate(labels)]
+    roles += [Role("node", (), node)] * (node is not None and node is not False)
+    if columns and options.get("header") is None:
+        options["header"] = not all(name.startswith("#") for name in columns)
+    # Columns that are chosen by name show which row is the header.
+    by_name = [role for role in roles if isinstance(role.choice, str)]
+    sheet = Sheet(table, by_name or [Role("node", (), False, required=False)], **options)
+    sheet.roles = _places(sheet, roles, node is None, columns)
     names = _node_names(sheet)
     if columns is None:
         encoded = encode_all(sheet, [*declared_categories(table), *_coded_columns(sheet)])
@@ -102,19 +105,17 @@ def split_table(
     return SplitTable(data, _label_frame(sheet, names), node)
 
 
-def _roles(
-    sheet: Sheet, node: Choice, labels: Sequence[Choice], columns: Sequence[str] | None
+def _places(
+    sheet: Sheet, roles: list[Role], finds_nodes: bool, columns: Sequence[str] | None
 ) -> dict[str, int]:
-    roles = [Role("label", LABEL_HEADERS, choice, part=i) for i, choice in enumerate(labels)]
-    if None in labels and not roles[0].find(sheet.header or []):
+    if any(role.choice is None and not role.find(sheet.header or []) for role in roles):
         raise InputError(
             f"{sheet.source}: no column is known to be the label. Pass ",
             *(Option("label"), ", or give the labels in a file of their own"),
         )
-    roles += [Role("node", (), node)] * (node is not None and node is not False)
     starts = list(map(cells.sample, sheet.columns))
     found = assign(sheet.header or [], starts, roles, sheet.source)
-    if node is None:
+    if finds_nodes:
         features = {key(name.partition("=")[0]) for name in columns or ()}
         free = [i for i in range(len(starts)) if key(sheet.title(i)) not in features]
         named = (i for i in free if i not in found.values() and _holds_names(sheet, i))
@@ -124,8 +125,10 @@ def _roles(
 
 
 def _holds_names(sheet: Sheet, column: int) -> bool:
-    """Whether its cells all differ, and its header or its place says that they are names."""
+    """Whether its header says so; or its cells all differ, and its header or place suggests it."""
     title, values = key(sheet.title(column)), sheet.columns[column]
+    if title in map(key, (*NODE_HEADERS, "id")):
+        return True
     headers = (*NAME_HEADERS, *USUAL_NODES, "index", "Unnamed: 0")
     is_headed = title in map(key, headers) or (column == 0 and title.endswith(("id", "name")))
     if not (is_headed or (column == 0 and len(sheet) >= _ENOUGH_ROWS)):
@@ -147,7 +150,7 @@ def _node_names(sheet: Sheet) -> pa.Array:
         return pa.array(np.arange(1, len(sheet) + 1)).cast(pa.string())
     ids, names = sheet.names("node")
     ids = sheet.drop_missing(ids)
-    refuse_repeated_nodes(sheet, ids, names)
+    refuse_repeated_nodes(sheet, ids, names, ", or to number the rows pass ", Option("node", False))
     return names
 
 
@@ -162,10 +165,9 @@ def _coded_columns(sheet: Sheet) -> list[str]:
 
 def _label_frame(sheet: Sheet, names: pa.Array) -> pd.DataFrame:
     labels = [column for role, column in sheet.roles.items() if role != "node"]
-    table = pa.table(
-        [names, *(sheet.columns[i] for i in labels)], ["node", *map(sheet.title, labels)]
-    )
-    frame = table.to_pandas()
+    first = sheet.title(sheet.roles["node"]) if "node" in sheet else "the row's number"
+    titles = [first, *map(sheet.title, labels)]
+    frame = pa.table([names, *(sheet.columns[i] for i in labels)], titles).to_pandas()
     if sheet.text:  # so that an error names the row of the file
         frame.index += sheet.text[0]
     frame.attrs["source"] = sheet.source

@@ -18,6 +18,7 @@ _SIGN, _UNIT = r"[-+\x{2212}]?", r"(\s?[%\p{Sc}]\s?)?"
 _DIGITS = r"((\d+|\d{1,3}([.,'\s\x{202f}]\d{2,3})*[.,'\s\x{202f}]\d{3})([.,]\d*)?|[.,]\d+)"
 _AMOUNT = rf"\(?{_SIGN}{_UNIT}{_SIGN}({_DIGITS}(e[+-]?\d+)?|inf|infinity){_UNIT}\)?"
 _NUMBER = rf"(?i)^({marks.ROUNDED}.*|{_AMOUNT}|true|false)$"
+_FULL_WIDTH = r"^[\x{ff0b}-\x{ff19}]+$"
 
 
 class Cells(NamedTuple):
@@ -44,6 +45,7 @@ def read_cells(sheet: Sheet, column: int, least_numbers: int | None = None) -> C
         return Cells(numbers, values.is_null().to_numpy(), no_words, [])
 
     ids, names = cells.to_ids(values)
+    names = pc.if_else(_matches(names, _FULL_WIDTH), pc.utf8_normalize(names, "NFKC"), names)
     is_gap = _is_gap(sheet, names, marks.MAY_MEAN_NONE)
     is_number = _matches(names, _NUMBER) & ~is_gap
     is_fault = _matches(names, marks.ANY_KIND) & ~is_gap & ~is_number

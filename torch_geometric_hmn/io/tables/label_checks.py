@@ -10,7 +10,7 @@ from torch import Tensor
 
 from torch_geometric_hmn.io.files import InputError
 from torch_geometric_hmn.io.tables import cells
-from torch_geometric_hmn.io.tables.categories import category_columns
+from torch_geometric_hmn.io.tables.categories import EMPTY, category_columns
 from torch_geometric_hmn.io.tables.header import key
 from torch_geometric_hmn.io.tables.sheet import Sheet
 from torch_geometric_hmn.utils.options import Option
@@ -71,21 +71,33 @@ def refuse_label_leak(
     x, y = x[labelled], y[labelled].double()
     suspects = set(map(key, [*LABEL_HEADERS, *headers]))
     written = _as_numbers(y, class_names)
-    is_copy = torch.isclose(x, written.to(x.dtype).unsqueeze(1), rtol=1e-6, atol=0).all(0).tolist()
+    is_same = torch.isclose(x, written.to(x.dtype).unsqueeze(1), rtol=1e-6, atol=0)
+    is_copy = ((is_same | x.isnan()).all(0) & is_same.any(0)).tolist()
     columns = {name: [i] for i, name in enumerate(feature_names)}
     for column, own in category_columns(x, feature_names).items():
         columns[column] = columns.get(column, []) + own
     for column, own in columns.items():
-        if column == feature_names[own[0]]:
-            is_alike = is_copy[own[0]]
-        else:
-            is_alike = {feature_names[i].partition("=")[2] for i in own} >= {*(class_names or [""])}
-        if key(column) in suspects or (is_alike and len(y) >= _ENOUGH_LABELS):
-            _, value = x[:, own].nan_to_num().unique(dim=0, return_inverse=True)
-            pairs = torch.stack([value.double(), y]).unique(dim=1).size(1)
-            is_one_to_one = 1 < pairs == len(value.unique()) == len(y.unique())
-            if is_one_to_one and (is_alike or pairs < len(y)):
+        values = {feature_names[i].partition("=")[2]: i for i in own}
+        is_numeric = column == feature_names[own[0]]
+        is_alike = (
+            is_copy[own[0]] if is_numeric else bool(class_names and {*class_names} <= {*values})
+        )
+        if is_alike or key(column) in suspects:
+            is_empty = x[:, values[EMPTY]] > 0 if EMPTY in values else x[:, own[0]].isnan()
+            count = _distinct_pairs(x[~is_empty][:, own], y[~is_empty])
+            num_filled = int((~is_empty).sum())
+            is_sure = is_alike and num_filled >= _ENOUGH_LABELS
+            if count > 1 and (is_sure or (key(column) in suspects and count < num_filled)):
                 raise LabelLeakError(column, own)
+
+
+def _distinct_pairs(rows: Tensor, y: Tensor) -> int:
+    """How many there are, if each row goes with one label and each label with one row; or 0."""
+    if not len(y):
+        return 0
+    _, ids = rows.unique(dim=0, return_inverse=True)
+    count = torch.stack([ids.double(), y]).unique(dim=1).size(1)
+    return count * (count == len(ids.unique()) == len(y.unique()))
 
 
 def _as_numbers(y: Tensor, class_names: Sequence[str] | None) -> Tensor:

@@ -255,10 +255,13 @@ def number_columns(sheet: Sheet, with_text: bool = False) -> list[int]:
     return columns
 
 
-def refuse_repeated_nodes(sheet: Sheet, ids: np.ndarray, names: pa.Array) -> None:
+def refuse_repeated_nodes(
+    sheet: Sheet, ids: np.ndarray, names: pa.Array, *advice: str | Option
+) -> None:
     if len(names) < len(sheet):
         row = int(np.argmax(ids != np.arange(len(ids))))
-        raise sheet.error(row, f"node {names[ids[row]].as_py()!r} has a row already: keep one")
+        problem = f"node {names[ids[row]].as_py()!r} has a row already: keep one"
+        raise sheet.error(row, problem, *advice)
 
 
 def refuse_totals(sheet: Sheet, values: np.ndarray) -> None:
