@@ -6,10 +6,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from torch_geometric_hmn.classifier import HyperMagClassifier as HyperMagClassifier
     from torch_geometric_hmn.predictor import HyperedgePredictor as HyperedgePredictor
+    from torch_geometric_hmn.regressor import HyperMagRegressor as HyperMagRegressor
 
 __version__ = "0.3.0"
 
-_PARTS = {"HyperMagClassifier": "classifier", "HyperedgePredictor": "predictor"}
+_PARTS = {
+    "HyperMagClassifier": "classifier",
+    "HyperMagRegressor": "regressor",
+    "HyperedgePredictor": "predictor",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -29,6 +29,8 @@ from torch_geometric_hmn.operators import (
     spectral_clustering,
 )
 from torch_geometric_hmn.operators.spectral.markers import find_markers
+from torch_geometric_hmn.regressor import HyperMagRegressor
+from torch_geometric_hmn.regressor.evaluation import NumberEvaluation
 from torch_geometric_hmn.utils.groups import Groups
 
 if TYPE_CHECKING:
@@ -36,16 +38,21 @@ if TYPE_CHECKING:
 
 
 def prediction_table(
-    classifier: HyperMagClassifier, data: Data, known: bool = False
+    classifier: HyperMagClassifier | HyperMagRegressor, data: Data, known: bool = False
 ) -> "DataFrame":
     """A row per node: ``node``, ``predicted``, its ``probability``, and ``p_NAME`` per class.
 
     With several labels per node, ``predicted`` lists the classes above 0.5 between bars, and
     there is no ``probability``. Write it with :func:`~torch_geometric_hmn.io.write_csv`.
     ``known=True`` adds the column ``known``, with the labels in ``data.y``; -1 is none.
+
+    For a regressor it has ``predicted``, and the ``low`` and ``high`` end of its 90% interval.
+    With several targets, these names end in ``_TARGET``.
     """
     import pandas as pd
 
+    if isinstance(classifier, HyperMagRegressor):
+        return classifier._table(data, known)
     proba = classifier.predict_proba(data).numpy(force=True)
     names = np.array(evaluation.column_names(classifier), object)
     table = pd.DataFrame({"node": node_names(data)})
@@ -64,16 +71,21 @@ def prediction_table(
     return pd.concat([table, pd.DataFrame(proba, columns=[f"p_{name}" for name in names])], axis=1)
 
 
-def validation_table(classifier: HyperMagClassifier, data: Data | None = None) -> "DataFrame":
+def validation_table(
+    classifier: HyperMagClassifier | HyperMagRegressor, data: Data | None = None
+) -> "DataFrame":
     """A row per class: ``class``, held-out ``nodes``, ``precision``, ``recall``, ``F``, ``AUPRC``.
 
     Each node is scored by models that were not trained on it. A class with no held-out node has
-    no figures. ``data`` is not needed, as the classifier holds those nodes' labels.
+    no figures. ``data`` is not needed, as the classifier holds those nodes' labels. A regressor
+    has a row per target: see :class:`NumberEvaluation`.
     """
-    return evaluation.of_validation(classifier).table
+    return classifier._validated().table
 
 
-def validation_report(classifier: HyperMagClassifier, data: Data | None = None) -> Evaluation:
+def validation_report(
+    classifier: HyperMagClassifier | HyperMagRegressor, data: Data | None = None
+) -> Evaluation | NumberEvaluation:
     """The fit's own cross-validation. ``data`` is not needed, as the model holds the labels.
 
     The interval is Wilson's, with each node or group counted as half an observation: it also
@@ -81,17 +93,20 @@ def validation_report(classifier: HyperMagClassifier, data: Data | None = None) 
     independent trials. The interval allows for the classes that could not be validated being all
     wrong or all right, by their share of the labels.
     """
-    return evaluation.of_validation(classifier)
+    return classifier._validated()
 
 
 def holdout_report(
-    classifier: HyperMagClassifier, data: Data, mask: NodeChoice, groups: Groups | None = None
-) -> Evaluation:
+    classifier: HyperMagClassifier | HyperMagRegressor,
+    data: Data,
+    mask: NodeChoice,
+    groups: Groups | None = None,
+) -> Evaluation | NumberEvaluation:
     """Like :func:`validation_report`, for the nodes of ``mask``, which the fit did not learn.
 
     Classes are matched by ``class_names``. One that the model lacks counts as missed.
     """
-    return evaluation.of_test(classifier, data, mask, groups)
+    return classifier._tested(data, mask, groups)
 
 
 def explanation_table(

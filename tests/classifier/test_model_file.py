@@ -18,7 +18,7 @@ FORMAT = {"kind": "HyperMagClassifier", "version": 3}
 FIELDS = """settings metadata feature_source features_are_counts multi_label num_features
 num_hyperedges num_classes node_names hyperedge_names feature_names class_names fitted_tolerance
 grouped phase trust learned_charge ridge_rate weights_alone weights_with_labels history
-features_are_mixed"""
+features_are_mixed weights_with_some"""
 TENSORS = """classes features.scale labels.nodes labels.targets labels.incidences bayes.weight
 bayes.bias examples.targets examples.coefficients validation.mask validation.probabilities
 smoothing.hidden.weight smoothing.hidden.bias smoothing.output.weight smoothing.output.bias
@@ -61,6 +61,7 @@ def test_migration_loses_nothing(path, tmp_path):
 
     assert [new.settings.pop(key) for key in ("grouped", "phase", "trust")] == [False, "pair", 1]
     assert new.settings.pop("features_are_mixed") is False
+    assert new.settings.pop("weights_with_some") is None
     if charge := new.settings.pop("learned_charge"):
         name = old.settings["mapping"]["networks"]["mapping"]["magnetic.charge._extra_state"]
         held = old.tensors.pop(name["tensor"])[:2].view(torch.float64).tolist()

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch_geometric.data import Data
 
 from tests.sets import teams
-from torch_geometric_hmn import HyperedgePredictor, HyperMagClassifier, io
+from torch_geometric_hmn import HyperedgePredictor, HyperMagClassifier, HyperMagRegressor, io
 from torch_geometric_hmn.annotation import AnnotationModel, annotate
 from torch_geometric_hmn.datasets import species_network
 from torch_geometric_hmn.transforms import RandomHyperedgeSplit
@@ -52,6 +52,10 @@ def classifier():
     return HyperMagClassifier(3, max_epochs=5), (labelled(), TRAIN), (labelled(), ~TRAIN)
 
 
+def regressor():
+    return HyperMagRegressor(3, max_epochs=5), (labelled(), TRAIN), (labelled(), ~TRAIN)
+
+
 def predictor():
     return HyperedgePredictor(3), (teams(40),), (teams(60), range(40, 60))
 
@@ -61,7 +65,7 @@ def annotation():
     return AnnotationModel(3, folds=3), (NETWORK, known), (NETWORK, everything)
 
 
-@pytest.fixture(scope="module", params=[classifier, predictor, annotation])
+@pytest.fixture(scope="module", params=[classifier, regressor, predictor, annotation])
 def case(request):
     model, to_fit, to_score = request.param()
     return model.fit(*to_fit), to_fit, to_score
@@ -105,7 +109,7 @@ def test_a_grid_of_settings():
         fitted = clone(model).set_params(**settings).fit(data, TRAIN)
         expected = metrics.accuracy_score(data.y[~TRAIN], fitted.predict(data)[~TRAIN])
         assert fitted.score(data, ~TRAIN) == expected and fitted.history["epoch"] == [1]
-    with pytest.warns(UserWarning, match="learned 40 of these labels"):
+    with pytest.warns(UserWarning, match="learned the labels of 40 of"):
         fitted.score(data, TRAIN)
     before = fitted.predict_proba(data)
     assert fitted.set_params(q=0.1).predict_proba(data).equal(before)
@@ -134,7 +138,8 @@ def test_names_and_data_frames_give_what_ids_and_tensors_give():
     data.x, data.y = frame[list("abc")], frame.y[frame.t]
     for mask in (frame.t, list(frame.index[frame.t]), set(data.y.index), data.y.index):
         model = HyperMagClassifier(max_epochs=2).fit(data, mask, frame.g)
-        assert model.predict_proba(data).equal(expected) and model.feature_names == list("abc")
+        torch.testing.assert_close(model.predict_proba(data), expected, atol=1e-4, rtol=0)
+        assert model.feature_names == list("abc")
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from torch_geometric_hmn import HyperedgePredictor, HyperMagClassifier, io, nn
+from torch_geometric_hmn import HyperedgePredictor, HyperMagClassifier, HyperMagRegressor, io, nn
 from torch_geometric_hmn.annotation import AnnotationModel
 from torch_geometric_hmn.data import IncidenceData
 
@@ -58,6 +58,12 @@ def hypergraph(given, kind):
 
 def classify(path, given):
     return HyperMagClassifier.load(path).predict_proba(hypergraph(given, path.stem))
+
+
+def regress(path, given):
+    model = HyperMagRegressor.load(path)
+    data = hypergraph(given, path.stem.removeprefix("regressor-"))
+    return torch.stack([model.predict(data), *model.predict_interval(data)])
 
 
 def run_network(path, given):
@@ -113,6 +119,7 @@ USE_OF_FILE = {
     **{f"hopfield-{form}.pt": run_hopfield for form in ("walks", "plain", "calibrated")},
     **{f"data-{form}.pt": apply_laplacian for form in ("exact", "bounded", "step")},
     **{f"predictor-{kind}.hmn": score_shifted_hyperedges for kind in ("dense", "directed")},
+    **{f"regressor-{kind}.hmn": regress for kind in ("dense", "featureless")},
     "annotation.hmn": annotate,
     "directed.hif.json": list_incidences,
 }

@@ -67,16 +67,15 @@ def masked_labels(
     Nothing outside the mask is looked at, not even to count the classes.
     """
     y = read_y(data)
-    nodes = chosen_nodes(data, mask, labels=y).sort().values
-    if not len(nodes):
-        raise ValueError("The mask selects no node. Mark the labelled nodes in it.")
+    nodes = labelled_nodes(data, mask, y)
     y, multi_label = y[nodes].double(), y.dim() == 2
     bad = ((y != 0) & (y != 1)).any(1) if multi_label else (y < 0) | (y % 1 != 0)
     if bool(bad.any()):
         wanted = "only 0 and 1" if multi_label else "whole class ids from 0"
         raise ValueError(
             f"Node {int(nodes[bad][0])} is in the mask, but its label is {y[bad][0].tolist()}. "
-            f"Use {wanted}, and leave unlabelled nodes out of the mask."
+            f"Use {wanted}, and leave unlabelled nodes out of the mask. To predict "
+            "numbers, use HyperMagRegressor."
         )
     names = names_of(data, "class_names")
     num_classes = y.size(1) if multi_label else max(int(y.max()) + 1, len(names or ()))
@@ -93,13 +92,25 @@ def masked_labels(
             "tell apart. Labels go in data.y: put nodes of every class in the mask."
         )
     device = data.hyperedge_index.device
-    group = (
-        None
-        if groups is None
-        else group_ids(per_node(groups, data, "groups"), data.num_nodes, nodes).to(device)
-    )
+    group = node_groups(data, groups, nodes)
     labels = Labelled(nodes.to(device), targets.float().to(device), multi_label, group)
     return labels, Classes(num_classes, classes.to(device), names)
+
+
+def labelled_nodes(data: IncidenceData, mask: NodeChoice, y: Tensor) -> Tensor:
+    """The nodes of the mask, ascending."""
+    nodes = chosen_nodes(data, mask, labels=y).sort().values
+    if not len(nodes):
+        raise ValueError("The mask selects no node. Mark the labelled nodes in it.")
+    return nodes
+
+
+def node_groups(data: IncidenceData, groups: Groups | None, nodes: Tensor) -> Tensor | None:
+    """A group id for each of these nodes, on the hyperedges' device."""
+    if groups is None:
+        return None
+    ids = group_ids(per_node(groups, data, "groups"), data.num_nodes, nodes)
+    return ids.to(data.hyperedge_index.device)
 
 
 def check_size(num_nodes: int, num_classes: int) -> None:

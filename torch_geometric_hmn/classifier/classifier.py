@@ -83,7 +83,7 @@ class HyperMagClassifier(ClassifierMixin, NodeModel[Classes]):
 
     def report(self) -> str:
         """The fit's own cross-validation as text: the accuracy, and a row per class."""
-        return evaluation.of_validation(self).in_full()
+        return self._validated().in_full()
 
     @property
     def label_counts(self) -> Tensor:
@@ -105,6 +105,12 @@ class HyperMagClassifier(ClassifierMixin, NodeModel[Classes]):
         :meth:`predict` has seen the labels of those nodes.
         """
         return self._fitted.columns.of_all(self._fitted.validation_output).cpu()
+
+    def _validated(self) -> evaluation.Evaluation:
+        return evaluation.of_validation(self)
+
+    def _tested(self, data: Data, mask: NodeChoice, groups: Groups | None) -> evaluation.Evaluation:
+        return evaluation.of_test(self, data, mask, groups)
 
     def _read_labels(
         self, data: IncidenceData, mask: NodeChoice, groups: Groups | None

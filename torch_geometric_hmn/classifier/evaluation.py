@@ -1,7 +1,6 @@
 """How a classifier did on labelled nodes that it was not trained on."""
 
 import textwrap
-import warnings
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -11,16 +10,15 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch_geometric.data import Data
 
-from torch_geometric_hmn.classifier.classes import read_y
+from torch_geometric_hmn.classifier.classes import node_groups, read_y
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.estimator.inputs import (
     NodeChoice,
     as_hypergraph,
     chosen_nodes,
     mask_or,
-    per_node,
 )
-from torch_geometric_hmn.utils.groups import Groups, group_ids
+from torch_geometric_hmn.utils.groups import Groups
 from torch_geometric_hmn.utils.text import format_table
 
 if TYPE_CHECKING:
@@ -116,19 +114,7 @@ class Evaluation(NamedTuple):
 def of_validation(classifier: "HyperMagClassifier") -> Evaluation:
     """The fit's own cross-validation."""
     groups, y = classifier.validation_groups, classifier.validation_y
-    unit = "node" if groups is None else "group"
-    method = (
-        f"Validation on {len(y):,} labelled nodes, held out in {classifier.num_folds} "
-        f"fold{'s' * (classifier.num_folds > 1)} "
-    )
-    if not len(y):
-        method = (
-            f"No validation: label at least two {unit}s of a class, so that one can be held out."
-        )
-    elif groups is None:
-        method += "at random. Related nodes, such as twins, flatter it unless given as groups."
-    else:
-        method += f"that keep each of {len(groups.unique()):,} groups whole."
+    method = classifier._validation_method()
     names = column_names(classifier)
     return _evaluation(classifier, method, classifier.validation_proba, y, names, groups, worth=0.5)
 
@@ -136,11 +122,7 @@ def of_validation(classifier: "HyperMagClassifier") -> Evaluation:
 def accuracy_on(classifier: "HyperMagClassifier", data: Data, mask: NodeChoice | None) -> float:
     data = as_hypergraph(data)
     nodes, y, names = _test_labels(classifier, data, mask_or(mask, data, "test_mask"))
-    if num_learned := classifier._fitted.memory.count_learned(data, nodes):
-        warnings.warn(
-            f"The fit learned {num_learned:,} of these labels, which flatters the score",
-            stacklevel=3,
-        )
+    classifier._test_method(data, nodes, strict=False)
     predicted = classifier.predict(data).cpu()[nodes]
     if classifier.multi_label:
         predicted = F.pad(predicted, (0, len(names) - predicted.size(1)))
@@ -153,18 +135,9 @@ def of_test(
     """On labelled nodes that the fit did not learn."""
     data = as_hypergraph(data)
     nodes, y, names = _test_labels(classifier, data, mask)
-    if num_learned := classifier._fitted.memory.count_learned(data, nodes):
-        raise ValueError(
-            f"The fit learned the labels of {num_learned:,} of these nodes, which would flatter "
-            "the test. Select other nodes, or use validation_report."
-        )
-    group = (
-        None
-        if groups is None
-        else group_ids(per_node(groups, data, "groups"), data.num_nodes, nodes)
-    )
+    method = classifier._test_method(data, nodes, strict=True)
+    group = node_groups(data, groups, nodes)
     proba = classifier.predict_proba(data).cpu()[nodes]
-    method = f"Test on {len(y):,} labelled nodes that took no part in the fit."
     return _evaluation(classifier, method, proba, y, names, group, worth=1.0)._replace(trust=1.0)
 
 

@@ -1,4 +1,4 @@
-"""Every source of class scores that the blend weighs, by name. Each is ``[nodes, C]``."""
+"""Every source of scores that the blend weighs, by name. Each is ``[nodes, C]``."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,17 +8,19 @@ from torch import Tensor
 
 from torch_geometric_hmn.classifier.experts import Exemplars, NaiveBayes
 from torch_geometric_hmn.classifier.graph import Graph
+from torch_geometric_hmn.classifier.likeness import refitted
 from torch_geometric_hmn.estimator.draws import Draws
-from torch_geometric_hmn.estimator.labels import Labelled, probabilities
+from torch_geometric_hmn.estimator.labels import Labelled, Measured
 from torch_geometric_hmn.estimator.scaling import Rows, select_rows
 
 NamedScores = Iterator[tuple[str, Tensor]]
 Sources = dict[str, Tensor]
 
 _BAYES = ("bayes_sharp", "bayes_smooth")
+_LINEAR = ("linear_sharp", "linear_smooth")
 _EXAMPLES = ("ridge", "nearest_1", "nearest_5", "nearest_30")
 # With the networks, these serve data that has none of the labelled nodes.
-NEED_NO_NEIGHBOURS = ("prior", "constant", *_BAYES, *_EXAMPLES)
+NEED_NO_NEIGHBOURS = ("prior", "constant", *_BAYES, *_LINEAR, *_EXAMPLES)
 _SPREADING_HOPS, _RESTART = 12, 0.1
 
 
@@ -37,10 +39,11 @@ def without_networks(
     """The evidence for ``nodes`` that needs no training loop. It reads only ``known`` labels."""
     experts = NaiveBayes.fit(x, known), Exemplars.fit(x, known, draws)
     sources = dict(from_prior(known, len(nodes)))
-    sources.update(from_features(select_rows(x, nodes), *experts))
+    sources.update(from_features(select_rows(x, nodes), *experts, known))
     sources.update((name, s[nodes]) for name, s in from_labels(graph, known, known.prior()))
     if graph.streams is not None:
         sources.update(graph.streams.evidence(known, draws, nodes))
+    sources.update(refitted(x, graph, known, draws, nodes))
     return sources
 
 
@@ -53,23 +56,25 @@ def joined(parts: list[Sources]) -> Sources:
 
 
 def from_prior(labels: Labelled, num_nodes: int) -> NamedScores:
-    """What the classes' shares say, which is the same for each node."""
+    """What the classes' shares say, which is the same for each node. Numbers have a mean of 0."""
+    if isinstance(labels, Measured):
+        return
     prior = labels.prior_logits().expand(num_nodes, -1)
     yield "prior", prior
     if labels.multi_label:
         yield "constant", torch.ones_like(prior)
 
 
-def from_features(x: Rows, bayes: NaiveBayes, examples: Exemplars) -> NamedScores:
+def from_features(x: Rows, bayes: NaiveBayes, examples: Exemplars, labels: Labelled) -> NamedScores:
     """What a node's own features say."""
-    yield from zip(_BAYES, bayes.scores(x))
+    yield from zip(_LINEAR if isinstance(labels, Measured) else _BAYES, bayes.scores(x))
     yield from zip(_EXAMPLES, examples.scores(x))
 
 
 def from_beliefs(graph: Graph, known: Labelled, labels: Labelled, networks: Sources) -> NamedScores:
     """What the nodes nearby say: their label if it is ``known``, or else the networks' belief."""
     logits = (networks["smoothing"] + networks["magnetic"]) / 2 + labels.prior_logits()
-    beliefs = probabilities(logits, known.multi_label).index_copy_(0, known.nodes, known.targets)
+    beliefs = known.expected(logits).index_copy_(0, known.nodes, known.targets)
     near = graph.hop(beliefs - labels.prior())
     yield "beliefs_1", near
     yield "beliefs_3", graph.hop(graph.hop(near))
@@ -83,14 +88,15 @@ def from_labels(graph: Graph, known: Labelled, prior: Tensor) -> NamedScores:
     # Unlike a hop, which averages, this adds up what each of a node's hyperedges says.
     votes, voters = (graph.incidence.transposed @ labels).split(num_classes, dim=1)
     for name, doubt in (("hyperedges_sharp", 1), ("hyperedges_smooth", 10)):
-        yield name, graph.incidence @ (votes / (voters + doubt) / prior).log1p()
+        yield name, graph.incidence @ known.lift(prior + votes / (voters + doubt), prior, doubt=0.0)
 
     for hops in (1, 2, 3):
         labels = graph.hop(labels)
         votes, voters = labels.split(num_classes, dim=1)
-        yield f"labels_{hops}", votes
+        if not isinstance(known, Measured):
+            yield f"labels_{hops}", votes
         shares = prior + votes / (voters + 0.05)
-        yield f"label_odds_{hops}", ((shares + 0.02) / (prior + 0.02)).log()
+        yield f"label_odds_{hops}", known.lift(shares, prior)
     yield "spreading", _spread(graph, known, prior)
 
 
@@ -103,4 +109,4 @@ def _spread(graph: Graph, known: Labelled, prior: Tensor) -> Tensor:
         values = graph.hop(values).lerp_(labels, _RESTART)
     votes, voters = values.split(len(prior), dim=1)
     shares = (votes + 1e-20 * prior) / (voters + 1e-20)
-    return ((shares + 0.02) / (prior + 0.02)).log()
+    return known.lift(shares, prior)

@@ -1,4 +1,4 @@
-"""Classifiers of a node's own features that need no training loop."""
+"""Models of a node's own features that need no training loop."""
 
 from dataclasses import dataclass
 
@@ -6,12 +6,13 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.estimator.draws import Draws
-from torch_geometric_hmn.estimator.labels import Labelled
+from torch_geometric_hmn.estimator.labels import Labelled, Measured
 from torch_geometric_hmn.estimator.scaling import Rows, as_scipy, select_rows
 from torch_geometric_hmn.kernels.cpu.dense import matmul
 from torch_geometric_hmn.operators.sparse_rows import SparseRows
 
 PENALTY = 0.3
+_LINEAR_PENALTIES, _GRADIENT_STEPS = (0.1, 3.0), 30
 _MAX_EXAMPLES = 3000
 _NEIGHBOURS = (1, 5, 30)
 _ROWS_AT_ONCE = 2048
@@ -22,7 +23,8 @@ class NaiveBayes:
     """Naive Bayes at two strengths of smoothing.
 
     Multinomial for a bag of words. For other features Gaussian, with class means that are shrunk
-    to 0 where they do not stand out from the noise.
+    to 0 where they do not stand out from the noise. For numbers, linear ridge regression at two
+    penalties takes its place.
 
     Args:
         weight: ``[F, 2 C]``.
@@ -35,6 +37,8 @@ class NaiveBayes:
     @staticmethod
     def fit(x: Rows, labels: Labelled) -> "NaiveBayes":
         x, targets = select_rows(x, labels.nodes), labels.targets
+        if isinstance(labels, Measured):
+            return NaiveBayes(*linear_ridge(x, labels, _LINEAR_PENALTIES))
         if labels.multi_label:  # each class against the rest
             targets = torch.cat([targets, 1 - targets], dim=1)
         if isinstance(x, SparseRows):
@@ -74,15 +78,13 @@ class Exemplars:
     rate: float
 
     @staticmethod
-    def fit(x: Rows, labels: Labelled, draws: Draws, penalty: float = PENALTY) -> "Exemplars":
+    def fit(
+        x: Rows, labels: Labelled, draws: Draws, penalty: float = PENALTY, sharpness: float = 2.0
+    ) -> "Exemplars":
         labels = labels[draws.order(len(labels))[:_MAX_EXAMPLES]]
-        x, targets = select_rows(x, labels.nodes), labels.targets - labels.targets.mean(0)
-        distances = _squared_distances(x, x)
-        rate = 2 / max(float(distances.mean()), 1e-2)
-        kernel = distances.mul_(-rate).exp_()
-        kernel.diagonal().add_(penalty)
-        coefficients = torch.cholesky_solve(targets, torch.linalg.cholesky(kernel))
-        return Exemplars(x, targets, coefficients.contiguous(), rate)
+        x = select_rows(x, labels.nodes)
+        _, coefficients, rate = kernel_ridge(x, labels, penalty, sharpness)
+        return Exemplars(x, labels.targets - labels.targets.mean(0), coefficients, rate)
 
     def scores(self, x: Rows, neighbours: tuple[int, ...] = _NEIGHBOURS) -> list[Tensor]:
         """The ridge's scores, then the votes of so many neighbours, each ``[N, C]``."""
@@ -100,6 +102,54 @@ class Exemplars:
     def kernel(self, x: Rows) -> Tensor:
         """How alike each row is to each labelled node."""
         return _squared_distances(x, self.x).mul_(-self.rate).exp_()
+
+
+def kernel_ridge(
+    rows: Rows, labels: Labelled, penalty: float = PENALTY, sharpness: float = 2.0
+) -> tuple[Tensor, Tensor, float]:
+    """Of the labelled nodes' rows: the kernel with its penalty, the coefficients, and the rate."""
+    distances = _squared_distances(rows, rows)
+    rate = sharpness / max(float(distances.mean()), 1e-2)
+    kernel = distances.mul_(-rate).exp_()
+    kernel.diagonal().add_(penalty)
+    targets = labels.targets - labels.targets.mean(0)
+    if not isinstance(labels, Measured) or bool(labels.is_given.all()):
+        return kernel, _solved(kernel, targets), rate
+    coefficients = torch.zeros_like(targets)
+    for column, given in enumerate(labels.is_given.t()):
+        own = _solved(kernel[given][:, given], targets[given, column, None])
+        coefficients[given, column] = own[:, 0]
+    return kernel, coefficients, rate
+
+
+def _solved(kernel: Tensor, targets: Tensor) -> Tensor:
+    return torch.cholesky_solve(targets, torch.linalg.cholesky(kernel)).contiguous()
+
+
+def linear_ridge(
+    rows: Rows, labels: Measured, penalties: tuple[float, ...]
+) -> tuple[Tensor, Tensor]:
+    """The weights and the bias, a column per penalty and target, by conjugate gradients."""
+    columns = rows.t() if isinstance(rows, Tensor) else rows.transposed
+    targets = labels.targets.repeat(1, len(penalties))
+    is_given = labels.is_given.float().repeat(1, len(penalties))
+    penalty = targets.new_tensor(penalties).repeat_interleave(labels.targets.size(1))
+
+    def mean(values: Tensor) -> Tensor:
+        return (values * is_given).sum(0) / is_given.sum(0).clamp(min=1)
+
+    def gradient(values: Tensor) -> Tensor:
+        return columns @ ((values - mean(values)) * is_given)
+
+    direction = residual = gradient(targets)
+    weight, size = torch.zeros_like(residual), residual.square().sum(0)
+    for _ in range(_GRADIENT_STEPS):
+        change = gradient(rows @ direction) + penalty * direction
+        step = size / ((direction * change).sum(0) + 1e-12)
+        weight, residual = weight + step * direction, residual - step * change
+        former, size = size, residual.square().sum(0)
+        direction = residual + size / (former + 1e-12) * direction
+    return weight, mean(targets - rows @ weight)
 
 
 def _squared_distances(a: Rows, b: Rows) -> Tensor:

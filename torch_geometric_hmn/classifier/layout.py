@@ -9,6 +9,7 @@ from torch import Tensor
 from torch_geometric_hmn.classifier.blend import Blend
 from torch_geometric_hmn.classifier.classes import MAX_SCORES, Classes
 from torch_geometric_hmn.classifier.experts import Exemplars, NaiveBayes
+from torch_geometric_hmn.classifier.likeness import REFITTED
 from torch_geometric_hmn.classifier.memory import Memory
 from torch_geometric_hmn.classifier.migrations import MIGRATIONS
 from torch_geometric_hmn.classifier.networks import Networks
@@ -30,7 +31,7 @@ _SOURCES_FROM_LABELS = {
     *("hyperedges_sharp", "hyperedges_smooth", "beliefs_1", "beliefs_3"),
     *(f"{name}_{hops}" for name in ("labels", "label_odds") for hops in (1, 2, 3)),
 }
-_SOURCES_SINCE_VERSION_2 = {"spreading"}
+_SOURCES_OF_LATER_VERSIONS = {"spreading", *REFITTED}
 _SOURCES_BY_PHASE = {"pair": set(), "step": {"successors", "predecessors", "degrees", "flow"}}
 _STORED_NAMES = {
     "smoothing.first_bias": "smoothing.hidden.bias",
@@ -61,6 +62,7 @@ class Fitted(Generic[Columns]):
     history: dict[str, list[float]]
     validation_mask: Tensor
     validation_output: Tensor
+    rehearsed: Tensor | None = None  # for the intervals of numbers; see Blend.fit
 
     @property
     def held_out(self) -> Labelled:
@@ -83,18 +85,27 @@ def _blank_networks(contents: Contents) -> Networks:
     return Networks(contents.sizes["features"], num_classes, members, charge)
 
 
+def check_sizes(contents: Contents) -> None:
+    sizes = contents.sizes
+    require(min(sizes[dim] for dim in ("classes", "features", "labels", "examples")), "a count")
+    require(sizes["classes_twice"] == 2 * sizes["classes"], "bayes.bias")
+    require(sizes["held_out"] == contents.tensors["validation.mask"].sum(), "validation.mask")
+
+
 def _check(contents: Contents) -> None:
+    check_sizes(contents)
     fields, sizes = contents.fields, contents.sizes
     alone = _SOURCES_ALONE | ({"constant"} if fields["multi_label"] else set())
     require(fields["weights_alone"].keys() == alone, "weights_alone")
     with_labels = alone | _SOURCES_FROM_LABELS | _SOURCES_BY_PHASE[fields["phase"]]
     if (fields["phase"], fields["feature_source"]) == ("step", "sparse"):
         with_labels.add("lengths")
-    given = fields["weights_with_labels"].keys() - _SOURCES_SINCE_VERSION_2
+    given = fields["weights_with_labels"].keys() - _SOURCES_OF_LATER_VERSIONS
     require(given == with_labels, "weights_with_labels")
-    require(min(sizes[dim] for dim in ("classes", "features", "labels", "examples")), "a count")
-    require(sizes["classes_twice"] == 2 * sizes["classes"], "bayes.bias")
-    require(sizes["held_out"] == contents.tensors["validation.mask"].sum(), "validation.mask")
+    some = fields["weights_with_some"] or fields["weights_with_labels"]
+    require(
+        some.keys() == fields["weights_with_labels"].keys() - set(REFITTED), "weights_with_some"
+    )
     # Memory is taken by this count, so something else in the file must bear it out.
     named_or_seen = max(len(fields["class_names"] or ()), int(contents.tensors["classes"][-1]) + 1)
     empty_columns = _MAX_EMPTY_COLUMNS if fields["multi_label"] else 0
@@ -102,15 +113,16 @@ def _check(contents: Contents) -> None:
     require(sizes["nodes"] * fields["num_classes"] <= MAX_SCORES, "num_classes")
 
 
-_MEMORY = Record(
+LABELS = Record(
+    Labelled,
+    nodes=Array("labels.nodes", "long", "labels", ids_of="nodes", ascending=True),
+    targets=Array("labels.targets", "float", "labels classes"),
+    multi_label=Field("multi_label", bool),
+    groups=stored.Maybe("grouped", Array("labels.groups", "long", "labels")),
+)
+MEMORY = Record(
     Memory,
-    labels=Record(
-        Labelled,
-        nodes=Array("labels.nodes", "long", "labels", ids_of="nodes", ascending=True),
-        targets=Array("labels.targets", "float", "labels classes"),
-        multi_label=Field("multi_label", bool),
-        groups=stored.Maybe("grouped", Array("labels.groups", "long", "labels")),
-    ),
+    labels=LABELS,
     num_hyperedges=Field("num_hyperedges", int, lambda n: 0 <= n < 2**31, dim="hyperedges"),
     incidences=Array("labels.incidences", "index", "two incidences", ids_of="labels hyperedges"),
     node_names=stored.names("node_names", "nodes", optional=True),
@@ -127,7 +139,7 @@ _SPARSE_EXAMPLES = Record(
     ),
 )
 _DENSE_EXAMPLES = Array("examples.features", "float", "examples features")
-_BLEND = Record(
+BLEND = Record(
     Blend,
     bayes=Record(
         NaiveBayes,
@@ -143,9 +155,10 @@ _BLEND = Record(
     ),
     alone=stored.numbers("weights_alone"),
     with_labels=stored.numbers("weights_with_labels"),
+    with_some=stored.numbers("weights_with_some", optional=True),
     trust=stored.number("trust", 0, 1),
 )
-_FITTED = Record(
+FITTED = Record(
     Fitted,
     columns=Record(
         Classes,
@@ -157,14 +170,12 @@ _FITTED = Record(
     validation_mask=Array("validation.mask", "bool", "nodes"),
     validation_output=Array("validation.probabilities", "float", "held_out classes"),
     scaling=SCALING_OF_MIXED,
-    memory=_MEMORY,
-    blend=_BLEND,
+    memory=MEMORY,
+    blend=BLEND,
     charge=Field("learned_charge", (dict, NoneType)),
     networks=stored.Weights(_blank_networks, _stored_name),
-    phase=Field("phase", str),
+    phase=Field("phase", str, _SOURCES_BY_PHASE.__contains__),
     tolerance=stored.number("fitted_tolerance", 0),
     history=Field("history", dict),
 )
-LAYOUT = stored.Layout(
-    "HyperMagClassifier", 3, _FITTED, _check, MIGRATIONS, {"features_are_mixed": False}
-)
+LAYOUT = stored.Layout("HyperMagClassifier", 3, FITTED, _check, MIGRATIONS)

@@ -105,6 +105,7 @@ def _from_version_2(contents: Contents) -> None:
         evened = (num_classes - 1) / chi_square.clamp(min=num_classes - 1)
         prior = shares.lerp(shares.mean(), evened)
     contents.tensors["validation.probabilities"] = proba.lerp(prior, 1 - trust)
+    contents.fields |= {"features_are_mixed": False, "weights_with_some": None}
 
 
 MIGRATIONS = {1: _from_version_1, 2: _from_version_2}

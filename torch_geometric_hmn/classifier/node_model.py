@@ -1,6 +1,7 @@
 """What the classifier and the regressor share: their settings, their fit and their sources."""
 
 import numbers
+import warnings
 from abc import abstractmethod
 from typing import Self
 
@@ -21,11 +22,11 @@ from torch_geometric_hmn.classifier.trust import trusted
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.storage import STRUCTURE_KEYS, names_of
 from torch_geometric_hmn.estimator.base import Estimator, learned
-from torch_geometric_hmn.estimator.blend_weights import blended
+from torch_geometric_hmn.estimator.blend_weights import Weight, blended
 from torch_geometric_hmn.estimator.draws import Draws
 from torch_geometric_hmn.estimator.folds import Fold, all_held_out, make_folds
 from torch_geometric_hmn.estimator.inputs import NodeChoice, as_hypergraph, mask_or
-from torch_geometric_hmn.estimator.labels import Labelled
+from torch_geometric_hmn.estimator.labels import Labelled, Measured
 from torch_geometric_hmn.estimator.scaling import Rows, Scaling, align_features
 from torch_geometric_hmn.operators.magnetic.settings import check_settings
 from torch_geometric_hmn.utils.devices import to_device
@@ -99,7 +100,9 @@ class NodeModel(Estimator[Fitted[Columns]]):
             graph = Graph.of(data, self.q, charge, tolerance, phase, scaling.words(x))
             networks.initialise(draws)
             history, part_scores = self._train(networks, x, graph, folds, draws)
-            blend, output = Blend.fit(networks, x, graph, labels, folds, part_scores, draws)
+            blend, output, rehearsed = Blend.fit(
+                networks, x, graph, labels, folds, part_scores, draws
+            )
         held_out, order = all_held_out(folds).nodes.sort()
         validation_mask = torch.zeros(data.num_nodes, dtype=torch.bool, device=device)
         fitted = Fitted(
@@ -115,6 +118,7 @@ class NodeModel(Estimator[Fitted[Columns]]):
             history=history,
             validation_mask=validation_mask.index_fill_(0, held_out, True),
             validation_output=output[order],
+            rehearsed=rehearsed[order] if isinstance(labels, Measured) else None,
         )
         return self._keep(fitted)
 
@@ -159,9 +163,8 @@ class NodeModel(Estimator[Fitted[Columns]]):
         state = self._fitted
         return state.blend.sources(state.networks, view, state.memory.labels)
 
-    def _weights(self, view: View) -> dict[str, float]:
-        blend = self._fitted.blend
-        return blend.with_labels if len(view.known) else blend.alone
+    def _weights(self, view: View) -> dict[str, Weight]:
+        return self._fitted.blend.weights(view.known, self._fitted.memory.labels)
 
     @torch.no_grad()
     def _output(self, view: View) -> Tensor:
@@ -169,6 +172,32 @@ class NodeModel(Estimator[Fitted[Columns]]):
         with torch.autocast(view.known.nodes.device.type, enabled=False):
             logits = blended(self._sources(view), self._weights(view))
         return trusted(logits, self._fitted.blend.trust, self._fitted.memory.labels)
+
+    def _validation_method(self) -> str:
+        """Which nodes were held out, in a sentence."""
+        groups, count = self.validation_groups, int(self.validation_mask.sum())
+        if not count:
+            units = "nodes" if groups is None else "groups"
+            remedy = f"label at least two {units} of a class, so that one can be held out"
+            return f"No validation: {remedy}."
+        folds = f"{self.num_folds} fold{'s' * (self.num_folds > 1)}"
+        start = f"Validation on {count:,} labelled nodes, held out in {folds}"
+        if groups is None:
+            doubt = "Related nodes, such as twins, flatter it unless given as groups."
+            return f"{start} at random. {doubt}"
+        return f"{start} that keep each of {len(groups.unique()):,} groups whole."
+
+    def _test_method(self, data: IncidenceData, nodes: Tensor, strict: bool) -> str:
+        """The same for a test. If the fit learned some of its nodes, it raises, or else warns."""
+        if count := self._fitted.memory.count_learned(data, nodes):
+            message = (
+                f"The fit learned the labels of {count:,} of these nodes, which would flatter "
+                "the test. Select other nodes, or use validation_report."
+            )
+            if strict:
+                raise ValueError(message)
+            warnings.warn(message, stacklevel=4)
+        return f"Test on {len(nodes):,} labelled nodes that took no part in the fit."
 
     def _train(
         self, networks: Networks, x: Rows, graph: Graph, folds: list[Fold], draws: Draws

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from torch_geometric_hmn.classifier.experts import PENALTY, Exemplars
 from torch_geometric_hmn.estimator.draws import Draws
-from torch_geometric_hmn.estimator.labels import Labelled
+from torch_geometric_hmn.estimator.labels import Labelled, Measured
 from torch_geometric_hmn.estimator.scaling import Rows, select_rows, standardised, unit_rows
 from torch_geometric_hmn.kernels.segments import inverse_power
 from torch_geometric_hmn.operators import Incidence, Walk
@@ -99,7 +99,8 @@ class Streams:
         for k in part.unique():
             nodes = known.nodes[part == k]
             shares[nodes] = self.shares(known[part != k], nodes)
-        shares.sqrt_()[:, : 2 * known.targets.size(1)] *= _NEAR_WEIGHT
+        shares = shares / 2 if isinstance(known, Measured) else shares.sqrt_()
+        shares[:, : 2 * known.targets.size(1)] *= _NEAR_WEIGHT
         return torch.cat([shares, _DEGREE_WEIGHT * self.degrees], dim=1)
 
     def shares(self, known: Labelled, nodes: Tensor | slice = slice(None)) -> Tensor:

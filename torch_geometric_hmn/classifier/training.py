@@ -14,7 +14,7 @@ from torch_geometric_hmn.estimator.folds import NUM_PARTS, Fold, all_held_out
 from torch_geometric_hmn.estimator.scaling import Rows
 
 EPOCHS_PER_CHECK = 5
-_MIN_EPOCHS, _PATIENCE, _EPOCHS_WITHOUT_VALIDATION = 30, 25, 100
+_MIN_EPOCHS, _PATIENCE, _EPOCHS_WITHOUT_VALIDATION = 30, 20, 100
 _LEAST_GAIN = 0.003  # as a share of the loss
 # The blend rescales the scores, so overconfidence alone is no reason to stop.
 _SCALES = (0.5, 0.7, 1, 1.4, 2)
@@ -62,7 +62,8 @@ def train(
     ]
     optimizer = torch.optim.Adam(groups, lr=0.02, fused=True)
     average = copy.deepcopy(network).requires_grad_(False)
-    best, best_loss, last_gain = network, math.inf, 0
+    best: list[Tensor] = list(network.parameters())
+    best_loss, last_gain = math.inf, 0
     last = max_epochs if len(held_out) else min(max_epochs, _EPOCHS_WITHOUT_VALIDATION)
     for epoch in range(1, last + 1):
         optimizer.zero_grad()
@@ -82,17 +83,18 @@ def train(
             scores = held_out_rows(all_scores, folds)
             current = min(float(held_out.loss(scores * s + offset)) for s in _SCALES)
             figures["validation_loss"] = current
-            figures["validation_accuracy"] = held_out.accuracy(scores + offset)
+            for name, figure in held_out.figures(scores + offset).items():
+                figures[f"validation_{name}"] = figure
             if current < best_loss * (1 - _LEAST_GAIN):
                 last_gain = epoch
             if current < best_loss or epoch <= _MIN_EPOCHS:
-                best, best_loss = copy.deepcopy(average), current
+                best, best_loss = [weight.clone() for weight in average.parameters()], current
         yield epoch, figures
-        if len(held_out) and epoch >= max(last_gain, _MIN_EPOCHS // 2) + _PATIENCE:
+        if len(held_out) and epoch >= max(last_gain, _PATIENCE) + _PATIENCE:
             break
     optimizer.zero_grad()
     with torch.no_grad():
-        for weight, kept in zip(network.parameters(), best.parameters()):
+        for weight, kept in zip(network.parameters(), best):
             weight.copy_(kept)
 
 

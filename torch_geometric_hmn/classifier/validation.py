@@ -7,6 +7,7 @@ choices for one part of a fold are made on the rest of that fold, whose evidence
 to it, and on evidence for the other folds that is built anew without this one.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -18,7 +19,7 @@ from torch_geometric_hmn.classifier.evidence import Sources, joined, rows_of
 from torch_geometric_hmn.classifier.graph import Graph
 from torch_geometric_hmn.classifier.training import PartScores
 from torch_geometric_hmn.classifier.trust import fallback, fit_trust, trusted
-from torch_geometric_hmn.estimator.blend_weights import START, blended, fit_blend
+from torch_geometric_hmn.estimator.blend_weights import Weight, blended, fit_blend, start_of
 from torch_geometric_hmn.estimator.draws import Draws
 from torch_geometric_hmn.estimator.folds import Fold, all_held_out
 from torch_geometric_hmn.estimator.labels import Labelled
@@ -32,7 +33,7 @@ _NETWORKS_SHARE = 0.5  # of their usual weight, beside a blend that was fitted w
 class _Lesson:
     """What the other folds teach one fold: a blend, and logits that show how far to trust it."""
 
-    weights: dict[str, float]
+    weights: Mapping[str, Weight]
     logits: Tensor
     labels: Labelled
 
@@ -80,7 +81,7 @@ def cross_fitted(
 def _lessons(x: Rows, graph: Graph, folds: list[Fold], draws: Draws) -> list[_Lesson]:
     nobody = folds[0].held_out[:0]
     if len(folds) < 3 or len(all_held_out(folds)) >= _ENOUGH_IN_A_FOLD * len(folds):
-        return [_Lesson(START, nobody.targets, nobody)] * len(folds)
+        return [_Lesson(start_of(nobody), nobody.targets, nobody)] * len(folds)
     # Hiding two folds at once gives each of them evidence that is blind to the other.
     blind_to: list[list[Sources]] = [[] for _ in folds]
     for a, b in combinations(range(len(folds)), 2):
@@ -100,5 +101,5 @@ def _lesson(sources: Sources, labels: Labelled) -> _Lesson:
     for half in (is_even, ~is_even):
         weights = fit_blend(rows_of(sources, ~half), labels[~half], num_labels=len(labels))
         logits[half] = blended(rows_of(sources, half).items(), weights)
-    networks = {name: _NETWORKS_SHARE * weight for name, weight in START.items()}
+    networks = {name: _NETWORKS_SHARE * weight for name, weight in start_of(labels).items()}
     return _Lesson(networks | fit_blend(sources, labels), logits, labels)

@@ -6,7 +6,7 @@ written in the order of their description, so one may depend on those before it.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from types import NoneType
 from typing import Any, Protocol
@@ -74,9 +74,14 @@ def number(name: str, least: float = -math.inf, most: float = math.inf) -> Field
     return Field(name, (int, float), lambda value: math.isfinite(value) and least <= value <= most)
 
 
-def numbers(name: str) -> Field:
+def are_finite(values: Iterable[float]) -> bool:
+    return all(map(math.isfinite, values))
+
+
+def numbers(name: str, optional: bool = False) -> Field:
     """Finite numbers by name."""
-    return Field(name, dict, lambda values: all(map(math.isfinite, values.values())))
+    types = (dict, NoneType) if optional else dict
+    return Field(name, types, lambda values: are_finite((values or {}).values()))
 
 
 def names(name: str, dim: str | None = None, optional: bool = False) -> Field:
@@ -154,6 +159,10 @@ class Record:
 
     def __init__(self, build: Callable[..., object], /, **parts: Part) -> None:
         self.build, self.parts = build, parts
+
+    def with_parts(self, **parts: Part) -> "Record":
+        """The same, with these parts added or replaced."""
+        return Record(self.build, **self.parts | parts)
 
     def write(self, value: object, contents: Contents) -> None:
         for attribute, part in self.parts.items():

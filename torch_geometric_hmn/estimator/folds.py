@@ -31,7 +31,8 @@ def make_folds(labels: Labelled, draws: Draws) -> list[Fold]:
     """Up to five stratified folds of whole groups, and fewer when they hold out enough nodes."""
     labels = labels[draws.order(len(labels))]
     group, count = labels.group_ids(), labels.num_groups
-    present = sum_by(labels.targets, group, count) > 0
+    strata = labels.strata()
+    present = sum_by(strata, group, count) > 0
     spread = present.sum(0).float()  # how many groups have each class
     # A class's only group could not be recognised if held out, so it is never scored.
     scored = spread > (0 if labels.multi_label else 1)
@@ -39,7 +40,7 @@ def make_folds(labels: Labelled, draws: Draws) -> list[Fold]:
     order = torch.arange(count, device="cpu") if labels.groups is None else draws.order(count)
     order = order.to(group.device)
     order = order[torch.where(rarity.isfinite(), rarest, -1)[order].argsort(stable=True)]
-    is_scored = labels.targets[:, ~scored].sum(1) == 0
+    is_scored = strata[:, ~scored].sum(1) == 0
     order = order if labels.multi_label else order[rarity[order].isfinite()]
     if len(order) < 2:
         return [Fold(labels, labels[order[:0]], order[:0])]

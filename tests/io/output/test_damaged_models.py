@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from torch_geometric_hmn import HyperedgePredictor, HyperMagClassifier
+from torch_geometric_hmn import HyperedgePredictor, HyperMagClassifier, HyperMagRegressor
 from torch_geometric_hmn.annotation import AnnotationModel
 from torch_geometric_hmn.cli import main
 from torch_geometric_hmn.io.output.archive import (
@@ -23,6 +23,7 @@ MODELS = {
     "0.2.0/featureless.hmn": HyperMagClassifier,
     "0.2.0/multi-label.hmn": HyperMagClassifier,
     "0.2.0/predictor-dense.hmn": HyperedgePredictor,
+    "0.3.0/regressor-dense.hmn": HyperMagRegressor,
     "0.2.0/annotation.hmn": AnnotationModel,
 }
 

@@ -9,9 +9,9 @@ NETWORKS = "its features, read with those of its neighbours"
 _WORDS = {
     ("prior", "constant"): PRIOR,
     ("bayes", "linear"): OWN,
-    ("ridge", "nearest"): ALIKE,
-    ("smoothing", "magnetic"): NETWORKS,
-    ("hyperedges",): "the labels in its hyperedges",
+    ("ridge", "nearest", "telling_words", "relevant", "steps"): ALIKE,
+    ("smoothing", "magnetic", "context"): NETWORKS,
+    ("hyperedges", "hyperedge_effects"): "the labels in its hyperedges",
     ("labels", "label_odds", "spreading"): "the labels nearby",
     ("beliefs",): "what is known or predicted of its neighbours",
     ("successors",): "labelled nodes that lead to the same nodes",
