@@ -129,7 +129,10 @@ def _task(given: Data) -> IncidenceData:
             incidence.hyperedge_index, values, (len(y), incidence.num_edges)
         )
     x = torch.as_tensor(x).float()
-    x = x if x.layout == torch.strided else x.to_sparse_coo().coalesce()
+    if x.layout == torch.strided:  # the layers cannot take a gap
+        x = torch.where(x.isnan(), x.nanmean(0).nan_to_num(), x)
+    else:
+        x = x.to_sparse_coo().coalesce()
     return IncidenceData(x, y=y.long(), node_group=group, **structure)
 
 
