@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.classifier import HyperMagClassifier
+from torch_geometric_hmn.classifier.node_model import NodeModel
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io.tables.joining import node_names
 
@@ -15,18 +15,18 @@ _KEY = "hyperedge_members"
 _MAX_UNREMEMBERED = 2_000_000  # each takes memory, and nothing in a model file bears the count out
 
 
-def remember_members(classifier: HyperMagClassifier, data: IncidenceData) -> None:
-    """Keeps a digest of each fitted hyperedge's members in the classifier's ``metadata``."""
+def remember_members(model: NodeModel, data: IncidenceData) -> None:
+    """Keeps a digest of each fitted hyperedge's members in the model's ``metadata``."""
     members = _members(data.hyperedge_index, node_names(data), data.num_hyperedges)
-    classifier.metadata[_KEY] = list(map(_digest, members))
+    model.metadata[_KEY] = list(map(_digest, members))
 
 
-def fitted_hyperedge_names(classifier: HyperMagClassifier) -> list[str] | None:
+def fitted_hyperedge_names(model: NodeModel) -> list[str] | None:
     """The fitted data's ``hyperedge_names``; for texts, the vocabulary to read new ones with."""
-    return classifier._fitted.memory.hyperedge_names
+    return model._fitted.memory.hyperedge_names
 
 
-def match_by_members(classifier: HyperMagClassifier, data: IncidenceData) -> IncidenceData:
+def match_by_members(model: NodeModel, data: IncidenceData) -> IncidenceData:
     """Renumbers the hyperedges so that each fitted one has the id that it had in the fit.
 
     A hyperedge is a fitted one if it has the same fitted nodes, whatever new nodes have joined
@@ -34,11 +34,11 @@ def match_by_members(classifier: HyperMagClassifier, data: IncidenceData) -> Inc
     hyperedges, and those that agree in these are paired off in order.
 
     Args:
-        classifier: Fitted on data with ``node_names`` and without ``hyperedge_names``.
+        model: Fitted on data with ``node_names`` and without ``hyperedge_names``.
         data: Data with ``node_names``.
     """
-    memory = classifier._fitted.memory
-    names, digests = memory.node_names or [], classifier.metadata.get(_KEY)
+    memory = model._fitted.memory
+    names, digests = memory.node_names or [], model.metadata.get(_KEY)
     if memory.num_hyperedges > (_MAX_UNREMEMBERED if digests is None else len(digests)):
         raise ValueError(
             f"The model counts {memory.num_hyperedges:,} hyperedges, and does not hold their "

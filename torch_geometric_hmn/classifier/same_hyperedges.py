@@ -14,7 +14,7 @@ _MOST_REPLACED = 0.15  # of the labelled nodes' memberships, as when a few hyper
 _ALWAYS_EDITS = 2  # so many memberships may change in the smallest file
 _ENOUGH_KEPT = 0.25
 _NODES_TO_DOUBT_WORDS = 100
-_NO_FEATURES = "The classifier was fitted without features, so it knows a node by its hyperedges."
+_NO_FEATURES = "The model was fitted without features, so it knows a node by its hyperedges."
 
 
 def check_hyperedges(

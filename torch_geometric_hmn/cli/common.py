@@ -13,7 +13,7 @@ from torch_geometric_hmn.utils.options import Option
 if TYPE_CHECKING:
     import torch
 
-    from torch_geometric_hmn.classifier import HyperMagClassifier
+    from torch_geometric_hmn.classifier.node_model import NodeModel
     from torch_geometric_hmn.predictor import HyperedgePredictor
 
 
@@ -63,9 +63,7 @@ def check_device(name: str) -> "torch.device":
     return torch.device(name)
 
 
-def check_features_flag(
-    args: argparse.Namespace, saved: "HyperMagClassifier | HyperedgePredictor"
-) -> None:
+def check_features_flag(args: argparse.Namespace, saved: "NodeModel | HyperedgePredictor") -> None:
     """Raises unless ``--features`` is given just if the saved model needs it."""
     from_words = args.format == "texts" and saved.feature_names is None
     are_in_the_file = from_words or args.format == "categories"

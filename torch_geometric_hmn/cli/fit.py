@@ -1,11 +1,15 @@
 """Learn from a hypergraph and some labels, and label every node.
 
+The labels are classes, or numbers to predict.
+
 Writes into the output folder:
-  predictions.csv  each node's known label, predicted class and probabilities
+  predictions.csv  each node's known label, predicted class and probabilities;
+                   or its predicted numbers, each with a 90% interval
   reasons.csv      what speaks most for each prediction
   report.txt       how well it does on labelled nodes that were held out
   model.hmn        the model, for hmn predict
-  training.png, confusion.png, precision_recall.png, eigenmap.png
+  training.png, confusion.png, precision_recall.png, eigenmap.png; for numbers,
+  predicted.png in place of the middle two
 """
 
 import argparse
@@ -16,14 +20,22 @@ from torch_geometric_hmn.cli import inputs
 from torch_geometric_hmn.cli.common import at_least, can_plot, note, path, paths
 
 if TYPE_CHECKING:
-    from torch_geometric_hmn.classifier import HyperMagClassifier
+    from matplotlib.figure import Figure
+
+    from torch_geometric_hmn import HyperMagClassifier, HyperMagRegressor
     from torch_geometric_hmn.data import IncidenceData
 
 EXAMPLE = (
     "hmn fit words.csv labels.csv --out results\n  hmn fit mushrooms.csv --label-column edible"
 )
 _TABLES = ("model.hmn", "predictions.csv", "reasons.csv", "report.txt")
-_PICTURES = ("training.png", "confusion.png", "precision_recall.png", "eigenmap.png")
+_PICTURES = (
+    "training.png",
+    "confusion.png",
+    "precision_recall.png",
+    "predicted.png",
+    "eigenmap.png",
+)
 _MAX_EIGENMAP_NODES = 20_000  # beyond this the eigenvectors can take longer than the fit
 _LINES_SHOWN = 30
 
@@ -48,6 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--out", type=path, metavar="DIR", default="results", help="default: results")
     add("--multi-label", action="store_true", help="a node may have several rows in labels")
+    add("--numbers", action="store_true", help="the labels are quantities, even if whole or few")
     add("--no-pictures", action="store_true", help="write only the model and the tables")
     add("--seed", type=at_least(0), default=0, help="on the CPU, one seed gives one model")
     add("--q", type=at_least(0, float), default=0.25, help="the charge (default: 0.25)")
@@ -89,7 +102,7 @@ def _read(args: argparse.Namespace) -> "IncidenceData":
 
 def _fit(data: "IncidenceData", args: argparse.Namespace, folder: Path) -> list[str]:
     """Trains, and writes the run. Returns the names of its pictures."""
-    from torch_geometric_hmn.classifier import HyperMagClassifier
+    from torch_geometric_hmn import HyperMagClassifier, HyperMagRegressor
     from torch_geometric_hmn.io import write_csv
     from torch_geometric_hmn.matching import remember_members
     from torch_geometric_hmn.reports import (
@@ -100,29 +113,28 @@ def _fit(data: "IncidenceData", args: argparse.Namespace, folder: Path) -> list[
     )
     from torch_geometric_hmn.utils.paths import atomic_write
 
-    learned = data.y[data.train_mask]
-    num_classes = int(learned.any(0).sum()) if args.multi_label else len(learned.unique())
-    heading = f"{inputs.describe(data)}\n{len(learned):,} labelled nodes in {num_classes:,} classes"
+    heading = f"{inputs.describe(data)}\n{_described_labels(data)}"
     print(heading, flush=True)
 
     note("Training")
     settings = {name: getattr(args, name) for name in ("q", "learn_q", "tolerance", "max_epochs")}
-    classifier = HyperMagClassifier(args.seed, device=args.device, **settings)
-    classifier.fit(data, groups=data.get("group"))
-    classifier.metadata.update(read_with=inputs.reading_flags(args), kind=inputs.kind(data))
+    kind = HyperMagRegressor if "target_names" in data else HyperMagClassifier
+    model = kind(args.seed, device=args.device, **settings)
+    model.fit(data, groups=data.get("group"))
+    model.metadata.update(read_with=inputs.reading_flags(args), kind=inputs.kind(data))
     if args.format in inputs.NAMELESS:
-        remember_members(classifier, data)
-    classifier.save(folder / "model.hmn")
-    predictions = prediction_table(classifier, data, known=True)
+        remember_members(model, data)
+    model.save(folder / "model.hmn")
+    predictions = prediction_table(model, data, known=True)
     if args.test:
         predictions.insert(2, "used_for", "")
         predictions.loc[data.train_mask.numpy(), "used_for"] = "training"
         predictions.loc[data.test_mask.numpy(), "used_for"] = "test"
     write_csv(predictions, folder / "predictions.csv")
-    write_csv(reason_table(classifier, data), folder / "reasons.csv")
-    evaluations = [validation_report(classifier, data)]
+    write_csv(reason_table(model, data), folder / "reasons.csv")
+    evaluations = [validation_report(model, data)]
     if args.test:
-        evaluations.append(holdout_report(classifier, data, data.test_mask, data.get("group")))
+        evaluations.append(holdout_report(model, data, data.test_mask, data.get("group")))
     reports = [evaluation.in_full() for evaluation in evaluations]
     with atomic_write(folder / "report.txt") as file:
         file.write("\n\n".join([heading, *reports]).encode() + b"\n")
@@ -132,29 +144,51 @@ def _fit(data: "IncidenceData", args: argparse.Namespace, folder: Path) -> list[
         )
         print("", *shown, sep="\n")
     print(flush=True)
-    return _draw(classifier, data, args, folder) if not args.no_pictures and can_plot() else []
+    return _draw(model, data, args, folder) if not args.no_pictures and can_plot() else []
+
+
+def _described_labels(data: "IncidenceData") -> str:
+    learned = data.y[data.train_mask]
+    if "target_names" in data:
+        names = ", ".join(map(repr, data.target_names))
+        return f"{len(learned):,} labelled nodes, with numbers for {names:.200}"
+    num_classes = int(learned.any(0).sum()) if learned.dim() == 2 else len(learned.unique())
+    return f"{len(learned):,} labelled nodes in {num_classes:,} classes"
+
+
+def _validation_pictures(model: "HyperMagClassifier | HyperMagRegressor") -> dict[str, "Figure"]:
+    from torch_geometric_hmn import HyperMagRegressor, plots
+
+    y, part, figures = model.validation_y, "Validation", {}
+    if isinstance(model, HyperMagRegressor):
+        said, names = model.validation_predictions, model.target_names
+        return {"predicted.png": plots.predicted_against_known(y, said, names, part=part)}
+    proba, names = model.validation_proba, model.class_names
+    if len(y) and not model.multi_label:
+        figures["confusion.png"] = plots.confusion_matrix(y, proba.argmax(1), names, part=part)
+    if len(y):
+        figures["precision_recall.png"] = plots.precision_recall(y, proba, names, part=part)
+    return figures
 
 
 def _draw(
-    classifier: "HyperMagClassifier", data: "IncidenceData", args: argparse.Namespace, folder: Path
+    model: "HyperMagClassifier | HyperMagRegressor",
+    data: "IncidenceData",
+    args: argparse.Namespace,
+    folder: Path,
 ) -> list[str]:
     from torch_geometric_hmn import plots
     from torch_geometric_hmn.classifier.graph import automatic_tolerance
 
     note("Drawing")
-    training, confusion, curves, eigenmap = _PICTURES
-    names, single = data.class_names, not classifier.multi_label
-    y, proba = classifier.validation_y, classifier.validation_proba
-    figures = {training: plots.training_curves(classifier.history)}
-    if len(y) and single:
-        figures[confusion] = plots.confusion_matrix(y, proba.argmax(1), names, part="Validation")
-    if len(y):
-        figures[curves] = plots.precision_recall(y, proba, names, part="Validation")
+    figures = {"training.png": plots.training_curves(model.history)}
+    figures |= _validation_pictures(model)
     if data.num_nodes <= _MAX_EIGENMAP_NODES:
         tolerance = automatic_tolerance(data)[0] if args.tolerance is None else args.tolerance
-        learned = data.y.masked_fill(~data.train_mask, -1) if single else None
+        names, unknown = data.get("class_names"), -1 if "class_names" in data else float("nan")
+        learned = data.y.masked_fill(~data.train_mask, unknown) if data.y.dim() == 1 else None
         try:
-            figures[eigenmap] = plots.magnetic_eigenmap(
+            figures["eigenmap.png"] = plots.magnetic_eigenmap(
                 data, learned, names, q=args.q, tolerance=tolerance, legend_title="training label"
             )
         except (RuntimeError, MemoryError) as error:

@@ -14,7 +14,7 @@ from torch_geometric_hmn.utils.text import printable
 
 if TYPE_CHECKING:
     from torch_geometric_hmn.data import IncidenceData
-    from torch_geometric_hmn.io import Labels
+    from torch_geometric_hmn.io import Labels, Targets
 
 FORMATS = (
     *("table", "matrix", "categories", "lines", "hif", "cobra"),
@@ -24,6 +24,7 @@ NAMELESS = ("lines", "hmetis", "simplices")  # their hyperedges are known by the
 _HYPERGRAPH_COLUMNS = ("node", "hyperedge", "weight", "direction", "hyperedge_weight", "member")
 _REPEATED_COLUMNS = {
     "hyperedge": "repeat it for a key of several columns",
+    "label": "repeat it for several numbers to predict",
     "member": "one for each member, if a row is a hyperedge",
 }
 _FOR_ALL_FILES = ("decimal", "encoding")
@@ -305,7 +306,8 @@ def read_labelled(args: argparse.Namespace) -> "IncidenceData":
         add_features(data, args)
     while True:
         try:
-            data.y, data.train_mask, data.class_names = read_label_file(args, "labels", data)
+            labels = read_label_file(args, "labels", data)
+            data.y, data.train_mask, data[labels._fields[-1]] = labels
             return data
         except LabelLeakError as leak:
             note(printable(f"Column {leak.column!r} is the label itself, so it is no feature."))
@@ -328,12 +330,26 @@ def _without_features(
     return data.hyperedge_subgraph(torch.tensor(is_kept, dtype=torch.bool))
 
 
-def read_label_file(args: argparse.Namespace, file: str, data: "IncidenceData") -> "Labels":
-    from torch_geometric_hmn.io import read_labels
+def read_label_file(
+    args: argparse.Namespace, file: str, data: "IncidenceData"
+) -> "Labels | Targets":
+    """Numbers only if the command has ``--numbers``. A test file is read as the labels were."""
+    from torch_geometric_hmn.io import read_labels, read_targets
+    from torch_geometric_hmn.io.tables.targets import read_labels_or_targets
 
+    table = getattr(args, file)
     with other_file(args, file) as options:
-        options |= given(args, "label_column", "multi_label", "unknown", "exact")
-        return read_labels(getattr(args, file), data, **options)
+        options |= given(args, "label_column", "unknown")
+        for_classes = {
+            name: True for name in ("multi_label", "exact") if getattr(args, name, False)
+        }
+        if getattr(args, "numbers", False) or "target_names" in data:
+            if for_classes or options.pop("split", None):
+                raise ValueError("--multi-label, --exact and a split are for classes, not numbers")
+            return read_targets(table, data, **options)
+        if "numbers" in args and "class_names" not in data and not for_classes:
+            return read_labels_or_targets(table, data, **options)
+        return read_labels(table, data, **options, **for_classes)
 
 
 def named_format(args: argparse.Namespace) -> str | None:

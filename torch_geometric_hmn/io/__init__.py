@@ -31,6 +31,7 @@ from torch_geometric_hmn.io.tables.node_tables import (
 )
 from torch_geometric_hmn.io.tables.sheet import TableOptions
 from torch_geometric_hmn.io.tables.table import read_matrix, read_table
+from torch_geometric_hmn.io.tables.targets import Targets, read_targets
 
 __all__ = [
     "Annotations",
@@ -41,6 +42,7 @@ __all__ = [
     "Labels",
     "Ontology",
     "TableOptions",
+    "Targets",
     "Terms",
     "add_test_labels",
     "from_dhg",
@@ -65,6 +67,7 @@ __all__ = [
     "read_node_features",
     "read_obo",
     "read_table",
+    "read_targets",
     "read_terms",
     "results_folder",
     "to_dhg",

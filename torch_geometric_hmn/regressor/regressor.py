@@ -17,7 +17,12 @@ from torch_geometric_hmn.io.tables.joining import node_names
 from torch_geometric_hmn.regressor.evaluation import LEVEL, NumberEvaluation, evaluate
 from torch_geometric_hmn.regressor.intervals import error_bounds
 from torch_geometric_hmn.regressor.layout import LAYOUT
-from torch_geometric_hmn.regressor.units import Units, checked_rows, masked_numbers, read_numbers
+from torch_geometric_hmn.regressor.units import (
+    Units,
+    checked_rows,
+    masked_numbers,
+    read_y_as_numbers,
+)
 from torch_geometric_hmn.utils.devices import on_cpu, to_device
 from torch_geometric_hmn.utils.groups import Groups
 
@@ -123,7 +128,7 @@ class HyperMagRegressor(RegressorMixin, NodeModel[Units]):
 
     def _targets(self, data: Data) -> Tensor:
         """``data.y`` as ``[N, T]``, with named targets in their fitted order."""
-        (y, names), fitted = read_numbers(data), self.target_names
+        (y, names), fitted = read_y_as_numbers(data), self.target_names
         y, titles = y.view(len(y), -1), self._fitted.columns.titles
         if fitted and names and len(fitted) > 1 and set(fitted) <= set(names):
             return y[:, list(map(names.index, fitted))]

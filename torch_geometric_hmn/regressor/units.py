@@ -44,7 +44,7 @@ class Units:
         return self.names or (["y"] if self.is_vector else list(map(str, range(len(self.scale)))))
 
 
-def read_numbers(data: Data) -> tuple[Tensor, list[str] | None]:
+def read_y_as_numbers(data: Data) -> tuple[Tensor, list[str] | None]:
     """``y`` as floats on the CPU, ``[N]`` or ``[N, T]``, and the targets' names."""
     y, names = data.y, names_of(data, "target_names")
     remedy = f"Give data.y a number per node, [{data.num_nodes}], or [{data.num_nodes}, targets]."
@@ -84,7 +84,7 @@ def masked_numbers(
     data: IncidenceData, mask: NodeChoice, groups: Groups | None
 ) -> tuple[Measured, Units]:
     """The numbers under ``mask`` in standard units. Nothing outside the mask is looked at."""
-    y, names = read_numbers(data)
+    y, names = read_y_as_numbers(data)
     nodes = labelled_nodes(data, mask, y)
     rows = checked_rows(y, nodes).double()
     check_size(data.num_nodes, rows.size(1))

@@ -157,7 +157,7 @@ def _note_new_words(sheet: Sheet, column: int, found: Cells, known: set[str | No
 def _matrix(sheet: Sheet, features: list[_Feature], contents: dict[int, Cells]) -> Encoded:
     check_room(sheet.source, 8 * len(sheet) * len(features))
     numeric = [i for i, feature in enumerate(features) if feature.value is None]
-    numbers = _numbers(sheet, [features[i].column for i in numeric], contents)
+    numbers = read_numbers(sheet, [features[i].column for i in numeric], contents)
     x = numbers
     if len(numeric) < len(features):
         x = numbers.new_zeros(len(sheet), len(features))
@@ -173,7 +173,7 @@ def _matrix(sheet: Sheet, features: list[_Feature], contents: dict[int, Cells]) 
     return Encoded(x, [feature.name for feature in features], columns)
 
 
-def _numbers(sheet: Sheet, columns: list[int], contents: dict[int, Cells]) -> Tensor:
+def read_numbers(sheet: Sheet, columns: list[int], contents: dict[int, Cells]) -> Tensor:
     """With NaN for the gaps. They are read together, as they share a decimal mark."""
     if not columns:
         return torch.zeros(len(sheet), 0, device="cpu")

@@ -16,7 +16,7 @@ from torch_geometric_hmn.io.tables.sheet import Sheet
 from torch_geometric_hmn.utils.options import Option
 
 LABEL_HEADERS = ("label", "labels", "class", "y", "target", "term_id", "term", "topic")
-_MANY_CLASSES = 20
+MANY_CLASSES = 20
 _ENOUGH_LABELS = 20  # with fewer, a column may agree with them by chance
 
 
@@ -27,7 +27,7 @@ def refuse_false_classes(sheet: Sheet, ids: np.ndarray, values: list[str], sever
     labelled = int(np.array(list(map(bool, values)))[ids].sum())
     if fractions and not several and all(map(cells.looks_numeric, present)):
         value, problem = fractions[0], "may be a measurement and no class: group the values"
-    elif not several and len(present) > max(_MANY_CLASSES, labelled / 2):
+    elif not several and len(present) > max(MANY_CLASSES, labelled / 2):
         value = next(filter(None, values))
         problem = f"is one of {len(present):,} in {labelled:,} rows: check that they are classes"
     elif {"-1", "0", "1", "2"} <= present and "-2" not in present:

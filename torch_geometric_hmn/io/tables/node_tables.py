@@ -92,7 +92,7 @@ def read_labels(
             of the data's named features is the label itself.
     """
     names = node_names(nodes)
-    sheet = _open_pairs(table, nodes, node, Role("label", LABEL_HEADERS, label), options)
+    sheet = open_pairs(table, nodes, node, Role("label", LABEL_HEADERS, label), options)
     node_ids, class_ids, classes = _read_pairs(sheet, "label", multi_label, unknown, exact, split)
     mask = torch.zeros(len(names), dtype=torch.bool).index_fill_(0, node_ids, True)
     if multi_label:
@@ -119,7 +119,7 @@ def read_label_pairs(
     **options: Unpack[TableOptions],
 ) -> tuple[Tensor, Tensor, list[str]]:
     """As :func:`read_labels` with several labels, but sparse: node ids, class ids, class names."""
-    sheet = _open_pairs(table, names, node, Role("label", LABEL_HEADERS, label), options)
+    sheet = open_pairs(table, names, node, Role("label", LABEL_HEADERS, label), options)
     return _read_pairs(sheet, "label", True, unknown, exact, split)
 
 
@@ -139,7 +139,7 @@ def read_categories(
     The arguments are those of :func:`read_labels`, with ``category`` for ``label``.
     """
     names = node_names(nodes)
-    sheet = _open_pairs(table, nodes, node, Role("category", _CATEGORY_HEADERS, category), options)
+    sheet = open_pairs(table, nodes, node, Role("category", _CATEGORY_HEADERS, category), options)
     node_ids, ids, categories = _read_pairs(sheet, "category", False, unknown, exact, split)
     result = torch.full((len(names),), -1).index_put_((node_ids,), ids)
     _check_complete(result.numpy() < 0, names, "category", sheet.source)
@@ -160,7 +160,7 @@ def read_groups(
     The arguments are those of :func:`read_labels`, with ``group`` for ``label``.
     """
     names = node_names(nodes)
-    sheet = _open_pairs(table, nodes, node, Role("group", _GROUP_HEADERS, group), options)
+    sheet = open_pairs(table, nodes, node, Role("group", _GROUP_HEADERS, group), options)
     node_ids, ids, groups = _read_pairs(sheet, "group", False, unknown, False, False)
     return (len(groups) + torch.arange(len(names))).index_put_((node_ids,), ids)
 
@@ -221,7 +221,7 @@ def read_features(
     return features
 
 
-def _open_pairs(
+def open_pairs(
     table: Table, nodes: Nodes, node: Choice, role: Role, options: TableOptions
 ) -> JoinedSheet:
     """A table of nodes and values, or a file whose line i holds the value of node i."""
