@@ -3,7 +3,7 @@
     python -m benchmarks.classifier           accuracy; run it again to resume
     python -m benchmarks.classifier --time    a fit against 200 epochs of the literal dense network
 
-The recipe was chosen on the splits of seeds 0 to 2. These runs use seeds from 100.
+The recipe was chosen on the splits of seeds below 25. These runs use seeds from 100.
 """
 
 import logging
@@ -35,9 +35,18 @@ FIELD = {
     "citeseer": 75.2,
     "cora-coauthorship": 85.9,
     "house": 74.5,
-    "ntu2012": 89.3,
+    "ntu2012": 91.69,
     "walmart": 65.5,
 }
+# DHG-Bench's records, for 50/25/25 too. It puts less noise on Walmart's label features.
+LESS_NOISE = "walmart-0.6"
+DHG_BENCH = {
+    "cora-cocitation": 79.47,
+    "cora-coauthorship": 84.19,
+    "ntu2012": 91.69,
+    LESS_NOISE: 78.61,
+}
+SETS = tuple(PAPER | FIELD | DHG_BENCH)
 
 
 def classify(data, mask, seed, **settings):
@@ -56,9 +65,9 @@ METHODS = {
 
 
 def run(args, name: str, method: str, seed: int) -> float:
-    data = load(name, args.data)
+    data = load("walmart" if name == LESS_NOISE else name, args.data)
     if data.x is None:
-        data.x = noisy_label_features(data.y, seed=seed)
+        data.x = noisy_label_features(data.y, noise=0.6 if name == LESS_NOISE else 1.0, seed=seed)
     shares = (0.8, 0, 0.2) if name in PAPER else (0.5, 0.25, 0.25)
     train, validation, test = (
         mask.to(args.device) for mask in random_split(data.num_nodes, shares, seed)
@@ -73,7 +82,7 @@ def num_splits(name: str, method: str) -> int:
     if method == WITH_VALIDATION and name in PAPER:
         return 0
     full = method in (DEFAULT, WITH_VALIDATION) or (name in PAPER and method != NO_PHASE)
-    return (3 if full else 1) if name == "walmart" else (10 if full else 3)
+    return (3 if full else 1) if name.startswith("walmart") else (10 if full else 3)
 
 
 def report(ledger: Ledger, keys: list, published: dict[str, float]) -> str:
@@ -81,14 +90,15 @@ def report(ledger: Ledger, keys: list, published: dict[str, float]) -> str:
     rows = [["best published", *(f"{published[name]:.1f}" for name in names)]]
     for method in METHODS:
         results = [ledger.of(keys, name, method) for name in names]
+        if not any(results):
+            continue
         if method == NO_PHASE:
             pairs = [zip(r, ledger.of(keys, n, DEFAULT)) for r, n in zip(results, names)]
             cells = [f"{statistics.mean(a - b for a, b in paired):+.1f}" for paired in pairs]
             method += ", change on the same splits"
         else:
             cells = [spread(r) for r in results]
-        if any(results):
-            rows.append([method, *(f"{cell} ({len(r)})" for cell, r in zip(cells, results))])
+        rows.append([method, *(f"{cell} ({len(r)})" for cell, r in zip(cells, results))])
     return table(["accuracy, % (splits)", *names], rows) + "\n" if names else ""
 
 
@@ -109,7 +119,8 @@ def main(arguments: list[str] | None = None) -> None:
     parser = new_parser(__doc__)
     parser.add_argument("--time", action="store_true")
     parser.add_argument("--quick", action="store_true", help="one split")
-    parser.add_argument("--sets", nargs="+", choices=[*PAPER, *FIELD])
+    parser.add_argument("--sets", nargs="+", choices=SETS)
+    parser.add_argument("--default-only", action="store_true", help="no other rows")
     parser.add_argument("--out", type=Path, default=OUT, help="folder for results")
     args = parser.parse_args(arguments)
     logging.getLogger("torch_geometric_hmn").setLevel(logging.ERROR)
@@ -118,13 +129,13 @@ def main(arguments: list[str] | None = None) -> None:
         return
     keys = [
         (name, method, FIRST_SEED + split)
-        for name in args.sets or [*PAPER, *FIELD]
-        for method in METHODS
+        for name in args.sets or SETS
+        for method in ([DEFAULT] if args.default_only else METHODS)
         for split in range(num_splits(name, method))[: 1 if args.quick else None]
     ]
     ledger = Ledger(args.out / "classifier.jsonl")
     ledger.complete(keys, partial(run, args))
-    text = report(ledger, keys, PAPER) + report(ledger, keys, FIELD)
+    text = "".join(report(ledger, keys, records) for records in (PAPER, FIELD, DHG_BENCH))
     (args.out / "classifier.md").write_text(text, "utf-8")
     print(text)
 
