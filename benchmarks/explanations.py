@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 
 from benchmarks import data as sets
-from torch_geometric_hmn import HyperMagClassifier, io, reports
+from torch_geometric_hmn import HyperMagClassifier, HyperMagRegressor, io, reports
 from torch_geometric_hmn.classifier.node_model import NodeModel
 from torch_geometric_hmn.data import IncidenceData
 
@@ -107,8 +107,8 @@ def main() -> None:
         order = order[data.y[order] >= 0]
         labelled = torch.zeros(data.num_nodes, dtype=torch.bool)
         labelled[order[: int(_LABELLED * len(order))]] = True
-        kind = HyperMagClassifier
-        model = kind(args.seed, device=args.device).fit(data, labelled)
+        estimator = HyperMagRegressor if data.y.is_floating_point() else HyperMagClassifier
+        model = estimator(args.seed, device=args.device).fit(data, labelled)
         table = falls(model, data, labelled, order[-args.nodes :].tolist())
         for kind, rows in table.groupby("kind", sort=False):
             print(

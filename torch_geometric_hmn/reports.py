@@ -12,6 +12,7 @@ from torch_geometric_hmn.classifier import HyperMagClassifier, evaluation
 from torch_geometric_hmn.classifier.evaluation import Evaluation
 from torch_geometric_hmn.classifier.explanation import tables as explanation
 from torch_geometric_hmn.classifier.explanation.explainer import Explainer
+from torch_geometric_hmn.classifier.explanation.questions import ClassWording
 from torch_geometric_hmn.classifier.node_model import NodeModel
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.ignored import check_some_hyperedge
@@ -31,6 +32,7 @@ from torch_geometric_hmn.operators import (
 from torch_geometric_hmn.operators.spectral.markers import find_markers
 from torch_geometric_hmn.regressor import HyperMagRegressor
 from torch_geometric_hmn.regressor.evaluation import NumberEvaluation
+from torch_geometric_hmn.regressor.wording import NumberWording
 from torch_geometric_hmn.utils.groups import Groups
 
 if TYPE_CHECKING:
@@ -117,7 +119,8 @@ def explanation_table(
     Beside ``node`` and ``predicted``, a row has the reason's ``kind``, ``name``, ``effect`` and a
     ``detail``. The kinds are ``source``, ``hyperedge``, ``neighbour`` and ``feature``. Effects are
     in log-odds, or in the target's units. Those of the sources are the model's own terms. The
-    others are estimates, of what speaks most for the prediction.
+    others are estimates, of what speaks most for the prediction. With several targets there is a
+    column ``target`` too.
 
     Args:
         model: A fitted classifier or regressor.
@@ -128,7 +131,7 @@ def explanation_table(
     chosen = chosen_nodes(data, [nodes] if isinstance(nodes, str | int) else nodes, "nodes")
     if not len(chosen) or top < 1:
         raise ValueError("Choose at least one node in 'nodes', and at least one reason in 'top'.")
-    return explanation.in_full(Explainer(model, data), chosen.numpy(), top)
+    return explanation.in_full(_explainer(model, data), chosen.numpy(), top)
 
 
 def reason_table(model: NodeModel, data: Data) -> "DataFrame":
@@ -137,7 +140,15 @@ def reason_table(model: NodeModel, data: Data) -> "DataFrame":
     A row has the ``node``, what is ``predicted``, the source that it was most ``decided_by``, and
     the three ``hyperedges`` and ``features`` that speak most for it.
     """
-    return explanation.in_short(Explainer(model, data))
+    return explanation.in_short(_explainer(model, data))
+
+
+def _explainer(model: NodeModel, data: Data) -> Explainer:
+    if isinstance(model, HyperMagRegressor):
+        return Explainer(model, data, NumberWording(model._fitted.columns))
+    if isinstance(model, HyperMagClassifier):
+        return Explainer(model, data, ClassWording(model._fitted))
+    raise TypeError(f"This explains a classifier or a regressor, and got a {type(model).__name__}.")
 
 
 def cluster_table(

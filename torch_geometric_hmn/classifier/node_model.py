@@ -25,7 +25,12 @@ from torch_geometric_hmn.estimator.base import Estimator, learned
 from torch_geometric_hmn.estimator.blend_weights import Weight, blended
 from torch_geometric_hmn.estimator.draws import Draws
 from torch_geometric_hmn.estimator.folds import Fold, all_held_out, make_folds
-from torch_geometric_hmn.estimator.inputs import NodeChoice, as_hypergraph, mask_or
+from torch_geometric_hmn.estimator.inputs import (
+    NodeChoice,
+    as_hypergraph,
+    encode_frame_for_fit,
+    mask_or,
+)
 from torch_geometric_hmn.estimator.labels import Labelled, Measured
 from torch_geometric_hmn.estimator.scaling import Rows, Scaling, align_features
 from torch_geometric_hmn.operators.magnetic.settings import check_settings
@@ -87,7 +92,7 @@ class NodeModel(Estimator[Fitted[Columns]]):
         with torch.inference_mode(False), torch.enable_grad(), no_autocast:
             data = _moved(data, device)
             labels, columns = self._read_labels(data, mask, groups)
-            align_features(data, fitted=None)
+            encode_frame_for_fit(data, labels.nodes)
             scaling = Scaling.fit(data)
             x, folds = scaling.apply(data), make_folds(labels, draws)
             limit = max(2 * abs(self.q), 0.5)

@@ -5,12 +5,16 @@ from typing import TypeVar
 
 import numpy as np
 import pandas as pd
+import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.data.storage import names_of
+from torch_geometric_hmn.io.tables.features import encode_frame
 from torch_geometric_hmn.io.tables.header import key
 from torch_geometric_hmn.io.tables.joining import NAME_HEADERS, node_names
+from torch_geometric_hmn.io.tables.label_checks import refuse_label_leak
 from torch_geometric_hmn.io.tables.spelling import closest
 from torch_geometric_hmn.transforms.base import checked_copy
 from torch_geometric_hmn.utils.masks import Selection, selected_ids
@@ -46,6 +50,25 @@ def _indexed_by_node(frame: pd.DataFrame, data: Data) -> pd.DataFrame:
             if may_be_names and column.is_unique and set(column.astype(str)) <= names:
                 return frame.drop(columns=title).set_axis(column.astype(str))
     return frame
+
+
+def encode_frame_for_fit(data: Data, labelled: Tensor) -> None:
+    """Turns a data frame of features into a tensor, unless one of its columns is the label."""
+    if not isinstance(data.x, pd.DataFrame):
+        return
+    data.x, data.feature_names = encode_frame(data.x, None)
+    rows, y = labelled.cpu(), per_node(data.y, data, "y")
+    values = (y.to_dense().numpy(force=True) if isinstance(y, Tensor) else np.asarray(y))[
+        rows.numpy()
+    ]
+    values = values[:, 0] if values.shape[1:] == (1,) else values
+    headers = [str(data.y.name)] if isinstance(data.y, pd.Series) else []
+    class_names = names_of(data, "class_names")
+    if values.dtype.kind not in "biuf" and values.ndim == 1:
+        values, found = pd.factorize(values)
+        class_names = list(map(str, found))
+    y = torch.tensor(values.astype(float), device="cpu")
+    refuse_label_leak(data.x[rows], data.feature_names, y, headers, class_names)
 
 
 def in_node_order(values: pd.DataFrame | pd.Series, data: Data, name: str) -> pd.DataFrame:

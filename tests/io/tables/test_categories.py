@@ -102,6 +102,12 @@ def test_a_table_of_categories_has_a_hyperedge_per_value(people, save, header):
     assert data.y.tolist() == [0, 1, -1] * 20
 
 
+def test_a_mark_that_stands_among_numbers_is_no_label(save):
+    text = "size,region\n1.5,NA\n{},EU\n2.5,?\n"
+    assert io.read_category_table(save(text.format(3)), label="region").class_names == ["EU", "NA"]
+    assert io.read_category_table(save(text.format("NA")), label="region").y.tolist() == [-1, 0, -1]
+
+
 def test_a_column_of_names_names_the_nodes(people):
     data = io.read_category_table(people.rename(columns={"node": "patient"}))
     assert data.node_names == list(people.node) and "age" in data.feature_names

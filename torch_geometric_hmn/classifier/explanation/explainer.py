@@ -12,21 +12,24 @@ from torch_geometric.data import Data
 from torch_geometric_hmn.classifier.explanation import sources
 from torch_geometric_hmn.classifier.explanation.feature_names import GivenColumns, to_hyperedges
 from torch_geometric_hmn.classifier.explanation.nearby import Nearby
-from torch_geometric_hmn.classifier.explanation.own_row import OWN_SHARE, entry_effects
-from torch_geometric_hmn.classifier.explanation.questions import ClassWording, Questions
+from torch_geometric_hmn.classifier.explanation.own_row import (
+    OWN_SHARE,
+    WITH_SLOPES,
+    entry_effects,
+    stand_in_weight,
+)
+from torch_geometric_hmn.classifier.explanation.questions import Questions, Wording
 from torch_geometric_hmn.classifier.node_model import NodeModel
 from torch_geometric_hmn.classifier.trust import trusted
 from torch_geometric_hmn.estimator.inputs import as_hypergraph
+from torch_geometric_hmn.estimator.labels import Measured
 from torch_geometric_hmn.estimator.scaling import align_features, select_rows
 from torch_geometric_hmn.io.tables.joining import hyperedge_names, node_names
 from torch_geometric_hmn.kernels.arrays import array
 
 _CELLS_AT_ONCE = 20_000_000
 _LEAST_EFFECT = 1e-3  # on the logits
-_SHARES_FROM_OTHERS = {
-    **dict.fromkeys((sources.PRIOR, sources.OWN, sources.ALIKE), 0.0),
-    sources.NETWORKS: 1 - OWN_SHARE,
-}
+_OWN_SHARES = {sources.OWN: 1.0, sources.ALIKE: 1.0, sources.NETWORKS: OWN_SHARE}
 
 
 class Reasons(NamedTuple):
@@ -42,32 +45,46 @@ class Explainer:
     """A model's predictions for some data, with each kind of evidence kept apart."""
 
     @torch.no_grad()
-    def __init__(self, model: NodeModel, data: Data) -> None:
-        self.fitted, self.data = model._fitted, as_hypergraph(data)
+    def __init__(self, model: NodeModel, data: Data, wording: Wording) -> None:
+        self.fitted, self.data, self.wording = model._fitted, as_hypergraph(data), wording
         align_features(self.data, self.fitted.feature_names)
-        self.view, labels = model._view(self.data), self.fitted.memory.labels
-        self.uses_features, weights = model.uses_features, model._weights(self.view)
+        self.view, self.uses_features = model._view(self.data), model.uses_features
+        self.node_names = np.array(node_names(self.data), object)
+        self.trust = np.array(self.fitted.blend.trust, np.float32)
+        self._weigh(model)
+
+        known = self.view.known
+        self.labelled, self.targets = array(known.nodes), array(known.targets)
+        self.is_given = np.ones_like(self.targets, bool)
+        if isinstance(known, Measured):
+            self.is_given = array(known.is_given)
+        opinions = self.output.copy()
+        opinions[self.labelled] = np.where(self.is_given, self.targets, opinions[self.labelled])
+        given = sum((1 - _OWN_SHARES.get(kind, 0)) * part for kind, part in self.parts.items())
+        self.nearby = Nearby.fit(self.data.incidence(), opinions - opinions.mean(0), given)
+
+    def _weigh(self, model: NodeModel) -> None:
+        """Adds the sources up, by kind in ``parts`` and all together in ``logits``."""
+        labels = self.fitted.memory.labels
+        weights = model._weights(self.view)
         self.weights = {name: labels.targets.new_tensor(w) for name, w in weights.items()}
         parts: dict[str, Tensor] = {}
+        slopeless = labels.targets.new_zeros(())
         with torch.autocast(labels.nodes.device.type, enabled=False):
             for name, scores in model._sources(self.view):
-                kind = sources.kind_of(name)
-                parts[kind] = parts.get(kind, 0) + self.weights.get(name, 0) * scores
+                kind, term = sources.kind_of(name), self.weights.get(name, 0) * scores
+                parts[kind] = parts.get(kind, 0) + term
+                if name == "ridge":
+                    ridge = scores
+                elif name not in WITH_SLOPES:
+                    slopeless = slopeless + _OWN_SHARES.get(kind, 0) * term
+        self.weights["ridge"] = self.weights["ridge"] + stand_in_weight(ridge, slopeless, labels)
         logits = torch.stack(list(parts.values())).sum(0)
         self.logits = array(logits)
         self.output = array(trusted(logits, self.fitted.blend.trust, labels))
-        # As far as validation leaves doubt, a prediction is only what is usual.
-        self.trust = np.array(self.fitted.blend.trust, np.float32)
         self.parts = {kind: self.trust * array(part) for kind, part in parts.items()}
-        self.parts[sources.PRIOR] += (1 - self.trust) * array(labels.prior_logits())
-
-        self.labelled, self.targets = array(self.view.known.nodes), array(self.view.known.targets)
-        opinions = self.output.copy()
-        opinions[self.labelled] = self.targets
-        given = sum(_SHARES_FROM_OTHERS.get(kind, 1) * part for kind, part in self.parts.items())
-        self.nearby = Nearby.fit(self.data.incidence(), opinions - array(labels.prior()), given)
-        self.wording = ClassWording(self.fitted)
-        self.node_names = np.array(node_names(self.data), object)
+        if sources.PRIOR in parts:  # as far as validation leaves doubt, it is all there is
+            self.parts[sources.PRIOR] += (1 - self.trust) * array(labels.prior_logits())
 
     def questions(self, nodes: np.ndarray) -> Questions:
         return self.wording.questions(nodes, self.logits[nodes], self.output[nodes])
@@ -103,7 +120,8 @@ class Explainer:
         found = []
         for start, block in _blocks(asked, self.data.num_nodes + self.data.num_hyperedges):
             effects = self.nearby.label_effects(block.node, block.direction, self.labelled)
-            found.append(_strongest(csr_array(effects * (effects > _LEAST_EFFECT)), top, start))
+            counts = (effects > _LEAST_EFFECT) & self.is_given.T[block.column]
+            found.append(_strongest(csr_array(effects * counts), top, start))
         question, label, effect = map(np.concatenate, zip(*found))
         details = [
             "itself, " * bool(self.labelled[i] == node) + self.wording.of_label(self.targets[i], k)
@@ -122,9 +140,9 @@ class Explainer:
         node, of = array(self.data.hyperedge_index)
         shape = self.data.num_nodes, self.data.num_hyperedges
         members = csr_array((np.ones(len(node)), (node, of)), shape).sign()[self.labelled].T
-        counts, totals = members.sum(1).astype(int), members @ self.targets
+        counts, totals = (members @ self.is_given).astype(int), members @ self.targets
         details = [
-            self.wording.of_members(counts[e], totals[e, k], k) if counts[e] else "none labelled"
+            self.wording.of_members(counts[e, k], totals[e, k], k) if counts[e, k] else ""
             for e, k in zip(hyperedge.tolist(), asked.column[question].tolist())
         ]
         names = hyperedge_names(self.data)

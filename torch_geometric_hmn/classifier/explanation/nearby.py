@@ -15,6 +15,7 @@ from torch_geometric_hmn.operators import Incidence
 
 _PENALTY = 0.01  # as a share of an input's sum of squares
 _STEPS, _FADING = 3, 0.5
+_NOTABLE_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class _Path:
 
 @dataclass(frozen=True)
 class Nearby:
-    """The fitted map. ``opinions`` are each node's label, or prediction, less the usual one."""
+    """The fitted map. ``opinions`` are each node's label, or prediction, less the mean."""
 
     paths: list[_Path]
     opinions: np.ndarray
@@ -54,14 +55,15 @@ class Nearby:
         means = [from_node.T @ opinions for _, from_node in pairs]
         heard = np.hstack(
             [
-                to_node @ mean - (to_node * from_node).sum(1)[:, None] * opinions
+                to_node @ mean - (to_node * _notable(from_node)).sum(1)[:, None] * opinions
                 for (to_node, from_node), mean in zip(pairs, means)
             ]
         )
         heard = heard - heard.mean(0)
         gram = (heard.T @ heard).astype(float)
         gram += np.diag(_PENALTY * (gram.diagonal() + gram.diagonal().mean()) + 1e-9)
-        maps = np.split(np.linalg.solve(gram, heard.T @ logits).astype(np.float32), len(pairs))
+        products = heard.T @ (logits - logits.mean(0))
+        maps = np.split(np.linalg.solve(gram, products).astype(np.float32), len(pairs))
         paths = [_Path(*pair, mean, map) for pair, mean, map in zip(pairs, means, maps)]
         return Nearby(paths, opinions)
 
@@ -73,7 +75,7 @@ class Nearby:
             from_itself = (wanted * self.opinions[nodes]).sum(1, keepdims=True)
             entries = shares.tocoo()
             entries.data = np.einsum("ic,ic->i", wanted[entries.row], path.means[entries.col])
-            effects += shares * (entries.tocsr() - path.from_node[nodes] * from_itself)
+            effects += shares * (entries.tocsr() - _notable(path.from_node[nodes]) * from_itself)
         return effects
 
     def label_effects(
@@ -93,6 +95,15 @@ class Nearby:
             reach = sum(steps) * (_FADING / len(self.paths))
             effects += slope * reach[labelled] * (opinions @ direction.T)
         return effects.T
+
+
+def _notable(shares: csr_array) -> csr_array:
+    """Those for which a node's own opinion is taken out of its hyperedge's mean.
+
+    Taken out of a large hyperedge, it would be all that differs between the members, and the map
+    would learn to read it back.
+    """
+    return shares * (shares > _NOTABLE_SHARE)
 
 
 def _roles(incidence: Incidence) -> list[_Role]:

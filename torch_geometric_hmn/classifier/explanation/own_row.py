@@ -10,11 +10,22 @@ from torch_geometric_hmn.classifier.experts import Exemplars
 from torch_geometric_hmn.classifier.graph import Graph
 from torch_geometric_hmn.classifier.layout import Fitted
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.estimator.labels import Labelled
 from torch_geometric_hmn.estimator.scaling import Rows, as_scipy
 from torch_geometric_hmn.kernels.arrays import array
 
 # Of a network's scores, about this much comes from the node itself and the rest from others.
 OWN_SHARE = 0.5
+_LINEAR = ("bayes_sharp", "bayes_smooth", "linear_sharp", "linear_smooth")
+WITH_SLOPES = (*_LINEAR, "ridge", "smoothing", "magnetic")
+
+
+def stand_in_weight(ridge: Tensor, others: Tensor, labels: Labelled) -> Tensor:
+    """The weight at which the ridge best imitates the sources that have no slopes at hand."""
+    if labels.multi_label:
+        return (ridge * others).sum(0) / ridge.square().sum(0).clamp(min=1e-6)
+    ridge = ridge - ridge.mean(1, keepdim=True)
+    return (ridge * others).sum() / ridge.square().sum().clamp(min=1e-6)
 
 
 def entry_effects(
@@ -25,7 +36,7 @@ def entry_effects(
         values = (x if isinstance(x, Tensor) else x.real).clone().requires_grad_()
         rows = values if isinstance(x, Tensor) else replace(x, real=values)
         graph = _without_hyperedges(fitted, x.size(0), values.device)
-        linear = [name for name in weights if name.startswith(("bayes", "linear"))]
+        linear = [name for name in _LINEAR if name in weights]
         logits = sum(weights[name] * s for name, s in zip(linear, fitted.blend.bayes.scores(rows)))
         for name, network in fitted.networks.named_children():
             logits = logits + OWN_SHARE * weights[name] * network(rows, graph).mean(1)

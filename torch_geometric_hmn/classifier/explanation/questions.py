@@ -1,6 +1,7 @@
 """What there is to explain of a node: its class, each of its labels, or each of its numbers."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from scipy.special import softmax
@@ -31,8 +32,22 @@ class Questions:
         return Questions(*(values[rows] for values in vars(self).values()))
 
 
+class Wording(Protocol):
+    """What differs between classes and numbers. ``targets`` names the columns if it must."""
+
+    targets: list[str] | None
+
+    def questions(self, nodes: np.ndarray, logits: np.ndarray, output: np.ndarray) -> Questions: ...
+
+    def of_members(self, count: int, total: float, column: int) -> str: ...
+
+    def of_label(self, targets: np.ndarray, column: int) -> str: ...
+
+
 class ClassWording:
     """For a classifier."""
+
+    targets: list[str] | None = None
 
     def __init__(self, fitted: Fitted[Classes]) -> None:
         given, self.multi_label = fitted.columns.names or [], fitted.memory.labels.multi_label

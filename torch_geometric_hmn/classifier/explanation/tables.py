@@ -41,7 +41,10 @@ def in_short(explainer: Explainer) -> pd.DataFrame:
 
 
 def _subjects(explainer: Explainer, asked: Questions) -> pd.DataFrame:
-    return pd.DataFrame({"node": explainer.node_names[asked.node], "predicted": asked.predicted})
+    table = pd.DataFrame({"node": explainer.node_names[asked.node], "predicted": asked.predicted})
+    if explainer.wording.targets:
+        table.insert(1, "target", np.array(explainer.wording.targets, object)[asked.column])
+    return table
 
 
 def _listed(reasons: Reasons, count: int) -> list[str]:

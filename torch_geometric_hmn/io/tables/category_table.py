@@ -16,6 +16,7 @@ from torch_geometric_hmn.io.tables.features import declared_categories, encode_a
 from torch_geometric_hmn.io.tables.header import Choice, Role, assign, key
 from torch_geometric_hmn.io.tables.joining import NAME_HEADERS
 from torch_geometric_hmn.io.tables.label_checks import LABEL_HEADERS
+from torch_geometric_hmn.io.tables.marks import MAY_MEAN_NONE
 from torch_geometric_hmn.io.tables.node_tables import read_labels
 from torch_geometric_hmn.io.tables.sheet import Sheet, Table, TableOptions
 from torch_geometric_hmn.io.tables.table import (
@@ -163,11 +164,25 @@ def _coded_columns(sheet: Sheet) -> list[str]:
     return titles
 
 
+def _without_marks(sheet: Sheet, labels: pa.ChunkedArray) -> pa.ChunkedArray:
+    """``?`` is no label. Nor is a mark such as ``NA`` that the table also has among numbers."""
+    if labels.type != pa.string() or sheet.missing is False:
+        return labels
+    labels = pc.utf8_trim_whitespace(labels)
+    found = pc.unique(labels.filter(pc.match_substring_regex(labels, f"^({MAY_MEAN_NONE})$")))
+    gaps = ["?"]
+    for values in sheet.columns if len(found) else ():
+        if values.type == pa.string() and any(map(cells.looks_numeric, cells.sample(values))):
+            gaps += found.filter(pc.is_in(found, values.combine_chunks())).to_pylist()
+    return pc.if_else(pc.is_in(labels, pa.array(gaps)), "", labels)
+
+
 def _label_frame(sheet: Sheet, names: pa.Array) -> pd.DataFrame:
     labels = [column for role, column in sheet.roles.items() if role != "node"]
     first = sheet.title(sheet.roles["node"]) if "node" in sheet else "the row's number"
     titles = [first, *map(sheet.title, labels)]
-    frame = pa.table([names, *(sheet.columns[i] for i in labels)], titles).to_pandas()
+    columns = [_without_marks(sheet, sheet.columns[i]) for i in labels]
+    frame = pa.table([names, *columns], titles).to_pandas()
     if sheet.text:  # so that an error names the row of the file
         frame.index += sheet.text[0]
     frame.attrs["source"] = sheet.source

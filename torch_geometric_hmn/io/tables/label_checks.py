@@ -61,7 +61,7 @@ def refuse_label_leak(
     It would make the validation perfect and the model useless. ``y`` holds class ids and -1, or
     numbers and NaN.
     """
-    if y.dim() == 2 and y.is_floating_point():
+    if y.dim() == 2 and y.is_floating_point() and y.size(1) <= MANY_CLASSES:
         for target in y.t():
             refuse_label_leak(x, feature_names, target, headers)
     if y.dim() != 1 or not isinstance(x, Tensor) or x.layout != torch.strided or len(y) != len(x):
