@@ -47,7 +47,7 @@ DOMAINS = pd.DataFrame({"node": NAMES, "domain": [f"d{k}" for k in FAMILY]})
 
 def test_each_source_gets_its_worth_and_noise_does_little_harm(tmp_path):
     noise = edges_within(np.random.default_rng(2).permutation(MODULE), 2)
-    tables = {"one": EDGES, "copy": EDGES, "noise": noise, "tiny": noise[:20]}
+    tables = {"one": EDGES, "copy": EDGES, "noise": noise, "tiny": noise[:10]}
     network = io.read_networks(tables)
     features = io.read_node_features(DOMAINS, network)
     study = annotate(network, io.read_terms(as_table(Y), network), features=features)
@@ -89,6 +89,19 @@ def test_features_predict_hidden_nodes(form):
     assert auprc(features=features) > auprc() + 0.12
 
 
+def test_a_source_that_drowns_a_better_one_is_said_to_harm():
+    weak = pd.concat([edges_within(MODULE, 8, 150), edges_within(FAMILY, 9, 900)])
+    network = io.read_networks({"good": EDGES, "weak": weak})
+    terms = io.read_terms(
+        as_table(Y[:, :8] & (_PARTS[0, MODULE, :8] > 0)), network, unlisted="negative"
+    )
+    # The plain form adds the two, where the default would learn their weights.
+    assert annotate(network, terms, method="plain").sources["verdict"].tolist() == [
+        "helps",
+        "harms",
+    ]
+
+
 def test_features_must_suit_the_network_and_the_fit():
     terms = io.read_terms(as_table(Y[:, :2]), NETWORK)
     for features, message in [
@@ -96,6 +109,7 @@ def test_features_must_suit_the_network_and_the_fit():
         (torch.eye(NUM_NODES), "No two nodes have a feature in common"),
         (torch.full((NUM_NODES, 1), torch.inf), "infinite"),
         (io.Features(torch.ones(2, 1), ["f"], ["a", "b"]), "for other nodes"),
+        (io.read_node_features(as_table(Y), NETWORK, feature="term"), "'0' is the class itself"),
     ]:
         with pytest.raises(ValueError, match=message):
             annotate(NETWORK, terms, features=features)

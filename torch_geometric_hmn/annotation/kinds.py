@@ -48,7 +48,8 @@ def _as_fitted(kind: np.ndarray, names: list[str], fitted: list[str]) -> np.ndar
             )
         if fitted[0] in IMPLIED_KINDS:
             raise OptionError(
-                "The model knows no kinds of edge: read the network with ", Option("kind", False)
+                "The model knows no kinds of edge: give one network, and read it with ",
+                Option("kind", False),
             )
         raise ValueError(
             f"The model knows the kinds of edge {fitted}, not {name!r}: rename it if it is one of "

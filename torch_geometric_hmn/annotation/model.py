@@ -334,7 +334,8 @@ class AnnotationModel(Estimator[Fitted]):
     def _aligned(self, new: Terms) -> Terms:
         """Other labels, in the fit's classes."""
         old = self.terms
-        new = new.as_lists() if old.are_lists else new
+        if old.are_lists and not new.labels.has_negatives:
+            new = new.as_lists()
         labels = new.labels
         column = pd.Index(new.class_names).get_indexer(old.class_names)
         if not len(found := np.flatnonzero(column >= 0)):
@@ -392,10 +393,10 @@ def _with_negatives(terms: Terms) -> Terms:
     if len(labels.sizes) > 1 and labels.sizes.max() == 1:
         warnings.warn(
             "Each class has a single node. If the table is one list with a column of notes or "
-            "scores, read it without its column of labels",
+            "scores, read it with label=False (--label-column none)",
             stacklevel=5,
         )
-    if (labels.sizes < labels.num_labelled).any():
+    if labels.has_negatives:
         return terms
     if (labels.sizes == len(terms.node_names)).all():
         raise ValueError("Every node is in every class, so none is left to rank: check the labels")

@@ -14,7 +14,7 @@ from torch_geometric_hmn.annotation.kinds import FEATURES, edge_kinds
 from torch_geometric_hmn.hopfield.input import Problem, category_positions
 from torch_geometric_hmn.hopfield.network import Links, Network
 from torch_geometric_hmn.hopfield.recipe import MAX_PAIRED_WITH_FEATURES
-from torch_geometric_hmn.hopfield.similarity import similarity_links
+from torch_geometric_hmn.hopfield.similarity import Matrix, similarity_links
 from torch_geometric_hmn.hopfield.sparse_labels import SparseLabels
 from torch_geometric_hmn.io import Categories, Features, Terms
 from torch_geometric_hmn.io.biology.terms import membership
@@ -149,7 +149,7 @@ def prepare(
     )
     kind_names = [kind_names[max(k, 0)] for k in weights.kind_ids]
     if features is not None:
-        kinds = *weights.kinds, _feature_links(features, terms.node_names)
+        kinds = *weights.kinds, _feature_links(features, terms)
         weights = Network(kinds, np.arange(len(kinds)), MAX_PAIRED_WITH_FEATURES)
         kind_names.append(FEATURES)
     return PreparedNetwork(
@@ -162,7 +162,7 @@ def prepare(
     )
 
 
-def _feature_links(features: Features, names: list[str]) -> Links:
+def _feature_links(features: Features, terms: Terms) -> Links:
     x, own = features.x.detach().cpu(), pd.Index(features.node_names)
     if x.dim() != 2 or len(x) != len(own) or not own.is_unique:
         raise ValueError(
@@ -173,15 +173,25 @@ def _feature_links(features: Features, names: list[str]) -> Links:
         matrix = array(x.double())
     else:
         entries = x.to_sparse_coo().coalesce()
-        matrix = scipy.sparse.csr_array(
-            (array(entries.values()), array(entries.indices())), x.shape
-        )
+        values, index = array(entries.values().double()), array(entries.indices())
+        matrix = scipy.sparse.csr_array((values, index), x.shape)
+    ids = pd.Index(terms.node_names).get_indexer(own)
+    _refuse_labels_as_features(matrix, features.feature_names, ids, terms)
     similar = similarity_links(matrix).matrix.tocoo()
     if not similar.nnz:
         raise ValueError("No two nodes have a feature in common: check the features' columns")
-    ids = pd.Index(names).get_indexer(own)
-    ends = ids[similar.row], ids[similar.col]
-    return Links(scipy.sparse.csr_array((similar.data, ends), (len(names),) * 2)).normalized()
+    ends, shape = (ids[similar.row], ids[similar.col]), (len(terms.node_names),) * 2
+    return Links(scipy.sparse.csr_array((similar.data, ends), shape)).normalized()
+
+
+def _refuse_labels_as_features(x: Matrix, names: list[str], ids: np.ndarray, terms: Terms) -> None:
+    """They would make the validation perfect. ``ids`` are the nodes of the rows of ``x``."""
+    labels = terms.labels
+    for column, index in enumerate(pd.Index(terms.class_names).get_indexer(names)):
+        if index >= 0 and labels.sizes[index] > 1:
+            holders = ids[(x[:, [column]] > 0).nonzero()[0]]
+            if set(holders[labels.labelled[holders]]) == set(labels.members(index)):
+                raise ValueError(f"The feature {names[column]!r} is the class itself: remove it")
 
 
 def _refuse_negative_weights(network: Data, names: list[str]) -> None:

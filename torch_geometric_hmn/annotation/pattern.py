@@ -8,7 +8,9 @@ import scipy.sparse
 from torch_geometric_hmn.hopfield.sparse_labels import SparseLabels
 
 _SHUFFLES, _DEVIATIONS, _MOST_CLASSES = 20, 3.0, 200
-_LEAST_EDGES = 100  # fewer could not show even a strong pattern
+_CLEAR_DEVIATIONS = 5.0  # chance has a long tail here: one heavy edge within a small class
+_SEED = 7_305_911  # with a usual one, a shuffle could undo the one that made a user's control
+_LEAST_EDGES = 100  # on fewer, a pattern that is missing is no sure sign
 
 
 class LabelPattern(NamedTuple):
@@ -19,7 +21,7 @@ class LabelPattern(NamedTuple):
 
     @property
     def is_clear(self) -> bool:
-        return self.strength > _DEVIATIONS * self.noise
+        return self.strength > _CLEAR_DEVIATIONS * self.noise
 
     def lacks(self, fitted_strength: float) -> bool:
         """Whether it is as by chance, where the fit's would have shown clearly."""
@@ -32,28 +34,33 @@ def unweighted(edges: np.ndarray, num_nodes: int) -> scipy.sparse.csr_array:
 
 
 def label_pattern(
-    labels: SparseLabels, classes: np.ndarray, links: scipy.sparse.csr_array
+    labels: SparseLabels,
+    classes: np.ndarray,
+    links: scipy.sparse.csr_array,
+    least_edges: int = _LEAST_EDGES,
 ) -> LabelPattern:
     """That of these classes. It is all noise if too few edges join labelled nodes."""
     nodes = np.flatnonzero(labels.labelled)
     links = links[nodes][:, nodes]
     shares = labels.sizes[classes] / labels.num_labelled[classes].clip(1)
     telling = classes[(shares > 0) & (shares < 1)]
-    if links.nnz < 2 * _LEAST_EDGES or not len(telling):
+    if links.nnz < 2 * least_edges or not len(telling):
         return LabelPattern(strength=0.0, noise=np.inf)
     largest = telling[np.argsort(-labels.sizes[telling], kind="stable")[:_MOST_CLASSES]]
     positives = labels.positives[:, largest].tocsr()[nodes].astype(float)
-    random = np.random.default_rng(0)
+    pairs = scipy.sparse.triu(links, format="csr")
+    random = np.random.default_rng(_SEED)
     orders = (random.permutation(len(nodes)) for _ in range(_SHUFFLES))
-    by_chance = [_assortativity(links, positives[order]) for order in orders]
-    departure = abs(_assortativity(links, positives) - np.mean(by_chance))
+    by_chance = [_assortativity(pairs, positives[order]) for order in orders]
+    departure = abs(_assortativity(pairs, positives) - np.mean(by_chance))
     return LabelPattern(strength=float(departure), noise=float(np.std(by_chance)))
 
 
-def _assortativity(links: scipy.sparse.csr_array, positives: scipy.sparse.csr_array) -> float:
+def _assortativity(pairs: scipy.sparse.csr_array, positives: scipy.sparse.csr_array) -> float:
     """The correlation of a class at the two ends of an edge, averaged over the classes."""
-    neighbours, total = links @ positives, links.sum()
-    at_one_end = neighbours.sum(0) / total
-    at_both_ends = (neighbours * positives).sum(0) / total
+    degree = pairs.sum(0) + pairs.sum(1)  # `pairs` has each edge once
+    total = degree.sum()
+    at_one_end = degree @ positives / total
+    at_both_ends = 2 * (pairs @ positives * positives).sum(0) / total
     variance = (at_one_end * (1 - at_one_end)).clip(1 / total)
     return float(((at_both_ends - at_one_end**2) / variance).mean())

@@ -6,6 +6,7 @@ from torch_geometric_hmn.utils.text import format_table
 
 _MEANINGS = {
     "redundant": "it knows something, but so do the others",
+    "harms": "it knows something, but these classes do better without it",
     "worthless": "its neighbours share these classes no more than by chance, so leave it out",
     "unknown": "too few of its edges join labelled nodes to tell",
 }

@@ -14,8 +14,9 @@ from torch_geometric_hmn.hopfield.validation import validate
 from torch_geometric_hmn.utils.devices import on_cpu
 
 _MOST_CLASSES, _ENOUGH_POSITIVES = 64, 10
-# A source helps if the AUPRC falls by this share without it. Noise moves it by about as much.
-_LEAST_GAIN = 0.02
+_LEAST_EDGES = 20  # between labelled nodes, for a verdict
+# Shares of the AUPRC. Noise gains up to the first by chance, and loses less than the second.
+_LEAST_GAIN, _LEAST_LOSS = 0.02, 0.05
 
 
 class Worth(NamedTuple):
@@ -23,7 +24,7 @@ class Worth(NamedTuple):
 
     Attributes:
         source: Its name.
-        verdict: ``helps``, ``redundant``, ``worthless`` or ``unknown``.
+        verdict: ``helps``, ``redundant``, ``harms``, ``worthless`` or ``unknown``.
         gain: ``auprc`` less ``auprc_without``.
         auprc_alone: With no other source.
         auprc_without: With all the others; for the only source, that of guessing.
@@ -68,10 +69,11 @@ def measure_sources(
         alone = validated(own)
         without = float(validated(others).auprc.mean()) if others else chance
         links = solver.problem.network.only(own).total.matrix
+        pattern = label_pattern(labels, classes, links, _LEAST_EDGES)
         rows.append(
             Worth(
                 source=source,
-                verdict=_verdict(label_pattern(labels, classes, links), alone, auprc, without),
+                verdict=_verdict(pattern, alone, auprc, without),
                 gain=auprc - without,
                 auprc_alone=float(alone.auprc.mean()),
                 auprc_without=without,
@@ -97,5 +99,7 @@ def _verdict(pattern: LabelPattern, alone: Figures, auprc: float, without: float
     """The gain cannot tell noise from knowledge, as it varies by chance too. The pattern can."""
     does_the_work = alone.beats_chance.mean() > 0.5 and alone.auprc.mean() > auprc / 2
     if pattern.is_clear or does_the_work:
+        if without - auprc > _LEAST_LOSS * auprc:
+            return "harms"
         return "helps" if auprc - without >= _LEAST_GAIN * auprc else "redundant"
     return "worthless" if np.isfinite(pattern.noise) else "unknown"

@@ -54,7 +54,8 @@ _GAF_CHOICES = ("evidence", "exclude_evidence", "qualifiers", "exclude_qualifier
 # What a label and an edge mean. The model keeps these flags, so that other files are read alike.
 _LABEL_FLAGS = (*_GAF_CHOICES, "missing_terms", "unlisted")
 _NETWORK_FLAGS = (*(f"{name}_column" for name in _EDGE_COLUMNS), "repeats")
-_SOURCE_FLAGS = (*(f"networks_{name}_column" for name in _EDGE_COLUMNS), "feature_column")
+_MORE_NETWORKS_FLAGS = tuple(f"networks_{name}_column" for name in _EDGE_COLUMNS)
+_FEATURE_FLAGS = ("feature_column", "features_node_column", "features_split")
 _UNLISTED = "only --all-classes and --top list them"
 _ROWS_SHOWN, _NAME_LENGTH = 10, 44
 
@@ -137,7 +138,8 @@ def run(args: argparse.Namespace) -> None:
             progress=_shows_progress(terms),
             **inputs.given(args, "missing_share"),
         )
-        kept = {name: getattr(args, name) for name in _LABEL_FLAGS + _NETWORK_FLAGS + _SOURCE_FLAGS}
+        flags = _LABEL_FLAGS + _NETWORK_FLAGS + _MORE_NETWORKS_FLAGS + _FEATURE_FLAGS
+        kept = {name: getattr(args, name) for name in flags}
         study.model.metadata["read_with"] = {k: v for k, v in kept.items() if v is not None}
         study.model.save(folder / "model.hmn")
         io.write_csv(study.classes, folder / "classes.csv")
@@ -200,8 +202,10 @@ def predict(args: argparse.Namespace, file: Path) -> None:
 
 def _read_as_fitted(args: argparse.Namespace, fitted: dict[str, object]) -> None:
     labels = [name for name in _LABEL_FLAGS if name not in _GAF_CHOICES or _is_gaf(args)]
-    sources = [name for name in _SOURCE_FLAGS if args.networks or not name.startswith("networks")]
-    for name in (*_NETWORK_FLAGS, *sources, *(labels if args.labels else ())):
+    flags = [*_NETWORK_FLAGS, *(labels if args.labels else ())]
+    flags += _MORE_NETWORKS_FLAGS if args.networks else ()
+    flags += _FEATURE_FLAGS if args.features else ()
+    for name in flags:
         if name in fitted and getattr(args, name) is None:
             setattr(args, name, fitted[name])
             flag = common.as_flag(Option(name, fitted[name]), args)
@@ -272,10 +276,10 @@ def _read_networks(args: argparse.Namespace, fitted_kinds: Collection[str]) -> "
     names = list(by_file_name([args.network, *(args.networks or ())]))
     if not args.networks:
         _refuse_flags_of(args, "networks")
-        joined = io.read_networks({names[0]: first})
+        joined = io.read_networks({names[0]: first})  # it may be one of the fit's several
         return joined if set(joined.kind_names) <= set(fitted_kinds) else first
     inputs.refuse(args, ["networks_node_column"], "is for no edge list: name its source and target")
-    columns = inputs.given(args, *(f"{name}_column" for name in _EDGE_COLUMNS), prefix="networks_")
+    columns = inputs.given(args, *_NETWORK_FLAGS, prefix="networks_")
     with inputs.other_file(args, "networks") as options:
         others = [io.read_edges(file, **shared, **columns | options) for file in args.networks]
     return io.read_networks(dict(zip(names, [first, *others])))
@@ -287,11 +291,11 @@ def _read_features(args: argparse.Namespace, network: "Data") -> "Features | Non
     if args.features is None:
         _refuse_flags_of(args, "features")
         return None
-    # A table of categories must cover every node, so with one no node is added.
-    unknown = args.unknown or ("ignore" if args.categories else "append")
     with inputs.other_file(args, "features") as options:
-        options |= inputs.given(args, "feature_column")
-        features = io.read_node_features(args.features, network, unknown=unknown, **options)
+        if args.categories:  # that table must cover every node, so none is added
+            options["unknown"] = "ignore"
+        options |= inputs.given(args, "feature_column", "unknown")
+        features = io.read_node_features(args.features, network, **options)
     if added := features.node_names[network.num_nodes :]:
         note(f"Nodes with features but no edge: {len(added):,}, such as {added[0]!r:.40}")
     return features

@@ -1,6 +1,7 @@
 """Features as one more kind of edge: each node is joined to those that are most like it."""
 
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import numpy as np
 import scipy.sparse
@@ -8,7 +9,7 @@ import scipy.sparse
 from torch_geometric_hmn.hopfield.network import Links
 from torch_geometric_hmn.hopfield.recipe import NUM_SIMILAR, SIMILARITY_POWER
 
-Matrix = np.ndarray | scipy.sparse.csr_array
+Matrix: TypeAlias = np.ndarray | scipy.sparse.csr_array
 
 MAX_PAIRS = 2 * 10**10
 _PAIRS_AT_ONCE = 1 << 23

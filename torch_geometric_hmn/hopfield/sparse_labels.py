@@ -55,6 +55,10 @@ class SparseLabels:
         """``[N]``: whether a node is labelled for any class."""
         return self.masks.sum(1) > 0
 
+    @property
+    def has_negatives(self) -> bool:
+        return bool((self.sizes < self.num_labelled).any())
+
     @cached_property
     def rests_on_one_class(self) -> np.ndarray:
         """``[N]``: whether a node would be unlabelled without its only class."""

@@ -20,6 +20,7 @@ def members(terms):
         "\ufeffgene\r\nTP53\r\nMYC\r\nNA\r\nTP53\r\n\r\n",
         'Gene symbol\n"TP53"\n MYC \nNA',
         "# from a screen\nTP53,\nMYC,\nNA,\n",
+        "```\nTP53\nMYC\nNA\n",
         "TP53, MYC, NA\n",
         "TP53 MYC NA\n",
     ],

@@ -2,7 +2,7 @@
 
 import warnings
 from contextlib import suppress
-from typing import Unpack
+from typing import Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from torch_geometric_hmn.io.files import InputError
 from torch_geometric_hmn.io.tables.cells import sample
 from torch_geometric_hmn.io.tables.header import Choice, key
 from torch_geometric_hmn.io.tables.joining import JoinedSheet
+from torch_geometric_hmn.io.tables.lists import Split
 from torch_geometric_hmn.io.tables.sheet import Sheet, Table, TableOptions
 from torch_geometric_hmn.io.tables.spelling import closest
 from torch_geometric_hmn.utils.options import Option
@@ -19,22 +20,24 @@ _HEADER_STARTS = ("node", "gene", "protein", "symbol", "name", "orf", "id")
 _NUM_SHOWN = 5
 
 
-def read_gene_list(
-    table: Table,
-    nodes: list[str],
-    *,
-    node: Choice = None,
-    label: Choice = None,
-    unknown: str | None = None,
-    **options: Unpack[TableOptions],
-) -> np.ndarray | None:
-    """The ids of the nodes in one column or one row. None if the table is no such list.
+class LabelOptions(TableOptions, total=False):
+    """Those of :func:`read_labels`."""
 
-    The arguments are those of :func:`read_terms`.
-    """
+    node: Choice
+    label: Choice
+    unknown: Literal["error", "ignore"]
+    exact: bool
+    split: Split
+
+
+def read_gene_list(table: Table, nodes: list[str], given: LabelOptions) -> np.ndarray | None:
+    """The ids of the nodes in one column or one row. None if the table is no such list."""
+    label, unknown = given.get("label"), given.get("unknown")
+    written = {name: value for name, value in given.items() if name in TableOptions.__annotations__}
+    options = cast(TableOptions, written)
     sheet = _as_plain_list(table, nodes, options) if label is None or label is False else None
     if sheet is None and label is False:
-        sheet = JoinedSheet(table, nodes, node, **options)
+        sheet = JoinedSheet(table, nodes, given.get("node"), **options)
     if sheet is None:
         return None
     names: list[str] = []

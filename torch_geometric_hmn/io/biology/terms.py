@@ -12,15 +12,13 @@ import scipy.sparse
 from numpy.typing import ArrayLike
 
 from torch_geometric_hmn.hopfield.sparse_labels import SparseLabels
-from torch_geometric_hmn.io.biology.gene_list import read_gene_list
+from torch_geometric_hmn.io.biology.gene_list import LabelOptions, read_gene_list
 from torch_geometric_hmn.io.biology.networks import stem_of
 from torch_geometric_hmn.io.biology.obo import Ontology, read_obo
 from torch_geometric_hmn.io.files import InputError
-from torch_geometric_hmn.io.tables.header import Choice
 from torch_geometric_hmn.io.tables.joining import Nodes, node_names
-from torch_geometric_hmn.io.tables.lists import Split
 from torch_geometric_hmn.io.tables.node_tables import read_label_pairs
-from torch_geometric_hmn.io.tables.sheet import Table, TableOptions
+from torch_geometric_hmn.io.tables.sheet import Table
 from torch_geometric_hmn.utils.options import Option
 from torch_geometric_hmn.utils.paths import PathLike
 
@@ -28,14 +26,6 @@ MissingTerms = Literal["error", "keep", "drop"]
 Unlisted = Literal["unlabelled", "negative"]
 # Annotations that are a little newer than the ontology lack up to this share of their terms in it.
 _FEW_MISSING = 0.02
-
-
-class _LabelOptions(TableOptions, total=False):
-    node: Choice
-    label: Choice
-    unknown: Literal["error", "ignore"]
-    exact: bool
-    split: Split
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,7 +75,7 @@ def read_terms(
     missing_terms: MissingTerms = "error",
     min_positives: int = 1,
     unlisted: Unlisted = "unlabelled",
-    **options: Unpack[_LabelOptions],
+    **options: Unpack[LabelOptions],
 ) -> Terms:
     """Reads a table with a row per (node, class) for :func:`~annotation.annotate`.
 
@@ -109,7 +99,7 @@ def read_terms(
 
 
 def _read_positives(
-    table: Table | Collection[str], names: list[str], options: _LabelOptions
+    table: Table | Collection[str], names: list[str], options: LabelOptions
 ) -> tuple[scipy.sparse.csr_array, list[str]]:
     if isinstance(table, pd.Series) and _only_counts(table.index, names):
         table = table.tolist()
@@ -118,9 +108,7 @@ def _read_positives(
     try:
         node_ids, class_ids, classes = read_label_pairs(table, names, **options)
     except InputError:
-        options.pop("exact", None)  # these two are about the cells of classes
-        options.pop("split", None)
-        if (members := read_gene_list(table, names, **options)) is None:
+        if (members := read_gene_list(table, names, options)) is None:
             raise
         name = stem_of(table) if isinstance(table, str | os.PathLike) else "list"
         return membership(members, 0 * members, (len(names), 1)), [name]

@@ -76,7 +76,7 @@ class DelimitedText:
             return ["", *above], columns  # R writes no header above the names of rows
         header = is_header(columns, roles, known) if header is None else header
         for line, row in ((n, row) for n, row in head.items() if n < self.start):
-            alike = len(row) == width and all(row[:2]) and not row[0].startswith("# ")
+            alike = len(row) == width > 1 and all(row[:2]) and not row[0].startswith("# ")
             if alike and recurs(row, columns, known):
                 raise self._error(line, row, "looks like data: put a header in the first row")
             if not header and line in rows and row[0][:1] != "#" and row[0].strip() not in known:
