@@ -8,7 +8,8 @@
     python -m benchmarks.hopfield command                   # hmn hopfield on every class (Linux)
     python -m benchmarks.hopfield synthetic                 # the paper's Appendix 2
 
---data must hold the tables of yeast-string-funcat/ and multispecies-go/.
+--data must hold the tables of yeast-string-funcat/ and multispecies-go/. For several sources and
+plain lists, see benchmarks.hopfield_lab.
 """
 
 import resource
