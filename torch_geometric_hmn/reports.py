@@ -117,10 +117,10 @@ def explanation_table(
     """Why these nodes get their predictions, with a row per reason.
 
     Beside ``node`` and ``predicted``, a row has the reason's ``kind``, ``name``, ``effect`` and a
-    ``detail``. The kinds are ``source``, ``hyperedge``, ``neighbour`` and ``feature``. Effects are
-    in log-odds, or in the target's units. Those of the sources are the model's own terms. The
-    others are estimates, of what speaks most for the prediction. With several targets there is a
-    column ``target`` too.
+    ``detail``. The kinds are ``source``, ``hyperedge``, ``neighbour`` and ``feature``, and the
+    strongest ``hyperedge against`` and ``feature against``. Effects are in log-odds, or in the
+    target's units. Those of the sources are the model's own terms, and the others are estimates.
+    With several targets there is a column ``target`` too.
 
     Args:
         model: A fitted classifier or regressor.

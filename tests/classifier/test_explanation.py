@@ -5,9 +5,11 @@ import torch
 
 from benchmarks.explanations import falls
 from torch_geometric_hmn import HyperMagClassifier, HyperMagRegressor
+from torch_geometric_hmn.classifier.explanation.own_row import entry_effects
 from torch_geometric_hmn.classifier.explanation.sources import kind_of
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.datasets import direction_task
+from torch_geometric_hmn.estimator.scaling import as_scipy
 from torch_geometric_hmn.reports import explanation_table, reason_table
 
 N = 180
@@ -98,8 +100,26 @@ def test_several_labels_without_features_on_a_directed_hypergraph():
     table = explanation_table(model, data, range(40, 60))
     called = {(str(v), str(k)) for v, k in model.predict(data).nonzero().tolist() if v >= 40}
     assert {p for p in zip(table.node, table.predicted) if "perhaps" not in p[1]} == called
-    assert set(table.kind) == {"source", "hyperedge", "neighbour"}
+    assert set(table.kind) == {"source", "hyperedge", "neighbour", "hyperedge against"}
     assert not table.name.str.contains("features").any()
+
+
+@pytest.mark.parametrize("width", [8, 100])
+def test_a_features_effect_is_its_slope_times_its_value(width):
+    """With only the kernel ridge in the blend, on dense features and on a bag of words."""
+    data = clubs(number=False)
+    data.x = torch.rand(N, width) * (torch.rand(N, width) < 8 / width) + torch.eye(width)[0]
+    del data.feature_names
+    model = HyperMagClassifier(max_epochs=1).fit(data, LABELLED)
+    x, examples = model._view(data).x, model._fitted.blend.examples
+    weights = {name: torch.tensor(float(name == "ridge")) for name in model.evidence_weights}
+    direction = torch.tensor([1.0, -1]).repeat(N, 1)
+    rows, known = (torch.tensor(as_scipy(m).toarray()) if width > 8 else m for m in (x, examples.x))
+    rows = rows.clone().requires_grad_()
+    distances = 2 - 2 * rows @ known.t() if width > 8 else (rows[:, None] - known).square().sum(2)
+    ((-examples.rate * distances).exp() @ examples.coefficients).backward(direction)
+    found = entry_effects(model._fitted, x, weights, direction).toarray()
+    np.testing.assert_allclose(found, (rows.grad * rows).detach(), atol=1e-3)
 
 
 def test_on_noise_nothing_is_said_to_decide():

@@ -82,8 +82,10 @@ def test_no_cluster_is_drawn_over_another(count, size):
     assert "3 nodes in small components" in ax.get_title()
 
 
-def test_eigenmap_parts_clusters_of_the_largest_component():
+@pytest.mark.parametrize("joined", [True, False])
+def test_eigenmap_parts_the_clusters_of_the_large_components(joined):
     data = groups(9, 8).update({"num_nodes": 75})
+    data = data if joined else data.hyperedge_subgraph(torch.arange(9 * 3 * 8))
     (ax,) = plots.magnetic_eigenmap(data, torch.arange(75) // 8).axes
     assert len(ax.collections[1].get_offsets()) == 72
     assert share_beside_own_colour(ax.collections[1]) == 1

@@ -5,6 +5,7 @@ line of its docstring is its summary.
 """
 
 import argparse
+import gc
 import importlib
 import io
 import logging
@@ -21,6 +22,7 @@ from torch_geometric_hmn.utils.options import Option, OptionError
 from torch_geometric_hmn.utils.text import printable
 
 COMMANDS = ("demo", "info", "fit", "predict", "cluster", "suggest", "hopfield", "benchmark")
+_SELDOM = 1000  # collections of young objects for one of all
 
 
 class _Parser(argparse.ArgumentParser):
@@ -86,6 +88,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     level = log.level
     log.addFilter(show_log)
     log.setLevel(logging.INFO)
+    # Importing torch makes so many lasting objects that Python would search them all, many times.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(*thresholds[:2], _SELDOM)
 
     try:
         with warnings.catch_warnings():
@@ -109,6 +114,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     finally:
         log.removeFilter(show_log)
         log.setLevel(level)
+        gc.set_threshold(*thresholds)
     return 0
 
 

@@ -191,7 +191,7 @@ def _draw(
             figures["eigenmap.png"] = plots.magnetic_eigenmap(
                 data, learned, names, q=args.q, tolerance=tolerance, legend_title="training label"
             )
-        except (RuntimeError, MemoryError) as error:
+        except (RuntimeError, MemoryError, ValueError) as error:
             note(f"No eigenmap: {error}")  # a picture must not cost the trained model
     else:
         note("No eigenmap for so many nodes, as it is slow: hmn info --eigenmap draws it.")

@@ -38,7 +38,9 @@ def as_hypergraph(data: Data) -> IncidenceData:
     data = IncidenceData.from_data(data)
     if isinstance(data.x, pd.DataFrame):
         data.x = in_node_order(_indexed_by_node(data.x, data), data, "x")
-    return checked_copy(data).detach()
+    data = checked_copy(data)
+    # Left to itself, PyG would visit every name in every list.
+    return data.detach("hyperedge_index", *(key for key, value in data if hasattr(value, "detach")))
 
 
 def _indexed_by_node(frame: pd.DataFrame, data: Data) -> pd.DataFrame:

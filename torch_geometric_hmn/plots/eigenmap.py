@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+import torch
+from scipy.linalg import block_diag
+from torch import Tensor
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
@@ -34,6 +37,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _VECTORS = 16
+_COMPONENTS, _SMALL_COMPONENT = 20, 0.1  # at most so many, of over this share of the largest
 _LEAST_PHASE = 0.05  # of that of one step which cannot be retraced
 
 
@@ -47,7 +51,7 @@ def magnetic_eigenmap(
     legend_title: str | None = None,
     path: PathLike | None = None,
 ) -> "Figure":
-    """Draws the largest component as a map, on which closely tied nodes lie together.
+    """Draws the large components as a map, on which closely tied nodes lie together.
 
     The map is t-SNE of the lowest eigenvectors. If the walk has a net flow, a second panel orders
     the nodes along it, by the lowest eigenvector's phase.
@@ -65,19 +69,20 @@ def magnetic_eigenmap(
     y = np.full(data.num_nodes, -1) if y is None else to_array(y)
     if y.shape != (data.num_nodes,):
         raise ValueError(f"y has shape {y.shape}: give one class id or number per node")
-    component = components(Walk.from_incidence(**data.structure()).operator())
-    shown = component == component.bincount(minlength=1).argmax()
-    structure = data.subgraph(shown).structure()
-    operator = MagneticOperator.from_incidence(q=q, tolerance=tolerance, **structure)
-    panels = [_map(operator)]
+    parts = _large_components(data)
+    operators = [
+        MagneticOperator.from_incidence(q=q, tolerance=tolerance, **data.subgraph(ids).structure())
+        for ids in parts
+    ]
+    panels = [in_plane(block_diag(*map(_points, operators)))]
     # With neither direction nor EDVW the walk is reversible, and its phase only mirrors degrees.
     if q and (data.incidence_role is not None or data.incidence_weight is not None):
-        lowest = to_array(eigenpairs(operator, 1)[1][:, 0])
+        lowest = np.concatenate([to_array(eigenpairs(own, 1)[1][:, 0]) for own in operators])
         low, high = np.quantile(np.angle(lowest), [0.02, 0.98])
         if high - low > _LEAST_PHASE * 2 * np.pi * abs(q):
             panels.append(np.c_[np.angle(lowest), abs(lowest) / abs(lowest).max()])
 
-    y = y[to_array(shown)]
+    y = y[to_array(torch.cat(parts))]
     figure = new_figure(2.4 + 4.8 * len(panels), 5.2)
     axes = figure.subplots(1, len(panels), squeeze=False)[0]
     if y.dtype.kind == "f":
@@ -91,18 +96,28 @@ def magnetic_eigenmap(
         ax.set(ylabel="its magnitude", ylim=(0, 1.05))
     title = f"Magnetic eigenmap at q = {q:g}" + "; no net flow to draw" * (len(panels) == 1)
     if len(y) < data.num_nodes:
-        title += f"\nThe largest component: {len(y):,} of {data.num_nodes:,} nodes"
+        title += f"\n{len(y):,} of {data.num_nodes:,} nodes; the others are in smaller components"
     figure.suptitle(title, fontsize="medium")
     return finish(axes[0], path)
 
 
-def _map(operator: MagneticOperator) -> np.ndarray:
+def _large_components(data: IncidenceData) -> list[Tensor]:
+    component = components(Walk.from_incidence(**data.structure()).operator())
+    sizes = to_array(component.bincount(minlength=1))
+    if sizes.max() < 2:
+        raise ValueError("no hyperedge joins two nodes, so there is nothing to map")
+    is_large = sizes > max(_SMALL_COMPONENT * sizes.max(), 1)
+    return [(component == k).nonzero()[:, 0] for k in largest(sizes * is_large, _COMPONENTS)]
+
+
+def _points(operator: MagneticOperator) -> np.ndarray:
+    """Of one component. The last column sets it apart from the others."""
     links = without_self_steps(hermitian_on_host(operator))
     values, vectors = lowest_eigenpairs(links, _VECTORS)
     # The lowest eigenvector holds only the degrees and the flow, so its phase is taken out.
     turned = vectors[:, 1:] * np.exp(-1j * np.angle(vectors[:, :1]))
     after_two_steps = turned * (1 - values[1:]).clip(min=1e-3) ** 2
-    return in_plane(unit_points(after_two_steps))
+    return np.c_[unit_points(after_two_steps), np.full(len(vectors), 2.0)]
 
 
 def _draw_classes(

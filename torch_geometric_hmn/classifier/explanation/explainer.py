@@ -28,6 +28,7 @@ from torch_geometric_hmn.io.tables.joining import hyperedge_names, node_names
 from torch_geometric_hmn.kernels.arrays import array
 
 _CELLS_AT_ONCE = 20_000_000
+_HIDDEN_CELLS = 2000  # about what the networks hold per node
 _LEAST_EFFECT = 1e-3  # on the logits
 _OWN_SHARES = {sources.OWN: 1.0, sources.ALIKE: 1.0, sources.NETWORKS: OWN_SHARE}
 
@@ -106,7 +107,8 @@ class Explainer:
         columns = GivenColumns(self.fitted, self.data) if uses_features else None
         gathering = to_hyperedges(self.fitted, self.data) if columns is None else columns.gathering
         hyperedges, features = [], []
-        width = max(self.view.x.size(1), len(self.fitted.blend.examples.targets))
+        x, num_examples = self.view.x, len(self.fitted.blend.examples.targets)
+        width = _HIDDEN_CELLS + num_examples + x.size(1) * isinstance(x, Tensor)
         for start, block in _blocks(asked, width):
             own = self._entry_effects(block) @ gathering
             nearby = self.nearby.hyperedge_effects(block.node, block.direction)

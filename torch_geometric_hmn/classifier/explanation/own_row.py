@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import scipy.sparse
 import torch
 from torch import Tensor
@@ -16,6 +17,7 @@ from torch_geometric_hmn.kernels.arrays import array
 
 # Of a network's scores, about this much comes from the node itself and the rest from others.
 OWN_SHARE = 0.5
+_ENTRIES_AT_ONCE = 4096
 _LINEAR = ("bayes_sharp", "bayes_smooth", "linear_sharp", "linear_smooth")
 WITH_SLOPES = (*_LINEAR, "ridge", "smoothing", "magnetic")
 
@@ -59,5 +61,13 @@ def _ridge_slopes(examples: Exemplars, x: Rows, direction: Tensor) -> Tensor:
     if isinstance(x, Tensor):
         return pulls @ examples.x - pulls.sum(1, keepdim=True) * x
     assert not isinstance(examples.x, Tensor)
-    by_column = examples.x.transposed @ pulls.t().contiguous()
-    return by_column[x.pattern.col.long(), x.pattern.row.long()]
+    # For each entry, a sum over only the examples that have its column.
+    by_column, table = as_scipy(examples.x.transposed), array(pulls)
+    slopes = []
+    for rows, columns in zip(
+        *(ids.split(_ENTRIES_AT_ONCE) for ids in (x.pattern.row, x.pattern.col))
+    ):
+        shared = by_column[array(columns)]
+        shared.data *= table[array(rows).repeat(np.diff(shared.indptr)), shared.indices]
+        slopes.append(shared.sum(1))
+    return torch.from_numpy(np.concatenate(slopes)).to(pulls.device)

@@ -1,5 +1,7 @@
 """Explanations as tables: in full, with a row per reason, and in short, with a row per node."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -19,6 +21,9 @@ def in_full(explainer: Explainer, nodes: np.ndarray, top: int) -> pd.DataFrame:
         "neighbour": explainer.neighbours(asked, top),
         "feature": features,
     }
+    opposed = explainer.hyperedges_and_features(replace(asked, direction=-asked.direction), top=1)
+    for kind, found in zip(("hyperedge against", "feature against"), opposed):
+        kinds[kind] = found._replace(effect=-found.effect)
     parts = [pd.DataFrame(found._asdict()).assign(kind=kind) for kind, found in kinds.items()]
     table = pd.concat([part for part in parts if len(part)])
     table = table.sort_values("question", kind="stable", ignore_index=True)

@@ -31,7 +31,8 @@ def in_plane(points: np.ndarray, seed: int = 0) -> np.ndarray:
     else:
         k_means = KMeans(_LANDMARKS, n_init=1, max_iter=5, random_state=seed)
         landmarks = k_means.fit(points).cluster_centers_
-        places = TSNE(perplexity=_PERPLEXITY, random_state=seed).fit_transform(landmarks)
+        quick = TSNE(perplexity=_PERPLEXITY, min_grad_norm=3e-3, random_state=seed)
+        places = quick.fit_transform(landmarks)
         places = _among_landmarks(points, landmarks, places, random)
     places = places.astype(float) - places.min(0)
     return places / places.max()
