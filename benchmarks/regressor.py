@@ -124,7 +124,7 @@ def run(args, name: str, split: int) -> dict[str, float]:
     }
     for title, peer in peers.items():
         results[title] = r2_score(y[test], peer.fit(x[train], y[train]).predict(x[test]))
-    return results | {"90% intervals hold": tested.coverage}
+    return results | {"90% intervals hold": float(tested.coverage)}
 
 
 def on_noise(args, kind: str, seed: int) -> list[list[float]]:

@@ -4,6 +4,7 @@ import numpy as np
 import scipy.stats
 
 _IN_EACH_TAIL = 15  # errors; a window holds enough nodes for so many
+_LEAST_REACH = 1e-6
 
 
 def error_bounds(
@@ -22,8 +23,16 @@ def error_bounds(
     windows = np.array_split(order, num_windows)
     centers = [np.median(held_out[window]) for window in windows]
     bounds = np.array([_quantiles(errors[window], tail) for window in windows])
-    below, above = (np.interp(predicted, centers, side) for side in bounds.T)
-    return below.clip(max=0), above.clip(min=0)
+
+    def around(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        below, above = (np.interp(values, centers, side) for side in bounds.T)
+        return below.clip(max=-_LEAST_REACH), above.clip(min=_LEAST_REACH)
+
+    # Between a narrow window and a wide one the bounds hold too much, so all are scaled back.
+    needed = np.max([errors / bound for bound in around(held_out)], axis=0)
+    factor = min(np.quantile(needed, level, method="weibull"), 1) if num_windows > 1 else 1
+    below, above = around(predicted)
+    return factor * below, factor * above
 
 
 def _quantiles(errors: np.ndarray, tail: float) -> np.ndarray:
