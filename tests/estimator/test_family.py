@@ -17,6 +17,7 @@ from tests.sets import teams
 from torch_geometric_hmn import HyperedgePredictor, HyperMagClassifier, HyperMagRegressor, io
 from torch_geometric_hmn.annotation import AnnotationModel, annotate
 from torch_geometric_hmn.datasets import species_network
+from torch_geometric_hmn.estimator.inputs import per_node
 from torch_geometric_hmn.transforms import RandomHyperedgeSplit
 
 NAMES = [f"n{i}" for i in range(60)]
@@ -155,3 +156,26 @@ def test_names_and_data_frames_give_what_ids_and_tensors_give():
 def test_unclear_choices_of_nodes(mask, message):
     with pytest.raises(ValueError, match=message):
         HyperMagClassifier().fit(labelled().update({"node_names": [*NAMES[:-1], "n0"]}), mask)
+
+
+@pytest.mark.parametrize(
+    ("names", "index", "expected"),
+    [
+        (None, pd.Index([0, 1, 2]), [7, 8, 9]),
+        (None, pd.Index([0, 4, 5]), [7, 8, 9]),
+        (list("abc"), pd.Index([2, 0, 1]), [7, 8, 9]),
+        (None, pd.Index([2, 0, 1], name="node"), [8, 9, 7]),
+        (list("201"), pd.Index([0, 1, 2], name="node"), [9, 7, 8]),
+        (list("645"), pd.Index([4, 5, 6]), [9, 7, 8]),
+        (None, pd.Index([2, 0, 1]), "may number the nodes"),
+        (list("201"), pd.Index([0, 1, 2]), "may number the nodes"),
+        (list("645"), pd.Index([4, 5, 7]), "has '7'"),
+    ],
+)
+def test_an_index_of_whole_numbers(names, index, expected):
+    data, values = Data(num_nodes=3, node_names=names), pd.Series([7, 8, 9], index)
+    if isinstance(expected, str):
+        with pytest.raises(ValueError, match=expected):
+            per_node(values, data, "y")
+    else:
+        assert per_node(values, data, "y").ravel().tolist() == expected

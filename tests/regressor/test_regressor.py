@@ -106,6 +106,16 @@ def test_one_target_whose_hidden_values_are_never_read(kind, device):
     torch.testing.assert_close(again.predict(data), model.predict(data), atol=1e-3, rtol=0)
 
 
+def test_float64_as_the_default_type():
+    torch.set_default_dtype(torch.float64)
+    try:
+        x = torch.randn(80, 2)
+        data = IncidenceData.from_sets([range(80)], x=x, y=x.sum(1))
+        assert fit(data, range(60), max_epochs=1).score(data, range(60, 80)) > 0.95
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
 def test_groups_stop_twins_from_showing_skill():
     group = torch.arange(120) // 2
     y, x = torch.randn(60)[group], torch.randn(60, 20)[group]

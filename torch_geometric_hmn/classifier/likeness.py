@@ -46,7 +46,7 @@ def refitted(
         if isinstance(x, Tensor):
             sample = known[draws.order(len(known))[:_RELEVANCE_LABELS]]
             relevance = _relevance(x, sample)
-            yield "relevant", by_kernel(x * relevance)
+            yield "relevant", by_kernel(x * (relevance * x.size(1) ** 0.5))
             yield "steps", by_kernel(_steps(x, sample, relevance), penalty=0.05, sharpness=0.5)
     elif isinstance(x, Tensor):
         own = F.normalize(_whitened(_unskewed(x), known))
@@ -83,7 +83,8 @@ def _whitened(x: Tensor, known: Labelled) -> Tensor:
 def _relevance(x: Tensor, sample: Measured) -> Tensor:
     """Per feature, how steeply a kernel ridge fit on the ranks rises along it. Of length 1."""
     columns = x[sample.nodes].t().contiguous()
-    ranks = standardised(torch.searchsorted(columns.sort().values, columns).t() / len(sample))
+    places = torch.searchsorted(columns.sort().values, columns)
+    ranks = standardised(places.t().float() / len(sample))
     relevance = F.normalize(torch.ones_like(x[0]), dim=0)
     for _ in range(_RELEVANCE_ROUNDS):
         rows = ranks * relevance

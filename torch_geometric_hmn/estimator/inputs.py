@@ -76,7 +76,7 @@ def encode_frame_for_fit(data: Data, labelled: Tensor) -> None:
 def in_node_order(values: pd.DataFrame | pd.Series, data: Data, name: str) -> pd.DataFrame:
     """A row per node: by name, unless the index only counts the rows. Others are empty."""
     frame = pd.DataFrame(values)
-    if frame.index.equals(pd.RangeIndex(len(frame))):
+    if _is_by_position(frame.index, data, name):
         return frame
     if frame.index.has_duplicates:
         twice = frame.index[frame.index.duplicated()][0]
@@ -85,6 +85,22 @@ def in_node_order(values: pd.DataFrame | pd.Series, data: Data, name: str) -> pd
         frame.index, data, f"The index of '{name}'", "Use names, or reset_index(drop=True)."
     )
     return frame.set_axis(ids).reindex(range(data.num_nodes))
+
+
+def _is_by_position(index: pd.Index, data: Data, name: str) -> bool:
+    """Whether the index is pandas' own count of rows, perhaps left over from a larger frame."""
+    names, texts = node_names(data), index.astype(str)
+    if list(texts) == names:
+        return True
+    if not pd.api.types.is_integer_dtype(index) or len(index) != len(names):
+        return False
+    are_names = texts.isin(names)
+    if index.name is None and are_names.all() and set(index) == set(range(len(names))):
+        raise ValueError(
+            f"The index of '{name}' may number the nodes, or only its own rows. If it numbers the "
+            "nodes, use rename_axis('node'). If the rows are in the nodes' order, use to_numpy()."
+        )
+    return not (are_names.any() if "node_names" in data else are_names.all())
 
 
 def per_node(values: T, data: Data, name: str) -> T | np.ndarray:
