@@ -1,8 +1,10 @@
 """Predictions, validation figures and clusters, as tables with names."""
 
+from numbers import Integral
 from typing import TYPE_CHECKING
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 from torch import Tensor
@@ -111,6 +113,7 @@ def holdout_report(
     return classifier._tested(data, mask, groups)
 
 
+@torch.inference_mode(False)
 def explanation_table(
     model: NodeModel, data: Data, nodes: NodeChoice | str | int, top: int = 5
 ) -> "DataFrame":
@@ -128,12 +131,13 @@ def explanation_table(
         nodes: Names, ids or booleans; or one name or id.
         top: At most so many hyperedges, labelled neighbours and features, each.
     """
-    chosen = chosen_nodes(data, [nodes] if isinstance(nodes, str | int) else nodes, "nodes")
+    chosen = chosen_nodes(data, [nodes] if isinstance(nodes, str | Integral) else nodes, "nodes")
     if not len(chosen) or top < 1:
         raise ValueError("Choose at least one node in 'nodes', and at least one reason in 'top'.")
     return explanation.in_full(_explainer(model, data), chosen.numpy(), top)
 
 
+@torch.inference_mode(False)
 def reason_table(model: NodeModel, data: Data) -> "DataFrame":
     """The short form of :func:`explanation_table`, for every node.
 

@@ -69,7 +69,8 @@ def test_a_loaded_model_says_the_same_of_a_node_however_it_is_asked(fitted, tmp_
     model, data = fitted
     model.save(tmp_path / "m")
     loaded = type(model).load(tmp_path / "m", device=device)
-    alone = explanation_table(loaded, data.clone().to(device), "n121")
+    with torch.inference_mode():
+        alone = explanation_table(loaded, data.clone().to(device), "n121")
     among = explanation_table(model, data, ASKED).query("node == 'n121'").reset_index(drop=True)
     pd.testing.assert_frame_equal(alone, among, atol=1e-3)
     short = reason_table(loaded, data).iloc[121]
@@ -91,6 +92,22 @@ def test_each_target_is_explained_by_its_own_column_of_a_frame():
     data.x = x.assign(cost=data.y.price)
     with pytest.raises(ValueError, match="'cost' gives away the label"):
         model.fit(data, LABELLED)
+
+
+def test_a_frames_rows_are_found_by_name_and_a_new_category_is_no_error(tmp_path):
+    data = clubs(number=False)
+    frame = pd.DataFrame({"who": data.node_names, "twin": data.node_names[::-1]})
+    frame["team"] = np.where(data.y > 0, "blue", "red")
+    data.x = frame.sample(frac=1, random_state=0).reset_index(drop=True)
+    HyperMagClassifier(max_epochs=10).fit(data, LABELLED).save(tmp_path / "m")
+    model = HyperMagClassifier.load(tmp_path / "m")
+    assert model.feature_names == ["team=blue", "team=red"]
+    assert model.score(data, ~LABELLED) == 1
+    new = IncidenceData.from_sets(
+        [[0], [1], [2]], x=pd.DataFrame({"team": ["red", "pink", "blue"]})
+    )
+    red, pink, blue = model.predict_proba(new)[:, 1]
+    assert red < pink < blue and red < 0.5 < blue
 
 
 def test_several_labels_without_features_on_a_directed_hypergraph():

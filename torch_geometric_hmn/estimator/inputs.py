@@ -37,20 +37,21 @@ def as_hypergraph(data: Data) -> IncidenceData:
     expect(data, Data, "a hypergraph, such as IncidenceData.from_sets(...)", "read_table")
     data = IncidenceData.from_data(data)
     if isinstance(data.x, pd.DataFrame):
-        data.x = in_node_order(_indexed_by_node(data.x, data), data, "x")
+        data.x = in_node_order(_indexed_by_node(data.x, data), data, "x").rename_axis("node id")
     data = checked_copy(data)
     # Left to itself, PyG would visit every name in every list.
     return data.detach("hyperedge_index", *(key for key, value in data if hasattr(value, "detach")))
 
 
 def _indexed_by_node(frame: pd.DataFrame, data: Data) -> pd.DataFrame:
-    """A column that holds the nodes' names says whose row it is, and is no feature."""
-    if frame.index.equals(pd.RangeIndex(len(frame))):
-        names = set(node_names(data))
-        for title, column in frame.items():
-            may_be_names = column.dtype.kind == "O" or key(str(title)) in map(key, NAME_HEADERS)
-            if may_be_names and column.is_unique and set(column.astype(str)) <= names:
-                return frame.drop(columns=title).set_axis(column.astype(str))
+    """A column of the nodes' names, if first or headed so, says whose row it is."""
+    if frame.index.name is None and pd.api.types.is_integer_dtype(frame.index):
+        for place, (title, column) in enumerate(frame.items()):
+            is_headed = key(str(title)) in map(key, NAME_HEADERS)
+            if is_headed or (place == 0 and column.dtype.kind == "O"):
+                names = column.astype(str)
+                if names.is_unique and set(names) <= set(node_names(data)):
+                    return frame.drop(columns=title).set_axis(names)
     return frame
 
 

@@ -117,5 +117,7 @@ def test_a_column_of_names_names_the_nodes(people):
 def test_a_copy_of_the_labels_is_refused_but_a_perfect_feature_is_not(people):
     data = io.read_category_table(people.assign(shade=people.colour + " shade"), label="colour")
     assert "shade=red shade" in data.feature_names
+    coded = people.assign(member=people.member * 1, card=people.member.map({True: "y", False: "n"}))
+    assert "card=y" in io.read_category_table(coded, label="member").feature_names
     with pytest.raises(io.InputError, match="column 'copy' gives away the label"):
         io.read_category_table(people.assign(copy=people.colour), label="colour")

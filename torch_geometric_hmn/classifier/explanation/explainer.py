@@ -61,7 +61,9 @@ class Explainer:
             self.is_given = array(known.is_given)
         opinions = self.output.copy()
         opinions[self.labelled] = np.where(self.is_given, self.targets, opinions[self.labelled])
-        given = sum((1 - _OWN_SHARES.get(kind, 0)) * part for kind, part in self.parts.items())
+        given = np.zeros_like(opinions)
+        for kind, part in self.parts.items():
+            given += (1 - _OWN_SHARES.get(kind, 0)) * part
         self.nearby = Nearby.fit(self.data.incidence(), opinions - opinions.mean(0), given)
 
     def _weigh(self, model: NodeModel) -> None:

@@ -43,7 +43,9 @@ class GivenColumns:
     def described(self, nodes: np.ndarray, columns: np.ndarray) -> tuple[list[str], list[str]]:
         """The name and the value of these cells."""
         names, details, x = [], [], self.x
-        for node, column, value in zip(nodes, columns, x[nodes, columns] if len(nodes) else ()):
+        for node, column, value in zip(
+            nodes, columns, np.ravel(x[nodes, columns]) if len(nodes) else ()
+        ):
             name, detail = self.names[column], EMPTY if np.isnan(value) else f"{value:.4g}"
             if values := self.values_of.get(column):
                 if (held := x[node, values]).any():

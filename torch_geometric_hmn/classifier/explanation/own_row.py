@@ -34,15 +34,15 @@ def entry_effects(
     fitted: Fitted, x: Rows, weights: dict[str, Tensor], direction: Tensor
 ) -> scipy.sparse.csr_array:
     """``[rows, features]``: the effects on each row's logits along its ``direction``."""
-    with torch.inference_mode(False), torch.enable_grad():
+    with torch.enable_grad(), torch.autocast(direction.device.type, enabled=False):
         values = (x if isinstance(x, Tensor) else x.real).clone().requires_grad_()
         rows = values if isinstance(x, Tensor) else replace(x, real=values)
         graph = _without_hyperedges(fitted, x.size(0), values.device)
         linear = [name for name in _LINEAR if name in weights]
-        logits = sum(weights[name] * s for name, s in zip(linear, fitted.blend.bayes.scores(rows)))
+        terms = [weights[name] * s for name, s in zip(linear, fitted.blend.bayes.scores(rows))]
         for name, network in fitted.networks.named_children():
-            logits = logits + OWN_SHARE * weights[name] * network(rows, graph).mean(1)
-        (slopes,) = torch.autograd.grad(logits, values, direction)
+            terms.append(OWN_SHARE * weights[name] * network(rows, graph).mean(1))
+        (slopes,) = torch.autograd.grad(torch.stack(terms).sum(0), values, direction)
     slopes += _ridge_slopes(fitted.blend.examples, x, weights["ridge"] * direction)
     if isinstance(x, Tensor):
         return scipy.sparse.csr_array(array(slopes * x))
@@ -59,6 +59,7 @@ def _without_hyperedges(fitted: Fitted, count: int, device: torch.device) -> Gra
 def _ridge_slopes(examples: Exemplars, x: Rows, direction: Tensor) -> Tensor:
     pulls = examples.kernel(x).mul_(direction @ examples.coefficients.t()).mul_(2 * examples.rate)
     if isinstance(x, Tensor):
+        assert isinstance(examples.x, Tensor)
         return pulls @ examples.x - pulls.sum(1, keepdim=True) * x
     assert not isinstance(examples.x, Tensor)
     # For each entry, a sum over only the examples that have its column.

@@ -94,8 +94,9 @@ def encode_frame(frame: pd.DataFrame, names: Sequence[str] | None) -> tuple[Tens
 
 def declared_categories(table: Table) -> list[str]:
     """The columns of a data frame that have pandas' type for categories."""
-    is_frame = isinstance(table, pd.DataFrame)
-    return list(map(str, table.select_dtypes("category"))) if is_frame else []
+    if not isinstance(table, pd.DataFrame):
+        return []
+    return [str(name) for name, dtype in table.dtypes.items() if dtype.name == "category"]
 
 
 def _features_of(sheet: Sheet, column: int, title: str, found: Cells) -> list[_Feature]:

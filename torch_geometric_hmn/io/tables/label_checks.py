@@ -73,8 +73,10 @@ def refuse_label_leak(
     written = _as_numbers(y, class_names)
     is_same = torch.isclose(x, written.to(x.dtype).unsqueeze(1), rtol=1e-6, atol=0)
     is_copy = ((is_same | x.isnan()).all(0) & is_same.any(0)).tolist()
-    columns = {name: [i] for i, name in enumerate(feature_names)}
-    for column, own in category_columns(x, feature_names).items():
+    categories = category_columns(x, feature_names)
+    are_values = {i for own in categories.values() for i in own}
+    columns = {name: [i] for i, name in enumerate(feature_names) if i not in are_values}
+    for column, own in categories.items():
         columns[column] = columns.get(column, []) + own
     for column, own in columns.items():
         values = {feature_names[i].partition("=")[2]: i for i in own}
