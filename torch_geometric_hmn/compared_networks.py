@@ -1,4 +1,4 @@
-"""The networks that ``comparison`` trains: each layer, set up as its authors did."""
+"""The networks that ``comparison`` trains: each layer, with its usual self-loops."""
 
 from collections.abc import Callable, Sequence
 from functools import partial

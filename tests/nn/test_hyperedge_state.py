@@ -74,6 +74,7 @@ def test_features_stay_with_their_hyperedge(name):
     [
         (INDEX, (2, 2), "there are 2 hyperedges.*row of hyperedge_attr"),
         (INDEX, (7, 2), "'hyperedge_attr' has 7 rows, but there are 3 hyperedges"),
+        (INDEX, (4, 2), "'hyperedge_attr' has 4 rows, but there are 3 hyperedges"),
         (Incidence(INDEX), (4, 2), "'hyperedge_attr' has 4 rows, but there are 3 hyperedges"),
         (INDEX, (3, 5), "'hyperedge_attr' has 5 channels.*Set hyperedge_dim"),
         (INDEX, (3,), "'hyperedge_attr' .*shape"),

@@ -2,13 +2,19 @@
 
 import pytest
 import torch
+import torch.nn.functional as F
 from reference import assert_same_with_gradients, random_hypergraph, randomized
+from torch.autograd import forward_ad
 from torch.func import functional_call
 from torch.nn import BatchNorm1d, Dropout, Embedding, LayerNorm, LazyLinear, Linear, ReLU, Tanh
+from torch.nn.utils import parametrize
+from torch.nn.utils.parametrizations import weight_norm
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 from torch_geometric.explain.algorithm.utils import set_masks
 from torch_geometric.utils import scatter
 
+from torch_geometric_hmn.kernels.cpu.dense import QuickLinear
 from torch_geometric_hmn.nn import HGNNConv, HypergraphLayer
 from torch_geometric_hmn.operators import Incidence, aggregate
 
@@ -63,7 +69,7 @@ def test_large_blocks_take_the_compiled_loops(monkeypatch):
     x, e = torch.randn(500, 128, requires_grad=True), torch.randn(300, 128)
     out = Incidence(index, num_nodes=500, num_edges=300).aggregate(message, x, e, reduce="mean")
     found = torch.autograd.grad(out.square().sum(), [x, *message.parameters()])
-    assert max(sizes) == 4096
+    assert max(sizes) == 4000
     expected = scatter(message(x[index[0]], e[index[1]]), index[0], 0, 500, "mean")
     wanted = torch.autograd.grad(expected.square().sum(), [x, *message.parameters()])
     assert_close((out, found), (expected, wanted), atol=1e-3, rtol=1e-3)
@@ -93,7 +99,9 @@ def test_dropout_draws_the_same_numbers_in_both_passes(device):
     out = incidence.aggregate(message, x, e)
     assert not torch.allclose(out, incidence.aggregate(message, x, e))
     state = torch.get_rng_state()
+    message.eval()
     out.sum().backward()
+    assert not message[1].training
     assert torch.equal(torch.get_rng_state(), state)
     # The result is linear in the weight, so with the same mask its gradient gives it back.
     assert_close((message[0].weight * message[0].weight.grad).sum(), out.sum())
@@ -188,12 +196,83 @@ def test_export_compile_and_func():
         lambda x, e: e / e.max(),
         lambda x, e: x.roll(1, 0),
         lambda x, e: x / len(x),
+        lambda x, e: x * torch.arange(len(x)).unsqueeze(1),
+        lambda x, e: torch.cat([x.detach().softmax(0), torch.full_like(e, 2024.0)], dim=1),
+        lambda x, e: (x + x.softmax(0)).bfloat16(),
+        lambda x, e: torch.dropout(x.softmax(0), 0.1, True),
         Joined(Dropout(0.1), BatchNorm1d(5, track_running_stats=False)).double(),
     ],
 )
 def test_a_message_that_mixes_rows_raises(message):
     with pytest.raises(ValueError, match="mixes rows"):
         INCIDENCE.aggregate(message, *features()[:2])
+
+
+def test_a_gate_that_hid_the_mixing_opens():
+    class Gated(torch.nn.Module):
+        gate = 0.0
+
+        def forward(self, x, e):
+            return x + self.gate * x.softmax(0)
+
+    message = Gated()
+    INCIDENCE.aggregate(message, *features()[:2])
+    message.gate = 0.1
+    for _ in range(2):
+        with pytest.raises(ValueError, match="mixes rows"):
+            INCIDENCE.aggregate(message, *features()[:2])
+
+
+def test_random_numbers_are_no_mixing():
+    assert INCIDENCE.aggregate(Joined(torch.nn.RReLU()), *features()[:2]).shape == (12, 5)
+
+
+def test_shared_modules_and_parameters_that_are_edited():
+    class Clamped(Linear):
+        def forward(self, x):
+            with torch.no_grad():
+                self.weight.clamp_(-10, 10)
+            return super().forward(x)
+
+    act, tied, (x, e, _) = torch.nn.PReLU(), Linear(5, 5), features()
+    message = Joined(Linear(5, 5), act, Clamped(5, 5), act, tied).double()
+    tied.weight = message[0].weight
+    parameters = list(message.parameters())
+    found = torch.autograd.grad(INCIDENCE.aggregate(message, x, e).square().sum(), parameters)
+    assert_close(found, torch.autograd.grad(scattered(message, x, e).square().sum(), parameters))
+
+
+def test_a_cached_parametrisation_raises():
+    message = Joined(weight_norm(Linear(5, 4))).double()
+    with parametrize.cached(), pytest.raises(ValueError, match="would miss its gradient"):
+        INCIDENCE.aggregate(message, *features()[:2])
+
+
+def test_within_a_checkpoint():
+    message, (x, e, _) = perceptron(), features()
+    for _ in range(2):  # of its calls, only some try the message
+        out = checkpoint(INCIDENCE.aggregate, message, x, e, use_reentrant=False)
+        assert_same_with_gradients(out, scattered(message, x, e), [x, *message.parameters()])
+
+
+def test_forward_mode():
+    message, (x, e, _), tangent = perceptron(), features(), torch.randn(12, 3).double()
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(x.detach(), tangent)
+        results = INCIDENCE.aggregate(message, dual, e), scattered(message, dual, e)
+        assert_close(*(forward_ad.unpack_dual(out).tangent for out in results))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.complex64])
+@pytest.mark.parametrize("rows", [128, 1])
+def test_unusual_linear_maps_are_as_in_torch(dtype, rows):
+    x, weight = (torch.randn(n, 129, dtype=dtype, requires_grad=True) for n in (1100, 128))
+    arguments = x[:, 1:], weight[:, 1:], weight[:rows, 0]
+    with QuickLinear():
+        found = F.linear(*arguments)
+    results = [found, F.linear(*arguments)]
+    grads = [torch.autograd.grad(out.abs().mean(), [x, weight]) for out in results]
+    assert_close((results[0], grads[0]), (results[1], grads[1]), atol=1e-4, rtol=1e-3)
 
 
 def test_batch_norm_is_refused_in_training_and_left_as_it_was():
@@ -231,7 +310,7 @@ def test_a_learned_tensor_outside_the_message_raises():
 def test_a_message_that_changes_between_the_passes_raises():
     message = Joined(Linear(5, 4), Dropout(0.5)).double()
     out = INCIDENCE.aggregate(message, *features()[:2])
-    message.eval()
+    message[1].p = 0.0
     with pytest.raises(RuntimeError, match="gives other numbers"):
         out.sum().backward()
 

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn.parameter import is_lazy
 
 from torch_geometric_hmn.nn.linear import (
     FeatureLinear,
@@ -15,7 +16,7 @@ from torch_geometric_hmn.nn.linear import (
 class HyperedgeState(torch.nn.Module):
     """Maps ``hyperedge_attr`` to the rows that a layer has for its hyperedges, and those back.
 
-    One matrix serves both ways, so a layer whose state nobody reads has no unused parameter.
+    One matrix serves both ways, so a layer that takes features has no unused parameter.
 
     Args:
         hyperedge_dim: Size of each row of ``hyperedge_attr``, or -1 to take it from the first
@@ -40,7 +41,8 @@ class HyperedgeState(torch.nn.Module):
             x: The nodes' features, from ``as_features``.
             is_returned: Whether the state will be returned. It may then start from nothing.
         """
-        if hyperedge_attr is None and (self.lin is None or is_returned):
+        has_width = self.lin is not None and not is_lazy(self.lin.weight)
+        if hyperedge_attr is None and (self.lin is None or (is_returned and has_width)):
             return None
         if self.lin is None:
             raise ValueError(

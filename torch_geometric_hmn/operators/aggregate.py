@@ -11,8 +11,8 @@ from typing import Literal
 
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 from torch.autograd.graph import get_gradient_edge
-from torch.func import functional_call
 
 from torch_geometric_hmn.kernels import arrays, modes
 from torch_geometric_hmn.kernels.cpu import buffers
@@ -33,9 +33,9 @@ from torch_geometric_hmn.operators.message import (
     Message,
     MessageFunction,
     Moment,
-    check_row_by_row,
     differ,
 )
+from torch_geometric_hmn.operators.message_trial import check_row_by_row
 
 Reduction = Literal["sum", "mean", "max"]
 
@@ -65,7 +65,7 @@ class Route:
     def blocks(self, size: int) -> Iterator["Route"]:
         """Its parts in the order of their targets, so that those stay in the cache."""
         _, order = arrays.group(self.target, self.num_targets)
-        for places in order.split(size):
+        for places in order.tensor_split(math.ceil(len(order) / size)):
             ids = [take(own, places) for own in self.ids]
             yield Route(ids, take(self.target, places), self.num_targets)
 
@@ -101,11 +101,11 @@ def reduced(
 def _checked(message: Message, tables: Sequence[Tensor], route: Route, reduce: Reduction) -> Tensor:
     if len(route.target):
         check_row_by_row(message, tables, route.ids)
-    size = _block_size(tables)
-    if len(route.target) <= _KEPT_BLOCKS * size:
+    size, learned = _block_size(tables), message.learned()
+    tangents = [unpack_dual(tensor).tangent for tensor in (*tables, *learned.values())]
+    if len(route.target) <= _KEPT_BLOCKS * size or any(t is not None for t in tangents):
         with QuickLinear():
             return _at_once(message, tables, route, reduce)
-    learned = message.learned()
     job = _Job(message, list(learned), route, size, reduce, torch.is_grad_enabled())
     return _InBlocks.apply(job, *tables, *learned.values())
 
@@ -157,7 +157,7 @@ class _InBlocks(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Context, job: _Job, *inputs: Tensor) -> Tensor:
         tables, learned = job.split([tensor.detach() for tensor in inputs])
-        ctx.job, ctx.moment = job, Moment(job.route.target.device)
+        ctx.job, ctx.moment = job, Moment(job.message, job.route.target.device)
         is_max = job.reduce == "max"
         for number, block in enumerate(job.route.blocks(job.block_size)):
             rows = block.rows(tables)
@@ -183,7 +183,7 @@ class _InBlocks(torch.autograd.Function):
         job: _Job = ctx.job
         winners, *inputs = ctx.saved_tensors
         totals: list[Tensor | None] = [None] * len(inputs)
-        with ctx.moment.random_numbers():
+        with ctx.moment.again():
             for number, block in enumerate(job.route.blocks(job.block_size)):
                 for_block = take(grad, block.target)
                 if job.reduce == "mean":
@@ -217,25 +217,27 @@ def _block_gradients(
     job: _Job = ctx.job
     tables, learned = job.split(inputs)
     wanted = [place for place, is_needed in enumerate(ctx.needs_input_grad[1:]) if is_needed]
+    keeps_graph = torch.is_grad_enabled()
     with torch.enable_grad():
         rows = block.rows(tables)
-        # Views, so that no gradient goes on to an earlier use of the same parameter.
-        views = {name: tensor.view_as(tensor) for name, tensor in learned.items()}
-        sources = [*rows, *views.values()]
+        # Stand-ins, so that no gradient goes on to an earlier use of the same parameter.
+        own = {
+            name: tensor.clone() if keeps_graph else tensor.detach().requires_grad_()
+            for name, tensor in learned.items()
+        }
+        sources = [*rows, *own.values()]
         # Noted first, since the message may change its rows in place.
         edges = [get_gradient_edge(sources[place]) for place in wanted]
         with ctx.moment.autocast(), QuickLinear():
-            messages = functional_call(job.message, views, rows)
+            messages = job.message.with_tensors(own, rows)
     if is_first and differ(ctx.first_messages, messages[:_COMPARED_ROWS]):
         raise RuntimeError(
             "The message is computed again for its gradients, and now gives other numbers. Leave "
-            "it as it is until after backward(): call train() or eval() only then."
+            "its settings as they are until after backward()."
         )
     if not messages.requires_grad:
         return {}
-    found = torch.autograd.grad(
-        messages, edges, grad, create_graph=torch.is_grad_enabled(), allow_unused=True
-    )
+    found = torch.autograd.grad(messages, edges, grad, create_graph=keeps_graph, allow_unused=True)
     return {place: gradient for place, gradient in zip(wanted, found) if gradient is not None}
 
 

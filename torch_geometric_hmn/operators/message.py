@@ -1,4 +1,4 @@
-"""A user's message: calling it on rows, checking that it keeps them apart, and repeating it."""
+"""A user's message: calling it on rows, and calling it again as it was."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -8,16 +8,11 @@ import torch
 from torch import Tensor
 from torch.func import functional_call
 from torch.nn import Module
-from torch.nn.parameter import is_lazy
 
 from torch_geometric_hmn.kernels import modes
 from torch_geometric_hmn.kernels.segments import per_row
 
 MessageFunction = Callable[..., Tensor]
-
-_TRIAL_ROWS = 64
-_WATCHED = slice(7, None, 16)  # of those
-_STRIDE = 27  # puts rows side by side that come from far apart
 
 
 class Message(Module):
@@ -47,18 +42,28 @@ class Message(Module):
             return out * per_row(rows[-1].to(out.dtype), out)
         return out
 
+    def tensors(self) -> dict[str, Tensor]:
+        """Its parameters and buffers, each once."""
+        return dict([*self.named_parameters(), *self.named_buffers()])
+
     def learned(self) -> dict[str, Tensor]:
-        """The tensors of its own that get gradients."""
-        own = [*self.named_parameters(), *self.named_buffers()]
-        return {name: tensor for name, tensor in own if tensor.requires_grad}
+        return {name: tensor for name, tensor in self.tensors().items() if tensor.requires_grad}
+
+    def with_tensors(self, own: dict[str, Tensor], rows: Sequence[Tensor]) -> Tensor:
+        """The result with ``own`` in place of those of :meth:`tensors`."""
+        in_place_of = {id(now): own[name] for name, now in self.tensors().items() if name in own}
+        # By module, since torch would swap one that is registered twice two times, and lose it.
+        slots = {}
+        for path, module in self.named_modules():
+            for listed in (module.named_parameters, module.named_buffers):
+                for name, now in listed(path, recurse=False, remove_duplicate=False):
+                    slots[name] = in_place_of.get(id(now), now)
+        return functional_call(self, slots, tuple(rows), tie_weights=False)
 
     def without_gradients(self, own: dict[str, Tensor], rows: Sequence[Tensor]) -> Tensor:
-        """The result with ``own`` in place of its tensors. Raises if it reads another learned one.
-
-        Gradients must be on for that check, though no graph is built.
-        """
+        """:meth:`with_tensors`, detached. With gradients on, raises if it reads a learned other."""
         detached = {name: tensor.detach() for name, tensor in own.items()}
-        out = functional_call(self, detached, tuple(part.detach() for part in rows))
+        out = self.with_tensors(detached, [part.detach() for part in rows])
         if out.requires_grad:
             raise ValueError(
                 "The message reads a learned tensor that is not a parameter of its own, and that "
@@ -68,74 +73,29 @@ class Message(Module):
         return out
 
 
-def check_row_by_row(message: Message, tables: Sequence[Tensor], ids: Sequence[Tensor]) -> None:
-    """Tries the message on a few rows, and refuses it if it could not be computed in blocks.
-
-    Args:
-        message: What to try. It is left as it was, and so are the random numbers to come.
-        tables: Its arguments, with a row per node, hyperedge or incidence.
-        ids: For each table, every incidence's row in it.
-    """
-    device = ids[0].device
-    shuffled = torch.arange(_TRIAL_ROWS, device=device) * _STRIDE % _TRIAL_ROWS
-    spread = shuffled * len(ids[0]) // _TRIAL_ROWS
-
-    def rows_at(places: Tensor) -> list[Tensor]:
-        return [table.detach()[own[places]] for table, own in zip(tables, ids)]
-
-    buffers = dict(message.named_buffers())
-    if any(map(is_lazy, [*message.parameters(), *buffers.values()])):
-        with torch.no_grad():
-            message(*rows_at(spread))
-    copies = {name: buffer.clone() for name, buffer in buffers.items()}
-    own = message.learned() | copies
-
-    start = Moment(device)
-    with start.random_numbers():
-        among_others = message.without_gradients(own, rows_at(spread))
-        is_random = not start.has_same_random_numbers(Moment(device))
-    # The watched rows again, now among copies of one. Dropout would notice another count.
-    alike = spread[_WATCHED.start].repeat(_TRIAL_ROWS if is_random else _TRIAL_ROWS + 1)
-    alike[_WATCHED] = spread[_WATCHED]
-    with start.random_numbers():
-        among_copies = message.without_gradients(own, rows_at(alike))
-
-    if differ(among_others[_WATCHED], among_copies[_WATCHED]):
-        raise ValueError(
-            "The message mixes rows: its result for one incidence depends on the others, as with "
-            "batch norm in training or a softmax over dim 0. That has no meaning in blocks. Use "
-            "torch.nn.LayerNorm, or do that step outside, as with Incidence.softmax. Any random "
-            "numbers must come from torch's default generator."
-        )
-    for name, copy in copies.items():
-        if copy.is_floating_point() and differ(copy, buffers[name]):
-            raise ValueError(
-                f"The message changes its buffer {name.partition('.')[2]!r} at each call, as batch "
-                "norm and spectral norm do in training, so its blocks would differ. Put that "
-                "module in eval mode, or use one without such a state."
-            )
-
-
 def differ(first: Tensor, second: Tensor) -> bool:
-    """Whether two results differ by more than rounding."""
+    """Whether two sets of rows differ by more than rounding, in any channel."""
     if first.shape != second.shape or first.numel() == 0:
         return first.shape != second.shape
+    share = max(1e-3, 4 * torch.finfo(first.dtype).eps)
     first, second = first.detach().nan_to_num(0, 0, 0), second.detach().nan_to_num(0, 0, 0)
-    allowed = torch.finfo(first.dtype).eps ** 0.5 * first.abs().max()
-    return bool((first - second).abs().max() > allowed)
+    # A channel that is nearly 0 carries the rounding of the others.
+    size = first.abs().amax(0) + share * first.abs().max()
+    return bool(((first - second).abs() > share * size).any())
 
 
 class Moment:
-    """What a computation on a device depends on now, beside its arguments."""
+    """What a call of a message on a device depends on now, beside its tensors."""
 
-    def __init__(self, device: torch.device) -> None:
+    def __init__(self, message: Module, device: torch.device) -> None:
+        self._message, self._device = message, device
+        self._modes = [(module, module.training) for module in message.modules()]
         self._generators = [(torch.get_rng_state, torch.set_rng_state)]
         if device.type != "cpu":
             module = torch.get_device_module(device)
             read, write = module.get_rng_state, module.set_rng_state
             self._generators.append((partial(read, device), partial(write, device=device)))
         self._states = [read() for read, _ in self._generators]
-        self._device = device
 
         self.autocast: Callable[[], AbstractContextManager[object]] = nullcontext
         if torch.amp.is_autocast_available(device.type):
@@ -147,9 +107,9 @@ class Moment:
         return all(map(torch.equal, self._states, other._states))
 
     @contextmanager
-    def random_numbers(self) -> Iterator[None]:
-        """Within it, the random numbers of this moment are drawn. Afterwards none are used up."""
-        now = Moment(self._device)
+    def again(self) -> Iterator[None]:
+        """Brings back its random numbers and training modes for a while. None are used up."""
+        now = Moment(self._message, self._device)
         self._restore()
         try:
             yield
@@ -159,3 +119,5 @@ class Moment:
     def _restore(self) -> None:
         for (_, write), state in zip(self._generators, self._states):
             write(state)
+        for module, is_training in self._modes:
+            module.training = is_training

@@ -50,6 +50,7 @@ def matmul(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
         return out if bias is None else out.add_(bias)
     if not b.t().is_contiguous() or b.size(0) * 4 <= rows:  # a small one is worth rearranging
         b = b.contiguous()
+    bias = None if bias is None else bias.contiguous()  # oneDNN would not look at its stride
     if 4 * rows * columns <= _MAX_RESULT_BYTES:
         return _onednn_product(a, b, bias)
     out = buffers.empty((rows, columns), a)
@@ -122,8 +123,14 @@ class QuickLinear(TorchFunctionMode):
         kwargs: dict[str, object] | None = None,
     ) -> object:
         match args:
-            case Tensor(ndim=2, layout=torch.strided) as x, Tensor(ndim=2) as weight, bias:
-                is_usual = bias is None or isinstance(bias, Tensor) and bias.dim() == 1
-                if function is F.linear and is_usual and not types and not weight.is_sparse:
-                    return linear(x, weight, bias)  # type: ignore[arg-type]
+            case Tensor() as x, Tensor() as weight, (Tensor() | None) as bias:
+                if function is F.linear and not types and _is_usual(x, weight, bias):
+                    return linear(x, weight, bias)
         return function(*args, **(kwargs or {}))
+
+
+def _is_usual(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
+    tensors = [x, weight] if bias is None else [x, weight, bias]
+    if any(part.dtype != torch.float32 or part.layout != torch.strided for part in tensors):
+        return False
+    return x.dim() == weight.dim() == 2 and (bias is None or bias.shape == weight.shape[:1])

@@ -57,12 +57,16 @@ def as_hypergraph(
 
 def with_a_row_each(
     attr: Tensor,
+    tells_count: bool,
     x: NodeFeatures,
     graph: Hypergraph,
     held: dict[Hashable, object] | None,
     **given: Any,
 ) -> CheckedHypergraph:
-    """:func:`as_hypergraph` beside ``hyperedge_attr``, whose rows may tell how many there are."""
+    """:func:`as_hypergraph` beside ``hyperedge_attr``, which must have a row per hyperedge.
+
+    With ``tells_count``, rows past the last id are taken for empty hyperedges, as in PyG.
+    """
     if attr.dim() not in (2, 3):
         raise ValueError(
             f"'hyperedge_attr' has shape {list(attr.shape)}. Give it a row per hyperedge. "
@@ -78,10 +82,8 @@ def with_a_row_each(
         return found
 
     num_edges = found.num_edges
-    if is_open and num_rows == found.num_incidences > 0:
-        # These are rows per incidence, unless gaps in the ids show that hyperedges were dropped.
-        named = found.wiring.col.unique()
-        num_edges = len(named) if len(named) == int(named[-1]) + 1 else num_edges
+    if is_open and not tells_count:
+        num_edges = found.derived(_likely_count)
     if num_rows != num_edges:
         raise ValueError(
             f"'hyperedge_attr' has {num_rows} rows, but there are {num_edges} hyperedges. Give it "
@@ -103,3 +105,10 @@ def setting(name: str, default: object) -> Any:
         layer.settings = others if value is None else {**others, name: value}
 
     return property(read, write)
+
+
+def _likely_count(incidence: Incidence) -> int:
+    """As many hyperedges as the ids name, unless gaps among them show that some were dropped."""
+    named = incidence.wiring.col.unique()
+    has_gaps = len(named) == 0 or len(named) <= int(named[-1])
+    return incidence.num_edges if has_gaps else len(named)

@@ -147,7 +147,8 @@ class HypergraphLayer(HypergraphModule, TwoRoutes):
         held = self._held if self.cached else None
         given = {"hyperedge_weight": hyperedge_weight, **structure}
         if isinstance(hyperedge_attr, Tensor):
-            graph = with_a_row_each(hyperedge_attr, x, hyperedge_index, held, **given)
+            tells_count = getattr(self, "hyperedge_dim", 0) is None  # then it is PyG's attention
+            graph = with_a_row_each(hyperedge_attr, tells_count, x, hyperedge_index, held, **given)
         else:
             graph = as_hypergraph(x, hyperedge_index, held, **given)
         if self._explain:

@@ -121,8 +121,9 @@ class EDHNNConv(HypergraphLayer):
             return self.send(down, e, x, lin=mlp.lin_hyperedge, add=total * mlp.lin_node(x))
         halves = mlp.lin_node(x), mlp.lin_hyperedge(e)
         hidden = incidence.aggregate(mlp.inner, *halves, incidence_attr=down.weight)
+        mapped = mlp.lin_out(hidden)
         more_biases = (total - 1) @ mlp.lin_out.bias.unsqueeze(0)  # each message has one
-        return more_biases.add_(mlp.lin_out(hidden))
+        return more_biases.add_(mapped)
 
     def __repr__(self) -> str:
         return (

@@ -71,7 +71,9 @@ class HGNNConv(HypergraphLayer):
         root_weight: Whether to add a linear map of each node's own row.
         hyperedge_dim: Size of each row of ``hyperedge_attr``, which then has a linear map of its
             own. Attention reads the result. Without attention, it is added to the hyperedges' rows
-            between the two hops.
+            between the two hops: to their members' mean under ``"rw"``, and under ``"sym"`` to
+            :math:`(\operatorname{diag}(\mathbf{w}) \mathbf{D}_e^{-1})^{1/2} \mathbf{Y}^\top
+            \mathbf{D}_v^{-1/2} \mathbf{X} \mathbf{W}`.
         cached: Whether to keep the operator until the hypergraph or its weights change.
         **kwargs: For :class:`HypergraphLayer`, such as ``aggr`` and ``fuse``.
 

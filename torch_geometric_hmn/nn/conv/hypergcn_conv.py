@@ -26,8 +26,9 @@ class HyperGCNConv(HypergraphLayer):
         \mathbf{X} \mathbf{W} + \mathbf{b}.
 
     The direction is drawn with the weights and saved with them, so the layer gives the same result
-    at each call. Among equal rows, the node with the higher number lies further along it. The
-    layer has no direction in the hypergraph, so tails and heads are alike.
+    at each call. Among equal rows, the node with the higher number lies further along it, so
+    where features repeat, the result depends on the numbering. The layer has no direction in the
+    hypergraph, so tails and heads are alike.
 
     Args:
         in_channels: Size of each input row, or -1 to take it from the first input.
