@@ -88,8 +88,9 @@ class Blend:
             with_some=fit_blend(some, held_out),
             trust=fit_trust(logits, held_out, fallback(labels)),
         )
-        own = [blended(full.items(), weights) for weights in (blend.with_labels, blend.alone)]
-        return blend, output, torch.stack([trusted(z, blend.trust, labels) for z in own], dim=1)
+        by_blend = [blended(full.items(), weights) for weights in (blend.with_labels, blend.alone)]
+        rehearsed = [trusted(logits, blend.trust, labels) for logits in by_blend]
+        return blend, output, torch.stack(rehearsed, dim=1)
 
     @torch.no_grad()
     def sources(self, networks: Networks, view: View, labels: Labelled) -> NamedScores:

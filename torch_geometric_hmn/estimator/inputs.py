@@ -1,7 +1,7 @@
 """Reads what users hand to a model: a hypergraph, data frames on it, and nodes by name."""
 
 from types import UnionType
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from torch_geometric_hmn.transforms.base import checked_copy
 from torch_geometric_hmn.utils.masks import Selection, selected_ids
 
 T = TypeVar("T")
-NodeChoice = Selection | list[str] | pd.Series | pd.Index
+NodeChoice: TypeAlias = Selection | list[str] | pd.Series | pd.Index
 
 
 def expect(given: object, kind: type | UnionType, what: str, reader: str) -> None:

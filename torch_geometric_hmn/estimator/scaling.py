@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass
 from functools import partial
-from typing import cast
+from typing import cast, overload
 
 import pandas as pd
 import scipy.sparse
@@ -275,6 +275,10 @@ def _fit_sparse(source: str, entries: Entries, num_nodes: int, width: int) -> Sc
     return Scaling(source, width, scale[kept], None, columns[kept], are_counts)
 
 
+@overload
+def select_rows(x: SparseRows, rows: Tensor) -> SparseRows: ...
+@overload
+def select_rows(x: Rows, rows: Tensor) -> Rows: ...
 def select_rows(x: Rows, rows: Tensor) -> Rows:
     """These rows, in this order."""
     if isinstance(x, Tensor):

@@ -161,7 +161,7 @@ class HyperMagRegressor(RegressorMixin, NodeModel[Units]):
         """See :func:`reports.prediction_table`."""
         parts = {"known": self._targets(as_hypergraph(data))} if known else {}
         parts.update(zip(("predicted", "low", "high"), self._predictions(data)))
-        titles, columns = self._fitted.columns.titles, {}
+        titles, columns = self._fitted.columns.titles, dict[str, np.ndarray]()
         for column, title in enumerate(titles):
             suffix = f"_{title}" if len(titles) > 1 else ""
             columns |= {name + suffix: values[:, column].numpy() for name, values in parts.items()}
