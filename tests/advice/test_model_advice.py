@@ -224,8 +224,8 @@ def test_annotation():
     network = io.read_edges(edges)
     members = sorted({*names[NETWORK.y[:, 0].numpy()]} & {*network.node_names})
     table = pd.DataFrame({"node": members, "term": "t"})
-    with says("read the labels with `unlisted='negative'`"):
-        annotate(network, io.read_terms(table, network.node_names))
+    with says("none is left to rank"):
+        annotate(network, io.read_terms(network.node_names, network))
     with says("Read them with this network"):
         annotate(network, io.read_terms(table, network.node_names[::-1], unlisted="negative"))
     terms = io.read_terms(table, network.node_names, unlisted="negative")
@@ -239,7 +239,7 @@ def test_annotation():
     pd.testing.assert_frame_equal(annotate(signed, terms).classes, study.classes)
 
     expected, of_kinds = study.model.predict(network), edges.assign(kind="binds")
-    with says("read the network with `kind=False`"):
+    with says("read it with `kind=False`"):
         study.model.predict(io.read_edges(of_kinds))
     pd.testing.assert_frame_equal(
         study.model.predict(io.read_edges(of_kinds, kind=False)), expected

@@ -44,7 +44,7 @@ def test_calls_are_the_models_with_its_probabilities():
     found = study.predictions
     at = [NAMES.index(node) for node in found["node"]], list(map(terms.position, found["class"]))
     open_scores = scores.masked_fill(sign > 0, -torch.inf)
-    called = (open_scores > 0) | (open_scores >= open_scores.topk(10, dim=0).values[-1])
+    called = (open_scores > 0) | (open_scores >= open_scores.amax(0))
     assert sorted(map(list, zip(*at))) == called.nonzero().tolist()
     assert found["score"].tolist() == pytest.approx(scores[at].tolist(), abs=0.02)
     difference = found["probability"] - model.predict_proba(clamp=False)[at].numpy()

@@ -264,7 +264,7 @@ ADVICE = [
         "hopfield net.csv y.csv --category-column site --categories sites.csv",
         studied,
     ),
-    (f"{NETWORK} --features x.csv", "drop it", NETWORK, annotated),
+    (f"{NETWORK} --features x.csv", "drop --features", NETWORK, annotated),
     (f"{NETWORK} y.csv", "pass --ontology", f"{NETWORK} y.csv --ontology terms.obo", annotated),
     (
         f"{NETWORK} --ontology terms.obo",

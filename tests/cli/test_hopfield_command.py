@@ -200,7 +200,7 @@ def test_a_classifier_refuses_the_flags_of_a_network(capsys):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("one.csv labels.csv", "put --networks before networks"),
+        ("one.csv labels.csv", "more networks go after --networks"),
         ("labels.csv --networks network.csv", "given twice"),
         ("labels.csv --networks-sep ;", "--networks-sep is for --networks"),
         ("labels.csv --feature-column 2", "--feature-column is for --features"),

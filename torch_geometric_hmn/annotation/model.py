@@ -44,7 +44,7 @@ from torch_geometric_hmn.utils.options import Option, OptionError
 from torch_geometric_hmn.utils.text import format_table
 
 # How many nodes a class lists at least, and how many a plain list does.
-_LEAST_CALLS, _LEAST_FOR_LISTS = 10, 100
+_LEAST_CALLS, _LEAST_FOR_LISTS = 1, 100
 
 
 class Run(NamedTuple):

@@ -320,7 +320,9 @@ def _read_terms(args: argparse.Namespace, nodes: "Nodes", options: dict[str, Any
         return io.read_gaf_terms(args.labels, nodes, encoding=encoding, **shared, **choices)
     if choices or len(args.labels) > 1:
         what = _flag(min(choices)) if choices else "more than one file of labels"
-        remedy = "drop it" if choices else "put --networks before networks, join tables into one"
+        remedy = (
+            "drop it" if choices else "join the tables into one (more networks go after --networks)"
+        )
         flag = "--labels-format" if args.command == "predict" else "--format"
         raise ValueError(f"{what} is for GAF files: {remedy}, or pass {flag} gaf")
     return io.read_terms(args.labels[0], nodes, label=args.label_column, **shared, **options)

@@ -22,7 +22,7 @@ class Listing:
 
     Args:
         top: List this many per class, whatever their scores, and for all classes. By default a
-            class lists the nodes that score above 0, and its best few in any case.
+            class lists the nodes that score above 0, and its best one in any case.
         min_probability: Leave out what is less probable.
         all_classes: List classes that cross-validation shows to be unpredictable too.
     """
