@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array
 from torch import Tensor
 from torch_geometric.data import Data
 
@@ -205,27 +204,13 @@ def marker_table(
         raise ValueError(
             f"Give 'cluster' a whole number from 0 for each of {data.num_nodes} nodes."
         )
-    sizes, names = np.bincount(cluster), hyperedge_names(data)
 
     def clustered(incidence: Incidence) -> Tensor:
-        return spectral_clustering(_ties(incidence, operator), len(sizes), seed=seed)
+        return spectral_clustering(_ties(incidence, operator), int(cluster.max()) + 1, seed=seed)
 
     markers = find_markers(data.incidence(), cluster, clustered, seed)
     table = pd.DataFrame(markers._asdict()).groupby("cluster").head(top).reset_index(drop=True)
-    node, hyperedge = data.hyperedge_index.numpy(force=True)
-    is_member = csr_array(
-        (np.ones(len(node)), (hyperedge, node)), (len(names), len(cluster))
-    ).sign()
-    counts = is_member[table.hyperedge.to_numpy()] @ csr_array(
-        cluster[:, None] == range(len(sizes))
-    )
-    members, size = counts.toarray()[table.index, table.cluster], sizes[table.cluster]
-    return table.assign(
-        hyperedge=np.array(names, object)[table.hyperedge],
-        members=members.astype(int),
-        inside=members / size,
-        outside=(counts.sum(1) - members) / (len(cluster) - size),
-    )
+    return table.assign(hyperedge=np.array(hyperedge_names(data), object)[table.hyperedge])
 
 
 def _ties(incidence: Incidence, operator: str) -> Operator:

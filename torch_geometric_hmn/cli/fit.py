@@ -131,6 +131,8 @@ def _fit(data: "IncidenceData", args: argparse.Namespace, folder: Path) -> list[
         predictions.loc[data.train_mask.numpy(), "used_for"] = "training"
         predictions.loc[data.test_mask.numpy(), "used_for"] = "test"
     write_csv(predictions, folder / "predictions.csv")
+    if args.format in inputs.NAMELESS:  # the reasons call a hyperedge by its number in the file
+        data.hyperedge_names = [str(i + 1) for i in range(data.num_hyperedges)]
     write_csv(reason_table(model, data), folder / "reasons.csv")
     evaluations = [validation_report(model, data)]
     if args.test:

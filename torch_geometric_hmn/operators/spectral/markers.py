@@ -19,10 +19,21 @@ _LEAST_ODDS = 1.5  # of a member being in the cluster, over the odds by the clus
 
 
 class Markers(NamedTuple):
-    """A ``hyperedge`` and the ``cluster`` that it marks, by cluster and from the strongest down."""
+    """By cluster, and from the strongest down.
+
+    Attributes:
+        cluster: The one that is marked.
+        hyperedge: The marker.
+        members: How many of its nodes are in the cluster.
+        inside: Their share of the cluster.
+        outside: The hyperedge's share of the other nodes.
+    """
 
     cluster: np.ndarray
     hyperedge: np.ndarray
+    members: np.ndarray
+    inside: np.ndarray
+    outside: np.ndarray
 
 
 class _Overlaps(NamedTuple):
@@ -70,7 +81,20 @@ def find_markers(
     is_marker &= (evidence > _LEAST_EVIDENCE) & (whole > 1) & (overlaps.information() > needed)
     order = np.lexsort((-evidence, overlaps.cluster))
     order = order[is_marker[order]]
-    return Markers(overlaps.cluster[order], overlaps.hyperedge[order])
+    return _counted(incidence, cluster, overlaps.cluster[order], overlaps.hyperedge[order])
+
+
+def _counted(
+    incidence: Incidence, cluster: np.ndarray, marked: np.ndarray, marker: np.ndarray
+) -> Markers:
+    node, hyperedge = incidence.hyperedge_index.numpy(force=True)
+    is_member = coo_array((np.ones(len(node)), (hyperedge, node))).tocsr().sign()
+    entries = is_member[marker].tocoo()
+    is_inside = cluster[entries.col] == marked[entries.row]
+    members = np.bincount(entries.row[is_inside], minlength=len(marker))
+    others = np.bincount(entries.row[~is_inside], minlength=len(marker))
+    size = np.bincount(cluster)[marked]
+    return Markers(marked, marker, members, members / size, others / (len(cluster) - size))
 
 
 def _overlaps(incidence: Incidence, cluster: np.ndarray) -> _Overlaps:
