@@ -11,7 +11,8 @@ import pandas as pd
 import torch
 
 from benchmarks import data as sets
-from torch_geometric_hmn import HyperMagClassifier, HyperMagRegressor, io, reports
+from benchmarks.categories import mushrooms
+from torch_geometric_hmn import HyperMagClassifier, HyperMagRegressor, reports
 from torch_geometric_hmn.classifier.node_model import NodeModel
 from torch_geometric_hmn.data import IncidenceData
 
@@ -87,7 +88,7 @@ def falls(
 
 def _load(name: str, folder: str) -> IncidenceData:
     if name == "mushrooms":
-        return io.read_category_table(Path(folder, "formats/agaricus-lepiota.data"), label=0)
+        return mushrooms(folder)
     if name != "traffic":
         return sets.load(name, folder)
     data = sets.load("chameleon", folder)
