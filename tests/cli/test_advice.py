@@ -274,7 +274,7 @@ ADVICE = [
     ),
     (
         "benchmark h.csv y.csv --models HGNN",
-        "Choose from: HGNNConv; HGNNConv, attention;",
+        "Choose from: HGNNConv; HGNNConv, root weight; HGNNConv, attention;",
         "benchmark h.csv y.csv --models 'HGNNConv, attention' --epochs 30 --splits 1 --hidden 8",
         compared,
     ),
