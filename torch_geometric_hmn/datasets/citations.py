@@ -7,6 +7,7 @@ from torch import Tensor
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.datasets.base import DownloadedDataset, Source
+from torch_geometric_hmn.datasets.download import files_at
 from torch_geometric_hmn.datasets.pickles import load_plain_pickle
 from torch_geometric_hmn.transforms import DegreeEDVW, RemoveIsolatedNodes
 
@@ -15,13 +16,6 @@ _HYPERGCN = f"{_GITHUB}/malllabiisc/HyperGCN/de049387d8d8c9fe6ebab83cb4b49cacfd4
 _LINQS = f"{_GITHUB}/tkipf/pygcn/1600b5b748b3976413d1e307540ccc62605b4d6d/data/cora"
 _CORA_FEATURES = "a20ab3c4903d6cf97d277f5ce8d26735e31d08c888cdd11e3f0a5bb78d7c0602"
 _CORA_LABELS = "0e6edd0d971dde22c1116fa662362262163a7a6d557eafd60ac6857de4569527"
-
-
-def _hypergcn_sources(folder: str, **hashes: str) -> dict[str, Source]:
-    return {
-        f"{part}.pickle": Source(f"{_HYPERGCN}/{folder}/{part}.pickle", sha256)
-        for part, sha256 in hashes.items()
-    }
 
 
 def _features(matrix: scipy.sparse.csr_array) -> Tensor:
@@ -43,8 +37,9 @@ class CoraCoauthorship(_HyperGCNDataset):
     """
 
     name = "cora-coauthorship"
-    sources = _hypergcn_sources(
-        "coauthorship/cora",
+    sources = files_at(
+        f"{_HYPERGCN}/coauthorship/cora",
+        "{}.pickle",
         features=_CORA_FEATURES,
         hypergraph="777d661210bdd122a4ce25284e07c6368e875a28122e75dca912c631db0935f6",
         labels=_CORA_LABELS,
@@ -68,8 +63,9 @@ class CoraCocitation(_HyperGCNDataset):
     """
 
     name = "cora-cocitation"
-    sources = _hypergcn_sources(
-        "cocitation/cora",
+    sources = files_at(
+        f"{_HYPERGCN}/cocitation/cora",
+        "{}.pickle",
         features=_CORA_FEATURES,
         hypergraph="49abc7fff72a07de24e50d9d740d5cc63a32a40b2508995c16816fcb2729de80",
         labels=_CORA_LABELS,
@@ -83,8 +79,9 @@ class Citeseer(_HyperGCNDataset):
     """
 
     name = "citeseer"
-    sources = _hypergcn_sources(
-        "cocitation/citeseer",
+    sources = files_at(
+        f"{_HYPERGCN}/cocitation/citeseer",
+        "{}.pickle",
         features="a1b1d07241c818e1551b1b4871bbf2116fe870773373372f9dbc5582c78236f4",
         hypergraph="b8deecbecef20618d4e23af5b81b1936b36810fc4565ca476353e8a6d7f5884d",
         labels="c3368a596786df4208f2777e1c8017b7a2a20307aee8c7ed4f2571d9f529611d",

@@ -26,6 +26,12 @@ class Source(NamedTuple):
     sha256: str
 
 
+def files_at(url: str, pattern: str, **hashes: str) -> dict[str, Source]:
+    """The files of one published folder, by name: ``pattern`` with each key of ``hashes`` in it."""
+    files = {pattern.format(part): sha256 for part, sha256 in hashes.items()}
+    return {file: Source(f"{url}/{file}", sha256) for file, sha256 in files.items()}
+
+
 def download(source: Source, path: PathLike, *, progress: bool = True) -> None:
     """Fetches a file. Nothing is left at ``path`` unless the whole file has the right hash."""
     # An HTTP client's own retries end where a streamed body begins, so they wrap the transfer.

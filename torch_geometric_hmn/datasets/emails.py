@@ -1,17 +1,13 @@
 """E-mails as hyperedges from their senders to their recipients."""
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.datasets.base import DownloadedDataset, Source
+from torch_geometric_hmn.datasets.base import DownloadedDataset
+from torch_geometric_hmn.datasets.download import files_at
 from torch_geometric_hmn.datasets.pickles import load_plain_pickle
 
 _URL = (
     "https://raw.githubusercontent.com/kswoo97/hyprec/dcba5a1438df8db23fd3a512465658463ce35ac6/data"
 )
-
-
-def _sources(name: str, **hashes: str) -> dict[str, Source]:
-    files = {f"{name}_{side}.pickle": sha256 for side, sha256 in hashes.items()}
-    return {file: Source(f"{_URL}/{name}/{file}", sha256) for file, sha256 in files.items()}
 
 
 class _EmailDataset(DownloadedDataset):
@@ -28,8 +24,9 @@ class EmailEnron(_EmailDataset):
     """
 
     name = "email_enron"
-    sources = _sources(
-        name,
+    sources = files_at(
+        f"{_URL}/{name}",
+        name + "_{}.pickle",
         tail="3d18b8d582e91cde5395ab53173c5fb1952a8f6fba2600bc0ae14c80f11c7406",
         head="f77372d2a2f288db0aeab09a632ddd30ca3283bcc8f8a605b1aabe0617744c5a",
     )
@@ -39,8 +36,9 @@ class EmailEU(_EmailDataset):
     """986 people at a European research institute and 35,772 e-mails, like :class:`EmailEnron`."""
 
     name = "email_eu"
-    sources = _sources(
-        name,
+    sources = files_at(
+        f"{_URL}/{name}",
+        name + "_{}.pickle",
         tail="fe549ebd2d312fbc7a3dae82679f9eda54ae29f3498ab90035dd62672d9065f3",
         head="5995f48c91b3a00571d50236f45966b3303ff95a1695a7109cfdcf2f54626f34",
     )

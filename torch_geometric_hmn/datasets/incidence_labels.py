@@ -4,18 +4,14 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.datasets.base import DownloadedDataset, Source
+from torch_geometric_hmn.datasets.base import DownloadedDataset
+from torch_geometric_hmn.datasets.download import files_at
 from torch_geometric_hmn.datasets.number_lines import damaged, read_number_lines
 
 _URL = (
     "https://raw.githubusercontent.com/zhengyijia/CoNHD/"
     "02212eaef598ac2dbb175bd3df5687be03474b5c/dataset/edge_dependent_node_classification"
 )
-
-
-def _sources(name: str, **hashes: str) -> dict[str, Source]:
-    files = {f"{part}.txt": sha256 for part, sha256 in hashes.items()}
-    return {file: Source(f"{_URL}/{name}/{file}", sha256) for file, sha256 in files.items()}
 
 
 def _read_mask(path: str, num_hyperedges: int) -> Tensor:
@@ -92,8 +88,9 @@ class StackOverflowBiology(_IncidenceLabelDataset):
     """
 
     name = "StackOverflowBiology"
-    sources = _sources(
-        name,
+    sources = files_at(
+        f"{_URL}/{name}",
+        "{}.txt",
         hypergraph="a10b12466373b02b400e62a699512c4ac6db8774cd1e9edfa33e421dd620413f",
         hypergraph_pos="43ee0c411cadc6d599f18c06a490ce4b40b5fc65a880abd1dbb4695f070401fc",
         valid_hindex="1ccb79adefe4ed5d03a39ff1fc1b13a21d6591b516616e9de131e756f787e2e6",
@@ -109,8 +106,9 @@ class EmailEUSenders(_IncidenceLabelDataset):
     """
 
     name = "emailEu"
-    sources = _sources(
-        name,
+    sources = files_at(
+        f"{_URL}/{name}",
+        "{}.txt",
         hypergraph="cee1251da781cac287b55b960971117151b1d36a215557d8368e78195b22049e",
         hypergraph_pos="592f59f95801ea7765041176d7e5f008cbd44a249496be739440bd58b7949740",
         valid_hindex="bec4c6754d68c7db5203ac63f1d65226d955b2f2e95893ab3d7395fd729baa49",

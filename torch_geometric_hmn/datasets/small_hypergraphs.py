@@ -6,17 +6,14 @@ from itertools import islice
 import torch
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.datasets.base import DownloadedDataset, Source
+from torch_geometric_hmn.datasets.base import DownloadedDataset
+from torch_geometric_hmn.datasets.download import files_at
 from torch_geometric_hmn.datasets.number_lines import damaged, read_number_lines
 
 _URL = (
     "https://raw.githubusercontent.com/iMoonLab/HIC/"
     "179e420d50e05b380072f59b0646cf7972c03b44/data/hypergraph"
 )
-
-
-def _sources(folder: str, name: str, sha256: str) -> dict[str, Source]:
-    return {f"{name}.txt": Source(f"{_URL}/{folder}/{name}.txt", sha256)}
 
 
 def _hypergraphs(path: str, lines: Iterator[tuple[int, list[int]]]) -> Iterator[IncidenceData]:
@@ -55,8 +52,10 @@ class IMDBDirForm(_SmallHypergraphs):
     """
 
     name = "IMDB_dir_form"
-    sources = _sources(
-        "IMDB", name, "074565a0b7db75ae30b25ff8c6bb12f0d40848eab26328c18593c7c6ad9b5fe6"
+    sources = files_at(
+        f"{_URL}/IMDB",
+        "{}.txt",
+        IMDB_dir_form="074565a0b7db75ae30b25ff8c6bb12f0d40848eab26328c18593c7c6ad9b5fe6",
     )
 
 
@@ -64,8 +63,10 @@ class IMDBDirGenre(_SmallHypergraphs):
     """3393 hypergraphs like those of :class:`IMDBDirForm`, in three classes of genre."""
 
     name = "IMDB_dir_genre"
-    sources = _sources(
-        "IMDB", name, "77d5d2fa029df384a73d5f36925a5d0b31f59755bdd69c5cccc345d269ff3619"
+    sources = files_at(
+        f"{_URL}/IMDB",
+        "{}.txt",
+        IMDB_dir_genre="77d5d2fa029df384a73d5f36925a5d0b31f59755bdd69c5cccc345d269ff3619",
     )
 
 
@@ -73,8 +74,10 @@ class RHG3(_SmallHypergraphs):
     """1500 generated hypergraphs in three classes of shape, laid out like :class:`IMDBDirForm`."""
 
     name = "RHG_3"
-    sources = _sources(
-        "RHG", name, "8eb9ca4532153f478e3120dccb3d288f8c603ee3345c0f722ce3ee21ab10756c"
+    sources = files_at(
+        f"{_URL}/RHG",
+        "{}.txt",
+        RHG_3="8eb9ca4532153f478e3120dccb3d288f8c603ee3345c0f722ce3ee21ab10756c",
     )
 
 
@@ -82,6 +85,8 @@ class RHG10(_SmallHypergraphs):
     """2000 generated hypergraphs in ten classes of shape, laid out like :class:`IMDBDirForm`."""
 
     name = "RHG_10"
-    sources = _sources(
-        "RHG", name, "0ff8e306f44caf546c04bfcdb629c034e31108a9935877f41a8b4dc5a0d51da4"
+    sources = files_at(
+        f"{_URL}/RHG",
+        "{}.txt",
+        RHG_10="0ff8e306f44caf546c04bfcdb629c034e31108a9935877f41a8b4dc5a0d51da4",
     )

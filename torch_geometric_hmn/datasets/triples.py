@@ -4,17 +4,13 @@ import numpy as np
 import torch
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.datasets.base import DownloadedDataset, Source
+from torch_geometric_hmn.datasets.base import DownloadedDataset
+from torch_geometric_hmn.datasets.download import files_at
 
 _URL = (
     "https://raw.githubusercontent.com/ma-compbio/Hyper-SAGNN/"
     "be978daade0305798c45f27d3ba3c66a5f4c5a59/data"
 )
-
-
-def _sources(name: str, **hashes: str) -> dict[str, Source]:
-    files = {f"{part}.npz": sha256 for part, sha256 in hashes.items()}
-    return {file: Source(f"{_URL}/{name}/{file}", sha256) for file, sha256 in files.items()}
 
 
 class _TripleDataset(DownloadedDataset):
@@ -46,8 +42,9 @@ class MovieLensTags(_TripleDataset):
     """
 
     name = "MovieLens"
-    sources = _sources(
-        name,
+    sources = files_at(
+        f"{_URL}/{name}",
+        "{}.npz",
         train_data="50246a9bde10b72968f7e857db741a03ec9b7c2d58908ff6b6cb6d0a0b06e5f4",
         test_data="9b3b199fb9d2ee20eac0ac0d108a2a307849a2c28a95689ade342d62bc3537bc",
     )
@@ -61,8 +58,9 @@ class GPSActivities(_TripleDataset):
     """
 
     name = "GPS"
-    sources = _sources(
-        name,
+    sources = files_at(
+        f"{_URL}/{name}",
+        "{}.npz",
         train_data="cb0b000a66ca61e956bcf18d1e1d39fe6f0b277510503e2deca008f2e62f0d09",
         test_data="7ed40b944b9885d955d69fb1f1791ecea946c8bf4d4d5dbfda5ce4581e2b0301",
     )
