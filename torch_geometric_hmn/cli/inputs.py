@@ -340,7 +340,7 @@ def read_label_file(
     table = getattr(args, file)
     with other_file(args, file) as options:
         options |= given(args, "label_column", "unknown")
-        for_classes = {
+        for_classes: dict[str, Any] = {
             name: True for name in ("multi_label", "exact") if getattr(args, name, False)
         }
         if getattr(args, "numbers", False) or "target_names" in data:

@@ -79,11 +79,11 @@ def dot_colours(count: int) -> np.ndarray:
 
 
 def draw_dots(
-    ax: "Axes", points: np.ndarray, colours: np.ndarray, **style: object
+    ax: "Axes", points: np.ndarray, colours: np.ndarray, **style: Any
 ) -> "PathCollection":
     """A dot per node, in shuffled order so that no class covers the others."""
     order = np.random.default_rng(0).permutation(len(points))
-    return ax.scatter(*points[order].T, c=colours[order], **style)
+    return ax.scatter(points[order, 0], points[order, 1], c=colours[order], **style)
 
 
 def as_map(ax: "Axes") -> None:

@@ -84,15 +84,16 @@ class Nearby:
         """``[nodes, labelled]``. Past the first step, a label only draws others to itself."""
         start = np.zeros((len(self.opinions), len(nodes)), np.float32)
         start[nodes, np.arange(len(nodes))] = 1
-        opinions, effects, reach = self.opinions[labelled], 0, 0
+        opinions, reach = self.opinions[labelled], np.zeros_like(start)
+        effects = np.zeros_like(start[labelled])
         for path in self.paths:
             step = path.from_node @ (path.to_node.T @ start)
             effects += step[labelled] * (opinions @ path.map @ direction.T)
             reach += step / len(self.paths)
         slope = sum(abs(path.map.trace()) for path in self.paths) / opinions.shape[1]
         for _ in range(_STEPS - 1):
-            steps = (path.from_node @ (path.to_node.T @ reach) for path in self.paths)
-            reach = sum(steps) * (_FADING / len(self.paths))
+            steps = [path.from_node @ (path.to_node.T @ reach) for path in self.paths]
+            reach = _FADING * np.mean(steps, axis=0)
             effects += slope * reach[labelled] * (opinions @ direction.T)
         return effects.T
 

@@ -15,7 +15,6 @@ from torch_geometric_hmn.io.tables.categories import EMPTY, RARE, category_colum
 from torch_geometric_hmn.io.tables.features import declared_categories, encode_all, encode_chosen
 from torch_geometric_hmn.io.tables.header import Choice, Role, assign, key
 from torch_geometric_hmn.io.tables.joining import NAME_HEADERS
-from torch_geometric_hmn.io.tables.label_checks import LABEL_HEADERS
 from torch_geometric_hmn.io.tables.marks import MAY_MEAN_NONE
 from torch_geometric_hmn.io.tables.node_tables import read_labels
 from torch_geometric_hmn.io.tables.sheet import Sheet, Table, TableOptions
@@ -28,6 +27,7 @@ from torch_geometric_hmn.io.tables.table import (
 )
 from torch_geometric_hmn.utils.options import Option
 
+_LABEL_HEADERS = ("label", "class", "target")  # a "term" or a "y" may well be something else
 _MOST_CODES = 10  # whole numbers that take so few values are taken for categories
 _ENOUGH_ROWS = 20  # in fewer, cells that all differ may be so by chance
 
@@ -81,7 +81,7 @@ def split_table(
     **options: Unpack[TableOptions],
 ) -> SplitTable:
     """Parts the labels from the rest. A label of None is the column that is headed like one."""
-    roles = [Role("label", LABEL_HEADERS, choice, part=i) for i, choice in enumerate(labels)]
+    roles = [Role("label", _LABEL_HEADERS, choice, part=i) for i, choice in enumerate(labels)]
     roles += [Role("node", (), node)] * (node is not None and node is not False)
     if columns and options.get("header") is None:
         options["header"] = not all(name.startswith("#") for name in columns)

@@ -270,7 +270,7 @@ def refuse_totals(sheet: Sheet, values: np.ndarray) -> None:
     if "total" not in name:
         return
     is_sum = np.isclose(np.nansum(values[:-1], 0), values[-1], rtol=0.01)
-    if (is_sum | np.isnan(values[-1])).all():
+    if is_sum.any() and (is_sum | np.isnan(values[-1])).all():
         raise sheet.error(len(sheet) - 1, "this row holds the totals of the others: remove it")
 
 
