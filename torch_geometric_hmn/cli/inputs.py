@@ -349,7 +349,8 @@ def read_label_file(
             return read_targets(table, data, **options)
         if "numbers" in args and "class_names" not in data and not for_classes:
             return read_labels_or_targets(table, data, **options)
-        return read_labels(table, data, **options | for_classes)
+        options |= for_classes
+        return read_labels(table, data, **options)
 
 
 def named_format(args: argparse.Namespace) -> str | None:

@@ -1,7 +1,8 @@
 """Reads what users hand to a model: a hypergraph, data frames on it, and nodes by name."""
 
+from collections.abc import Sequence
 from types import UnionType
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from torch_geometric_hmn.transforms.base import checked_copy
 from torch_geometric_hmn.utils.masks import Selection, selected_ids
 
 T = TypeVar("T")
-NodeChoice: TypeAlias = Selection | list[str] | pd.Series | pd.Index
+NodeChoice: TypeAlias = Selection | Sequence[str] | pd.Series | pd.Index
 
 
 def expect(given: object, kind: type | UnionType, what: str, reader: str) -> None:
@@ -136,7 +137,7 @@ def chosen_nodes(
                 f"Labels go in data.y. Pass booleans of shape [{data.num_nodes}], ids or names."
             )
             nodes = _ids_of(pd.Index(values), data, f"'{name}'", remedy)
-    return selected_ids(nodes, data.num_nodes, name, labels=labels)
+    return selected_ids(cast(Selection, nodes), data.num_nodes, name, labels=labels)
 
 
 def _ids_of(given: pd.Index, data: Data, subject: str, remedy: str) -> np.ndarray:

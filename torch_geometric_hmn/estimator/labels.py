@@ -35,7 +35,9 @@ class Labelled:
     @staticmethod
     def joined(parts: list["Labelled"]) -> "Labelled":
         first = parts[0]
-        whole = {name: torch.cat([getattr(p, name) for p in parts]) for name in first._per_node()}
+        whole: dict[str, Any] = {
+            name: torch.cat([getattr(p, name) for p in parts]) for name in first._per_node()
+        }
         return replace(first, **whole)
 
     def _per_node(self) -> dict[str, Any]:
