@@ -46,7 +46,7 @@ def test_a_column_of_measurements_from_fit_to_predict(shops, capsys):
 
 @pytest.mark.parametrize("flags", [[], ["--label-column=sales", "--label-column=rent"]])
 def test_several_targets_with_gaps(shops, flags):
-    gappy = shops.drop(columns="stars").assign(rent=shops.rent[::2])
+    gappy = shops.drop(columns="stars").assign(rent=shops.rent[shops.index % 5 > 1])
     gappy[:90].to_csv("numbers.csv", index=False, na_rep="NA")
     gappy[90:].iloc[:, [0, 2, 1]].to_csv("test.csv", index=False)
     assert main(["fit", "towns.csv", "numbers.csv", "--test=test.csv", *flags, *QUICK]) == 0

@@ -22,7 +22,7 @@ from torch_geometric_hmn.classifier.trust import fallback, fit_trust, trusted
 from torch_geometric_hmn.estimator.blend_weights import Weight, blended, fit_blend, start_of
 from torch_geometric_hmn.estimator.draws import Draws
 from torch_geometric_hmn.estimator.folds import Fold, all_held_out
-from torch_geometric_hmn.estimator.labels import Labelled
+from torch_geometric_hmn.estimator.labels import Labelled, Measured
 from torch_geometric_hmn.estimator.scaling import Rows
 
 _ENOUGH_IN_A_FOLD = 250  # to choose by, without help from the other folds
@@ -101,5 +101,10 @@ def _lesson(sources: Sources, labels: Labelled) -> _Lesson:
     for half in (is_even, ~is_even):
         weights = fit_blend(rows_of(sources, ~half), labels[~half], num_labels=len(labels))
         logits[half] = blended(rows_of(sources, half).items(), weights)
-    networks = {name: _NETWORKS_SHARE * weight for name, weight in start_of(labels).items()}
-    return _Lesson(networks | fit_blend(sources, labels), logits, labels)
+    weights = fit_blend(sources, labels)
+    start = start_of(labels)
+    networks = {name: _NETWORKS_SHARE * w for name, w in start.items() if name not in weights}
+    if isinstance(labels, Measured):  # numbers would overshoot, so the others make room
+        room = 1 - sum(networks.values())
+        weights = {name: [room * w for w in own] for name, own in weights.items()}
+    return _Lesson(networks | weights, logits, labels)
