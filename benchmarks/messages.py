@@ -128,7 +128,7 @@ def peak_bytes(args: Namespace, case: str, dataset: str, side: int) -> int:
 
 def main() -> None:
     parser = new_parser(__doc__)
-    parser.add_argument("--sets", nargs="+", default=["cora-author", "congress", "walmart"])
+    parser.add_argument("--sets", nargs="+", default=["cora-author", "walmart"])
     parser.add_argument("--only", nargs="+", default=list(CASES), choices=list(CASES))
     args = parser.parse_args()
     rows = []
