@@ -55,9 +55,8 @@ def test_each_target_is_learned_from_its_own_source_in_any_units(fitted):
     assert model.report().endswith("the mean may do as well: 'noise'")
     validated = validation_report(model).table
     assert list(validated.nodes) == [400, 266, 400]
-    assert (validated.r2_low < table.r2 + 0.01).all() and (
-        table.r2 < validated.r2_high + 0.01
-    ).all()
+    # A fold has fewer labels than the fit, so validation may be a little low, but does not flatter.
+    assert (validated.r2_low < table.r2).all() and (table.r2 - validated.r2 < 0.05).all()
 
 
 @pytest.mark.parametrize("level", [0.5, 0.9])
