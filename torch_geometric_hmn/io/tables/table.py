@@ -27,6 +27,7 @@ from torch_geometric_hmn.io.tables.precision import as_weights, read_weights
 from torch_geometric_hmn.io.tables.role_checks import ask_about_measurements, ask_about_order
 from torch_geometric_hmn.io.tables.sheet import Sheet, Table, TableOptions
 from torch_geometric_hmn.io.tables.spelling import warn_of_slips
+from torch_geometric_hmn.io.tables.times import hyperedge_times, time_role
 from torch_geometric_hmn.utils.options import Option
 
 Named = tuple[np.ndarray, pa.Array]  # an id per row, and the names of the ids
@@ -67,6 +68,7 @@ def read_table(
     signed: bool = False,
     member: Sequence[str | int] | None = None,
     member_type: str | Sequence[str] | None = None,
+    time: Choice = None,
     **options: Unpack[TableOptions],
 ) -> IncidenceData:
     """Reads a hypergraph from a table with a row per (node, hyperedge, weight, direction).
@@ -91,6 +93,8 @@ def read_table(
             result has ``node_type`` and ``node_type_names``, and node names such as ``user:7``.
         member_type: The type of each of those columns, or one for all. By default it is the
             header, without a counter that alone tells it from another, as in ``drug_a,drug_b``.
+        time: The optional column of numbers or dates that gives ``hyperedge_time``: the earliest
+            in a hyperedge's rows. ``True`` also takes one headed ``time``, ``date`` or the like.
         **options: See :class:`TableOptions`.
 
     Raises:
@@ -98,7 +102,9 @@ def read_table(
     """
     if member is not None:
         _refuse_beside_members(node=node, weight=weight, direction=direction, signed=signed)
-        return _read_rows(table, member, member_type, hyperedge, hyperedge_weight, split, options)
+        return _read_rows(
+            table, member, member_type, hyperedge, hyperedge_weight, time, split, options
+        )
     if member_type is not None:
         raise InputError(Option("member_type"), " is for member columns: pass ", Option("member"))
     node_role = Role("node", (*NODE_HEADERS, "members", "genes"), node, usual=USUAL_NODES)
@@ -109,6 +115,7 @@ def read_table(
         Role("weight", _EDVW_HEADERS, weight, False, any_cell(cells.looks_numeric)),
         Role("direction", ("direction",), direction, False, are_directions),
         Role("hyperedge_weight", _HYPEREDGE_WEIGHT_HEADERS, hyperedge_weight, False),
+        time_role(time),
     ]
     sheet = Sheet(table, roles, **options)
     (node_ids, node_names), (hyperedge_ids, hyperedge_names) = _names(
@@ -117,9 +124,10 @@ def read_table(
     per_hyperedge = None
     if "hyperedge_weight" in sheet:
         per_hyperedge = _hyperedge_weights(sheet, hyperedge_ids, hyperedge_names)
+    times = hyperedge_times(sheet, hyperedge_ids, hyperedge_names) if "time" in sheet else None
     ids = sheet.drop_missing(np.concatenate([node_ids, hyperedge_ids])).reshape(2, -1)
     data = named_data(ids[0], node_names, ids[1], hyperedge_names.to_pylist())
-    data.hyperedge_weight = per_hyperedge
+    data.hyperedge_weight, data.hyperedge_time = per_hyperedge, times
     if "weight" in sheet:
         data.incidence_weight = read_weights(sheet, "weight")
     if hyperedge is None and not roles[1].find(sheet.header or []) and _is_narrow_matrix(data):
@@ -147,6 +155,7 @@ def _read_rows(
     member_type: str | Sequence[str] | None,
     hyperedge: Choice | Sequence[str | int],
     hyperedge_weight: Choice,
+    time: Choice,
     split: lists.Split,
     options: TableOptions,
 ) -> IncidenceData:
@@ -161,7 +170,7 @@ def _read_rows(
     key_roles = Role("hyperedge", ()).for_each(hyperedge) if is_keyed else []
     weight_headers = (*_HYPEREDGE_WEIGHT_HEADERS, "weight")
     weight_role = Role("hyperedge_weight", weight_headers, hyperedge_weight, required=False)
-    sheet = Sheet(table, [*member_roles, *key_roles, weight_role], **options)
+    sheet = Sheet(table, [*member_roles, *key_roles, weight_role, time_role(time)], **options)
     members = read_members(sheet, [role.name for role in member_roles], member_type, split)
     if key_roles:
         ids, names = _joined_key([sheet.names(role.name) for role in key_roles])
@@ -174,6 +183,8 @@ def _read_rows(
     data.node_type, data.node_type_names = torch.from_numpy(members.node_type), members.type_names
     if "hyperedge_weight" in sheet:
         data.hyperedge_weight = _hyperedge_weights(sheet, ids, names)
+    if "time" in sheet:
+        data.hyperedge_time = hyperedge_times(sheet, ids, names)
     sheet.report()
     return data
 
