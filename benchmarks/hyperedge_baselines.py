@@ -1,13 +1,14 @@
-"""Baselines for hyperedge prediction. They hold N x N matrices, so they suit small sets only."""
+"""Baselines for hyperedge prediction. Some hold N x N matrices, and suit small sets only."""
 
 import copy
+import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
 import scipy.sparse
 import torch
 import torch.nn.functional as F
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 from torch import Tensor
 from torch_geometric.nn import MLP
@@ -94,7 +95,85 @@ def _tree_features(known: IncidenceData, candidates: IncidenceData) -> np.ndarra
     return torch.stack(columns, dim=1).numpy()
 
 
-def boosted_trees(train: IncidenceData, kinds: Sequence[str], seed: int) -> Scorer:
+def _triple_features(known: IncidenceData, candidates: IncidenceData) -> np.ndarray:
+    """Degrees, and each pair's shared hyperedges and two-step weight, in the order of the types."""
+    both, nodes = members(known), members(candidates).sorted_indices().indices.reshape(-1, 3)
+    degree, shared = both.sum(0), (both.T @ both).tocsr()
+    shared.setdiag(0)
+    step = (_inverse(np.sqrt(degree)) @ shared @ _inverse(np.sqrt(degree))).tocsr()
+    columns = [*degree[nodes].T]
+    for u, v in itertools.combinations(nodes.T, 2):
+        columns += [shared[u, v], step[u].multiply(step[v]).sum(1)]
+    return np.stack(columns, axis=1)
+
+
+def _sides(data: IncidenceData) -> tuple[scipy.sparse.csr_array, scipy.sparse.csr_array]:
+    """The tails and the heads. The members of a reversible hyperedge are both."""
+    is_reversible = data.get("hyperedge_reversible", torch.zeros(data.num_hyperedges)).float()
+    either = scipy.sparse.diags_array(is_reversible.numpy()) @ members(data)
+    return (members(data, TAIL) + either).sign(), (members(data, HEAD) + either).sign()
+
+
+def dead_ends(known: IncidenceData, pool: IncidenceData, seed: int) -> np.ndarray:
+    """How many members are in one hyperedge only, or never a tail, or never a head."""
+    tails, heads = (side.sum(0) for side in _sides(known))
+    return members(pool) @ ((members(known).sum(0) < 2) | (tails == 0) | (heads == 0))
+
+
+def _pool_features(known: IncidenceData, candidates: IncidenceData) -> np.ndarray:
+    both, asked, count = members(known), members(candidates), candidates.num_hyperedges
+    degree, (tails, heads) = both.sum(0), _sides(known)
+    ordered = [np.sort(degree[own]) for own in np.split(asked.indices, asked.indptr[1:-1])]
+    columns = [*np.array([(d[0], d[:2][-1], np.median(d), len(d)) for d in ordered]).T]
+    flags = degree == 1, degree == 2, tails.sum(0) == 0, heads.sum(0) == 0
+    columns += [asked @ flag for flag in flags]
+    over_pairs = [(asked, asked, both.T @ both)]
+    if known.incidence_role is not None and "hyperedge_reversible" not in candidates:
+        flow = tails.T @ heads
+        over_pairs += [(*_sides(candidates), matrix) for matrix in (flow, flow.T)]
+    for first, second, matrix in over_pairs:
+        owner, u, v = _pairs(first, second)
+        met = matrix.tocsr()[u, v]
+        columns += [*_spread(owner, met, count), _spread(owner, met > 0, count)[1]]
+    weight = 1 / np.sqrt(degree + 1)
+    shared = (asked.multiply(weight) @ both.T).toarray()
+    jaccard = shared / ((asked @ weight)[:, None] + both @ weight - shared)
+    return np.stack([*columns, *np.partition(jaccard, -2)[:, -2:].T], axis=1)
+
+
+def pool_trees(known: IncidenceData, pool: IncidenceData, seed: int) -> np.ndarray:
+    """Extra trees that tell each tenth of the hyperedges from the pool, by the other nine."""
+    random, sizes = np.random.default_rng(seed), members(known).sum(1)
+    x, y = [], []
+    for _ in range(max(1, min(5, 5000 // known.num_hyperedges))):
+        fold = random.permutation(known.num_hyperedges) % 10
+        for k in range(10):
+            rest = known.hyperedge_subgraph(torch.from_numpy(fold != k))
+            hidden = np.flatnonzero((fold == k) & (sizes > 1))
+            drawn = random.permutation(pool.num_hyperedges)[: 2 * len(hidden)]
+            for data, rows in ((known, hidden), (pool, drawn)):
+                asked = data.hyperedge_subgraph(torch.from_numpy(rows))
+                asked.hyperedge_reversible = None
+                if "hyperedge_reversible" in pool:
+                    asked.hyperedge_reversible = torch.ones(len(rows), dtype=torch.bool)
+                is_kept = members(asked) @ (members(rest).sum(0) == 0) == 0
+                x.append(_pool_features(rest, asked)[is_kept])
+                y += [data is known] * int(is_kept.sum())
+    trees = ExtraTreesClassifier(200, min_samples_leaf=10, random_state=seed)
+    return trees.fit(np.concatenate(x), y).predict_proba(_pool_features(known, pool))[:, 1]
+
+
+def triple_trees(known: IncidenceData, pool: IncidenceData, seed: int) -> np.ndarray:
+    """Boosted trees that learn from typed negatives."""
+    return boosted_trees(known, ["degree"], seed, _triple_features)(pool)
+
+
+def boosted_trees(
+    train: IncidenceData,
+    kinds: Sequence[str],
+    seed: int,
+    features: Callable[[IncidenceData, IncidenceData], np.ndarray] = _tree_features,
+) -> Scorer:
     """One fit for all kinds. Each fifth of the hyperedges is described from the other four."""
     fold = torch.randperm(train.num_hyperedges, generator=torch.Generator().manual_seed(seed)) % 5
     x, y = [], []
@@ -105,7 +184,7 @@ def boosted_trees(train: IncidenceData, kinds: Sequence[str], seed: int) -> Scor
             for place, kind in enumerate(kinds)
         ]
         for place, candidates in enumerate([train.hyperedge_subgraph(hidden), *false]):
-            x.append(_tree_features(known, candidates))
+            x.append(features(known, candidates))
             y += [place == 0] * candidates.num_hyperedges
     trees = HistGradientBoostingClassifier(
         learning_rate=0.05,
@@ -114,7 +193,7 @@ def boosted_trees(train: IncidenceData, kinds: Sequence[str], seed: int) -> Scor
         n_iter_no_change=30,
         random_state=seed,
     ).fit(np.concatenate(x), y)
-    return lambda candidates: trees.decision_function(_tree_features(train, candidates))
+    return lambda candidates: trees.decision_function(features(train, candidates))
 
 
 def hgnn_encoder(train: IncidenceData, kinds: Sequence[str], seed: int) -> Scorer:

@@ -1,7 +1,8 @@
-"""HyperedgePredictor against three baselines, and against itself without roles.
+"""HyperedgePredictor on made-up negatives, against three baselines and itself without roles.
 
     python -m benchmarks.hyperedges           run it again to resume
     python -m benchmarks.hyperedges --scale   time and memory at 100,000 and 1,000,000 incidences
+    python -m benchmarks.hyperedges --mislabelled   how often the split trains on a true test case
 
 The recipe was chosen on the splits of seeds 0 to 4, of iJO1366, Enron, EU and Cora. These runs
 use seeds from 100. The metabolic models are iJO1366.json and iAF1260b.json in --data's metabolic/.
@@ -20,37 +21,34 @@ from sklearn.metrics import roc_auc_score
 from benchmarks import hyperedge_baselines as baselines
 from benchmarks.data import OUT, load, new_parser
 from benchmarks.generated import random_hypergraph
+from benchmarks.hyperedge_tasks import distinct
 from benchmarks.ledger import Ledger
 from benchmarks.measure import isolated, process_peak, table
-from torch_geometric_hmn import HyperedgePredictor, io
-from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
-from torch_geometric_hmn.operators.member_sets import MemberSets
+from torch_geometric_hmn import HyperedgePredictor
+from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.operators.member_sets import KINDS, MemberSets
 from torch_geometric_hmn.transforms import RandomHyperedgeSplit
 
-METABOLIC = ("iJO1366", "iAF1260b")
-SETS = (*METABOLIC, "email-enron", "email-eu", "cora-coauthorship", "citeseer", "congress")
+SETS = (
+    "iJO1366",
+    "iAF1260b",
+    "email-enron",
+    "email-eu",
+    "cora-coauthorship",
+    "citeseer",
+    "congress",
+)
 BASELINES = {
     "boosted trees": baselines.boosted_trees,
     "HGNN, mean pooling": baselines.hgnn_encoder,
     "resource allocation": baselines.resource_allocation,
 }
-ROWS = ("default call", "without roles", *BASELINES)
-_MAX_MEMBERS, _MAX_HYPEREDGES = 25, 8000
+ROWS = ("predictor", "without roles", *BASELINES)
 
 
 def split(name: str, folder: str | None, seed: int) -> tuple[IncidenceData, IncidenceData]:
     """The known hyperedges, and a hidden fifth with a false one of each kind."""
-    if name in METABOLIC:
-        data = io.read_hypergraph(Path(folder or ".") / "metabolic" / f"{name}.json")
-    else:
-        data = load(name, folder)
-    sets = MemberSets.of(data.incidence())[0]
-    is_kept = sets.undirected().first_copies() == np.arange(len(sets))
-    is_kept &= (sets.sizes > 1) & (sets.sizes <= _MAX_MEMBERS)
-    for role in (TAIL, HEAD):
-        is_kept &= baselines.members(data, role).sum(1) > 0
-    kept = np.random.default_rng(seed).permutation(np.flatnonzero(is_kept))[:_MAX_HYPEREDGES]
-    data = data.hyperedge_subgraph(torch.from_numpy(kept))
+    data = distinct(name, folder, seed)
     train, _, test = RandomHyperedgeSplit(0, 0.2, negatives=kinds_of(data), seed=seed)(data)
     return train, test.candidates
 
@@ -85,22 +83,36 @@ def run(folder: str | None, device: str, name: str, row: str, seed: int) -> dict
         scores = BASELINES[row](train, kinds, seed)(candidates)
     else:
         model = HyperedgePredictor(seed, device=device, progress=False).fit(train)
-        scores = model.predict_proba(train, candidates).numpy()
+        scores = model.predict_proba(
+            train, candidates, [k for k in kinds if k in model.kinds]
+        ).numpy()
     found["seconds"] = time.process_time() - start
-    of_kinds = ((kind == 0) | (kind == place) for place in range(1, 1 + len(kinds)))
+    of_kinds = [(kind == 0) | (kind == place) for place in range(1, 1 + len(kinds))]
     found["auc"] = [roc_auc_score(kind[rows] == 0, scores[rows]) for rows in of_kinds]
     if row == "resource allocation":
         members, degree = baselines.members(rest), baselines.members(train).sum(0)
         reach = members @ baselines.allocation(train) + 1e-9 * degree  # ties go to popular nodes
         reach[members.nonzero()] = -1
         found["hits"] = (np.argsort(-reach, axis=1)[:, :10] == missing).any(1).mean()
-    if row == "default call":
+    if row == "predictor":
+        safe = model.predict_proba(train, candidates).numpy()
+        found["default"] = [roc_auc_score(kind[rows] == 0, safe[rows]) for rows in of_kinds]
         found["reported"] = [model.validation_auc[name] for name in kinds]
         found["hits"] = (model.rank_members(train, rest).node.numpy() == missing).any(1).mean()
         proposed, hidden = model.propose(train), MemberSets.of(true.incidence())[0]
         found["proposed"] = int(hidden.holds(MemberSets.of(proposed.incidence())[0].keys).sum())
         found["expected"] = float(proposed.hyperedge_probability.sum())
     return found
+
+
+def mislabelled(data: IncidenceData, kinds: Sequence[str], seed: int) -> float:
+    """The share of the distinct true test candidates that are negatives in training."""
+    train, _, test = RandomHyperedgeSplit(negatives=kinds, seed=seed)(data)
+    false, true = (
+        MemberSets.of(asked.hyperedge_subgraph(asked.hyperedge_label == label).incidence())[0]
+        for label, asked in enumerate((train.candidates, test.candidates))
+    )
+    return float(false.holds(np.unique(true.keys)).mean())
 
 
 def cost(num_incidences: int) -> tuple[float, float, float]:
@@ -121,6 +133,7 @@ def cost(num_incidences: int) -> tuple[float, float, float]:
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = new_parser(__doc__)
     parser.add_argument("--scale", action="store_true")
+    parser.add_argument("--mislabelled", action="store_true")
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS, metavar="ROW")
     parser.add_argument("--splits", type=int, default=5)
@@ -129,7 +142,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if args.scale:
         rows = [[f"{size:,}", *isolated(cost, size)] for size in (100_000, 1_000_000)]
         return print(table(["incidences", "fit, s", "scoring all, s", "peak, GiB"], rows))
-    ledger, seeds = Ledger(args.out / "hyperedges.jsonl"), range(100, 100 + args.splits)
+    ledger, seeds = Ledger(args.out / "negatives.jsonl"), range(100, 100 + args.splits)
+    if args.mislabelled:
+        lines = []
+        for name in ("email-enron", "email-eu"):
+            rate = partial(mislabelled, load(name, args.data))
+            choices = [*([kind] for kind in KINDS), KINDS]
+            rates = (np.mean([rate(kinds, seed) for seed in seeds]) for kinds in choices)
+            lines.append([name, *(f"{value:.1%}" for value in rates)])
+        return print(table(["", *KINDS, "all four"], lines))
     keys = [(name, row, seed) for name in args.sets for row in args.rows for seed in seeds]
     ledger.complete(keys, partial(run, args.data, args.device))
 
@@ -139,7 +160,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         return [title, *(" / ".join(format(v, form) for v in mean) or "-" for mean in means)]
 
     lines = [line(row, row, "auc", ".3f") for row in args.rows]
-    lines.append(line("the default call's own report", ROWS[0], "reported", ".3f"))
+    lines.append(line("predictor, without `against`", ROWS[0], "default", ".3f"))
+    lines.append(line("its `validation_auc`", ROWS[0], "reported", ".3f"))
     print(table(["AUC: uniform / by degree / reversed", *args.sets], lines))
     lines = [line(f"member in the first ten: {r}", r, "hits", ".2f") for r in (ROWS[0], ROWS[-1])]
     lines.append(line("true among 100 proposals", ROWS[0], "proposed", ".1f"))

@@ -42,7 +42,7 @@ def main(arguments: list[str] | None = None) -> float:
 
     torch.manual_seed(0)
     data = getattr(datasets, args.dataset)(args.root)[0]
-    # A false triple has members replaced by nodes of their own type, drawn by degree.
+    # A false triple has one member replaced by a node of its own type, drawn by degree.
     train, _, test = RandomHyperedgeSplit(num_val=0, negatives="degree")(data)
     model = Net(data.num_nodes, num_types=len(data.node_type_names))
     optimizer = torch.optim.Adam(model.parameters(), lr=0.02)

@@ -1,7 +1,9 @@
 """Hyperedges as Python sets, and hypergraphs with planted structure."""
 
 import random
+from contextlib import contextmanager
 
+import pytest
 import torch
 
 from torch_geometric_hmn.data import IncidenceData
@@ -47,3 +49,18 @@ def teams(count=90, seed=0, directed=False, num_teams=6):
     if directed:
         return IncidenceData.from_pairs([(t[:1], t[1:]) for t in triples], num_nodes=10 * num_teams)
     return IncidenceData.from_sets(triples, num_nodes=10 * num_teams)
+
+
+@contextmanager
+def short_training(examples):
+    """Lets a predictor learn from only so many true examples, with few trees and folds."""
+    with pytest.MonkeyPatch.context() as patch:
+        for module in ("predictor", "validation"):
+            for name, value in {
+                "_EXAMPLES": examples,
+                "_POOL_EXAMPLES": examples,
+                "_TREES": 10,
+            }.items():
+                patch.setattr(f"torch_geometric_hmn.predictor.{module}.{name}", value)
+        patch.setattr("torch_geometric_hmn.predictor.validation._ENOUGH_FOR_A_POOL", 200)
+        yield patch

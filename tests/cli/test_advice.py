@@ -305,17 +305,12 @@ def test_info_draws_the_eigenmap_that_a_fit_left_out(monkeypatch, capsys):
     assert Path("results/eigenmap.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_candidates_with_swapped_columns_or_a_new_node(capsys):
+def test_candidates_with_swapped_columns(capsys):
     command = "suggest h.csv --model suggested --candidates asked.csv"
     write("asked.csv", "team,person", ["a,n0", "a,n2", "b,n1", "b,n3"])
     assert hmn(f"{command} --candidates-node-column 1") == 1
     assert "head them 'node' and 'hyperedge'" in capsys.readouterr().err
     write("asked.csv", "hyperedge,node", ["a,n0", "a,n2", "b,n1", "b,n3"])
-    assert hmn(command) == 0 and suggested()
-
-    write("asked.csv", "hyperedge,node", ["a,n0", "a,n40"])
-    assert hmn(command) == 1 and "add it to the hypergraph" in capsys.readouterr().err
-    write("h.csv", "node,hyperedge", [*ROWS, "n40,e0"])
     assert hmn(command) == 0 and suggested()
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tests.sets import as_sets, teams
+from tests.sets import as_sets, short_training, teams
 from torch_geometric_hmn.cli import main
 
 REACTIONS = [sorted(members) for members in as_sets(teams(120, directed=True, num_teams=4))]
@@ -43,7 +43,8 @@ def again(*flags):
 
 def test_proposals():
     table = pd.read_csv("first/hyperedges.csv")
-    assert list(table) == ["rank", "probability", "tails", "heads"] and len(table) == 7
+    reasons = ["closes", "most_like", "likeness"]
+    assert list(table) == ["rank", "probability", "tails", "heads", *reasons] and len(table) == 7
     assert table.probability.is_monotonic_decreasing
     for members in table.tails + "|" + table.heads:
         assert len({int(name[1:]) // 10 for name in members.split("|")}) == 1
@@ -51,7 +52,8 @@ def test_proposals():
 
 
 def test_candidates_then_members(device):
-    assert again("--candidates=candidates.csv", f"--device={device}") == 0
+    against = ["--against", "uniform", "degree", "reversed"]
+    assert again("--candidates=candidates.csv", f"--device={device}", *against) == 0
     best, *others = pd.read_csv("suggestions/hyperedges.csv").itertuples()
     assert (best.hyperedge, best.tails, set(best.heads.split("|"))) == (
         "'=within",
@@ -102,7 +104,8 @@ def test_lines_with_features(capsys):
 @pytest.mark.parametrize(
     "text, flags, message",
     [
-        (CANDIDATES.replace("m27", "m277"), [], "'across' has the node 'm277'"),
+        (CANDIDATES, ["--members", "--against=degree"], "--against is for ranking"),
+        (CANDIDATES, ["--time-column=1"], "--time-column is for a table"),
         ("metabolite,reaction\nm1,a\nm2,a\n", [], "Give each member a direction"),
         (CANDIDATES, ["--seed=1"], "drop --seed"),
         (CANDIDATES, ["--features=bad.csv"], "without features: drop --features"),
@@ -113,6 +116,29 @@ def test_refusals(text, flags, message, capsys):
     Path("bad.csv").write_text(text)
     assert again("--candidates=bad.csv", "--out=refused", *flags) == 1
     assert message in capsys.readouterr().err and not Path("refused").exists()
+
+
+def test_a_large_pool_is_learned_from_and_strays_are_listed(capsys):
+    rows = [
+        (f"m{node}", f"g{k}", f"2020-{1 + k // 12:02}-15")
+        for k, members in enumerate(REACTIONS)
+        for node, _ in members
+    ]
+    pd.DataFrame(rows, columns=["node", "hyperedge", "date"]).to_csv("dated.csv", index=False)
+    across = [f"m{k % 10} m{10 + k // 10} m{30 + k % 7}" for k in range(110)]
+    known = " ".join(f"m{node}" for node, _ in REACTIONS[0])
+    Path("pool.txt").write_text("\n".join([known, "m1 m2 new", "m1 new newer", *across]))
+    flags = ["--candidates=pool.txt", "--candidates-format=lines", "--out=pooled"]
+    with short_training(100):
+        assert main(["suggest", "dated.csv", *flags]) == 0
+    assert "learns from your 110 new candidates" in capsys.readouterr().err
+    report = " ".join(Path("pooled/report.txt").read_text().split())
+    assert report.startswith("Learned from a pool") and "of the latest hyperedges" in report
+    assert "2 of 113 candidates, such as '2'" in report
+    assert pd.read_csv("pooled/unscored.csv").values.tolist() == [[2, "new"], [3, "new|newer"]]
+    table = pd.read_csv("pooled/hyperedges.csv")
+    assert len(table) == 111 and table.probability.notna().all()
+    assert table.iloc[-1][["known", "most_like", "likeness"]].tolist() == [True, "g0", 1]
 
 
 def test_too_small(capsys):

@@ -13,7 +13,7 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.utils.validation import check_is_fitted
 from torch_geometric.data import Data
 
-from tests.sets import teams
+from tests.sets import short_training, teams
 from torch_geometric_hmn import HyperedgePredictor, HyperMagClassifier, HyperMagRegressor, io
 from torch_geometric_hmn.annotation import AnnotationModel, annotate
 from torch_geometric_hmn.datasets import species_network
@@ -29,10 +29,8 @@ NETWORK = Data(
 
 
 @pytest.fixture(scope="module", autouse=True)
-def short_training():
-    with pytest.MonkeyPatch.context() as patch:
-        for module in ("predictor", "validation"):
-            patch.setattr(f"torch_geometric_hmn.predictor.{module}._EXAMPLES", 4)
+def _short():
+    with short_training(4) as patch:
         patch.setattr("torch_geometric_hmn.predictor.validation._ENOUGH_HELD_OUT", 15)
         yield
 

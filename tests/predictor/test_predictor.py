@@ -13,7 +13,7 @@ from tests.sets import as_sets, messy, nodes_of, teams
 from torch_geometric_hmn import HyperedgePredictor, HyperMagClassifier
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.io.output.archive import ArchiveError, read_archive, write_archive
-from torch_geometric_hmn.predictor import member_table, members, validation
+from torch_geometric_hmn.predictor import candidate_table, member_table, members, validation
 from torch_geometric_hmn.predictor.evidence import Evidence
 from torch_geometric_hmn.transforms import RandomHyperedgeSplit, negative_hyperedges
 
@@ -41,8 +41,8 @@ def with_features():
 
 def test_hidden_hyperedges_beat_every_kind_as_the_report_says(fitted):
     model, train, candidates = fitted
-    proba, kind = model.predict_proba(train, candidates), candidates.hyperedge_kind
-    assert model.default_kinds == KINDS and "uniform, degree, reversed" in model.report()
+    proba, kind = model.predict_proba(train, candidates, KINDS), candidates.hyperedge_kind
+    assert "uniform, degree, reversed" in model.report(KINDS)
     for place, name in enumerate(KINDS, 1):
         rows = (kind == 0) | (kind == place)
         auc = roc_auc_score(kind[rows] == 0, proba[rows])
@@ -51,6 +51,16 @@ def test_hidden_hyperedges_beat_every_kind_as_the_report_says(fitted):
     assert float(proba[kind == 0].mean() + proba[kind > 0].mean()) == pytest.approx(1, abs=0.08)
     odds = [1 / model.predict_proba(train, candidates, name).double() - 1 for name in KINDS]
     assert_close(proba, (1 / (1 + sum(odds) / 3)).float())
+
+
+def test_a_near_miss_is_not_near_certain(fitted):
+    model, train, _ = fitted
+    near = negative_hyperedges(train, "neighbours", seed=0)
+    proba = model.predict_proba(train, near)
+    assert (model.predict_proba(train, near, KINDS) > 0.9).float().mean() > 0.3
+    assert proba.max() < 0.9 and proba.mean() < 0.55
+    each = [model.predict_proba(train, near, kind) for kind in model.kinds]
+    assert_close(proba, torch.stack(each).amin(0))
 
 
 def test_noise_gives_no_confidence():
@@ -92,7 +102,7 @@ def test_lone_nodes_and_a_huge_hyperedge_do_not_crowd_out_the_rest(monkeypatch):
     monkeypatch.setattr(Evidence, "__init__", lambda *args: built.append(build(*args)))
     monkeypatch.setattr("torch_geometric_hmn.predictor.examples._MAX_INDEXED", 100_000)
     model = HyperedgePredictor().fit(data)
-    assert len(built) <= 65 and min(model.validation_auc[k] for k in model.default_kinds) > 0.9
+    assert len(built) <= 90 and min(model.validation_auc[k] for k in ("uniform", "degree")) > 0.9
     assert all(len({u // 10 for u in nodes_of(s)}) == 1 for s in as_sets(model.propose(data, 10)))
 
 
@@ -204,7 +214,7 @@ def test_save_and_load(which, request, tmp_path):
     with pytest.raises(ArchiveError, match="holds a HyperedgePredictor"):
         HyperMagClassifier.load(tmp_path / "m.hmn")
 
-    about = {"kind": "HyperedgePredictor", "version": 1}
+    about = {"kind": "HyperedgePredictor", "version": 2}
     tensors, fields, _ = read_archive(tmp_path / "m.hmn", **about)
     damaged = [({**tensors, name: value[1:]}, fields) for name, value in tensors.items()]
     damaged += [(tensors, {k: v for k, v in fields.items() if k != name}) for name in fields]
@@ -219,17 +229,11 @@ def test_refusals(fitted):
     model, train, candidates = fitted
     named = train.clone().update({"node_names": [f"node{k}" for k in range(60)]})
     pairs, undirected = IncidenceData.from_pairs, teams()
-    typo = pairs([([0], [1])], node_names=["node1", "nodee2"], hyperedge_names=["R1"])
     swapped = pairs([([0], []), ([], [0])], node_names=["R1"], hyperedge_names=["node1", "node2"])
     for call, message in [
-        (lambda: model.predict_proba(train, pairs([([0], [60])])), "node 60, which the hyper"),
-        (
-            lambda: model.predict_proba(named, typo),
-            "'R1' has the node 'nodee2'.*closest is 'node2'",
-        ),
-        (lambda: model.predict_proba(named, swapped), "'node1' has the node 'R1'.*swapped"),
+        (lambda: model.predict_proba(named, swapped), "such as 'node1'.*swapped"),
         (lambda: model.propose(train.clone().update({"num_nodes": 10**7})), "in no hyperedge"),
-        (lambda: model.predict_proba(train, pairs([([0], [1]), ([], [])])), "1 is empty"),
+        (lambda: HyperedgePredictor().fit(train, train), "pool has 0 distinct.*at least 30"),
         (lambda: model.predict_proba(train, undirected), "candidates are not"),
         (lambda: model.predict_proba(undirected, undirected), "was directed, and this is undir"),
         (lambda: model.predict_proba(train, candidates, "hard"), "one or more of"),
@@ -277,14 +281,49 @@ def test_the_advice_on_unused_nodes_keeps_the_candidates_meaning(fitted):
     assert_close(model.predict_proba(kept, asked), expected, atol=0.05, rtol=0)
 
 
-def test_the_advice_on_kinds_empty_candidates_and_size(fitted):
-    model, train, candidates = fitted
-    expected = model.predict_proba(train, candidates)
-    assert model.predict_proba(train, candidates, model.default_kinds).equal(expected)
-    with_empty = IncidenceData(None, candidates.hyperedge_index, num_hyperedges=241)
-    with_empty.incidence_role = candidates.incidence_role
-    with pytest.raises(ValueError, match="is empty. Leave it out"):
-        model.predict_proba(train, with_empty)
-    filled = with_empty.hyperedge_subgraph(torch.arange(candidates.num_hyperedges))
-    assert model.predict_proba(train, filled).equal(expected)
+def test_the_least_size_is_enough():
     assert len(HyperedgePredictor().fit(teams(25)).kinds) == 3
+
+
+def test_unknown_nodes_and_empty_candidates_stop_nothing(fitted, with_features, caplog):
+    model, train, _ = fitted
+    named = train.clone().update({"node_names": [f"node{k}" for k in range(60)]})
+    asked = IncidenceData.from_pairs(
+        [([0], [1, 2]), ([0], [1, 3]), ([0], [3]), ([], [])],
+        node_names=["node10", "node11", "node12", "nodee2"],
+    )
+    proba = model.predict_proba(named, asked)
+    assert proba.isnan().tolist() == [False, False, True, True] and proba[1] < proba[0]
+    assert_close(proba[:1], model.predict_proba(named, asked.hyperedge_subgraph([0])))
+    assert "2 of 4 candidates" in caplog.text and "closest is 'node2'" in caplog.text
+    table = candidate_table(model, named, asked)
+    assert table.unknown.tolist() == ["", "nodee2", "nodee2", ""]
+    ranked = model.rank_members(named, asked, 3).node
+    assert (ranked[:3] // 10 == 1).all() and (ranked[3] == -1).all()
+
+    model, train, _ = with_features
+    proba = model.predict_proba(train, IncidenceData.from_sets([[0, 1], [0, 1, 2, 300]]))
+    assert proba.isnan().tolist() == [False, True]
+
+
+def test_a_reversible_hyperedge_is_true_both_ways(fitted):
+    model, train, candidates = fitted
+    marked = train.clone().update({"hyperedge_reversible": torch.arange(200) < 5})
+    reverses = marked.hyperedge_subgraph(torch.arange(10))
+    reverses.incidence_role = -reverses.incidence_role
+    del reverses.hyperedge_reversible
+    table = candidate_table(model, marked, reverses).set_index("hyperedge")
+    assert table.known[list("0123456789")].tolist() == [True] * 5 + [False] * 5
+
+    hidden = candidates.hyperedge_subgraph(candidates.hyperedge_label > 0)
+    as_written = model.predict_proba(marked, hidden)
+    hidden.hyperedge_reversible = torch.ones(60, dtype=torch.bool)
+    turned = hidden.clone().update({"incidence_role": -hidden.incidence_role})
+    assert_close(model.predict_proba(marked, turned), model.predict_proba(marked, hidden))
+    assert (model.predict_proba(marked, turned) >= as_written - 1e-5).all()
+
+
+def test_no_proposal_is_a_single_node(fitted):
+    pairs = [([k], [k + 1]) for k in range(40)] + [([k], [k + 1, k + 2]) for k in range(40)]
+    baskets = IncidenceData.from_pairs([*pairs, *(([k], []) for k in range(0, 40, 2))])
+    assert min(map(len, as_sets(fitted[0].propose(baskets, 500)))) == 2

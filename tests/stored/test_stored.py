@@ -94,6 +94,16 @@ def score_shifted_hyperedges(path, given):
     return HyperedgePredictor.load(path).predict_proba(data, candidates)
 
 
+def rank_a_pool(path, given):
+    """Half of the hyperedges are reversible, and the nodes have types."""
+    data = hypergraph(given, "directed")
+    data.node_type = torch.arange(data.num_nodes) % 2
+    data.hyperedge_reversible = torch.arange(data.num_hyperedges) % 2 == 0
+    pool = IncidenceData.from_pairs([([k % 9, 20], [10 + k % 7]) for k in range(60)])
+    model = HyperedgePredictor.load(path)
+    return torch.stack([model.predict_proba(data, pool, kind) for kind in (None, "degree")]).log()
+
+
 def annotate(path, given):
     table = AnnotationModel.load(path).predict(io.read_edges(path.with_name("network.csv")))
     scores = table.sort_values(["class", "node"])[["probability", "score"]]
@@ -120,6 +130,7 @@ USE_OF_FILE = {
     **{f"data-{form}.pt": apply_laplacian for form in ("exact", "bounded", "step")},
     **{f"predictor-{kind}.hmn": score_shifted_hyperedges for kind in ("dense", "directed")},
     **{f"regressor-{kind}.hmn": regress for kind in ("dense", "featureless")},
+    "predictor-pool.hmn": rank_a_pool,
     "annotation.hmn": annotate,
     "directed.hif.json": list_incidences,
 }
@@ -149,6 +160,16 @@ def test_a_predictor_without_features_ranks_members_as_it_did(given):
     model = HyperedgePredictor.load(path)
     scores = model.predict_proba(data, candidates), model.rank_members(data, candidates).probability
     assert_as_released(torch.column_stack(scores), path, "details.npz")
+
+
+def test_a_predictor_of_version_1_ignores_what_it_ignored(given, tmp_path):
+    HyperedgePredictor.load(SECOND / "predictor-directed.hmn").save(tmp_path / "again.hmn")
+    model, data = HyperedgePredictor.load(tmp_path / "again.hmn"), hypergraph(given, "directed")
+    expected = model.predict_proba(data, data, model.default_kinds)
+    data.hyperedge_reversible = torch.ones(data.num_hyperedges, dtype=torch.bool)
+    assert "neighbours" not in model.default_kinds and model.predict_proba(data, data).equal(
+        expected
+    )
 
 
 def test_an_annotation_model_of_version_2_keeps_its_calls_and_sources():

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -40,6 +42,16 @@ def test_no_copy_of_a_hidden_hyperedge_carries_a_message(seed, disjoint, device)
     assert sorted(training + true_ids(val)) == test.hyperedge_y.tolist()
     assert sorted(training + true_ids(val) + true_ids(test)) == list(range(len(true)))
     assert {*train.hyperedge_y.tolist(), *true_ids(train)} == set(training)
+    assert all(as_sets(train.candidates))
+    first, *later = (
+        {
+            members
+            for members, label in zip(as_sets(p.candidates), p.candidates.hyperedge_label)
+            if not label
+        }
+        for p in parts
+    )
+    assert first.isdisjoint(later[0]) and (first | later[0]).isdisjoint(later[1])
     distinct = len(member_sets(data)) - 1
     assert len({nodes_of(true[k]) for k in true_ids(test)}) == round(0.2 * distinct)
 
@@ -88,6 +100,25 @@ def test_by_time(form):
     assert true_ids(val) == [5, 6] and true_ids(test) == [7, 9]
     assert test.hyperedge_y.tolist() == [1, 2, 3, 4, 5, 6]
     assert np.array(list(test.hyperedge_time)).astype(int).tolist() == time[1:7]
+
+
+@pytest.mark.parametrize("form", [torch.Tensor.to_dense, torch.Tensor.to_sparse_csr, torch.clone])
+def test_features_that_spell_a_hidden_hyperedge_are_blanked(form):
+    data = teams(30).update({"hyperedge_y": torch.arange(30)})
+    x = torch.cat([torch.zeros(60, 30), torch.eye(60), torch.ones(60, 1)], dim=1)
+    x[tuple(data.hyperedge_index)] = 2
+    data.x = form(x.to_sparse_coo())
+    for part in RandomHyperedgeSplit(disjoint_train_ratio=0.3)(data):
+        is_kept = torch.arange(91) >= 30
+        is_kept[part.hyperedge_y] = True
+        assert part.x.layout == data.x.layout and part.x.to_dense().equal(x * is_kept)
+
+
+def test_a_part_without_any_negative_is_refused():
+    complete = IncidenceData.from_sets(itertools.combinations(range(7), 3))
+    with pytest.raises(ValueError, match="gets no negatives"):
+        RandomHyperedgeSplit()(complete)
+    assert len(true_ids(RandomHyperedgeSplit(negatives=())(complete)[2])) == 7
 
 
 def test_a_numpy_seed_is_the_same_seed():

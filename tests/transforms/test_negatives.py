@@ -69,3 +69,17 @@ def test_refusals():
         negative_hyperedges(data, "hard")
     with pytest.raises(ValueError, match="one hypergraph"):
         negative_hyperedges(Batch.from_data_list([data, data]))
+
+
+@pytest.mark.parametrize("kind", ["uniform", "neighbours", "reversed"])
+def test_no_negative_is_a_reversible_hyperedge_either_way_round(kind):
+    data = messy(0, directed=True, num_nodes=7)
+    data.hyperedge_reversible = torch.arange(data.num_hyperedges) % 2 == 0
+
+    def both_ways(some):
+        sets = as_sets(some)
+        marked = (members for members, mark in zip(sets, some.hyperedge_reversible) if mark)
+        return {*sets, *(frozenset((node, -role) for node, role in own) for own in marked)}
+
+    false = negative_hyperedges(data, kind, seed=0)
+    assert false.num_hyperedges > 10 and both_ways(false).isdisjoint(both_ways(data))

@@ -1,16 +1,18 @@
 """Suggest hyperedges that a hypergraph lacks, or members that its hyperedges lack.
 
-It proposes new hyperedges, or ranks your --candidates. With --members it ranks
-the nodes that each candidate lacks or, without candidates, each hyperedge.
+It ranks your --candidates, and learns from them if 100 or more are new. Without
+any it proposes hyperedges. With --members it ranks the nodes that each candidate
+lacks or, without candidates, each hyperedge.
 
 Writes into the output folder:
   hyperedges.csv or members.csv  the suggestions, the likeliest first
+  unscored.csv                   candidates with too many unknown nodes, if any
   report.txt                     how well it does on hyperedges that were held out
   model.hmn                      the model, for --model
 """
 
 import argparse
-from collections.abc import Callable
+import textwrap
 from typing import TYPE_CHECKING
 
 from torch_geometric_hmn.cli import inputs
@@ -22,14 +24,16 @@ if TYPE_CHECKING:
 
     from torch_geometric_hmn.data import IncidenceData
     from torch_geometric_hmn.predictor import HyperedgePredictor
+    from torch_geometric_hmn.predictor.candidates import Candidates
 
 EXAMPLE = "hmn suggest reactions.csv --candidates database.csv --out suggestions"
-_MODEL, _REPORT = "model.hmn", "report.txt"
-_ROWS_SHOWN, _LETTERS_SHOWN = 10, 36
+_MODEL, _REPORT, _UNSCORED = "model.hmn", "report.txt", "unscored.csv"
+_ROWS_SHOWN, _LETTERS_SHOWN, _NOT_SHOWN = 10, 24, ["known", "unknown"]
+_LARGE_POOL = 100
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    reading = inputs.add_hypergraph_arguments(parser, others=("candidates", "features"))
+    reading = inputs.add_hypergraph_arguments(parser, ("time",), ("candidates", "features"))
     more = "--candidates- goes in front of the other columns too."
     reading.description = f"{reading.description}\n{more}"
     reading.add_argument(
@@ -40,6 +44,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add = parser.add_argument
     add("--candidates", type=path, metavar="FILE", help="hyperedges on the same nodes (optional)")
+    add(
+        "--against",
+        nargs="+",
+        choices=("uniform", "degree", "neighbours", "reversed"),
+        metavar="KIND",
+        help="judge the candidates against such made-up negatives, and do not learn from them",
+    )
     add("--members", action="store_true", help="rank missing members, not whole hyperedges")
     add(
         "--top",
@@ -56,29 +67,70 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from torch_geometric_hmn.io import results_folder, write_csv
     from torch_geometric_hmn.predictor import HyperedgePredictor
+    from torch_geometric_hmn.predictor.candidates import read_candidates
 
-    outputs = ("members.csv" if args.members else "hyperedges.csv", _REPORT, _MODEL)
+    if args.members or not args.candidates:
+        inputs.refuse(args, ["against"], "is for ranking --candidates as a whole: drop it")
+    listing = "members.csv" if args.members else "hyperedges.csv"
     sources = paths(args.hypergraph, args.candidates, args.features)
+    outputs = (listing, _UNSCORED, _REPORT, _MODEL)
     with results_folder(args.out, outputs, sources, command="hmn suggest") as folder:
         saved = _saved(args)
-        data = inputs.read_with_line_numbers(args)
-        if saved:
-            check_features_flag(args, saved)
-        if args.features:
-            inputs.add_features(data, args, saved.feature_names if saved else None)
-        print(inputs.describe(data), flush=True)
-        tabulate = _question(args, data)  # first, as a wrong name should not cost a fit
-        model = saved or HyperedgePredictor(args.seed or 0, device=args.device).fit(data)
-        table = tabulate(model)
-        write_csv(table, folder / outputs[0])
-        (folder / _REPORT).write_text(f"{model.report()}\n", encoding="utf-8")
+        data = _read_hypergraph(args, saved)
+        asked = _asked(args, data)  # first, as a wrong file should not cost a fit
+        matched = None if asked is None else read_candidates(asked, data)
+        pool, remarks = None, []
+        if matched is not None and not (saved or args.members or args.against):
+            is_large, remark = _judge_pool(matched, data)
+            pool, remarks = asked if is_large else None, [remark]
+            note(remark)
+        model = saved or HyperedgePredictor(args.seed or 0, device=args.device).fit(data, pool)
+        table = _table(args, model, data, asked)
+        if matched is not None and args.members:
+            remarks.append(matched.remark(matched.known_part().sizes > 0))
+        elif matched is not None:
+            remarks.append(matched.remark(matched.can_be_scored(model.allows_unknown_nodes)))
+            is_unscored = table["probability"].isna()
+            if is_unscored.any():
+                write_csv(table.loc[is_unscored, ["hyperedge", "unknown"]], folder / _UNSCORED)
+                remarks.append(f"{_UNSCORED} lists what was left out.")
+            table = table[~is_unscored][: args.top]
+        paragraphs = model.report(args.against), textwrap.fill(" ".join(filter(None, remarks)), 100)
+        report = "\n\n".join(filter(None, paragraphs))
+        write_csv(table, folder / listing)
+        (folder / _REPORT).write_text(f"{report}\n", encoding="utf-8")
         model.save(folder / _MODEL)
+        written = [name for name in outputs if (folder / name).exists()]
+    print(f"\n{report}", _first_rows(table), sep="\n\n", flush=True)
+    note(f"Wrote {', '.join(written)} to {args.out}")
+
+
+def _first_rows(table: "DataFrame") -> str:
+    shown = table.head(_ROWS_SHOWN)
+    shown = shown.drop(columns=[n for n in _NOT_SHOWN if n in shown and not any(shown[n])])
     rows = [
         [f"{cell:.3f}" if isinstance(cell, float) else str(cell)[:_LETTERS_SHOWN] for cell in row]
-        for row in table.head(_ROWS_SHOWN).itertuples(index=False)
+        for row in shown.itertuples(index=False)
     ]
-    print(f"\n{model.report()}", format_table(list(table), rows), sep="\n\n", flush=True)
-    note(f"Wrote {', '.join(outputs)} to {args.out}")
+    return format_table(list(shown), rows)
+
+
+def _read_hypergraph(
+    args: argparse.Namespace, saved: "HyperedgePredictor | None"
+) -> "IncidenceData":
+    args.format = args.format or inputs.named_format(args) or "table"
+    times = inputs.given(args, "time_column")
+    if args.format == "table" and not saved:
+        times = {"time": True} | times
+    elif args.format != "table":
+        inputs.refuse(args, ["time_column"], "is for a table: drop it")
+    data = inputs.read_with_line_numbers(args, **times)
+    if saved:
+        check_features_flag(args, saved)
+    if args.features:
+        inputs.add_features(data, args, saved.feature_names if saved else None)
+    print(inputs.describe(data), flush=True)
+    return data
 
 
 def _saved(args: argparse.Namespace) -> "HyperedgePredictor | None":
@@ -108,24 +160,42 @@ def _read_candidates(args: argparse.Namespace, data: "IncidenceData") -> "Incide
         return inputs.read_in_format(args.candidates, format, shared | own)
 
 
-def _question(
-    args: argparse.Namespace, data: "IncidenceData"
-) -> Callable[["HyperedgePredictor"], "DataFrame"]:
-    """Reads and checks what is asked. Returns what gives a model's answer."""
-    from torch_geometric_hmn.predictor import tables
-    from torch_geometric_hmn.predictor.candidates import candidate_sets
+def _asked(args: argparse.Namespace, data: "IncidenceData") -> "IncidenceData | None":
+    """The hyperedges to rank or to complete, if any. It also checks ``--top``, and fills it in."""
     from torch_geometric_hmn.predictor.predictor import check_top
 
+    asked = None
     if args.candidates:
         asked = _read_candidates(args, data)
         print(f"Candidates: {inputs.describe(asked)}", flush=True)
-        candidate_sets(asked, data)
     elif args.members:
         asked = data.hyperedge_subgraph(data.hyperedge_index[1].unique())  # all but empty ones
-    else:
-        check_top(top := args.top or 100, 1)
-        return lambda model: tables.proposal_table(model, data, top)
+    if asked is None or args.members:
+        args.top = args.top or (100 if asked is None else 10)
+        check_top(args.top, 1 if asked is None else asked.num_hyperedges)
+    return asked
+
+
+def _judge_pool(candidates: "Candidates", data: "IncidenceData") -> tuple[bool, str]:
+    """Whether there are enough to learn from, and a sentence that says so."""
+    from torch_geometric_hmn.predictor.pool import Pool
+
+    count = len(Pool.of(candidates, data))
+    if count >= _LARGE_POOL:
+        return True, f"The fit learns from your {count:,} new candidates, as an unlabelled pool."
+    return False, f"New candidates: {count}, too few to learn from. That takes {_LARGE_POOL}."
+
+
+def _table(
+    args: argparse.Namespace,
+    model: "HyperedgePredictor",
+    data: "IncidenceData",
+    asked: "IncidenceData | None",
+) -> "DataFrame":
+    from torch_geometric_hmn.predictor import tables
+
+    if asked is None:
+        return tables.proposal_table(model, data, args.top)
     if args.members:
-        check_top(top := args.top or 10, asked.num_hyperedges)
-        return lambda model: tables.member_table(model, data, asked, top)
-    return lambda model: tables.candidate_table(model, data, asked)[: args.top]
+        return tables.member_table(model, data, asked, args.top)
+    return tables.candidate_table(model, data, asked, args.against)

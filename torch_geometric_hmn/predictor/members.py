@@ -152,8 +152,9 @@ def rank(
     shape, size = (len(partial), top), min(max(SHORTLIST, top), partial.num_nodes)
     node, share, role = np.full(shape, -1), np.zeros(shape, np.float32), np.zeros(shape, np.int8)
     step = max(_SETS_AT_ONCE * SHORTLIST // max(size, 1), 1)
-    for start in range(0, len(partial), step):
-        rows = np.arange(start, min(start + step, len(partial)))
+    filled_rows = np.flatnonzero(partial.sizes)
+    for start in range(0, len(filled_rows), step):
+        rows = filled_rows[start : start + step]
         asked = Completions(evidence, partial[rows], size, roles)
         allowed = asked.is_real[..., None] & ~(asked.are_known() & new_only)
         logits = blended(asked.sources(network).items(), weights).view(asked.shape).double()

@@ -8,9 +8,7 @@ from torch.nn import Module, Parameter, ParameterDict
 from torch_geometric_hmn.estimator.draws import Draws
 from torch_geometric_hmn.nn import hyperedge_pool
 from torch_geometric_hmn.operators.member_sets import KINDS, MemberSets
-from torch_geometric_hmn.predictor.evidence import Description, Evidence, pair_counts
-
-_ROWS_AT_ONCE = 8000
+from torch_geometric_hmn.predictor.evidence import Description, Evidence, chunks
 
 
 class Scorer(Module):
@@ -81,13 +79,11 @@ class Scorer(Module):
     ) -> Tensor:
         """``[candidates, kinds]`` on the host: the log-odds of being true, and not of that kind."""
         device, sizes = self.device, candidates.sizes if sizes is None else sizes
-        chunk = (pair_counts(sizes) + 2).cumsum() // _ROWS_AT_ONCE
         out = torch.empty(len(candidates), len(KINDS), dtype=torch.float32)
-        for rows in np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(chunk)) + 1):
-            if len(rows):
-                scores = self(evidence.describe(candidates[rows], device, sizes[rows])).mean(1)
-                odds = (scores[:, :1] - scores[:, 1:]) * self.get_buffer("has_kind")
-                out[rows[0] : rows[-1] + 1] = odds.cpu()
+        for rows in chunks(sizes):
+            scores = self(evidence.describe(candidates[rows], device, sizes[rows])).mean(1)
+            odds = (scores[:, :1] - scores[:, 1:]) * self.get_buffer("has_kind")
+            out[rows[0] : rows[-1] + 1] = odds.cpu()
         return out
 
     def _by_head(self, rows: Tensor) -> Tensor:

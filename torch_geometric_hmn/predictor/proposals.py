@@ -25,9 +25,9 @@ def propose(examples: Examples, network: Scorer, top: int) -> tuple[MemberSets, 
 
     A rehearsal shows how to weigh the evidence: it hides a fifth, and sees which come back.
     """
-    whole, random = examples.whole, examples.random
-    known = next(examples.folds(FOLDS, len(whole.sets)))[1]
-    tried, sources = _variants(Evidence(known), network, top, random)
+    whole = examples.whole
+    known = next(examples.held_out(FOLDS, len(whole.sets)))[1]
+    tried, sources = _variants(examples.within(known), network, top)
     is_true = torch.from_numpy(whole.sets.holds(tried.keys)).float().unsqueeze(1)
     rehearsal = Labelled(torch.arange(len(tried)), is_true, multi_label=True)
     means = {name: values.sum() / max(len(tried), 1) for name, values in sources.items()}
@@ -37,18 +37,18 @@ def propose(examples: Examples, network: Scorer, top: int) -> tuple[MemberSets, 
     centred = {name: values - means[name] for name, values in sources.items()}
     weights = fit_blend(centred, rehearsal, start, pull=1.0)
 
-    sets, sources = _variants(Evidence(whole), network, top, random)
+    sets, sources = _variants(examples, network, top)
     logits = blended(((n, values - means[n]) for n, values in sources.items()), weights).view(-1)
     best = logits.argsort(descending=True, stable=True)[:top]
     return sets[best.numpy()], logits[best].sigmoid()
 
 
 def _variants(
-    evidence: Evidence, network: Scorer, top: int, random: np.random.Generator
+    examples: Examples, network: Scorer, top: int
 ) -> tuple[MemberSets, dict[str, Tensor]]:
     """The new sets that are drawn most often, and what speaks for each, ``[sets, 1]`` by name."""
-    sets = evidence.sets
-    drawn = [_swaps(sets, random), _analogies(evidence, random)]
+    evidence = Evidence(examples.whole)
+    drawn = [_swaps(examples), _analogies(evidence, examples.random)]
     every = MemberSets.joined(drawn)
     keys, first, copy_of = np.unique(every.keys, return_index=True, return_inverse=True)
     times = [np.bincount(part, minlength=len(keys)) for part in np.split(copy_of, [len(drawn[0])])]
@@ -64,23 +64,24 @@ def _variants(
     return chosen, {name: values.unsqueeze(1) for name, values in sources.items()}
 
 
-def _swaps(sets: MemberSets, random: np.random.Generator) -> MemberSets:
+def _swaps(examples: Examples) -> MemberSets:
     """Known sets with a neighbour in place of one member. Unusually large ones are left alone."""
+    sets = examples.whole.sets
     rows = np.flatnonzero(sets.sizes > 1)
     rows = rows[sets.sizes[rows] <= max(MAX_MEMBERS, np.median(sets.sizes[rows]))]
-    rows = np.resize(random.permutation(rows), _SWAPS)
-    changed, is_new = sets.falsified(
-        rows[sets.sizes[rows].cumsum() <= _MEMBERS_DRAWN], "neighbours", random
+    rows = np.resize(examples.random.permutation(rows), _SWAPS)
+    changed, is_new = examples.falsified(
+        rows[sets.sizes[rows].cumsum() <= _MEMBERS_DRAWN], "neighbours"
     )
     return changed[np.flatnonzero(is_new)]
 
 
 def _analogies(evidence: Evidence, random: np.random.Generator) -> MemberSets:
-    """Known sets, changed as two others differ; those that are new."""
+    """Known sets, changed as two others differ; those that are new, and more than one node."""
     sets = evidence.sets
     code = 4 * sets.node.astype(np.int64) + sets.role
     sizes, code = draw_analogies(
         sets.ptr, code, *evidence.memberships[:2], _ANALOGIES, _MEMBERS_DRAWN, random
     )
     drawn = MemberSets.of_sizes(sizes, code >> 2, code & 3, sets.num_nodes)
-    return drawn[np.flatnonzero(~sets.holds(drawn.keys))]
+    return drawn[np.flatnonzero(~sets.holds(drawn.keys) & (sizes > 1))]

@@ -20,7 +20,8 @@ def trained(
     batches, draws = examples.batches(most), examples.draws
     # A wide network would learn a small hypergraph by heart.
     width = min(max(16 * round(len(examples.distinct) / 450), 32), widest)
-    network = Scorer(*widths(examples.whole.x.size(1)), heads, width).to(draws.device)
+    columns = widths(examples.whole.x.size(1), examples.whole.type_flags.shape[1])
+    network = Scorer(*columns, heads, width).to(draws.device)
     network.initialise([batch.description for batch in batches[:_BATCHES_FOR_SCALING]], draws)
     counts = torch.cat([batch.kind for batch in batches]).bincount(minlength=1 + len(KINDS))
     network.get_buffer("has_kind").copy_(counts[1:] > 0)

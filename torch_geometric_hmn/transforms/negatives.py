@@ -1,6 +1,8 @@
 """False hyperedges, to train and test a model that tells them from true ones."""
 
+import copy
 import operator
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -27,8 +29,8 @@ def negative_hyperedges(
 
     A copy keeps the roles, weights and other attributes of its source, whose id is in
     ``hyperedge_id``. A hyperedge gets none if fifty tries find none, as when its reverse is true
-    too or it holds every node. If the data has ``node_type``, a member gives way only to a node of
-    its own type.
+    too or it holds every node. One that is ``hyperedge_reversible`` is true both ways. If the data
+    has ``node_type``, just one member is replaced, by a node of its own type.
 
     Args:
         data: The true hyperedges.
@@ -47,17 +49,27 @@ def negative_hyperedges(
     """
     data = one_hypergraph(data)
     check_kind(kind)
-    if kind == "reversed" and data.incidence_role is None:
-        raise ValueError("An undirected hyperedge has no reverse. Set 'incidence_role'.")
     count = data.num_hyperedges
     ids = np.arange(count)
     if hyperedges is not None:
         ids = array(selected_ids(hyperedges, count, "hyperedges", "hyperedge"))
-    sets, slot = MemberSets.of(data.incidence())
-    types = data.get("node_type")
-    types = array(types) if isinstance(types, torch.Tensor) else types
-    false, is_false = sets.falsified(ids, kind, random_numbers(seed), types)
+    return false_copies(data, kind, ids, random_numbers(seed))
 
+
+def false_copies(
+    data: IncidenceData,
+    kind: str,
+    ids: np.ndarray,
+    random: np.random.Generator,
+    used: MemberSets | None = None,
+) -> IncidenceData:
+    """:func:`negative_hyperedges` of checked arguments, with none that is among the ``used``."""
+    if kind == "reversed" and data.incidence_role is None:
+        raise ValueError("An undirected hyperedge has no reverse. Set 'incidence_role'.")
+    sets, slot = member_sets(data)
+    false, is_false = sets.falsified(ids, kind, random, node_types(data), used)
+
+    data = copy.copy(data)
     node = sets.node.copy()
     node[sets.members_of(ids)] = false.node
     data.hyperedge_index = data.hyperedge_index.clone()
@@ -65,6 +77,34 @@ def negative_hyperedges(
     if kind == "reversed":
         data.incidence_role = (TAIL + HEAD - data.incidence_role).to(data.incidence_role.dtype)
     return hyperedges_alone(data, ids[is_false])
+
+
+def member_sets(data: IncidenceData) -> tuple[MemberSets, np.ndarray]:
+    """The hyperedges with their ``hyperedge_reversible``, and each incidence's member."""
+    sets, slot = MemberSets.of(data.incidence())
+    marks = data.get("hyperedge_reversible")
+    if marks is None or data.incidence_role is None:
+        return sets, slot
+    marks = _as_array(marks)
+    if marks.shape != (len(sets),) or not np.isin(marks, (0, 1)).all():
+        raise ValueError(
+            f"'hyperedge_reversible' must be true or false for each of the {len(sets)} hyperedges."
+        )
+    return replace(sets, reversible=marks.astype(bool)), slot
+
+
+def node_types(data: IncidenceData) -> np.ndarray | None:
+    """The data's ``node_type``, if it has more than one."""
+    if "node_type" not in data:
+        return None
+    types = _as_array(data.node_type)
+    if types.shape != (data.num_nodes,):
+        raise ValueError(f"'node_type' must hold one type for each of the {data.num_nodes} nodes.")
+    return types if len(np.unique(types)) > 1 else None
+
+
+def _as_array(values: object) -> np.ndarray:
+    return array(values) if isinstance(values, torch.Tensor) else np.asarray(values)
 
 
 def check_kind(kind: str) -> None:

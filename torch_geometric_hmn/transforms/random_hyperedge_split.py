@@ -8,13 +8,14 @@ import torch
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.operators.member_sets import MemberSets
+from torch_geometric_hmn.transforms import hiding
 from torch_geometric_hmn.transforms.base import DescribedTransform
 from torch_geometric_hmn.transforms.negatives import (
     check_kind,
+    false_copies,
     hyperedges_alone,
-    negative_hyperedges,
+    member_sets,
     one_hypergraph,
     random_numbers,
 )
@@ -27,13 +28,15 @@ class RandomHyperedgeSplit(DescribedTransform):
 
     Each part is a hypergraph on all nodes that holds the hyperedges a model may pass messages
     over: the training ones, and for ``test`` the validation ones too. Hyperedges with the same
-    members, in whatever roles, are hidden together, so no copy gives a hidden one away.
+    members, in whatever roles, are hidden together, so no copy gives a hidden one away. Nor does
+    ``x``: a column that marks just the members of a hidden hyperedge, as for texts, becomes 0.
 
     A part's ``candidates`` is an ``IncidenceData`` of the hyperedges to score: the true ones with
     their attributes, then the false ones. It has ``hyperedge_label`` (1.0 or 0.0),
     ``hyperedge_id`` (its id in the data, or its source's) and ``hyperedge_kind`` (0 if true, else
     its place in ``negatives``, from 1). Nothing in ``train`` depends on a hidden hyperedge, not
-    even its false ones. Split first: weights or encodings computed before have seen everything.
+    even its false ones, and no false one of ``val`` or ``test`` is in an earlier part. Split first:
+    weights or encodings computed before have seen everything.
 
     Args:
         num_val: The share, or as an ``int`` the number, of distinct sets of members to hide.
@@ -81,34 +84,39 @@ class RandomHyperedgeSplit(DescribedTransform):
         if taken := sorted({"hyperedge_label", "hyperedge_kind"} & set(data.keys())):
             raise ValueError(f"The split would overwrite '{taken[0]}'. Call it 'hyperedge_y'.")
         seeds = random.integers(2**62, size=(3, len(self.negatives)))
-        stage, is_new = self._stages(data, random)
-
-        def part(seen: np.ndarray, asked: np.ndarray, known: np.ndarray, k: int) -> IncidenceData:
-            out = data.hyperedge_subgraph(torch.from_numpy(seen))
-            out.candidates = self._candidates(data, asked, known, seeds[k])
-            return out
-
+        sets = member_sets(data)[0]
+        stage, is_new = self._stages(data, sets, random)
         training, whole = stage <= _TRAIN, np.ones_like(is_new)
-        asked = (stage == _TRAIN) & is_new if self.disjoint_train_ratio else training
-        return (
-            part(stage == _MESSAGES, asked, training, 0),
-            part(training, (stage == _VAL) & is_new, whole, 1),
-            part(stage <= _VAL, (stage == _TEST) & is_new, whole, 2),
-        )
+        to_train_on = (stage == _TRAIN) & is_new if self.disjoint_train_ratio else training
+        plan = [  # what carries messages, what is asked about, and what no negative may be
+            (stage == _MESSAGES, to_train_on & (sets.sizes > 0), training),
+            (training, (stage == _VAL) & is_new, whole),
+            (stage <= _VAL, (stage == _TEST) & is_new, whole),
+        ]
+        spelled = hiding.spelled_sets(data.x, sets) if hiding.has_columns(data.x) else None
+        parts, used = [], sets[np.arange(0)]
+        for (seen, asked, known), own_seeds in zip(plan, seeds):
+            part = data.hyperedge_subgraph(torch.from_numpy(seen))
+            part.candidates = self._candidates(data, asked, known, used, own_seeds)
+            used = MemberSets.joined([used, member_sets(part.candidates)[0]])
+            if spelled is not None:
+                is_shown = hiding.copied_columns(spelled, sets[np.flatnonzero(seen)])
+                part.x = hiding.blanked(data.x, hiding.copied_columns(spelled, sets) & ~is_shown)
+            parts.append(part)
+        train, val, test = parts
+        return train, val, test
 
     def _stages(
-        self, data: IncidenceData, random: np.random.Generator
+        self, data: IncidenceData, sets: MemberSets, random: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """When each hyperedge is revealed, and whether its members first meet at that stage."""
-        sets = MemberSets.of(data.incidence())[0]
-        first = sets.undirected().first_copies()
+        first = hiding.hidden_together(sets)
         if self.time_attr is None:
             time = random.permutation(len(sets))[first]
         else:
-            time = np.unique(_times(data, self.time_attr), return_inverse=True)[1]
+            time = hiding.time_order(data, self.time_attr)
         time[sets.sizes == 0] = -1  # there is nothing to predict in an empty one
-        began = time.copy()
-        np.minimum.at(began, first, time)
+        began = hiding.first_seen(first, time)
         starts = np.sort(began[np.unique(first[sets.sizes > 0])])
 
         num_val, num_test = (
@@ -128,33 +136,30 @@ class RandomHyperedgeSplit(DescribedTransform):
                 "the shares, or set one to 0."
             )
         stage = cuts.searchsorted(time, "right")
-        return stage, stage == cuts.searchsorted(began[first], "right")
+        return stage, stage == cuts.searchsorted(began, "right")
 
     def _candidates(
-        self, data: IncidenceData, asked: np.ndarray, known: np.ndarray, seeds: np.ndarray
+        self,
+        data: IncidenceData,
+        asked: np.ndarray,
+        known: np.ndarray,
+        used: MemberSets,
+        seeds: np.ndarray,
     ) -> IncidenceData:
         known_ids = np.flatnonzero(known)
         true = hyperedges_alone(data, known_ids)
-        parts = [hyperedges_alone(true, np.flatnonzero(asked[known]))]
+        ids = np.flatnonzero(asked[known])
+        parts = [hyperedges_alone(true, ids)]
         for kind, seed in zip(self.negatives, seeds.tolist()):
-            parts.append(negative_hyperedges(true, kind, asked[known], seed=seed))
+            parts.append(false_copies(true, kind, ids, random_numbers(seed), used))
+        if len(ids) and self.negatives and not any(part.num_hyperedges for part in parts[1:]):
+            raise ValueError(
+                f"A part gets no negatives of the kinds {self.negatives}: each one that was tried "
+                "is a hyperedge too, or belongs to an earlier part. Use another kind, or pass "
+                "negatives=() and bring your own."
+            )
         for place, part in enumerate(parts):
             part.hyperedge_id = true.hyperedge_id[part.hyperedge_id]
             part.hyperedge_kind = torch.full_like(part.hyperedge_id, place)
             part.hyperedge_label = (part.hyperedge_kind == 0).float()
         return functools.reduce(IncidenceData.join_hyperedges, parts)
-
-
-def _times(data: IncidenceData, name: str) -> np.ndarray:
-    given = data.get(name) if name.startswith("hyperedge_") else None
-    time = array(given) if isinstance(given, torch.Tensor) else np.asarray(given)
-    if (
-        time.shape != (data.num_hyperedges,)
-        or time.dtype.kind not in "iufM"
-        or np.isnan(time).any()
-    ):
-        raise ValueError(
-            f"'{name}' is not a time for each of the {data.num_hyperedges} hyperedges. Store "
-            "numbers or datetime64 values, none of them missing, as 'hyperedge_time'."
-        )
-    return time

@@ -43,6 +43,7 @@ def _between(begin: int, end: int, random: np.random.Generator) -> int:
 @kernel
 def replace_members(
     sets: tuple[Array, ...],
+    counts: Array,
     pools: tuple[Array, ...],
     from_neighbours: bool,
     whole: tuple[Array, ...],
@@ -51,9 +52,8 @@ def replace_members(
 ) -> tuple[Array, Array]:
     """New members for each set, and whether a set that is not in ``true_keys`` came of it.
 
-    Half of a set's members give way to draws from the pool of their type. With
-    ``from_neighbours``, one gives way to a node of its type that shares a hyperedge of ``whole``
-    with another.
+    So many of a set's members as ``counts`` says give way to draws from the pool of their type,
+    or with ``from_neighbours`` to nodes that share a hyperedge of ``whole`` with another member.
     """
     ptr, node, role = sets
     node_type, pool_ptr, pool = pools
@@ -63,7 +63,7 @@ def replace_members(
     for row in range(len(is_made)):
         old, new = node[ptr[row] : ptr[row + 1]], out[ptr[row] : ptr[row + 1]]
         size, places = len(old), np.arange(len(old))
-        count = min(size - 1, 1) if from_neighbours else (size + 1) // 2
+        count = counts[row]
         for _ in range(_TRIES if count > 0 else 0):
             attempt += 1
             changed = 0
