@@ -94,13 +94,14 @@ def test_save_and_load(pathways, tmp_path):
             HyperedgePredictor.load(tmp_path / "bad")
 
 
-def test_a_pool_of_noise_is_called_so():
+def test_a_pool_of_noise_is_called_so(device):
     sets = [torch.randperm(80)[:3].tolist() for _ in range(500)]
     known, pool = (IncidenceData.from_sets(part, num_nodes=80) for part in (sets[:300], sets[300:]))
+    known, pool = known.update({"x": torch.randn(80, 3)}).to(device), pool.to(device)
     with short_training(500):
         model = HyperedgePredictor().fit(known, pool)
     assert model.validation_auc["pool"] < 0.6 and "not clearly stand out" in model.report()
-    assert model.predict_proba(known, pool).max() < 0.1
+    assert candidate_table(model, known, pool).query("not known").probability.max() < 0.1
 
 
 def test_the_arrays_vote_as_the_trees_do():
