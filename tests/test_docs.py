@@ -11,7 +11,7 @@ from torch_geometric_hmn import io
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
-PAGES = [page for page in sorted(ROOT.glob("docs/*.md")) if BLOCK.search(page.read_text())]
+PAGES = [page for page in sorted(ROOT.glob("docs/**/*.md")) if BLOCK.search(page.read_text())]
 SOURCES = [path for path in ROOT.glob("torch_geometric_hmn/**/*.py") if ">>> " in path.read_text()]
 
 
