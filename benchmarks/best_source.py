@@ -12,11 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.classifier import FIRST_SEED
-from benchmarks.data import OUT, new_parser
-from benchmarks.ledger import Ledger
-from benchmarks.measure import table
-from benchmarks.reproduce_methods import accuracy
+from benchmarks.common.ledger import Ledger
+from benchmarks.common.measure import table
+from benchmarks.common.methods import accuracy
+from benchmarks.common.options import FIRST_SEED, new_parser
 from torch_geometric_hmn import HyperMagClassifier
 from torch_geometric_hmn.datasets import Newsgroups, random_split
 
@@ -42,9 +41,8 @@ def accuracies(args, seed: int) -> dict[str, float]:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = new_parser(__doc__)
+    parser = new_parser(__doc__, resumes=True)
     parser.add_argument("--sets", type=int, default=10)
-    parser.add_argument("--out", type=Path, default=OUT, help="folder for results")
     args = parser.parse_args(arguments)
     logging.getLogger("torch_geometric_hmn").setLevel(logging.ERROR)
     keys = [(FIRST_SEED + k,) for k in range(args.sets)]

@@ -5,24 +5,20 @@ python -m benchmarks.categories
 
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegressionCV
 
-from benchmarks.data import new_parser
-from benchmarks.measure import table
+from benchmarks.common.data import mushrooms
+from benchmarks.common.measure import table
+from benchmarks.common.options import new_parser
 from torch_geometric_hmn import HyperMagClassifier, io, reports
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.operators import HGNNOperator, spectral_clustering
 
 _SPLITS = 3
-
-
-def mushrooms(folder: str) -> IncidenceData:
-    return io.read_category_table(Path(folder, "formats/agaricus-lepiota.data"), label=0)
 
 
 def accuracies(data: IncidenceData, num_labels: int, seed: int) -> list[float]:

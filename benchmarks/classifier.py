@@ -10,48 +10,19 @@ import logging
 import statistics
 import time
 from functools import partial
-from pathlib import Path
 
-from benchmarks import reproduce_methods as methods
-from benchmarks.data import OUT, load, new_parser
-from benchmarks.ledger import Ledger, spread
-from benchmarks.literal import literal_step
-from benchmarks.measure import best_time, table
+from benchmarks.common import methods
+from benchmarks.common.data import load
+from benchmarks.common.ledger import Ledger, spread
+from benchmarks.common.literal import literal_step
+from benchmarks.common.measure import best_time, table
+from benchmarks.common.methods import classify
+from benchmarks.common.options import FIRST_SEED, new_parser
+from benchmarks.common.published import DHG_BENCH, FIELD, LESS_NOISE, PAPER
 from torch_geometric_hmn import HyperMagClassifier
 from torch_geometric_hmn.datasets import noisy_label_features, random_split
 
-FIRST_SEED = 100
-# The best figure of any method: in the paper, and as quoted by later papers for 50/25/25.
-PAPER = {
-    "G1": 90.33,
-    "G2": 90.6,
-    "G3": 92.85,
-    "G4": 78.0,
-    "cora-author": 88.01,
-    "cora-citation": 85.94,
-}
-FIELD = {
-    "cora-cocitation": 81.6,
-    "citeseer": 75.2,
-    "cora-coauthorship": 85.9,
-    "house": 74.5,
-    "ntu2012": 91.69,
-    "walmart": 65.5,
-}
-# DHG-Bench's records, for 50/25/25 too. It puts less noise on Walmart's label features.
-LESS_NOISE = "walmart-0.6"
-DHG_BENCH = {
-    "cora-cocitation": 79.47,
-    "cora-coauthorship": 84.19,
-    "ntu2012": 91.69,
-    LESS_NOISE: 78.61,
-}
 SETS = tuple(PAPER | FIELD | DHG_BENCH)
-
-
-def classify(data, mask, seed, **settings):
-    model = HyperMagClassifier(seed, progress=False, **settings)
-    return model.fit(data, mask, data.get("group")).predict(data)
 
 
 DEFAULT, WITH_VALIDATION, NO_PHASE = "default call", "with the validation labels", "q = 0"
@@ -116,12 +87,11 @@ def timing(args) -> str:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = new_parser(__doc__)
+    parser = new_parser(__doc__, resumes=True)
     parser.add_argument("--time", action="store_true")
     parser.add_argument("--quick", action="store_true", help="one split")
     parser.add_argument("--sets", nargs="+", choices=SETS)
     parser.add_argument("--default-only", action="store_true", help="no other rows")
-    parser.add_argument("--out", type=Path, default=OUT, help="folder for results")
     args = parser.parse_args(arguments)
     logging.getLogger("torch_geometric_hmn").setLevel(logging.ERROR)
     if args.time:

@@ -15,10 +15,11 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import normalized_mutual_info_score
 from torch_geometric.data import Data
 
-from benchmarks.data import OUT, new_parser
-from benchmarks.ledger import Ledger
-from benchmarks.measure import table
-from benchmarks.reproduce_methods import plain_clustering
+from benchmarks.common.data import OUT
+from benchmarks.common.ledger import Ledger
+from benchmarks.common.measure import table
+from benchmarks.common.methods import plain_clustering
+from benchmarks.common.options import new_parser
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.datasets import Newsgroups
 from torch_geometric_hmn.io import from_texts
@@ -55,8 +56,7 @@ FEATURES_ONLY = "k-means on the rows"
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = new_parser(__doc__)
-    parser.add_argument("--out", type=Path, default=OUT, help="folder for results")
+    parser = new_parser(__doc__, resumes=True)
     args = parser.parse_args(arguments)
     raw_dir = Path(args.data) / "20newsgroups" if args.data else None
     posts = Posts(OUT / "datasets", "all", raw_dir=raw_dir)[0]

@@ -9,17 +9,17 @@ These runs use seeds from 100, and Wikipedia's training and test masks.
 import copy
 import logging
 from functools import partial
-from pathlib import Path
 
 import torch
 import torch.nn.functional as F
 from sklearn.ensemble import ExtraTreesClassifier
 
-from benchmarks import reproduce_methods as methods
-from benchmarks.classifier import FIRST_SEED, classify
-from benchmarks.data import DIRECTED, OUT, load, new_parser
-from benchmarks.ledger import Ledger, spread
-from benchmarks.measure import table
+from benchmarks.common import methods
+from benchmarks.common.data import DIRECTED, load
+from benchmarks.common.ledger import Ledger, spread
+from benchmarks.common.measure import table
+from benchmarks.common.methods import classify
+from benchmarks.common.options import FIRST_SEED, new_parser
 from torch_geometric_hmn.classifier.classes import masked_labels
 from torch_geometric_hmn.classifier.streams import Streams
 from torch_geometric_hmn.datasets import direction_task, random_split
@@ -124,9 +124,8 @@ def run(args, method: str, name: str, number: int) -> float:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = new_parser(__doc__)
+    parser = new_parser(__doc__, resumes=True)
     parser.add_argument("--splits", type=int, choices=range(1, 11), default=10, metavar="N")
-    parser.add_argument("--out", type=Path, default=OUT, help="folder for results")
     args = parser.parse_args(arguments)
     logging.getLogger("torch_geometric_hmn").setLevel(logging.ERROR)
     torch.set_flush_denormal(True)

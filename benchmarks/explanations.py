@@ -4,14 +4,13 @@ python -m benchmarks.explanations [--sets cora-coauthorship G1] [--nodes 20]
 """
 
 import copy
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
 
-from benchmarks import data as sets
-from benchmarks.categories import mushrooms
+from benchmarks.common.data import load, mushrooms, traffic
+from benchmarks.common.options import new_parser
 from torch_geometric_hmn import HyperMagClassifier, HyperMagRegressor, reports
 from torch_geometric_hmn.classifier.node_model import NodeModel
 from torch_geometric_hmn.data import IncidenceData
@@ -89,15 +88,11 @@ def falls(
 def _load(name: str, folder: str) -> IncidenceData:
     if name == "mushrooms":
         return mushrooms(folder)
-    if name != "traffic":
-        return sets.load(name, folder)
-    data = sets.load("chameleon", folder)
-    traffic = pd.read_csv(Path(folder, "wikipedia/chameleon_target.csv")).target
-    return data.update({"y": torch.tensor(np.log(traffic.to_numpy())).float()})
+    return traffic(folder) if name == "traffic" else load(name, folder)
 
 
 def main() -> None:
-    parser = sets.new_parser(__doc__)
+    parser = new_parser(__doc__)
     parser.add_argument("--sets", nargs="+", default=_SETS)
     parser.add_argument("--nodes", type=int, default=20)
     parser.add_argument("--seed", type=int, default=0)

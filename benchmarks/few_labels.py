@@ -10,16 +10,17 @@ import logging
 import statistics
 import warnings
 from functools import partial
-from pathlib import Path
 
 import torch
 import torch.nn.functional as F
 
-from benchmarks import reproduce_methods as methods
-from benchmarks.classifier import FIELD, FIRST_SEED, PAPER, classify
-from benchmarks.data import DIRECTED, OUT, load, new_parser
-from benchmarks.ledger import Ledger, spread
-from benchmarks.measure import table
+from benchmarks.common import methods
+from benchmarks.common.data import DIRECTED, load
+from benchmarks.common.ledger import Ledger, spread
+from benchmarks.common.measure import table
+from benchmarks.common.methods import classify
+from benchmarks.common.options import FIRST_SEED, new_parser
+from benchmarks.common.published import FIELD, PAPER
 from torch_geometric_hmn import HyperMagClassifier
 from torch_geometric_hmn.datasets import random_split
 from torch_geometric_hmn.operators import HGNNOperator
@@ -82,11 +83,10 @@ def stated_on_noise(args, name: str, seed: int) -> float:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = new_parser(__doc__)
+    parser = new_parser(__doc__, resumes=True)
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     parser.add_argument("--noise", nargs="*", choices=SETS, default=("house", "cora-citation"))
     parser.add_argument("--splits", type=int, default=10)
-    parser.add_argument("--out", type=Path, default=OUT, help="folder for results")
     args = parser.parse_args(arguments)
     logging.getLogger("torch_geometric_hmn").setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", module="sklearn")  # a fold may lack a rare class

@@ -11,8 +11,9 @@ from unittest.mock import patch
 
 import torch
 
-from benchmarks.data import load, new_parser
-from benchmarks.measure import in_turns, table
+from benchmarks.common.data import load
+from benchmarks.common.measure import in_turns, table
+from benchmarks.common.options import new_parser
 from torch_geometric_hmn.operators import (
     HGNNOperator,
     Hop,

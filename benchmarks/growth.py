@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor
 from torch_geometric.data import Data
 
-from benchmarks.measure import table
+from benchmarks.common.measure import table
 from torch_geometric_hmn import plots
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.nn import HyperMagConv

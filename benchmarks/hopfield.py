@@ -24,10 +24,9 @@ import torch
 from torch import Tensor
 from torch_geometric.nn import LabelPropagation
 
-from benchmarks import hopfield_baselines as baselines
-from benchmarks import hopfield_command, hopfield_few, hopfield_synthetic
-from benchmarks.data import new_parser
-from benchmarks.hopfield_data import FOLDERS, Proteins, load
+from benchmarks.common.hopfield import baselines, command, few, synthetic
+from benchmarks.common.hopfield.data import FOLDERS, Proteins, load
+from benchmarks.common.options import new_parser
 from torch_geometric_hmn.nn import HopfieldMultiCategory
 from torch_geometric_hmn.nn.models.hopfield_evaluation import cross_validate, score_folds
 
@@ -139,17 +138,17 @@ def main(argv: list[str] | None = None) -> None:
         tuning = args.classes == "tuning"
         parts = {
             "speed": partial(speed, device=args.device),
-            "command": hopfield_command.command,
+            "command": command.command,
             "accuracy": partial(accuracy, classes=args.classes, device=args.device),
-            "shares": partial(hopfield_few.shares, tuning=tuning),
-            "calibration": partial(hopfield_few.calibration, tuning=tuning),
+            "shares": partial(few.shares, tuning=tuning),
+            "calibration": partial(few.calibration, tuning=tuning),
         }
         for part in parts if args.part is None else [args.part]:
             for proteins in networks:
                 parts[part](proteins)
     if args.part in (None, "synthetic"):
-        hopfield_synthetic.separable()
-        hopfield_synthetic.hebbian(args.device)
+        synthetic.separable()
+        synthetic.hebbian(args.device)
 
 
 if __name__ == "__main__":

@@ -25,9 +25,9 @@ import torch
 from sklearn.metrics import average_precision_score
 from torch_geometric.data import Data
 
-from benchmarks.data import new_parser
-from benchmarks.hopfield_data import Proteins, load
-from benchmarks.hopfield_few import print_bands, single_species
+from benchmarks.common.hopfield.data import Proteins, load
+from benchmarks.common.hopfield.few import print_bands, single_species
+from benchmarks.common.options import new_parser
 from torch_geometric_hmn import cli, io
 from torch_geometric_hmn.annotation import Listing, annotate
 

@@ -20,11 +20,11 @@ import numpy as np
 import torch
 from sklearn.metrics import roc_auc_score
 
-from benchmarks import hyperedge_baselines as baselines
-from benchmarks.data import OUT, new_parser
-from benchmarks.hyperedge_tasks import MODELS, TASKS, TRIPLES
-from benchmarks.ledger import Ledger
-from benchmarks.measure import isolated, process_peak, table
+from benchmarks.common.hyperedges import baselines
+from benchmarks.common.hyperedges.tasks import MODELS, TASKS, TRIPLES
+from benchmarks.common.ledger import Ledger
+from benchmarks.common.measure import isolated, process_peak, table
+from benchmarks.common.options import new_parser
 from torch_geometric_hmn import HyperedgePredictor, cli
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io import from_texts
@@ -118,12 +118,11 @@ def command(folder: str | None, name: str) -> tuple[float, float]:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    parser = new_parser(__doc__)
+    parser = new_parser(__doc__, resumes=True)
     parser.add_argument("--noise", action="store_true")
     parser.add_argument("--command", action="store_true")
     parser.add_argument("--sets", nargs="+", choices=TASKS, default=SETS)
     parser.add_argument("--splits", type=int, default=5)
-    parser.add_argument("--out", type=Path, default=OUT, help="folder for results")
     args = parser.parse_args(arguments)
     ledger, seeds = Ledger(args.out / "pools.jsonl"), range(100, 100 + args.splits)
     if args.command:

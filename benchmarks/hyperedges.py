@@ -11,19 +11,19 @@ use seeds from 100. The metabolic models are iJO1366.json and iAF1260b.json in -
 import time
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from sklearn.metrics import roc_auc_score
 
-from benchmarks import hyperedge_baselines as baselines
-from benchmarks.data import OUT, load, new_parser
-from benchmarks.generated import random_hypergraph
-from benchmarks.hyperedge_tasks import distinct
-from benchmarks.ledger import Ledger
-from benchmarks.measure import isolated, process_peak, table
+from benchmarks.common.data import load
+from benchmarks.common.generated import random_hypergraph
+from benchmarks.common.hyperedges import baselines
+from benchmarks.common.hyperedges.tasks import distinct
+from benchmarks.common.ledger import Ledger
+from benchmarks.common.measure import isolated, process_peak, table
+from benchmarks.common.options import new_parser
 from torch_geometric_hmn import HyperedgePredictor
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.operators.member_sets import KINDS, MemberSets
@@ -131,13 +131,12 @@ def cost(num_incidences: int) -> tuple[float, float, float]:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    parser = new_parser(__doc__)
+    parser = new_parser(__doc__, resumes=True)
     parser.add_argument("--scale", action="store_true")
     parser.add_argument("--mislabelled", action="store_true")
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS, metavar="ROW")
     parser.add_argument("--splits", type=int, default=5)
-    parser.add_argument("--out", type=Path, default=OUT, help="folder for results")
     args = parser.parse_args(arguments)
     if args.scale:
         rows = [[f"{size:,}", *isolated(cost, size)] for size in (100_000, 1_000_000)]

@@ -8,7 +8,6 @@ setting on a fifth of the training part.
 
 import time
 from functools import cache, partial
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -17,9 +16,10 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold, train_test_split
 from torch_geometric.nn import HypergraphConv
 
-from benchmarks.data import OUT, dataset, new_parser
-from benchmarks.ledger import Ledger, spread
-from benchmarks.measure import table
+from benchmarks.common.data import dataset
+from benchmarks.common.ledger import Ledger, spread
+from benchmarks.common.measure import table
+from benchmarks.common.options import new_parser
 from examples.classify_hypergraphs import Net, add_features, predict, train
 from torch_geometric_hmn.datasets import DownloadedDataset
 from torch_geometric_hmn.nn import UniGINConv
@@ -74,11 +74,10 @@ METHODS = {
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = new_parser(__doc__)
+    parser = new_parser(__doc__, resumes=True)
     parser.add_argument("--sets", nargs="+", choices=[*PUBLISHED, "imdb-dir-genre"])
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--epochs", type=int, default=60)
-    parser.add_argument("--out", type=Path, default=OUT, help="folder for results")
     args = parser.parse_args(arguments)
     if args.device != "cpu":
         parser.error("this benchmark runs on the CPU: leave out --device")

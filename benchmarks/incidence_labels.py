@@ -10,7 +10,6 @@ import statistics
 import time
 from collections.abc import Callable
 from functools import cache, partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,9 +19,10 @@ from sklearn.metrics import accuracy_score, f1_score
 from torch import Tensor
 from torch_geometric.nn import HypergraphConv
 
-from benchmarks.data import OUT, load, new_parser
-from benchmarks.ledger import Ledger
-from benchmarks.measure import table
+from benchmarks.common.data import load
+from benchmarks.common.ledger import Ledger
+from benchmarks.common.measure import table
+from benchmarks.common.options import new_parser
 from examples.label_incidences import LAYER, Net, node_features, train
 from torch_geometric_hmn.data import IncidenceData
 
@@ -93,14 +93,13 @@ METHODS = {
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = new_parser(__doc__)
+    parser = new_parser(__doc__, resumes=True)
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--inputs", nargs="+", choices=INPUTS, default=INPUTS)
     parser.add_argument("--part", choices=("val", "test"), default="test")
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=100)
-    parser.add_argument("--out", type=Path, default=OUT, help="folder for results")
     args = parser.parse_args(arguments)
     if args.device != "cpu":
         parser.error("this benchmark runs on the CPU: leave out --device")

@@ -11,26 +11,22 @@ import torch
 from torch_geometric.data import Batch, Data
 from torch_geometric.nn import DirGNNConv, GCNConv, HypergraphConv
 
-from benchmarks import generated
-from benchmarks.contenders import Contender, dhg_hypergraph, forward_and_backward
-from benchmarks.data import OUT, load, new_parser
-from benchmarks.literal import literal_step, training_step
-from benchmarks.measure import best_time, in_turns, isolated, table, watch_memory
-from benchmarks.speed import SETS
+from benchmarks.common import generated
+from benchmarks.common.contenders import (
+    CHANNELS,
+    SETS,
+    Contender,
+    dhg_hypergraph,
+    one_pass,
+)
+from benchmarks.common.data import OUT, load
+from benchmarks.common.literal import literal_step, our_step, training_step
+from benchmarks.common.measure import best_time, in_turns, isolated, table, watch_memory
+from benchmarks.common.options import new_parser
 from torch_geometric_hmn import nn
 from torch_geometric_hmn.operators import HGNNOperator, MagneticOperator, Walk
 
-CHANNELS = 128
 STEP_SETS = "G1", "five-groups", "five-comp", "five-talk"
-
-
-def one_pass(
-    contender: Contender, data: Data, dtype: torch.dtype = torch.float32
-) -> Callable[[], None]:
-    device = data.hyperedge_index.device
-    contender.module.to(device)
-    x = torch.randn(data.num_nodes, CHANNELS, dtype=dtype, device=device, requires_grad=True)
-    return partial(forward_and_backward, contender, x, torch.randn_like(x))
 
 
 def attention(args: Any, dataset: str, ours: bool) -> tuple[float, float]:
@@ -142,14 +138,7 @@ def collating(args: Any) -> list[float]:
 
 def steps(args: Any, dataset: str) -> list[float]:
     data = load(dataset, args.data).to(args.device)
-    model = nn.HyperMagNet(
-        data.num_features, 128, 2, int(data.y.max()) + 1, tolerance=0.01, cached=True
-    )
-    inputs, edvw = (data.x, data.hyperedge_index, data.hyperedge_weight), data.incidence_weight
-    ours = training_step(
-        model.to(args.device), lambda: model(*inputs, incidence_weight=edvw), data.y
-    )
-    return in_turns([ours, literal_step(data)], budget=4)
+    return in_turns([our_step(data, tolerance=0.01), literal_step(data)], budget=4)
 
 
 def compared(name: str, function: Any, args: Any, sets: Any, labels: list[str], *more: Any) -> str:

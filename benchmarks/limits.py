@@ -28,7 +28,7 @@ import scipy.io
 import torch
 from openpyxl.styles import PatternFill
 
-from benchmarks.measure import table, watch_memory
+from benchmarks.common.measure import table, watch_memory
 from torch_geometric_hmn import io
 from torch_geometric_hmn.io.output.archive import read_archive, write_archive
 from torch_geometric_hmn.predictor import HyperedgePredictor

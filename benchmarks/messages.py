@@ -14,11 +14,11 @@ from torch.nn import LayerNorm, Linear, ReLU, Sequential
 from torch.nn.functional import linear
 from torch_geometric.utils import scatter
 
-from benchmarks import generated
-from benchmarks.contenders import Contender, dhg_hypergraph, disagreement
-from benchmarks.data import OUT, load, new_parser
-from benchmarks.layers import CHANNELS, one_pass
-from benchmarks.measure import in_turns, isolated, table, watch_memory
+from benchmarks.common import generated
+from benchmarks.common.contenders import CHANNELS, Contender, dhg_hypergraph, disagreement, one_pass
+from benchmarks.common.data import OUT, load
+from benchmarks.common.measure import in_turns, isolated, table, watch_memory
+from benchmarks.common.options import new_parser
 from torch_geometric_hmn import nn
 from torch_geometric_hmn.data import IncidenceData
 

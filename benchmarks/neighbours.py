@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch_geometric.utils import to_dense_batch
 
-from benchmarks.data import new_parser
-from benchmarks.measure import in_turns, table, watch_memory
+from benchmarks.common.measure import in_turns, table, watch_memory
+from benchmarks.common.options import new_parser
 from torch_geometric_hmn.nn import knn_hypergraph
 
 K = 10

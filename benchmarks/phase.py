@@ -6,16 +6,16 @@ python -m benchmarks.phase --time     what the phase costs per training step
 
 import math
 from functools import partial
-from pathlib import Path
 
 import torch
 
-from benchmarks import reproduce_methods as methods
-from benchmarks.data import OUT, load, new_parser
-from benchmarks.ledger import Ledger, spread
-from benchmarks.literal import training_step
-from benchmarks.measure import best_time, table
-from benchmarks.reproduce import score
+from benchmarks.common import methods
+from benchmarks.common.data import load
+from benchmarks.common.ledger import Ledger, spread
+from benchmarks.common.literal import training_step
+from benchmarks.common.measure import best_time, table
+from benchmarks.common.methods import score
+from benchmarks.common.options import new_parser
 from torch_geometric_hmn import HyperMagClassifier
 from torch_geometric_hmn.datasets import direction_task
 from torch_geometric_hmn.nn import HGNN, HyperMagNet
@@ -71,11 +71,10 @@ def step_time(data, q: float, tolerance: float) -> float:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = new_parser(__doc__)
+    parser = new_parser(__doc__, resumes=True)
     parser.add_argument("--time", action="store_true")
     parser.add_argument("--splits", type=int, default=3)
     parser.add_argument("--epochs", type=int, default=300)
-    parser.add_argument("--out", type=Path, default=OUT, help="folder for results")
     args = parser.parse_args(arguments)
     torch.set_flush_denormal(True)
     if args.time:

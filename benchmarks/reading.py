@@ -16,8 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 
-from benchmarks.data import new_parser
-from benchmarks.measure import best_time
+from benchmarks.common.measure import best_time
+from benchmarks.common.options import new_parser
 from torch_geometric_hmn import io
 
 

@@ -9,7 +9,6 @@ wikipedia under --data. The recipe was chosen on Chameleon's validation nodes, a
 import logging
 import statistics
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -21,11 +20,11 @@ from sklearn.linear_model import RidgeCV
 from sklearn.metrics import r2_score
 from torch_geometric.data import Data
 
-from benchmarks.classifier import FIRST_SEED
-from benchmarks.data import OUT, load, new_parser
-from benchmarks.ledger import Ledger
-from benchmarks.measure import table
-from benchmarks.validation import NOISE
+from benchmarks.common.data import load, traffic
+from benchmarks.common.ledger import Ledger
+from benchmarks.common.measure import table
+from benchmarks.common.noise import NOISE
+from benchmarks.common.options import FIRST_SEED, new_parser
 from torch_geometric_hmn import HyperMagRegressor
 from torch_geometric_hmn.datasets import random_split
 from torch_geometric_hmn.reports import holdout_report, validation_report
@@ -34,14 +33,6 @@ from torch_geometric_hmn.transforms import KNNHypergraph
 TRAFFIC, RAW_TRAFFIC = "chameleon, log traffic", "chameleon, raw traffic"
 NOISE_KINDS = ("30 labels", "90, with features", "90, directed", "180 in groups of 3", "600 labels")
 NOISE_TARGETS = 4
-
-
-def traffic(args, logarithm: bool):
-    data = load("chameleon", args.data)
-    visits = pd.read_csv(Path(args.data) / "wikipedia" / "chameleon_target.csv").sort_values("id")
-    data.y = torch.tensor(visits.target.to_numpy(), dtype=torch.float32)
-    data.y = data.y.log() if logarithm else data.y
-    return data
 
 
 def from_table(x: np.ndarray, y: np.ndarray):
@@ -70,8 +61,8 @@ def word_count(args):
 
 
 SETS = {
-    TRAFFIC: partial(traffic, logarithm=True),
-    RAW_TRAFFIC: partial(traffic, logarithm=False),
+    TRAFFIC: lambda args: traffic(args.data),
+    RAW_TRAFFIC: lambda args: traffic(args.data, logarithm=False),
     "diabetes": lambda args: from_table(*datasets.load_diabetes(return_X_y=True)),
     "a pixel of digits": digit_pixel,
     "cora, words per paper": word_count,
@@ -140,11 +131,10 @@ def on_noise(args, kind: str, seed: int) -> list[list[float]]:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = new_parser(__doc__)
+    parser = new_parser(__doc__, resumes=True)
     parser.add_argument("--sets", nargs="*", choices=SETS, default=list(SETS))
     parser.add_argument("--splits", type=int, default=3, help="log traffic always has its ten")
     parser.add_argument("--runs", type=int, default=10, help="for each kind of noise")
-    parser.add_argument("--out", type=Path, default=OUT, help="folder for results")
     args = parser.parse_args(arguments)
     if args.data is None and {TRAFFIC, RAW_TRAFFIC} & set(args.sets):
         parser.error("Chameleon's traffic is not downloaded: give --data, or choose other --sets")

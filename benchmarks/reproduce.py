@@ -7,17 +7,17 @@ python -m benchmarks.reproduce --sets G1 cora-author --rows "HMN (tf-idf)" HMN -
 
 from collections.abc import Callable
 from functools import cache, partial
-from pathlib import Path
 from typing import NamedTuple
 
 import torch
 
-from benchmarks import reproduce_methods as methods
-from benchmarks import speed
-from benchmarks.data import OUT, TEXT, load, new_parser
-from benchmarks.ledger import Ledger, spread
-from benchmarks.measure import table
-from torch_geometric_hmn.datasets import random_split
+from benchmarks.common import methods
+from benchmarks.common.data import TEXT, load
+from benchmarks.common.ledger import Ledger, spread
+from benchmarks.common.literal import literal_step, our_step
+from benchmarks.common.measure import best_time, table
+from benchmarks.common.methods import score
+from benchmarks.common.options import new_parser
 
 CORA = ("cora-author", "cora-citation")
 
@@ -70,13 +70,6 @@ TABLES = {"Table 2": (TEXT, TABLE_2), "Table 4": (CORA, TABLE_4)}
 ROWS = {name: rows for sets, rows in TABLES.values() for name in sets}
 
 
-def score(method: Callable[..., torch.Tensor], data, seed: int, epochs: int) -> float:
-    """Test accuracy on the 80/20 split that this seed gives."""
-    train, test = (m.to(data.y.device) for m in random_split(data.num_nodes, (0.8, 0.2), seed))
-    torch.manual_seed(seed)
-    return methods.accuracy(method(data, train, epochs), data.y, test)
-
-
 def report(ledger: Ledger, keys: list) -> str:
     text = ""
     for title, (sets, rows) in TABLES.items():
@@ -98,22 +91,21 @@ def report(ledger: Ledger, keys: list) -> str:
 
 def step_times(args) -> str:
     """An exact training step on G1 against the literal dense network."""
-    rows = []
-    for charge in speed.CHARGES:
+    data, rows = load("G1", args.data).to(args.device), []
+    for charge, learn_q in (("fixed q", False), ("learned Q", True)):
         literal, exact = (
-            speed.time_network(args, n, charge)["ms"] for n in ("literal dense", "exact")
+            1e3 * best_time(step(data, learn_q), budget=3) for step in (literal_step, our_step)
         )
         rows.append([charge, literal, exact, literal / exact])
     return table(["G1 step", "literal dense, ms", "exact, ms", "speed-up"], rows)
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = new_parser(__doc__)
+    parser = new_parser(__doc__, resumes=True)
     parser.add_argument("--quick", action="store_true", help="one split, a fifth of the epochs")
     parser.add_argument("--speed", action="store_true", help="also time a training step on G1")
     parser.add_argument("--sets", nargs="+", choices=list(ROWS))
     parser.add_argument("--rows", nargs="+", choices=[*TABLE_2, *TABLE_4], metavar="ROW")
-    parser.add_argument("--out", type=Path, default=OUT, help="folder for results")
     args = parser.parse_args(arguments)
     torch.set_flush_denormal(True)  # weight decay drives unused weights there, which is slow
 

@@ -10,11 +10,12 @@ The paper's features are in HGNN's .mat files. Without one, this runs the same m
 from functools import cache, partial
 from pathlib import Path
 
-from benchmarks import reproduce_methods as methods
-from benchmarks.data import OUT, load, new_parser
-from benchmarks.ledger import Ledger, spread
-from benchmarks.measure import table
-from benchmarks.reproduce import score
+from benchmarks.common import methods
+from benchmarks.common.data import load
+from benchmarks.common.ledger import Ledger, spread
+from benchmarks.common.measure import table
+from benchmarks.common.methods import score
+from benchmarks.common.options import new_parser
 from torch_geometric_hmn.datasets import read_hgnn_mat
 from torch_geometric_hmn.transforms import KNNHypergraph
 
@@ -29,11 +30,10 @@ METHODS = {
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = new_parser(__doc__)
+    parser = new_parser(__doc__, resumes=True)
     parser.add_argument("--mat", type=Path, help="an HGNN feature file")
     parser.add_argument("--splits", type=int, default=3)
     parser.add_argument("--epochs", type=int, default=3 * methods.EPOCHS)
-    parser.add_argument("--out", type=Path, default=OUT, help="folder for results")
     args = parser.parse_args(arguments)
     shapes = read_hgnn_mat(args.mat) if args.mat else load("ntu2012", args.data)
     kinds = ("gvcnn", "mvcnn") if args.mat else ("x",)

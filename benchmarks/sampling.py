@@ -15,9 +15,10 @@ import torch
 import torch.nn.functional as F
 from tqdm import trange
 
-from benchmarks import generated
-from benchmarks.data import OUT, load, new_parser
-from benchmarks.measure import isolated, table, watch_memory
+from benchmarks.common import generated
+from benchmarks.common.data import OUT, load
+from benchmarks.common.measure import isolated, table, watch_memory
+from benchmarks.common.options import new_parser
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.datasets import noisy_label_features, random_split
 from torch_geometric_hmn.loader import HypergraphNeighborLoader, layerwise_inference

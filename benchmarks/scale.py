@@ -7,10 +7,11 @@ from typing import Any
 
 import torch
 
-from benchmarks import generated
-from benchmarks.data import OUT, load, new_parser
-from benchmarks.literal import training_step
-from benchmarks.measure import best_time, isolated, process_peak, table
+from benchmarks.common import generated
+from benchmarks.common.data import OUT, load
+from benchmarks.common.literal import training_step
+from benchmarks.common.measure import best_time, isolated, process_peak, table
+from benchmarks.common.options import new_parser
 from torch_geometric_hmn.nn import HGNN, HyperMagNet
 from torch_geometric_hmn.operators import HGNNOperator, MagneticOperator
 

@@ -11,9 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from benchmarks.data import load, new_parser
-from benchmarks.literal import training_step
-from benchmarks.measure import isolated, table, times_in_turns
+from benchmarks.common.data import load
+from benchmarks.common.literal import training_step
+from benchmarks.common.measure import isolated, table, times_in_turns
+from benchmarks.common.options import new_parser
 from torch_geometric_hmn.kernels import elementwise
 from torch_geometric_hmn.kernels.cpu import buffers, dense
 from torch_geometric_hmn.kernels.messages import finished, in_parts

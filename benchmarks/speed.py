@@ -11,16 +11,16 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
-from benchmarks import contenders, generated
-from benchmarks.contenders import COMPLEX, REAL, disagreement, forward_and_backward
-from benchmarks.data import OUT, load, new_parser
-from benchmarks.literal import literal_step, training_step
-from benchmarks.measure import best_time, isolated, table, watch_memory
+from benchmarks.common import contenders, generated
+from benchmarks.common.contenders import COMPLEX, REAL, SETS, disagreement, forward_and_backward
+from benchmarks.common.data import OUT, load
+from benchmarks.common.literal import literal_step, our_step, training_step
+from benchmarks.common.measure import best_time, isolated, table, watch_memory
+from benchmarks.common.options import new_parser
 from torch_geometric_hmn.data import HEAD, TAIL
-from torch_geometric_hmn.nn import HGNN, ChargeMatrix, HyperMagNet
+from torch_geometric_hmn.nn import HGNN, HyperMagNet
 from torch_geometric_hmn.operators import HGNNOperator, MagneticOperator
 
-SETS = ("cora-author", "G1", "walmart", "congress", "20news")
 LAYERS = {**REAL, **COMPLEX}
 PEERS = ("PyG HypergraphConv", "DHG HGNNConv", "DHG HGNNPConv")
 NETWORKS = {"literal dense": None, "exact": 0.0, "tolerance 0.01": 0.01}
@@ -59,15 +59,8 @@ def check_magnet(args: Any) -> dict[str, Any]:
 
 def time_network(args: Any, name: str, charge: str) -> dict[str, Any]:
     data, tolerance = load("G1", args.data).to(args.device), NETWORKS[name]
-    if tolerance is None:
-        step = literal_step(data, learn_q=charge == "learned Q")
-    else:
-        q = ChargeMatrix() if charge == "learned Q" else 0.25
-        model = HyperMagNet(data.num_features, 128, 2, 4, q=q, tolerance=tolerance, cached=True)
-        inputs = data.x, data.hyperedge_index, data.hyperedge_weight
-        edvw = data.incidence_weight
-        model.to(args.device)
-        step = training_step(model, lambda: model(*inputs, incidence_weight=edvw), data.y)
+    learn_q = charge == "learned Q"
+    step = literal_step(data, learn_q) if tolerance is None else our_step(data, learn_q, tolerance)
     return {"ms": 1e3 * best_time(step, budget=3)}
 
 

@@ -10,10 +10,11 @@ from typing import Any
 
 import torch
 
-from benchmarks import generated
-from benchmarks.contenders import COMPLEX, REAL, forward_and_backward
-from benchmarks.data import OUT, load, new_parser
-from benchmarks.measure import best_time, table
+from benchmarks.common import generated
+from benchmarks.common.contenders import COMPLEX, REAL, forward_and_backward
+from benchmarks.common.data import OUT, load
+from benchmarks.common.measure import best_time, table
+from benchmarks.common.options import new_parser
 from torch_geometric_hmn import transforms
 
 # name: (channels, double precision, with backward)

@@ -8,58 +8,18 @@ A 95% interval may lie above chance in 2.5% of the runs on noise.
 import logging
 import statistics
 from functools import partial
-from pathlib import Path
-from typing import NamedTuple
 
-import torch
-
-from benchmarks.classifier import FIRST_SEED
-from benchmarks.data import OUT, load, new_parser
-from benchmarks.ledger import Ledger
-from benchmarks.measure import table
+from benchmarks.common.data import load
+from benchmarks.common.ledger import Ledger
+from benchmarks.common.measure import table
+from benchmarks.common.noise import NOISE
+from benchmarks.common.options import FIRST_SEED, new_parser
 from torch_geometric_hmn import HyperMagClassifier
-from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.datasets import random_split
 from torch_geometric_hmn.reports import holdout_report, validation_report
 
 REAL = ("cora-cocitation", "citeseer", "house", "fly", "chameleon-filtered")
 SHARES = (5, 50)
-
-
-class Noise(NamedTuple):
-    """A random hypergraph, all of whose nodes have random labels."""
-
-    labels: int = 90
-    classes: int = 2
-    features: int = 0
-    directed: bool = False
-    group_size: int = 1
-
-    def drawn(self, seed: int) -> IncidenceData:
-        random = torch.Generator().manual_seed(seed)
-        members = torch.rand(2 * self.labels // 3, self.labels, generator=random).topk(4).indices
-        group = torch.arange(self.labels) // self.group_size
-        y = torch.randint(self.classes, (self.labels,), generator=random)[group]
-        data = IncidenceData.from_sets(members.tolist(), y=y, num_nodes=self.labels)
-        if self.features:
-            data.x = torch.randn(self.labels, self.features, generator=random)[group]
-        if self.directed:
-            data.incidence_role = torch.tensor([TAIL, TAIL, HEAD, HEAD]).repeat(len(members))
-        if self.group_size > 1:
-            data.group = group
-        return data
-
-
-NOISE = {
-    "90 labels": Noise(),
-    "90, with features": Noise(features=10),
-    "90, directed": Noise(directed=True),
-    "90, five classes": Noise(classes=5, features=10),
-    "180 in groups of 3": Noise(180, features=10, group_size=3),
-    "30 labels": Noise(30, features=10),
-    "600 labels": Noise(600, features=10),
-    "1500 labels": Noise(1500),
-}
 
 
 def on_noise(args, name: str, seed: int) -> list[float]:
@@ -85,11 +45,10 @@ def percent(shares: tuple[float, ...]) -> str:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = new_parser(__doc__)
+    parser = new_parser(__doc__, resumes=True)
     parser.add_argument("--runs", type=int, default=60, help="for each kind of noise")
     parser.add_argument("--sets", nargs="*", default=REAL)
     parser.add_argument("--splits", type=int, default=5)
-    parser.add_argument("--out", type=Path, default=OUT, help="folder for results")
     args = parser.parse_args(arguments)
     logging.getLogger("torch_geometric_hmn").setLevel(logging.ERROR)
     ledger = Ledger(args.out / "validation.jsonl")

@@ -1,7 +1,7 @@
 import numpy as np
 import torch
 
-from benchmarks import hopfield_baselines as baselines
+from benchmarks.common.hopfield import baselines
 
 
 def test_the_iterations_reach_their_closed_forms():

@@ -7,8 +7,9 @@ import scipy.io
 import torch
 from torch_geometric.nn import GCNConv
 
-from benchmarks import reproduce, reproduce_methods, reproduce_vision
-from benchmarks.ledger import Ledger
+from benchmarks import reproduce, reproduce_vision
+from benchmarks.common import methods
+from benchmarks.common.ledger import Ledger
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.transforms import CliqueExpansion
 
@@ -17,11 +18,11 @@ def test_the_dense_product_equals_gcnconv():
     graph = CliqueExpansion()(IncidenceData(**reference.random_hypergraph(0)))
     real, dense = (
         reference.randomized(GCNConv(5, 3)),
-        reproduce_methods.DenseGCNLayer(5, 3).double(),
+        methods.DenseGCNLayer(5, 3).double(),
     )
     dense.load_state_dict(real.state_dict())
     x = torch.randn(12, 5, dtype=torch.float64, requires_grad=True)
-    actual = dense(x, reproduce_methods.dense_adjacency(graph))
+    actual = dense(x, methods.dense_adjacency(graph))
     reference.assert_same_with_gradients(actual, real(x, graph.edge_index, graph.edge_weight), [x])
 
 

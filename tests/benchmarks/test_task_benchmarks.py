@@ -3,12 +3,12 @@ import pytest
 import raw_files
 
 from benchmarks import hypergraph_classes, incidence_labels
-from benchmarks.ledger import Ledger
+from benchmarks.common.ledger import Ledger
 
 
 @pytest.fixture
 def options(tmp_path, monkeypatch):
-    monkeypatch.setattr("benchmarks.data.OUT", tmp_path)
+    monkeypatch.setattr("benchmarks.common.data.OUT", tmp_path)
     return ["--data", str(tmp_path), "--out", str(tmp_path)]
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from benchmarks.validation import Noise
+from benchmarks.common.noise import Noise
 from torch_geometric_hmn import HyperMagClassifier
 from torch_geometric_hmn.classifier import node_model, validation
 from torch_geometric_hmn.classifier.training import PartScores

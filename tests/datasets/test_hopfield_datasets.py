@@ -3,7 +3,7 @@ import pytest
 import torch
 from sklearn.metrics import f1_score
 
-from benchmarks import hopfield_data
+from benchmarks.common.hopfield import data as hopfield_data
 from torch_geometric_hmn.datasets import YeastSTRING, hebbian_network, separable_points
 from torch_geometric_hmn.hopfield.projection import fit_surface
 from torch_geometric_hmn.nn import HopfieldMultiCategory

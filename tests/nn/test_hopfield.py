@@ -10,7 +10,7 @@ import torch
 from torch_geometric.nn import LabelPropagation
 from torch_geometric.utils import to_dense_adj
 
-from benchmarks import hopfield_data
+from benchmarks.common.hopfield import data as hopfield_data
 from torch_geometric_hmn.datasets import species_network
 from torch_geometric_hmn.nn import HopfieldMultiCategory
 from torch_geometric_hmn.nn.models import cross_validate

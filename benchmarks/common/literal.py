@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.nn import ChargeMatrix, HyperMagNet
 from torch_geometric_hmn.operators import Walk
 
 
@@ -60,3 +61,15 @@ def literal_step(data: IncidenceData, learn_q: bool = False) -> Callable[[], Non
     """One epoch of the literal dense network on this data."""
     model, x = LiteralDense(data, learn_q=learn_q), data.x.to_dense().float()
     return training_step(model, lambda: model(x), data.y)
+
+
+def our_step(
+    data: IncidenceData, learn_q: bool = False, tolerance: float = 0.0
+) -> Callable[[], None]:
+    """One epoch of the same network as ``HyperMagNet``."""
+    q, num_classes = ChargeMatrix() if learn_q else 0.25, int(data.y.max()) + 1
+    model = HyperMagNet(
+        data.num_features, 128, 2, num_classes, q=q, tolerance=tolerance, cached=True
+    ).to(data.y.device)
+    inputs, edvw = (data.x, data.hyperedge_index, data.hyperedge_weight), data.incidence_weight
+    return training_step(model, lambda: model(*inputs, incidence_weight=edvw), data.y)

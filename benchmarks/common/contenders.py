@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,6 +13,9 @@ from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.nn import HGNNConv, HyperMagConv
 from torch_geometric_hmn.nn.linear import FeatureLinear
 from torch_geometric_hmn.operators import Walk
+
+SETS = ("cora-author", "G1", "walmart", "congress", "20news")
+CHANNELS = 128
 
 
 @dataclass
@@ -148,3 +152,12 @@ def disagreement(contender: Contender, x: Tensor) -> float | None:
     if not error < 1e-4:
         raise AssertionError(f"{type(contender.module).__name__} differs from ours by {error:.1e}")
     return error
+
+
+def one_pass(
+    contender: Contender, data: IncidenceData, dtype: torch.dtype = torch.float32
+) -> Callable[[], None]:
+    device = data.hyperedge_index.device
+    contender.module.to(device)
+    x = torch.randn(data.num_nodes, CHANNELS, dtype=dtype, device=device, requires_grad=True)
+    return partial(forward_and_backward, contender, x, torch.randn_like(x))

@@ -84,7 +84,7 @@ def _within_memory(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
 def isolated(function: Callable[..., Any], *args: Any) -> Any:
     """``function(*args)`` in a process of its own, or why it did not finish."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["benchmarks.data", "torch_geometric_hmn.nn", "numba"])
+    context.set_forkserver_preload(["benchmarks.common.data", "torch_geometric_hmn.nn", "numba"])
     start = time.perf_counter()
     with ProcessPoolExecutor(1, mp_context=context) as pool:
         try:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.hopfield_data import Proteins
+from benchmarks.common.hopfield.data import Proteins
 from torch_geometric_hmn.io import write_csv
 from torch_geometric_hmn.nn import HopfieldMultiCategory
 

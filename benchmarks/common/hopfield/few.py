@@ -10,8 +10,8 @@ from torch import Tensor
 from torch_geometric.nn import LabelPropagation
 from torch_geometric.utils import subgraph
 
-from benchmarks import hopfield_baselines as baselines
-from benchmarks.hopfield_data import Proteins
+from benchmarks.common.hopfield import baselines
+from benchmarks.common.hopfield.data import Proteins
 from torch_geometric_hmn.nn import HopfieldMultiCategory
 from torch_geometric_hmn.nn.models.hopfield_evaluation import score_folds
 

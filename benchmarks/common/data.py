@@ -1,13 +1,14 @@
 """The real data sets that benchmarks run on, by name."""
 
-import argparse
-import os
 from pathlib import Path
 
-from torch_geometric_hmn import datasets
+import pandas as pd
+import torch
+
+from torch_geometric_hmn import datasets, io
 from torch_geometric_hmn.data import IncidenceData
 
-OUT = Path(__file__).parent / "out"
+OUT = Path(__file__).parents[1] / "out"
 TEXT = ("G1", "G2", "G3", "G4")
 _FIVE = ["alt.atheism", "comp.graphics", "misc.forsale", "rec.autos", "sci.med"]
 _COMP = [
@@ -72,15 +73,14 @@ def load(name: str, data_dir: str | Path | None = None, **options: object) -> In
     return dataset(name, data_dir, **options)[0]
 
 
-def new_parser(description: str | None) -> argparse.ArgumentParser:
-    """A parser with the options that every benchmark has."""
-    parser = argparse.ArgumentParser(
-        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument(
-        "--data",
-        default=os.environ.get("HMN_DATA"),
-        help="folder of raw data sets (default: $HMN_DATA, or else download them)",
-    )
-    parser.add_argument("--device", default="cpu")
-    return parser
+def mushrooms(folder: str) -> IncidenceData:
+    return io.read_category_table(Path(folder, "formats/agaricus-lepiota.data"), label=0)
+
+
+def traffic(folder: str, logarithm: bool = True) -> IncidenceData:
+    """Chameleon, with each page's visits as its target."""
+    data = load("chameleon", folder)
+    visits = pd.read_csv(Path(folder, "wikipedia/chameleon_target.csv")).sort_values("id")
+    y = torch.tensor(visits.target.to_numpy(), dtype=torch.float32)
+    data.y = y.log() if logarithm else y
+    return data

@@ -1,4 +1,4 @@
-"""The methods of the paper's tables. Each maps (data, training mask) to a class per node."""
+"""Ways to classify nodes. Each maps (data, training mask) to a class per node."""
 
 import copy
 from collections.abc import Callable
@@ -12,7 +12,9 @@ from torch import Tensor
 from torch_geometric.nn import GCNConv, HypergraphConv
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 
+from torch_geometric_hmn import HyperMagClassifier
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.datasets import random_split
 from torch_geometric_hmn.kernels.cpu.dense import linear
 from torch_geometric_hmn.nn import HGNN, ChargeMatrix, HyperMagNet
 from torch_geometric_hmn.nn.linear import FeatureLinear
@@ -193,3 +195,15 @@ def logistic_regression(data, mask, epochs=None) -> Tensor:
 def accuracy(predicted: Tensor, y: Tensor, mask: Tensor) -> float:
     """In percent."""
     return 100 * (predicted == y)[mask].double().mean().item()
+
+
+def classify(data, mask, seed, **settings):
+    model = HyperMagClassifier(seed, progress=False, **settings)
+    return model.fit(data, mask, data.get("group")).predict(data)
+
+
+def score(method: Callable[..., torch.Tensor], data, seed: int, epochs: int) -> float:
+    """Test accuracy on the 80/20 split that this seed gives."""
+    train, test = (m.to(data.y.device) for m in random_split(data.num_nodes, (0.8, 0.2), seed))
+    torch.manual_seed(seed)
+    return accuracy(method(data, train, epochs), data.y, test)

@@ -13,7 +13,7 @@ from sklearn.metrics import precision_recall_curve
 from torch import Tensor
 from torch_geometric.nn import LabelPropagation
 
-from benchmarks.hopfield_data import Proteins
+from benchmarks.common.hopfield.data import Proteins
 from torch_geometric_hmn.hopfield.loops.walks import expected_cut
 from torch_geometric_hmn.hopfield.network import Network
 from torch_geometric_hmn.nn.models.hopfield_evaluation import stratified_folds

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks.data import OUT, load
-from benchmarks.hyperedge_baselines import members
+from benchmarks.common.data import OUT, load
+from benchmarks.common.hyperedges.baselines import members
 from torch_geometric_hmn import datasets, io
 from torch_geometric_hmn.data import HEAD, TAIL, IncidenceData
 from torch_geometric_hmn.operators.member_sets import MemberSets

@@ -1,0 +1,1 @@
+"""The protein networks, the baselines and the experiments of the two HoMCat commands."""

@@ -1,0 +1,1 @@
+"""The tasks and the baselines of the two commands on predicting hyperedges."""
