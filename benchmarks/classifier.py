@@ -8,14 +8,13 @@ The recipe was chosen on the splits of seeds below 25. These runs use seeds from
 
 import logging
 import statistics
-import time
 from functools import partial
 
 from benchmarks.common import methods
 from benchmarks.common.data import load
 from benchmarks.common.ledger import Ledger, spread
 from benchmarks.common.literal import literal_step
-from benchmarks.common.measure import best_time, table
+from benchmarks.common.measure import best_time, elapsed, table
 from benchmarks.common.methods import classify
 from benchmarks.common.options import FIRST_SEED, new_parser
 from benchmarks.common.published import DHG_BENCH, FIELD, LESS_NOISE, PAPER
@@ -79,9 +78,8 @@ def timing(args) -> str:
         data = load(name, args.data).to(args.device)
         train = random_split(data.num_nodes, (0.8, 0.2), FIRST_SEED)[0]
         HyperMagClassifier(max_epochs=1, progress=False).fit(data, train)  # loads compiled loops
-        start = time.perf_counter()
-        HyperMagClassifier(progress=False).fit(data, train)
-        fit, literal = time.perf_counter() - start, 200 * best_time(literal_step(data))
+        fit = elapsed(partial(HyperMagClassifier(progress=False).fit, data, train))
+        literal = 200 * best_time(literal_step(data))
         rows.append([name, fit, literal, literal / fit])
     return table(["data", "fit, s", "200 literal epochs, s", "ratio"], rows)
 

@@ -15,7 +15,7 @@ import torch.nn.functional as F
 from sklearn.ensemble import ExtraTreesClassifier
 
 from benchmarks.common import methods
-from benchmarks.common.data import DIRECTED, load
+from benchmarks.common.data import DIRECTED, labelled_split, load
 from benchmarks.common.ledger import Ledger, spread
 from benchmarks.common.measure import table
 from benchmarks.common.methods import classify
@@ -40,8 +40,7 @@ def split(args, name: str, number: int):
     data = load(name, args.data)
     if "test_mask" in data:
         return data, data.train_mask[:, number], data.test_mask[:, number]
-    masks = random_split(data.num_nodes, (0.5, 0.5), seed, groups=data.group)
-    return data, *(mask & (data.y >= 0) for mask in masks)
+    return data, *labelled_split(data, 0.5, seed)
 
 
 def without_direction(data, mask, seed):

@@ -15,14 +15,13 @@ import torch
 import torch.nn.functional as F
 
 from benchmarks.common import methods
-from benchmarks.common.data import DIRECTED, load
+from benchmarks.common.data import DIRECTED, labelled_split, load
 from benchmarks.common.ledger import Ledger, spread
 from benchmarks.common.measure import table
 from benchmarks.common.methods import classify
 from benchmarks.common.options import FIRST_SEED, new_parser
 from benchmarks.common.published import FIELD, PAPER
 from torch_geometric_hmn import HyperMagClassifier
-from torch_geometric_hmn.datasets import random_split
 from torch_geometric_hmn.operators import HGNNOperator
 
 SETS = (*PAPER, *FIELD, "congress", *DIRECTED)
@@ -67,8 +66,7 @@ DEFAULT = "default call"
 
 def accuracy(args, name: str, method: str, seed: int) -> float:
     data = load(name, args.data).to(args.device)
-    masks = random_split(data.num_nodes, (SHARE, 1 - SHARE), seed, groups=data.get("group"))
-    train, test = (mask.to(args.device) & (data.y >= 0) for mask in masks)
+    train, test = labelled_split(data, SHARE, seed)
     predict = partial(classify, seed=seed) if method == DEFAULT else BASELINES[method]
     return methods.accuracy(predict(data, train), data.y, test)
 

@@ -12,10 +12,7 @@
 plain lists, see benchmarks.hopfield_lab.
 """
 
-import resource
-import statistics
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -26,23 +23,13 @@ from torch_geometric.nn import LabelPropagation
 
 from benchmarks.common.hopfield import baselines, command, few, synthetic
 from benchmarks.common.hopfield.data import FOLDERS, Proteins, load
+from benchmarks.common.measure import median_time, process_peak
 from benchmarks.common.options import new_parser
 from torch_geometric_hmn.nn import HopfieldMultiCategory
 from torch_geometric_hmn.nn.models.hopfield_evaluation import cross_validate, score_folds
 
 PARTS = ("speed", "command", "accuracy", "shares", "calibration", "synthetic")
-Row = tuple[str, Tensor, float]
-
-
-def seconds(call: Callable[[], object], repeats: int = 1) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        call()
-        if torch.cuda.is_initialized():
-            torch.cuda.synchronize()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+Row = tuple[str, Tensor]
 
 
 def hopfield_rows(proteins: Proteins, y: Tensor, folds: Tensor) -> Iterator[Row]:
@@ -58,10 +45,8 @@ def hopfield_rows(proteins: Proteins, y: Tensor, folds: Tensor) -> Iterator[Row]
     for name, settings, categories in forms:
         for suffix, own in categories.items():
             model = HopfieldMultiCategory(**settings)
-            graph = {"edge_index": proteins.edge_index, "edge_weight": proteins.edge_weight}
-            graph |= {"edge_type": proteins.edge_type, "category": own}
-            scores = cross_validate(model, y, folds=folds, **graph).scores
-            yield name + suffix, scores, seconds(partial(model, y, mask=folds > 0, **graph), 3)
+            graph = proteins.graph | {"category": own}
+            yield name + suffix, cross_validate(model, y, folds=folds, **graph).scores
 
 
 def baseline_rows(proteins: Proteins, y: Tensor, folds: Tensor) -> Iterator[Row]:
@@ -78,22 +63,21 @@ def baseline_rows(proteins: Proteins, y: Tensor, folds: Tensor) -> Iterator[Row]
                 if name == "LabelPropagation":
                     parts = scores[:, c], inner[:, c], truth[:, c], own, category
                     calibrated[hidden, c] = baselines.calibrated(*parts)[hidden]
-        took = seconds(partial(ranker, (y & known).float(), known.float()), 3)
-        yield name, torch.from_numpy(cut), took
+        yield name, torch.from_numpy(cut)
         if name == "LabelPropagation":
-            yield "LabelPropagation, calibrated", torch.from_numpy(calibrated), took
+            yield "LabelPropagation, calibrated", torch.from_numpy(calibrated)
 
 
 def accuracy(proteins: Proteins, classes: str, device: str) -> None:
     y, folds = (part.to(device) for part in proteins.classes(classes))
     print(f"\n{proteins.name}: {y.size(1)} {classes} classes, five folds")
-    print(f"{'':32}      F  AUPRC  AUROC  ms/class (a baseline's cut-off is not timed)")
+    print(f"{'':32}      F  AUPRC  AUROC")
     results = {}
     for rows in (hopfield_rows, baseline_rows):
-        for name, scores, took in rows(proteins, y, folds):
+        for name, scores in rows(proteins, y, folds):
             results[name] = figures = torch.stack(score_folds(scores, y, folds)[1:])
             means = "".join(f"{mean:7.3f}" for mean in figures.mean(1))
-            print(f"{name:32}{means}{1e3 * took / y.size(1):10.2f}", flush=True)
+            print(f"{name:32}{means}", flush=True)
     gain = results["default"] - results["LabelPropagation"]
     for name, values in zip(("F", "AUPRC"), gain):
         error = values.std() / len(values) ** 0.5
@@ -110,12 +94,12 @@ def speed(proteins: Proteins, device: str) -> None:
     for name, method in (("default", "walks"), ("plain", "plain")):
         model = partial(HopfieldMultiCategory(method=method), category=proteins.category)
         model(y[:, :70], *graph)  # compiles
-        times[name] = seconds(partial(model, y, *graph), repeats)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+        times[name] = median_time(partial(model, y, *graph), repeats)
+    peak = process_peak() / 2**30
 
     spread, labels = LabelPropagation(25, 0.8), y.float()
-    times["LabelPropagation"] = seconds(lambda: spread(labels, weights, mask), repeats)
-    times["LabelPropagation, 64 at a time"] = seconds(
+    times["LabelPropagation"] = median_time(lambda: spread(labels, weights, mask), repeats)
+    times["LabelPropagation, 64 at a time"] = median_time(
         lambda: [spread(part.contiguous(), weights, mask) for part in labels.split(64, 1)], repeats
     )
     print(f"\n{proteins.name}: all {y.size(1)} classes; peak before the baseline {peak:.2f} GiB")

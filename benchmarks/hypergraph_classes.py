@@ -75,13 +75,13 @@ METHODS = {
 
 def main(arguments: list[str] | None = None) -> None:
     parser = new_parser(__doc__, resumes=True)
-    parser.add_argument("--sets", nargs="+", choices=[*PUBLISHED, "imdb-dir-genre"])
+    parser.add_argument("--sets", nargs="+", choices=PUBLISHED, default=list(PUBLISHED))
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--epochs", type=int, default=60)
     args = parser.parse_args(arguments)
     if args.device != "cpu":
         parser.error("this benchmark runs on the CPU: leave out --device")
-    names = args.sets or list(PUBLISHED)
+    names = args.sets
     torch.set_flush_denormal(True)
     loaded = cache(partial(dataset, data_dir=args.data, pre_transform=add_features))
 
@@ -103,7 +103,7 @@ def main(arguments: list[str] | None = None) -> None:
     ]
     ledger = Ledger(args.out / "hypergraph-classes.jsonl")
     ledger.complete(keys, run)
-    rows = [["published", *(str(PUBLISHED.get(name, "-")) for name in names), None]]
+    rows = [["published", *(str(PUBLISHED[name]) for name in names), None]]
     for method in args.methods:
         accuracies = [[result[0] for result in ledger.of(keys, method, name)] for name in names]
         seconds = sum(result[1] for result in ledger.of(keys, method))

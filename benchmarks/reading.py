@@ -4,10 +4,8 @@ other readers against XGI and scikit-learn.
 python -m benchmarks.reading
 """
 
-import statistics
 import tempfile
-import time
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 
-from benchmarks.common.measure import best_time
+from benchmarks.common.measure import best_time, median_time
 from benchmarks.common.options import new_parser
 from torch_geometric_hmn import io
 
@@ -43,15 +41,6 @@ def with_pandas(path: Path) -> tuple[np.ndarray, ...]:
 def with_ours(path: Path) -> tuple[np.ndarray, ...]:
     data = io.read_table(path)
     return *data.hyperedge_index.numpy(), data.incidence_weight.numpy()
-
-
-def timed(read: Callable[[Path], tuple], path: Path, repeats: int) -> tuple[float, tuple]:
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = read(path)
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds), result
 
 
 def compare_other_formats(folder: Path, incidences: int = 200_000) -> None:
@@ -101,10 +90,10 @@ def main() -> None:
         for rows in args.rows:
             for names in args.names:
                 generate(path, rows, names)
-                theirs, expected = timed(with_pandas, path, args.repeats)
-                ours, found = timed(with_ours, path, args.repeats)
-                for one, other in zip(found, expected):
+                for one, other in zip(with_ours(path), with_pandas(path)):
                     np.testing.assert_array_equal(one, other.astype(one.dtype))
+                theirs = median_time(partial(with_pandas, path), args.repeats)
+                ours = median_time(partial(with_ours, path), args.repeats)
                 print(
                     f"| {rows:,} | {names} | {theirs:.3f} | {ours:.3f} | {ours / theirs:.2f} |",
                     flush=True,

@@ -9,13 +9,12 @@ import logging
 import statistics
 from functools import partial
 
-from benchmarks.common.data import load
+from benchmarks.common.data import labelled_split, load
 from benchmarks.common.ledger import Ledger
 from benchmarks.common.measure import table
 from benchmarks.common.noise import NOISE
 from benchmarks.common.options import FIRST_SEED, new_parser
 from torch_geometric_hmn import HyperMagClassifier
-from torch_geometric_hmn.datasets import random_split
 from torch_geometric_hmn.reports import holdout_report, validation_report
 
 REAL = ("cora-cocitation", "citeseer", "house", "fly", "chameleon-filtered")
@@ -32,9 +31,8 @@ def on_noise(args, name: str, seed: int) -> list[float]:
 
 def on_real_data(args, name: str, percent: int, seed: int) -> list[float]:
     """The same, followed by the accuracy on all other nodes."""
-    data, shares = load(name, args.data).to(args.device), (percent / 100, 1 - percent / 100)
-    masks = random_split(data.num_nodes, shares, seed, groups=data.get("group"))
-    train, test = (mask.to(args.device) & (data.y >= 0) for mask in masks)
+    data = load(name, args.data).to(args.device)
+    train, test = labelled_split(data, percent / 100, seed)
     model = HyperMagClassifier(seed, progress=False).fit(data, train, data.get("group"))
     tested = holdout_report(model, data, test).accuracy.value
     return [*validation_report(model, data).accuracy, tested]

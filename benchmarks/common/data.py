@@ -51,7 +51,6 @@ _SETS |= {
     "email-enron": (datasets.EmailEnron, "email", {}),
     "email-eu": (datasets.EmailEU, "email", {}),
     "imdb-dir-form": (datasets.IMDBDirForm, "small-hypergraphs", {}),
-    "imdb-dir-genre": (datasets.IMDBDirGenre, "small-hypergraphs", {}),
     "rhg-3": (datasets.RHG3, "small-hypergraphs", {}),
     "rhg-10": (datasets.RHG10, "small-hypergraphs", {}),
     "biology": (datasets.StackOverflowBiology, "incidence-labels/StackOverflowBiology", {}),
@@ -84,3 +83,11 @@ def traffic(folder: str, logarithm: bool = True) -> IncidenceData:
     y = torch.tensor(visits.target.to_numpy(), dtype=torch.float32)
     data.y = y.log() if logarithm else y
     return data
+
+
+def labelled_split(data: IncidenceData, share: float, seed: int) -> list[torch.Tensor]:
+    """Training and test masks of the nodes that have a class. A group stays on one side."""
+    masks = datasets.random_split(
+        data.num_nodes, (share, 1 - share), seed, groups=data.get("group")
+    )
+    return [mask.to(data.y.device) & (data.y >= 0) for mask in masks]

@@ -5,6 +5,7 @@ import gc
 import multiprocessing
 import resource
 import signal
+import statistics
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -19,15 +20,24 @@ OUT_OF_MEMORY = "out of memory"
 TIME_LIMIT = 180
 
 
+def elapsed(run: Callable[[], object]) -> float:
+    """Seconds for one run, to the end of the device's work."""
+    start = time.perf_counter()
+    run()
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return time.perf_counter() - start
+
+
+def median_time(run: Callable[[], object], repeats: int) -> float:
+    return statistics.median(elapsed(run) for _ in range(repeats))
+
+
 def best_time(run: Callable[[], object], budget: float = 1.0) -> float:
     """Seconds for the fastest of at least two runs, and of as many as fit in the budget."""
     times: list[float] = []
     while len(times) < 2 or (sum(times[1:]) < budget and len(times) < 500):
-        start = time.perf_counter()
-        run()
-        if torch.cuda.is_initialized():
-            torch.cuda.synchronize()
-        times.append(time.perf_counter() - start)
+        times.append(elapsed(run))
     return min(times)
 
 
