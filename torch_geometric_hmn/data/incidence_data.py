@@ -26,6 +26,7 @@ from torch_geometric_hmn.data.storage import (
     IncidenceStorage,
     length,
     named_level,
+    structure_tensor,
     unnested,
 )
 from torch_geometric_hmn.kernels.modes import is_plain
@@ -196,7 +197,7 @@ class IncidenceData(Data):
     @property
     def num_incidences(self) -> int:
         """The number of columns of ``hyperedge_index``."""
-        return 0 if self.hyperedge_index is None else self.hyperedge_index.size(1)
+        return 0 if self.hyperedge_index is None else self.hyperedge_index.shape[1]
 
     @property
     def hyperedge_batch(self) -> Tensor | None:
@@ -217,7 +218,7 @@ class IncidenceData(Data):
 
     def structure(self) -> dict[str, Any]:
         """The hypergraph as keyword arguments for an operator's ``from_incidence``."""
-        tensors = {key: getattr(self, key) for key in STRUCTURE_KEYS}
+        tensors = {key: structure_tensor(getattr(self, key)) for key in STRUCTURE_KEYS}
         # A count that is only the weights' length is no statement, and they may be misplaced EDVW.
         is_stated = self.hyperedge_weight is None or any(key in self for key in _HYPEREDGE_COUNTS)
         num_edges = self.num_hyperedges

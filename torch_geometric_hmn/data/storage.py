@@ -1,9 +1,12 @@
 """What an attribute of :class:`IncidenceData` describes, decided by its name."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
 
+import numpy as np
+import torch
 from torch import Tensor
 from torch_geometric.data import Batch
 from torch_geometric.data.storage import GlobalStorage
@@ -44,6 +47,23 @@ def length(value: object) -> int | None:
         return len(value)
     shape: Sequence[int] = value.sizes() if hasattr(value, "sizes") else getattr(value, "shape", ())
     return shape[0] if len(shape) else None
+
+
+def as_tensor(values: np.ndarray) -> Tensor:
+    """A tensor on the array's own memory, which may be a map of a file. It must only be read."""
+    if min(values.strides, default=0) < 0:
+        values = values.copy()
+    with warnings.catch_warnings(action="ignore"):  # torch warns of read-only memory
+        return torch.from_numpy(values)
+
+
+def structure_tensor(value: Any) -> Any:
+    """Ids, weights or roles as a tensor, if they are an array."""
+    if not isinstance(value, np.ndarray):
+        return value
+    if value.dtype in (np.uint32, np.uint64):  # torch cannot compare these
+        value = value.view(value.dtype.name.removeprefix("u"))
+    return as_tensor(value.astype(np.int32) if value.dtype == np.uint16 else value)
 
 
 def row_level(key: str, value: object) -> str | None:
@@ -101,7 +121,7 @@ class IncidenceStorage(GlobalStorage):
         return None
 
     def _ids_in_use(self, row: int) -> int:
-        index = self._mapping.get("hyperedge_index")
+        index = structure_tensor(self._mapping.get("hyperedge_index"))
         if not isinstance(index, Tensor) or not index.numel():
             return 0
         return int(index.amax(-1).tolist()[row] if index.dim() == 2 else index.max()) + 1

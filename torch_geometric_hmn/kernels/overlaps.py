@@ -87,30 +87,19 @@ def _accumulate(
     return list(map(np.concatenate, zip(*in_order)))
 
 
-def look_up(
-    memberships: Pattern, a: Tensor, b: Tensor, pairs: Pattern, rows: Tensor | None = None
-) -> Tensor:
-    """``[2, pairs]``: the entries ``(u, v)`` and ``(v, u)`` of ``A B^T``, without autograd.
-
-    ``rows`` names the node of each row of ``pairs``, if they are not 0, 1, 2 and so on.
-    """
+def look_up(memberships: Pattern, a: Tensor, b: Tensor, pairs: Pattern) -> Tensor:
+    """``[2, pairs]``: the entries ``(u, v)`` and ``(v, u)`` of ``A B^T``, without autograd."""
     out = a.new_empty((2, pairs.num_entries), device="cpu")
-    _visit(memberships, a, b, pairs, rows, out, out.new_empty(2, 0))
+    _visit(memberships, a, b, pairs, out, out.new_empty(2, 0))
     return out.to(a.device)
 
 
 def _visit(
-    memberships: Pattern,
-    a: Tensor,
-    b: Tensor,
-    pairs: Pattern,
-    rows: Tensor | None,
-    values: Tensor,
-    grads: Tensor,
+    memberships: Pattern, a: Tensor, b: Tensor, pairs: Pattern, values: Tensor, grads: Tensor
 ) -> None:
     from torch_geometric_hmn.kernels.cpu import pair_loops
 
-    nodes = np.arange(pairs.num_rows) if rows is None else array(rows.long())
+    nodes = np.arange(pairs.num_rows)
     structure = [array(part) for part in (pairs.ptr, pairs.col, memberships.ptr, memberships.col)]
     operands = [array(part.contiguous()) for part in (a, b, values, grads)]
     threads.over_rows(
@@ -151,7 +140,7 @@ class _Entries(torch.autograd.Function):
         mirror = pairs.transposed[1]
         total = uv + vu.index_select(0, mirror)
         grads = a.new_zeros((2, len(a)), device="cpu")
-        _visit(memberships, a, b, pairs, None, torch.stack([total, total[mirror]]), grads)
+        _visit(memberships, a, b, pairs, torch.stack([total, total[mirror]]), grads)
         for_a, for_b = grads.to(a.device)
         return for_a, for_b, None, None, None
 

@@ -3,7 +3,6 @@
 import copy
 import inspect
 import tempfile
-import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -16,6 +15,7 @@ from torch_geometric.data import Data
 from torch_geometric.nn import HypergraphConv, MessagePassing
 
 from torch_geometric_hmn.data import IncidenceData
+from torch_geometric_hmn.data.storage import as_tensor
 from torch_geometric_hmn.data.stored_laplacian import (
     is_unnormalised,
     stored_charge,
@@ -117,8 +117,7 @@ def _use_stored_settings(step: Module, data: IncidenceData) -> None:
 
 def _as_tensor(x: MatrixLike) -> Tensor:
     if isinstance(x, np.ndarray):
-        with warnings.catch_warnings(action="ignore"):  # a read-only map is only read
-            return torch.from_numpy(x)
+        return as_tensor(x)
     return NodeRows(x)[torch.arange(x.shape[0])] if scipy.sparse.issparse(x) else x
 
 
@@ -136,7 +135,8 @@ def _call(
             "nodes. Leave it out or, if it is a hypergraph layer, call that 'hyperedge_index'."
         )
     takes_all = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
-    given = {key: data[key] for key in _WEIGHTS_AND_ROLES if key in data}
+    structure = data.structure()
+    given = {key: structure[key] for key in _WEIGHTS_AND_ROLES if key in data}
     extra: dict[str, Any] = {}
     if "hyperedge_attr" in parameters and any(getattr(c, "use_attention", False) for c in layers):
         default = {"hyperedge_attr": "mean"} if isinstance(step, HypergraphLayer) else {}
@@ -145,8 +145,8 @@ def _call(
         extra = {"hyperedge_attr": attr}
     refused = [key for key in given if key not in parameters and not takes_all]
     if not refused:
-        counts = {"num_edges": data.structure()["num_edges"]} if "num_edges" in parameters else {}
-        return step(x, data.hyperedge_index, **given, **counts, **extra)
+        counts = {"num_edges": structure["num_edges"]} if "num_edges" in parameters else {}
+        return step(x, structure["hyperedge_index"], **given, **counts, **extra)
     if not all(isinstance(layer, HypergraphLayer) for layer in layers):
         raise ValueError(
             f"The data has '{refused[0]}', but {type(step).__name__}.forward does not take it. "

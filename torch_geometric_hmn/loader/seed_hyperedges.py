@@ -5,9 +5,10 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.data.storage import names_of, row_level
+from torch_geometric_hmn.data.storage import names_of, row_level, structure_tensor
 from torch_geometric_hmn.kernels.arrays import array, group
 from torch_geometric_hmn.loader.node_rows import NodeRows
+from torch_geometric_hmn.loader.source import BLOCK
 from torch_geometric_hmn.operators.member_sets import runs
 from torch_geometric_hmn.utils.masks import Selection, selected_ids
 
@@ -24,13 +25,13 @@ class SeedHyperedges:
                 "'input_hyperedges' has other nodes than the data. Use the data's ids, with its "
                 "'node_names' or none."
             )
-        count, (self.node, hyperedge) = source.num_hyperedges, source.hyperedge_index.long().cpu()
+        count = source.num_hyperedges
         chosen = torch.arange(count) if isinstance(given, Data) else given
         labels = source.get("hyperedge_y")
         self.ids = selected_ids(
             chosen, count, "input_hyperedges", "hyperedge", repeats=True, labels=labels
         )
-        self.ptr, self.order = group(hyperedge, count)
+        self.ptr, self.node, self.order = _members(source, self.ids)
         self.rows = {
             key: (level, NodeRows.of(source, key))
             for key, value in source.items()
@@ -44,9 +45,21 @@ class SeedHyperedges:
         """Their distinct members, and the hyperedges on those, at a cost linear in their sizes."""
         ids = self.ids[positions]
         sizes = (self.ptr[ids + 1] - self.ptr[ids]).long()
-        incidences = self.order[runs(array(self.ptr[ids]), array(sizes))].long()
-        nodes, local = self.node[incidences].unique(return_inverse=True)
+        entries = runs(array(self.ptr[ids]), array(sizes))
+        incidences = self.order[entries]
+        nodes, local = self.node[entries].unique(return_inverse=True)
         index = torch.stack([local, torch.repeat_interleave(sizes)])
         taken = {"hyperedge": ids, "incidence": incidences}
         attributes = {key: rows[taken[level]] for key, (level, rows) in self.rows.items()}
         return nodes, IncidenceData(hyperedge_index=index, num_hyperedges=len(ids), **attributes)
+
+
+def _members(data: IncidenceData, ids: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """These hyperedges' incidences alone: where each one's start, their nodes and their places."""
+    node, hyperedge = structure_tensor(data.hyperedge_index).cpu()
+    is_chosen = torch.zeros(data.num_hyperedges, dtype=torch.bool).index_fill_(0, ids, True)
+    is_kept = torch.cat([is_chosen[block.long()] for block in hyperedge.split(BLOCK)])
+    places = is_kept.nonzero().view(-1)
+    ptr, order = group(hyperedge[places], len(is_chosen))
+    places = places[order]
+    return ptr, node[places].long(), places

@@ -1,16 +1,57 @@
 """Samples real sub-hypergraphs around seed nodes."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from torch_geometric_hmn.kernels.arrays import array, group
-from torch_geometric_hmn.operators import Incidence, OperatorTooLargeError
-from torch_geometric_hmn.operators.pair_search import most_entries
+from torch_geometric_hmn.kernels.arrays import array
+from torch_geometric_hmn.kernels.cpu import threads
+from torch_geometric_hmn.loader.drawing import ALL, Numbering, chunks, draws_ptr
+from torch_geometric_hmn.loader.source import Entries, Source, as_ids, grouped
+from torch_geometric_hmn.loader.tables import Allocate, Arrays
+from torch_geometric_hmn.operators.checks import HEAD
+from torch_geometric_hmn.utils.paths import PathLike
 
-_ALL = -1
+_COLUMNS = "ptr", "other", "place"
+_TABLES = [f"{side}_{column}" for side in ("node", "kind") for column in _COLUMNS]
+
+
+class _Drawn(NamedTuple):
+    """Incidences: the numbers of both ends in the batch, and their places in the hypergraph."""
+
+    node: np.ndarray
+    hyperedge: np.ndarray
+    place: np.ndarray
+
+
+def _num_kinds(source: Source) -> int:
+    """Members are drawn per kind, so that a sampled hyperedge counts if the whole one does.
+
+    Tails and heads are kinds, and so are the members with and without EDVW.
+    """
+    return 2 ** ((source.role is not None) + source.has_zero_edvw)
+
+
+def _build_tables(source: Source, allocate: Allocate) -> Arrays:
+    def by_node() -> Entries:
+        for block in source.blocks():
+            yield as_ids(source.node[block]), as_ids(source.hyperedge[block])
+
+    def by_kind() -> Entries:
+        for block in source.blocks():
+            key = as_ids(source.hyperedge[block])
+            if source.role is not None:
+                key = 2 * key + array(source.role[block] == HEAD)
+            if source.incidence_weight is not None and source.has_zero_edvw:
+                key = 2 * key + array(source.incidence_weight[block] > 0)
+            yield key, as_ids(source.node[block])
+
+    of_nodes = grouped(by_node, source.num_nodes, allocate, "node")
+    of_kinds = grouped(by_kind, _num_kinds(source) * source.num_edges, allocate, "kind")
+    return dict(zip(_TABLES, (*of_nodes, *of_kinds)))
 
 
 class SubgraphSampler:
@@ -21,72 +62,86 @@ class SubgraphSampler:
     there is a whole round more.
     """
 
-    def __init__(self, incidence: Incidence) -> None:
-        compact = incidence.compact()
-        self.node, self.hyperedge = compact.wiring.row, compact.wiring.col
-        self.given_ids = compact.given_ids(torch.arange(compact.num_edges))
-        # Members are drawn per kind, so that a sampled hyperedge counts if the whole one does.
-        kinds = [] if incidence.is_head is None else [incidence.is_head]
-        if incidence.incidence_weight is not None and not bool(incidence.incidence_weight.all()):
-            kinds.append(incidence.incidence_weight > 0)
-        key, self.num_kinds = self.hyperedge, 2 ** len(kinds)
-        for kind in kinds:
-            key = 2 * key + kind
-        self.by_node = group(self.node, compact.num_nodes)
-        self.by_kind = group(key, self.num_kinds * compact.num_edges)
+    def __init__(self, source: Source, cache_dir: PathLike | None) -> None:
+        self.tables = source.tables("subgraphs", _build_tables, _TABLES, cache_dir)
+        self.given_ids, self.num_kinds = source.given_ids, _num_kinds(source)
 
     def sample(
-        self, seeds: Tensor, fan_outs: Sequence[tuple[int, int]], generator: torch.Generator | None
+        self,
+        seeds: np.ndarray,
+        counts: Sequence[tuple[int, int]],
+        max_nodes: int | None,
+        random: np.random.Generator,
     ) -> tuple[Tensor, dict[str, Tensor]]:
         """The batch's ``hyperedge_index``, and the ids of its nodes, hyperedges and incidences."""
-        import pandas as pd  # for its hash tables; slow to import
-
-        random = np.random.default_rng(int(torch.randint(2**62, (), generator=generator)))
-        node, hyperedge = array(self.node), array(self.hyperedge)
-        rounds = [*fan_outs, *([fan_outs[-1]] if fan_outs[-1] == (_ALL, _ALL) else [])]
+        rounds = [*counts, *([counts[-1]] if counts[-1] == (ALL, ALL) else [])]
         rounds.append((rounds[-1][0], 0 if self.num_kinds == 1 else 1))
-        nodes = frontier = array(seeds).astype(node.dtype)
-        hyperedges, drawn = np.empty(0, hyperedge.dtype), []
+        nodes, hyperedges = Numbering(max_nodes), Numbering()
+        nodes.number(seeds.astype(np.int32))
+        by_nodes: list[_Drawn] = []
+        by_hyperedges: list[_Drawn] = []
+        first = size = 0
         for per_node, per_hyperedge in rounds:
-            drawn.append(_draw(*self.by_node, frontier, per_node, random))
-            new = pd.unique(np.append(hyperedges, hyperedge[drawn[-1]]))[len(hyperedges) :]
-            groups = (self.num_kinds * new[:, None] + np.arange(self.num_kinds)).ravel()
-            drawn.append(_draw(*self.by_kind, groups, per_hyperedge, random))
-            frontier = pd.unique(np.append(nodes, node[drawn[-1]]))[len(nodes) :]
-            nodes, hyperedges = np.append(nodes, frontier), np.append(hyperedges, new)
-        incidences = pd.unique(np.concatenate(drawn))
-        index = np.stack(
-            [
-                pd.Index(nodes).get_indexer(node[incidences]),
-                pd.Index(hyperedges).get_indexer(hyperedge[incidences]),
-            ]
+            frontier, first = chunks(first, nodes.count), nodes.count
+            for chunk in frontier:
+                known = hyperedges.count
+                row, hyperedge, place = self._draw("node", nodes.ids[chunk], per_node, size, random)
+                by_nodes.append(_Drawn(chunk.start + row, hyperedges.number(hyperedge), place))
+                size += len(place)
+                if per_hyperedge == 0:
+                    continue
+                new = hyperedges.ids[known:, None].astype(np.int64)
+                kinds = (self.num_kinds * new + np.arange(self.num_kinds)).ravel()
+                row, node, place = self._draw("kind", kinds, per_hyperedge, size, random)
+                by_hyperedges.append(
+                    _Drawn(nodes.number(node), known + row // self.num_kinds, place)
+                )
+                size += len(place)
+
+        incidences = _each_once(by_nodes, by_hyperedges, nodes.count)
+        hyperedge_ids = torch.from_numpy(hyperedges.ids).long()
+        if self.given_ids is not None:
+            hyperedge_ids = self.given_ids[hyperedge_ids].long()
+        node_ids = torch.from_numpy(nodes.ids).long()
+        ids = {"node": node_ids, "hyperedge": hyperedge_ids, "incidence": incidences[2]}
+        return incidences[:2], ids
+
+    def _draw(
+        self, side: str, rows: np.ndarray, count: int, so_far: int, random: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Up to ``count`` incidences of each row: which row drew each, its other end and place."""
+        from torch_geometric_hmn.kernels.cpu.sampling_loops import draw_entries, row_extents
+
+        table_ptr, *table = (self.tables[f"{side}_{column}"] for column in _COLUMNS)
+        begins, sizes = row_extents(table_ptr, rows.astype(np.int64, copy=False))
+        ptr = draws_ptr(sizes, count, so_far, torch.float32)
+        row, other, place = np.empty((3, ptr[-1]), np.int32)
+        operands = (
+            begins,
+            sizes,
+            ptr,
+            int(random.integers(2**62)),
+            tuple(table),
+            (row, other, place),
         )
-        hyperedges = array(self.given_ids)[hyperedges]
-        ids = {"node": nodes, "hyperedge": hyperedges, "incidence": incidences}
-        return torch.from_numpy(index).long(), {
-            k: torch.from_numpy(v).long() for k, v in ids.items()
-        }
+        threads.over_rows(draw_entries, ptr, 4 * len(row), *operands)
+        return row, other, place
 
 
-def _draw(
-    ptr: Tensor, order: Tensor, groups: np.ndarray, count: int, random: np.random.Generator
-) -> np.ndarray:
-    """Up to ``count`` distinct incidences of each group, all equally likely.
+def _each_once(by_nodes: list[_Drawn], by_hyperedges: list[_Drawn], num_nodes: int) -> Tensor:
+    """``[3, incidences]``: all that nodes drew, and then what only hyperedges drew."""
+    from torch_geometric_hmn.kernels.cpu.sampling_loops import are_absent
 
-    A group is cut into ``count`` equal runs from a random start, and each run gives one.
-    """
-    begin = array(ptr)[groups].astype(np.int64)
-    size = array(ptr)[groups + 1] - begin
-    taken = size if count == _ALL else size.clip(max=count)
-    total = int(taken.sum())
-    if total > most_entries(total, torch.float32, torch.device("cpu")):
-        raise OperatorTooLargeError(
-            f"This batch would hold over {total:,} incidences. "
-            "Use smaller num_neighbors or batch_size, or layerwise_inference."
-        )
-    place = np.arange(total) - np.repeat(taken.cumsum() - taken, taken)
-    if count != _ALL and total:
-        start = np.repeat(random.integers(size.clip(min=1)), taken)
-        size, runs = np.repeat(size, taken), np.repeat(taken, taken)
-        place = (start + random.integers(place * size // runs, (place + 1) * size // runs)) % size
-    return array(order)[np.repeat(begin, taken) + place]
+    # Nodes drew in the order of their numbers, and each one's incidences in the order of places.
+    ours, theirs = _joined(by_nodes), _joined(by_hyperedges)
+    ptr = np.append(0, np.bincount(ours.node, minlength=num_nodes).cumsum())
+    is_new = are_absent(ptr, ours.place, theirs.node, theirs.place)
+    out = np.empty((3, len(ours.place) + np.count_nonzero(is_new)), np.int64)
+    for row, our, their in zip(out, ours, theirs):
+        np.concatenate([our, their[is_new]], out=row)
+    return torch.from_numpy(out)
+
+
+def _joined(parts: list[_Drawn]) -> _Drawn:
+    nothing = np.empty((3, 0), np.int32)
+    return _Drawn(*map(np.concatenate, zip(nothing, *parts)))

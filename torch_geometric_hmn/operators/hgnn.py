@@ -23,13 +23,6 @@ def check_normalization(normalization: object) -> None:
         raise ValueError(f"'normalization' is {normalization!r}. Use 'sym' or 'rw'.")
 
 
-def hgnn_degree(incidence: Incidence) -> Tensor:
-    """Each node's weighted degree in an undirected hypergraph."""
-    edvw, weight = incidence.edvw, incidence.hyperedge_weight
-    weighted = edvw if weight is None else edvw * incidence.lift(weight, "hyperedge")
-    return incidence.total(weighted, "node")
-
-
 def hgnn_factors(incidence: Incidence, normalization: str) -> tuple[Tensor, Tensor]:
     """Per incidence, two ``[N, M]`` matrices whose product ``left @ right.T`` is the operator."""
     check_normalization(normalization)

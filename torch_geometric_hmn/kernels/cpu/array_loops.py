@@ -79,12 +79,17 @@ def gather_rows(start: int, stop: int, ptr: Array, col: Array, dense: Array, out
 
 
 @kernel
+def mixed(seed: int, position: int) -> np.uint64:
+    """The 64 bits at this position of splitmix64's sequence."""
+    z = np.uint64(seed) + np.uint64(position) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))
+
+
+@kernel
 def checksum(words: Array) -> int:
     total = np.uint64(len(words))
     for position in range(len(words)):
-        # splitmix64's mixing, keyed by position so that order counts
-        z = np.uint64(words[position]) + np.uint64(position) * np.uint64(0x9E3779B97F4A7C15)
-        z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        total += z ^ (z >> np.uint64(31))
+        total += mixed(words[position], position)  # so that order counts
     return np.int64(total >> np.uint64(1))  # type: ignore[return-value]

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import IO
 
 import numpy as np
 import torch
@@ -44,8 +45,17 @@ def mapped(shape: tuple[int, ...], dtype: torch.dtype, folder: PathLike) -> Tens
     """A tensor in a temporary file. The file has no name, and its space goes with the tensor."""
     size = math.prod(shape) * dtype.itemsize
     with tempfile.TemporaryFile(dir=folder) as file:
-        raw = np.memmap(file, np.uint8, "w+", shape=max(size, 1))
+        reserve(file, max(size, 1))
+        raw = np.memmap(file, np.uint8, "r+")
     return torch.from_numpy(raw)[:size].view(dtype).view(shape).detach()
+
+
+def reserve(file: IO[bytes], size: int) -> None:
+    """Writes so many zeros. A full disk then raises here; under a map it would end the process."""
+    zeros = memoryview(bytes(min(size, _MIN_BYTES)))
+    for start in range(0, size, _MIN_BYTES):
+        file.write(zeros[: size - start])
+    file.flush()
 
 
 @contextmanager

@@ -42,10 +42,10 @@ def _address(
     args: _Values,
     pointee: ir.Type,
 ) -> ir.Value:
-    """The address of ``args[0][args[1], args[2], args[3]]``, without bounds checks."""
+    """The address of ``args[0][args[1], args[2], ...]``, without bounds checks."""
     array = context.make_array(signature.args[0])(context, builder, args[0])
     offset = context.get_constant(types.intp, 0)
-    for axis, stride in enumerate(cgutils.unpack_tuple(builder, array.strides), start=1):
+    for axis, stride in zip(range(1, len(args)), cgutils.unpack_tuple(builder, array.strides)):
         position = context.cast(builder, args[axis], signature.args[axis], types.intp)
         offset = builder.add(offset, builder.mul(position, stride))
     return cgutils.pointer_add(builder, array.data, offset, pointee.as_pointer())
@@ -141,7 +141,7 @@ def prefetch(
 
 @intrinsic
 def prefetch_item(_: typing.Context, vector: types.Array, position: types.Integer) -> _Intrinsic:
-    """Starts fetching ``vector[position]``."""
+    """Starts fetching ``vector[position]``, or the start of that row of a matrix."""
     return types.none(vector, position), partial(_prefetch, 1)
 
 

@@ -9,6 +9,8 @@ Array = np.ndarray
 # A binary search costs about this many steps of a straight walk.
 _SEARCH_COST = 16
 _AHEAD = 8
+# A node marks its hyperedges in a table of at most this size, whatever the hypergraph's.
+_MOST_MARKS = 1 << 18
 
 
 @kernel
@@ -75,6 +77,34 @@ def accumulate_rows(
 
 
 @kernel
+def _mark(marks: Array, hyperedge: Array, begin: int, end: int) -> bool:
+    """Enters 1 + each membership at its hyperedge's low bits. Returns whether none collided."""
+    collides = False
+    for m in range(begin, end):
+        slot = np.uint32(hyperedge[m] & (_MOST_MARKS - 1))
+        collides |= marks[slot] > 0
+        marks[slot] = m + 1
+    return not collides
+
+
+@kernel
+def _search(
+    hyperedge: Array, few: tuple[int, int], many: tuple[int, int], in_few: Array, in_many: Array
+) -> int:
+    """Seeks each hyperedge of a short row in a long one. Lists where both have it, and counts."""
+    found = 0
+    for m in range(*few):
+        low, span = np.int64(many[0]), many[1] - many[0]
+        while span > 1:
+            half = span >> 1
+            low += half * (hyperedge[np.uint64(low + half)] <= hyperedge[m])
+            span -= half
+        in_few[found], in_many[found] = m, low
+        found += hyperedge[low] == hyperedge[m]
+    return found
+
+
+@kernel
 def shared_hyperedges(
     start: int,
     stop: int,
@@ -92,42 +122,47 @@ def shared_hyperedges(
     """For each pair ``(u, v)``, sums over the hyperedges that hold both.
 
     Writes ``(A B^T)_uv`` and ``(A B^T)_vu`` to ``pairs`` or, if ``grads`` has room, reads their
-    gradients from ``pairs`` and adds those of u's entries of A and B to ``grads``.
+    gradients from ``pairs`` and adds those of u's entries of A and B to ``grads``. A pair
+    whose ``v`` is negative is passed over.
     """
-    own = np.zeros(num_hyperedges, np.uint32)  # 1 + u's membership of each hyperedge
+    marks = np.zeros(min(num_hyperedges, _MOST_MARKS), np.uint32)
     at_u, at_v = np.empty(0, np.uint32), np.empty(0, np.uint32)
     for position in range(start, stop):
         if pair_ptr[position] == pair_ptr[position + 1]:
             continue
         u_begin, u_end = ptr[rows[position]], ptr[rows[position] + 1]
-        if u_end - u_begin >= len(at_u):
-            room = 2 * (u_end - u_begin) + 1
-            at_u, at_v = np.empty(room, np.uint32), np.empty(room, np.uint32)
-        for m in range(u_begin, u_end):
-            own[hyperedge[m]] = m + 1
-        for k in range(pair_ptr[position], pair_ptr[position + 1]):
+        room = max(u_end - u_begin, _SEARCH_COST * min(u_end - u_begin, _MOST_MARKS)) + 1
+        if room > len(at_u):
+            at_u, at_v = np.empty(2 * room, np.uint32), np.empty(2 * room, np.uint32)
+        first, last = pair_ptr[position], pair_ptr[position + 1]
+        # Marking a hub's hyperedges for a few pairs would cost more than searching them.
+        num_marked = u_end - u_begin if u_end - u_begin <= _SEARCH_COST**2 * (last - first) else 0
+        is_marked = num_marked > 0 and _mark(marks, hyperedge, u_begin, u_end)
+        for k in range(first, last):
             # On a large hypergraph every one of these reads would wait for memory.
             prefetch_item(ptr, other[min(k + 2 * _AHEAD, len(other) - 1)])
             soon = ptr[other[min(k + _AHEAD, len(other) - 1)]]
             prefetch_item(hyperedge, soon)
             prefetch_item(a, soon)
             prefetch_item(b, soon)
+            if other[k] < 0:
+                continue
             v_begin, v_end = ptr[other[k]], ptr[other[k] + 1]
             found = 0
-            if v_end - v_begin <= _SEARCH_COST * (u_end - u_begin):
+            if is_marked and v_end - v_begin <= _SEARCH_COST * (u_end - u_begin):
                 for n in range(np.uint64(v_begin), np.uint64(v_end)):
-                    match = own[np.uint32(hyperedge[n])]
+                    match = marks[np.uint32(hyperedge[n] & (_MOST_MARKS - 1))]
                     at_u[np.uint64(found)], at_v[np.uint64(found)] = match - 1, n
                     found += match > 0
-            else:  # v is a hub: walking its hyperedges would be quadratic on a star
-                for m in range(u_begin, u_end):
-                    low, span = np.int64(v_begin), v_end - v_begin
-                    while span > 1:
-                        half = span >> 1
-                        low += half * (hyperedge[np.uint64(low + half)] <= hyperedge[m])
-                        span -= half
-                    at_u[found], at_v[found] = m, low
-                    found += hyperedge[low] == hyperedge[m]
+                if num_hyperedges > _MOST_MARKS:  # then a mark may be another hyperedge's
+                    marked, found = found, 0
+                    for i in range(marked):
+                        at_u[found], at_v[found] = at_u[i], at_v[i]
+                        found += hyperedge[at_u[i]] == hyperedge[at_v[i]]
+            elif u_end - u_begin <= v_end - v_begin:  # walking a hub's would be quadratic on a star
+                found = _search(hyperedge, (u_begin, u_end), (v_begin, v_end), at_u, at_v)
+            else:
+                found = _search(hyperedge, (v_begin, v_end), (u_begin, u_end), at_v, at_u)
             if grads.shape[1]:
                 for i in range(found):
                     grads[0, at_u[i]] += pairs[0, k] * b[at_v[i]]
@@ -138,5 +173,5 @@ def shared_hyperedges(
                     uv += np.float64(a[at_u[i]]) * b[at_v[i]]
                     vu += np.float64(b[at_u[i]]) * a[at_v[i]]
                 pairs[0, k], pairs[1, k] = uv, vu
-        for m in range(u_begin, u_end):
-            own[hyperedge[m]] = 0
+        for m in range(u_begin, u_begin + num_marked):
+            marks[hyperedge[m] & (_MOST_MARKS - 1)] = 0

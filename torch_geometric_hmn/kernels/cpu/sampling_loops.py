@@ -1,22 +1,63 @@
-"""CPU loops that sample node, hyperedge, node paths around seed nodes."""
+"""CPU loops that sample around seed nodes: paths of node, hyperedge, node, or single incidences.
+
+On a large hypergraph nearly every read waits for memory. So each loop takes one step for many
+draws, and asks for what a later draw will read.
+"""
 
 import numpy as np
 
+from torch_geometric_hmn.kernels.cpu.array_loops import mixed
 from torch_geometric_hmn.kernels.cpu.jit import kernel
 from torch_geometric_hmn.kernels.cpu.lanes import prefetch_item
 
 Array = np.ndarray
+_AHEAD = 16
+_GOLDEN = 0x9E3779B9  # 2^32 over the golden ratio, which spreads any regular run of ids
+_FEW_MEMBERS = 32
 
 
 @kernel
-def _interval(bounds: Array, begin: int, end: int, point: float) -> int:
-    """The ``k`` in ``begin:end`` with ``bounds[k] <= point < bounds[k + 1]``, or the nearest."""
+def _first_above(values: Array, begin: int, end: int, point: float) -> int:
+    """The first place in the ascending ``begin:end`` whose value exceeds ``point``, or the last."""
     span = end - begin
     while span > 1:
         half = span >> 1
-        begin += half * (bounds[begin + half] <= point)
+        begin += half * (values[begin + half - 1] <= point)
         span -= half
     return begin
+
+
+@kernel
+def _interval(bounds: Array, begin: int, k: int) -> tuple[float, float]:
+    """Where entry ``k`` starts, and its width, from the running sums of a row."""
+    low = bounds[k - 1] if k > begin else 0.0
+    return low, bounds[k] - low
+
+
+@kernel
+def _home(key: int, size: int) -> int:
+    spread = (np.int64(key) * _GOLDEN) & 0xFFFFFFFF
+    return np.int64(np.uint64(spread) * np.uint64(size) >> np.uint64(32))  # type: ignore[return-value]
+
+
+@kernel
+def number(keys: Array, slots: Array, ids: Array, count: int, out: Array) -> int:
+    """Writes each key's place in ``ids[:count]`` to ``out``, appends new keys, and counts them all.
+
+    ``slots`` is a hash table whose rows are a key plus 1, and its place. It needs room to spare.
+    """
+    size, last = len(slots), len(keys) - 1
+    for k in range(len(keys)):
+        prefetch_item(slots, _home(keys[min(k + _AHEAD, last)], size))
+        slot = _home(keys[k], size)
+        while (slots[slot, 0] != 0) & (slots[slot, 0] != keys[k] + 1):
+            slot = slot + 1 if slot + 1 < size else 0
+        is_new = slots[slot, 0] == 0
+        out[k] = count if is_new else slots[slot, 1]
+        slots[slot, 0], slots[slot, 1] = keys[k] + 1, out[k]
+        ids[count] = keys[k]
+        count += is_new
+    return count
 
 
 @kernel
@@ -34,90 +75,158 @@ def draw_paths(
 ) -> None:
     """Fills each node's range of ``path_ptr`` with where its paths end, and their two weights.
 
-    ``by_node`` and ``by_hyperedge`` list the memberships: ptr, the other end's id, running
-    sampling weights, and three factors (A, B and HGNN's). ``by_node`` also has each membership's
-    place in ``by_hyperedge``. A node with more paths than room takes them evenly spaced along its
-    sampling weights from a random offset, and divides their weights by their expected counts.
+    A node with more paths than room takes them evenly spaced along its running sums, from a
+    random offset, and divides their weights by their expected counts.
     """
-    ptr, hyperedge, bounds, factors, twin = by_node
-    member_ptr, member, member_bounds, member_factors = by_hyperedge
-    longest = 0
+    ptr, hyperedge, twin, bounds = by_node
+    member_ptr, member, factors, member_bounds = by_hyperedge
+    first, count = path_ptr[start], path_ptr[stop] - path_ptr[start]
+    # Per path: its hyperedge, its two members, how often it counts, and where its draw fell.
+    through, left = np.empty(count, np.int32), np.empty(count, np.int32)
+    right = np.full(count, -1, np.int32)
+    times, fraction = np.ones(count), np.empty(count)
+
     for row in range(start, stop):
-        longest = max(longest, path_ptr[row + 1] - path_ptr[row])
-    left, right, scale = np.empty(longest, np.int64), np.empty(longest, np.int64), np.empty(longest)
-    for row in range(start, stop):
-        u, room, size = nodes[row], path_ptr[row + 1] - path_ptr[row], 0
-        if num_paths[u] == room:
-            for m in range(ptr[u], ptr[u + 1]):
+        prefetch_item(ptr, nodes[min(row + _AHEAD // 2, stop - 1)])
+        soon = ptr[nodes[min(row + _AHEAD // 4, stop - 1)]]
+        prefetch_item(hyperedge, soon)
+        prefetch_item(twin, soon)
+        prefetch_item(bounds, soon)
+        begin, end = ptr[nodes[row]], ptr[nodes[row] + 1]
+        path, room = path_ptr[row] - first, path_ptr[row + 1] - path_ptr[row]
+        if num_paths[row] == room:
+            for m in range(begin, end):
                 for k in range(member_ptr[hyperedge[m]], member_ptr[hyperedge[m] + 1]):
                     if k != twin[m]:
-                        left[size], right[size], scale[size] = m, k, 1.0
-                        size += 1
-        else:
-            # Two passes, so that what a draw reads is on its way before it is needed.
-            low, spacing = bounds[ptr[u]], (bounds[ptr[u + 1]] - bounds[ptr[u]]) / room
-            for draw in range(room):
-                scale[draw] = low + spacing * (draw + offsets[row])
-                m = left[draw] = _interval(bounds, ptr[u], ptr[u + 1], scale[draw])
-                prefetch_item(member_ptr, hyperedge[m])
-                prefetch_item(member_bounds, twin[m])
-            for draw in range(room):
-                m = left[draw]
-                begin, end = member_ptr[hyperedge[m]], member_ptr[hyperedge[m] + 1]
-                share = bounds[m + 1] - bounds[m]
-                # Where the draw falls within the hyperedge's share picks a member other than u.
-                own = member_bounds[twin[m] + 1] - member_bounds[twin[m]]
-                others = member_bounds[end] - member_bounds[begin] - own
-                point = member_bounds[begin] + others * (scale[draw] - bounds[m]) / share
-                k = _interval(
-                    member_bounds, begin, end, point + own * (point >= member_bounds[twin[m]])
-                )
-                chance = share * (member_bounds[k + 1] - member_bounds[k])
-                prefetch_item(member, k)
-                left[size], right[size], scale[size] = m, k, spacing * others / chance
-                size += (chance > 0) & (k != twin[m])
-        for path in range(size):
-            m, k, entry = left[path], right[path], path_ptr[row] + path
-            both = factors[m, 0] * member_factors[k, 1] + factors[m, 1] * member_factors[k, 0]
-            ends[entry], weights[entry, 0] = member[k], both * scale[path]
-            weights[entry, 1] = factors[m, 2] * member_factors[k, 2] * scale[path]
-        ends[path_ptr[row] + size : path_ptr[row + 1]] = -1
+                        through[path], left[path], right[path] = hyperedge[m], twin[m], k
+                        path += 1
+            continue
+        spacing = bounds[end - 1] / room
+        for draw in range(room):
+            point = spacing * (draw + offsets[row])
+            m = _first_above(bounds, begin, end, point)
+            low, share = _interval(bounds, begin, m)
+            through[path + draw], left[path + draw] = hyperedge[m], twin[m]
+            times[path + draw], fraction[path + draw] = spacing / share, (point - low) / share
+
+    for path in range(count):
+        prefetch_item(member_ptr, through[min(path + _AHEAD, count - 1)])
+        soon = through[min(path + _AHEAD // 2, count - 1)]
+        last = min(member_ptr[soon + 1], member_ptr[soon] + _FEW_MEMBERS)
+        for k in range(member_ptr[soon], last, 2):
+            prefetch_item(member_bounds, k)
+        if right[path] >= 0:
+            continue
+        # Where the draw fell within the hyperedge's share picks a member other than the node.
+        begin, end = member_ptr[through[path]], member_ptr[through[path] + 1]
+        own_low, own = _interval(member_bounds, begin, left[path])
+        others = member_bounds[end - 1] - own
+        point = others * fraction[path]
+        right[path] = _first_above(member_bounds, begin, end, point + own * (point >= own_low))
+        times[path] *= others / _interval(member_bounds, begin, right[path])[1]
+
+    for path in range(count):
+        prefetch_item(member, left[min(path + _AHEAD, count - 1)])
+        prefetch_item(member, right[min(path + _AHEAD, count - 1)])
+        m, k = left[path], right[path]
+        # Rounding, or a node whose paths all weigh nothing, can leave a draw that cannot happen.
+        scale = times[path] if k != m and np.isfinite(times[path]) else 0.0
+        both = factors[m, 0] * factors[k, 1] + factors[m, 1] * factors[k, 0]
+        ends[first + path] = member[k]
+        weights[first + path, 0] = both * scale
+        weights[first + path, 1] = factors[m, 2] * factors[k, 2] * scale
 
 
 @kernel
 def merge_paths(
-    nodes: Array,
-    first: int,
-    local: Array,
-    path_ptr: Array,
-    ends: Array,
-    path_weights: Array,
-    diagonal: Array,
-) -> tuple[int, Array, Array, Array]:
-    """One row of pairs for each node from ``first`` on. Newly met nodes are appended to ``nodes``.
-
-    Returns the new number of nodes, the rows' sizes, their columns, and their weights.
-    """
-    num_rows = len(path_ptr) - 1
-    count, size = first + num_rows, 0
+    first: int, num_nodes: int, path_ptr: Array, ends: Array, path_weights: Array, diagonal: Array
+) -> tuple[Array, Array, Array]:
+    """A row of pairs for each node from ``first`` on: the rows' sizes, columns and weights."""
+    num_rows, size = len(path_ptr) - 1, 0
     sizes, col = np.empty(num_rows, np.int32), np.empty(len(ends) + num_rows, np.int32)
     weights = np.zeros((len(col), 2), path_weights.dtype)
-    latest = np.full(len(nodes), -1, np.int32)  # each column's last entry
+    latest = np.full(num_nodes, -1, np.int32)  # each column's last entry
     for row in range(num_rows):
-        row_start = size
-        col[size], weights[size] = first + row, diagonal[nodes[first + row]]
+        row_start = latest[first + row] = size
+        col[size], weights[size] = first + row, diagonal[row]
         size += 1
         for path in range(path_ptr[row], path_ptr[row + 1]):
             v = ends[path]
-            if v < 0:
-                break
-            if local[v] < 0:
-                local[v], nodes[count] = count, v
-                count += 1
-            if latest[local[v]] < row_start:
-                latest[local[v]], col[size] = size, local[v]
+            if latest[v] < row_start:
+                latest[v], col[size] = size, v
                 size += 1
-            weights[latest[local[v]], 0] += path_weights[path, 0]
-            weights[latest[local[v]], 1] += path_weights[path, 1]
+            weights[latest[v], 0] += path_weights[path, 0]
+            weights[latest[v], 1] += path_weights[path, 1]
         sizes[row] = size - row_start
-    return count, sizes, col[:size], weights[:size]
+    return sizes, col[:size], weights[:size]
+
+
+@kernel
+def row_extents(ptr: Array, rows: Array) -> tuple[Array, Array]:
+    """Where each of these rows begins, and its size."""
+    begins, sizes = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
+    for k in range(len(rows)):
+        prefetch_item(ptr, rows[min(k + _AHEAD, len(rows) - 1)])
+        begins[k], sizes[k] = ptr[rows[k]], ptr[rows[k] + 1] - ptr[rows[k]]
+    return begins, sizes
+
+
+@kernel
+def draw_entries(
+    start: int,
+    stop: int,
+    begins: Array,
+    sizes: Array,
+    drawn_ptr: Array,
+    seed: int,
+    table: tuple[Array, ...],
+    out: tuple[Array, ...],
+) -> None:
+    """Fills each row's range of ``drawn_ptr`` with distinct entries, all equally likely, in order.
+
+    A row is cut into equal runs from a random start, and each run gives one.
+    """
+    other, place = table
+    out_row, out_other, out_place = out
+    for row in range(start, stop):
+        soon = begins[min(row + _AHEAD, stop - 1)]
+        prefetch_item(other, soon)
+        prefetch_item(place, soon)
+        first, size = drawn_ptr[row], sizes[row]
+        count = drawn_ptr[row + 1] - first
+        out_row[first : first + count] = row
+        if count == size:
+            for k in range(count):
+                out_other[first + k] = other[begins[row] + k]
+                out_place[first + k] = place[begins[row] + k]
+            continue
+        turn, num_wrapped = int(size * _uniform(seed, 2 * first + 1)), 0
+        for k in range(count):
+            low, high = k * size // count, (k + 1) * size // count
+            out_place[first + k] = turn + low + int((high - low) * _uniform(seed, 2 * (first + k)))
+            num_wrapped += out_place[first + k] >= size
+        for k in range(count):
+            target = k + num_wrapped if k + num_wrapped < count else k + num_wrapped - count
+            out_other[first + target] = out_place[first + k] - size * (out_place[first + k] >= size)
+        for k in range(first, first + count):
+            entry = begins[row] + out_other[k]
+            out_other[k], out_place[k] = other[entry], place[entry]
+
+
+@kernel
+def _uniform(seed: int, position: int) -> float:
+    """A number in [0, 1) that does not depend on how threads share the rows."""
+    return (mixed(seed, position) >> np.uint64(11)) * 2.0**-53
+
+
+@kernel
+def are_absent(ptr: Array, values: Array, rows: Array, sought: Array) -> Array:
+    """Whether each value is missing from its row, which is ascending."""
+    absent, last = np.ones(len(rows), np.bool_), len(rows) - 1
+    for k in range(len(rows)):
+        prefetch_item(ptr, rows[min(k + _AHEAD, last)])
+        prefetch_item(values, ptr[rows[min(k + _AHEAD // 2, last)]])
+        begin, end = ptr[rows[k]], ptr[rows[k] + 1]
+        if begin < end:
+            absent[k] = values[_first_above(values, begin, end, sought[k] - 1)] != sought[k]
+    return absent

@@ -1,0 +1,111 @@
+"""A sampler's arrays: in memory, or in a folder from which every process maps them."""
+
+import secrets
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import torch
+from filelock import FileLock
+from numpy.typing import DTypeLike
+from torch import Tensor
+
+from torch_geometric_hmn.kernels.cpu.buffers import reserve
+from torch_geometric_hmn.loader.file_view import for_pickling
+
+Shape = int | tuple[int, ...]
+Arrays = dict[str, np.ndarray]
+_DIGEST = "[0-9a-f]" * 32
+
+
+class Allocate(Protocol):
+    def __call__(self, name: str, shape: Shape, dtype: DTypeLike) -> np.ndarray:
+        """A new array of zeros."""
+
+
+class Tables:
+    """Named arrays that workers share with the process that built them."""
+
+    def __init__(self, arrays: Arrays) -> None:
+        self._dtypes = {name: values.dtype for name, values in arrays.items()}
+        self._bytes: dict[str, Tensor | np.ndarray] = {}
+        for name, values in arrays.items():
+            raw = values.view(np.uint8)
+            # Sending a tensor to a worker moves it to shared memory, where an array is copied.
+            self._bytes[name] = raw if isinstance(values, np.memmap) else torch.from_numpy(raw)
+
+    def __getstate__(self) -> dict[str, object]:
+        sent = {name: for_pickling(raw) for name, raw in self._bytes.items()}
+        return {**self.__dict__, "_bytes": sent}
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        """A view for one call's use, since the memory may move."""
+        view = np.asarray(self._bytes[name]).view(self._dtypes[name])
+        view.flags.writeable = False  # as a map is, so that each loop is compiled once
+        return view
+
+    @staticmethod
+    def in_memory(build: Callable[[Allocate], Arrays]) -> "Tables":
+        return Tables(build(lambda name, shape, dtype: np.zeros(shape, dtype)))
+
+    @staticmethod
+    def in_folder(
+        build: Callable[[Allocate], Arrays], names: Sequence[str], cache: Path, kind: str, key: str
+    ) -> "Tables":
+        """The tables of this kind and key. If they are not there, they replace the kind's others.
+
+        They are built under a lock, in a draft that gets its name only once it is whole.
+        """
+        folder = cache / f"hmn-{kind}-{key}"
+        if tables := _opened(folder, names):
+            return tables
+        cache.mkdir(parents=True, exist_ok=True)
+        with FileLock(cache / f"hmn-{kind}.lock"):
+            if tables := _opened(folder, names):  # another rank has built them meanwhile
+                return tables
+            for stale in cache.glob(f"hmn-{kind}-{_DIGEST}"):
+                shutil.rmtree(stale, ignore_errors=True)
+            draft = cache / f"hmn-{kind}-{secrets.token_hex(16)}"
+            draft.mkdir()
+            try:
+                _write(build, draft)
+                draft.rename(folder)
+            except OSError as error:
+                error.add_note(f"The loader's tables could not be written to {cache}. {_REMEDY}")
+                raise
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+            return _mapped(folder, names)
+
+
+_REMEDY = "They need up to 60 bytes an incidence: make room, or give another cache_dir."
+
+
+def _mapped(folder: Path, names: Sequence[str]) -> Tables:
+    return Tables({name: np.load(folder / f"{name}.npy", mmap_mode="r") for name in names})
+
+
+def _opened(folder: Path, names: Sequence[str]) -> Tables | None:
+    with suppress(OSError, ValueError, EOFError):  # a file is missing, or cut off
+        return _mapped(folder, names)
+    return None
+
+
+def _write(build: Callable[[Allocate], Arrays], folder: Path) -> None:
+    def allocate(name: str, shape: Shape, dtype: DTypeLike) -> np.ndarray:
+        path, sizes = folder / f"{name}.npy", np.atleast_1d(shape).tolist()
+        values = np.lib.format.open_memmap(path, "w+", dtype, tuple(sizes))
+        with open(path, "r+b") as file:
+            file.seek(values.offset)
+            reserve(file, values.nbytes)
+        return values
+
+    arrays = build(allocate)
+    for path in folder.iterdir():
+        if path.stem not in arrays:
+            path.unlink()
+    for values in arrays.values():
+        values.flush()  # type: ignore[attr-defined]
