@@ -7,3 +7,12 @@ autodoc_default_options = {"members": True, "member-order": "bysource"}
 autodoc_inherit_docstrings = False
 autodoc_typehints = "description"
 napoleon_use_ivar = True
+
+
+def is_routing_method(app, what, name, member, skip, options):
+    # scikit-learn adds set_fit_request and the like, whose text links into its own manual.
+    return True if name.startswith("set_") and name.endswith("_request") else None
+
+
+def setup(app):
+    app.connect("autodoc-skip-member", is_routing_method)

@@ -3,6 +3,7 @@
 import doctest
 import importlib
 import re
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -13,11 +14,19 @@ ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [page for page in sorted(ROOT.glob("docs/**/*.md")) if BLOCK.search(page.read_text())]
 SOURCES = [path for path in ROOT.glob("torch_geometric_hmn/**/*.py") if ">>> " in path.read_text()]
+OPTIONAL = re.compile(r"^(?:import|from) (lightning|captum)\b", re.MULTILINE)
 
 
 def run(page, first=0, **names):
+    """Runs a page's blocks in order. If one needs an absent package, the others still run."""
+    absent = []
     for block in BLOCK.findall(page.read_text())[first:]:
-        exec(compile(block, str(page), "exec"), names)
+        lacking = [name for name in OPTIONAL.findall(block) if not find_spec(name)]
+        absent += lacking
+        if not lacking:
+            exec(compile(block, str(page), "exec"), names)
+    if absent:
+        pytest.skip(f"the other blocks passed, but some need {' and '.join(absent)}")
     return names
 
 
