@@ -18,7 +18,7 @@ CheckedHypergraph: TypeAlias = Incidence | Operator | SampledPairs
 Hypergraph: TypeAlias = IndexLike | CheckedHypergraph
 
 
-def as_hypergraph(
+def checked_hypergraph(
     x: NodeFeatures, graph: Hypergraph, held: dict[Hashable, object] | None, **given: Any
 ) -> CheckedHypergraph:
     """An ``Incidence`` for ``x``, or the operator or sampled pairs that were passed.
@@ -63,7 +63,7 @@ def with_a_row_each(
     held: dict[Hashable, object] | None,
     **given: Any,
 ) -> CheckedHypergraph:
-    """:func:`as_hypergraph` beside ``hyperedge_attr``, which must have a row per hyperedge.
+    """:func:`checked_hypergraph` beside ``hyperedge_attr``, which must have a row per hyperedge.
 
     With ``tells_count``, rows past the last id are taken for empty hyperedges, as in PyG.
     """
@@ -77,7 +77,7 @@ def with_a_row_each(
     is_open = is_index and given.get("num_edges") is None and given["hyperedge_weight"] is None
     if is_open:
         given["num_edges"] = num_rows
-    found = as_hypergraph(x, graph, held, **given)
+    found = checked_hypergraph(x, graph, held, **given)
     if not isinstance(found, Incidence) or modes.is_traced():
         return found
 

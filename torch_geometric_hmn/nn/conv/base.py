@@ -15,7 +15,7 @@ from torch_geometric_hmn.nn.conv import explaining
 from torch_geometric_hmn.nn.conv.arguments import (
     CheckedHypergraph,
     Hypergraph,
-    as_hypergraph,
+    checked_hypergraph,
     with_a_row_each,
 )
 from torch_geometric_hmn.nn.conv.calling import HypergraphModule
@@ -150,7 +150,7 @@ class HypergraphLayer(HypergraphModule, TwoRoutes):
             tells_count = getattr(self, "hyperedge_dim", 0) is None  # then it is PyG's attention
             graph = with_a_row_each(hyperedge_attr, tells_count, x, hyperedge_index, held, **given)
         else:
-            graph = as_hypergraph(x, hyperedge_index, held, **given)
+            graph = checked_hypergraph(x, hyperedge_index, held, **given)
         if self._explain:
             explaining.show_inputs(self, x, graph)
         return graph

@@ -1,5 +1,7 @@
 """What happens to a call of a layer or a model before its ``forward``."""
 
+from typing import Any
+
 import torch
 from torch.fx import Proxy
 from torch.nn import Module
@@ -18,7 +20,7 @@ class HypergraphModule(Module):
     saves. So a call is compiled only if it is given a prebuilt operator.
     """
 
-    def __call__(self, *args: object, _is_typed: bool = False, **kwargs: object) -> object:
+    def __call__(self, *args: object, _is_typed: bool = False, **kwargs: object) -> Any:
         x = args[0] if args else kwargs.get("x")
         if isinstance(x, Proxy):
             hetero.key_by_edge_type(x.node.graph)
