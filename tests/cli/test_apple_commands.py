@@ -11,6 +11,7 @@ from torch.testing import assert_close
 from tests.sets import teams
 from torch_geometric_hmn import HyperedgePredictor, comparison
 from torch_geometric_hmn.cli import main
+from torch_geometric_hmn.comparison import compare, measuring
 
 
 @pytest.fixture
@@ -26,7 +27,7 @@ def test_benchmark_without_features(name, narrow):
     data = teams(90, num_teams=3)
     data.y = torch.arange(30) // 10
     settings = torch.get_num_threads(), 16, 30, range(1), narrow
-    assert comparison._measure(name, comparison._task(data), *settings)["accuracy"] > 60
+    assert measuring.measure(name, compare._task(data), *settings)["accuracy"] > 60
 
 
 def test_the_predictor(narrow):

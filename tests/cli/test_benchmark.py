@@ -8,6 +8,7 @@ import torch
 
 from torch_geometric_hmn import comparison
 from torch_geometric_hmn.cli import main
+from torch_geometric_hmn.comparison import compare, measuring
 from torch_geometric_hmn.data import IncidenceData
 
 
@@ -21,7 +22,7 @@ def two_clubs():
 def test_every_model_learns_from_the_hyperedges(name):
     data = two_clubs()
     settings = torch.get_num_threads(), 16, 40, range(1), torch.device("cpu")
-    result = comparison._measure(name, comparison._task(data), *settings)
+    result = measuring.measure(name, compare._task(data), *settings)
     assert result["accuracy"] >= 80 and result["ms per step"] > 0
 
 
@@ -31,7 +32,7 @@ def test_twins_do_not_give_each_other_away():
 
     def accuracy():
         settings = torch.get_num_threads(), 16, 40, range(1), torch.device("cpu")
-        return comparison._measure("MLP", comparison._task(data), *settings)["accuracy"]
+        return measuring.measure("MLP", compare._task(data), *settings)["accuracy"]
 
     assert accuracy() > 50
     data.group = torch.arange(400) // 2
@@ -86,7 +87,7 @@ def test_noise_is_not_learned():
         torch.manual_seed(seed)
         data = IncidenceData.from_sets(torch.randint(40, (30, 4)).tolist(), num_nodes=40)
         data.x, data.y = torch.randn(40, 16), torch.randint(2, (40,))
-        result = comparison._measure("HGNNConv", comparison._task(data), *settings)
+        result = measuring.measure("HGNNConv", compare._task(data), *settings)
         accuracies.append(result["accuracy"])
     assert 42 < sum(accuracies) / len(accuracies) < 58
     assert math.isnan(result["deviation"])
@@ -118,8 +119,8 @@ class InTheWorker:
 
 
 def compare_with(monkeypatch, *call):
-    monkeypatch.setattr(comparison, "_task", lambda _: None)
-    monkeypatch.setattr(comparison, "_measure", InTheWorker(*call))
+    monkeypatch.setattr(compare, "_task", lambda _: None)
+    monkeypatch.setattr(compare, "measure", InTheWorker(*call))
     monkeypatch.setattr(InTheWorker, "__call__", print, raising=False)
     return comparison.compare_layers(two_clubs(), ["MLP"])
 
@@ -140,7 +141,7 @@ def test_only_a_lack_of_memory_is_called_that(monkeypatch):
     def measure(recipe):
         monkeypatch.setitem(comparison.MODELS, "MLP", recipe)
         settings = torch.get_num_threads(), 16, 1, range(1), torch.device("cpu")
-        return comparison._measure("MLP", comparison._task(two_clubs()), *settings)
+        return measuring.measure("MLP", compare._task(two_clubs()), *settings)
 
     for recipe in (lambda _: torch.empty(2**58), lambda _: bytearray(2**60)):
         assert measure(recipe) == {"failure": "too large for memory"}

@@ -1,4 +1,4 @@
-"""The networks that ``comparison`` trains: each layer, with its usual self-loops."""
+"""The networks that are compared: each layer, with its usual self-loops."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
