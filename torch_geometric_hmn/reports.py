@@ -1,16 +1,16 @@
 """Predictions, validation figures and clusters, as tables with names."""
 
 from numbers import Integral
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 from torch_geometric.data import Data
 
-from torch_geometric_hmn.classifier import HyperMagClassifier, evaluation
-from torch_geometric_hmn.classifier.evaluation import Evaluation
+from torch_geometric_hmn.classifier import HyperMagClassifier
+from torch_geometric_hmn.classifier.evaluation import Accuracy, Evaluation
 from torch_geometric_hmn.classifier.explanation import tables as explanation
 from torch_geometric_hmn.classifier.explanation.explainer import Explainer
 from torch_geometric_hmn.classifier.explanation.questions import ClassWording
@@ -18,7 +18,6 @@ from torch_geometric_hmn.classifier.node_model import NodeModel
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.ignored import check_some_hyperedge
 from torch_geometric_hmn.estimator.inputs import NodeChoice, chosen_nodes
-from torch_geometric_hmn.io.output.write import list_cell
 from torch_geometric_hmn.io.tables.joining import hyperedge_names, node_names
 from torch_geometric_hmn.operators import (
     HGNNOperator,
@@ -36,13 +35,23 @@ from torch_geometric_hmn.regressor.evaluation import NumberEvaluation
 from torch_geometric_hmn.regressor.wording import NumberWording
 from torch_geometric_hmn.utils.groups import Groups
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
+__all__ = [
+    "Accuracy",
+    "Evaluation",
+    "cluster_table",
+    "explanation_table",
+    "holdout_report",
+    "marker_table",
+    "prediction_table",
+    "reason_table",
+    "validation_report",
+    "validation_table",
+]
 
 
 def prediction_table(
     classifier: HyperMagClassifier | HyperMagRegressor, data: Data, known: bool = False
-) -> "DataFrame":
+) -> pd.DataFrame:
     """A row per node: ``node``, ``predicted``, its ``probability``, and ``p_NAME`` per class.
 
     With several labels per node, ``predicted`` lists the classes above 0.5 between bars, and
@@ -52,31 +61,12 @@ def prediction_table(
     For a regressor it has ``predicted``, and the ``low`` and ``high`` end of its 90% interval.
     With several targets, these names end in ``_TARGET``.
     """
-    import pandas as pd
-
-    if isinstance(classifier, HyperMagRegressor):
-        return classifier._table(data, known)
-    proba = classifier.predict_proba(data).numpy(force=True)
-    names = np.array(evaluation.column_names(classifier), object)
-    table = pd.DataFrame({"node": node_names(data)})
-    if known:
-        y, known_names = evaluation.labels_by_name(classifier, data, slice(None))
-        shown = np.array([*known_names, ""], object)
-        table["known"] = (
-            [list_cell(shown[row.nonzero()]) for row in y.numpy() > 0]
-            if classifier.multi_label
-            else shown[y.numpy()]
-        )
-    if classifier.multi_label:
-        table["predicted"] = [list_cell(names[row]) for row in proba > 0.5]
-    else:
-        table["predicted"], table["probability"] = names[proba.argmax(1)], proba.max(1)
-    return pd.concat([table, pd.DataFrame(proba, columns=[f"p_{name}" for name in names])], axis=1)
+    return classifier._table(data, known)
 
 
 def validation_table(
     classifier: HyperMagClassifier | HyperMagRegressor, data: Data | None = None
-) -> "DataFrame":
+) -> pd.DataFrame:
     """A row per class: ``class``, held-out ``nodes``, ``precision``, ``recall``, ``F``, ``AUPRC``.
 
     Each node is scored by models that were not trained on it. A class with no held-out node has
@@ -115,7 +105,7 @@ def holdout_report(
 @torch.inference_mode(False)
 def explanation_table(
     model: NodeModel, data: Data, nodes: NodeChoice | str | int, top: int = 5
-) -> "DataFrame":
+) -> pd.DataFrame:
     """Why these nodes get their predictions, with a row per reason.
 
     Beside ``node`` and ``predicted``, a row has the reason's ``kind``, ``name``, ``effect`` and a
@@ -137,7 +127,7 @@ def explanation_table(
 
 
 @torch.inference_mode(False)
-def reason_table(model: NodeModel, data: Data) -> "DataFrame":
+def reason_table(model: NodeModel, data: Data) -> pd.DataFrame:
     """The short form of :func:`explanation_table`, for every node.
 
     A row has the ``node``, what is ``predicted``, the source that it was most ``decided_by``, and
@@ -156,7 +146,7 @@ def _explainer(model: NodeModel, data: Data) -> Explainer:
 
 def cluster_table(
     data: Data, num_clusters: int, *, operator: str = "hgnn", seed: int = 0
-) -> "DataFrame":
+) -> pd.DataFrame:
     """A row per node: ``node``, ``cluster``, the coordinates ``x`` and ``y``, and ``pagerank``.
 
     Args:
@@ -165,8 +155,6 @@ def cluster_table(
         operator: ``"hgnn"`` for HGNN's with the EDVW, or ``"walk"`` for the walk's without a phase.
         seed: On the CPU, the same seed gives the same clusters.
     """
-    import pandas as pd
-
     data = IncidenceData.from_data(data)
     check_some_hyperedge(data)
     incidence = data.incidence()
@@ -183,7 +171,7 @@ def cluster_table(
 
 def marker_table(
     data: Data, cluster: ArrayLike, *, top: int = 10, operator: str = "hgnn", seed: int = 0
-) -> "DataFrame":
+) -> pd.DataFrame:
     """The ``top`` hyperedges that mark each cluster, the strongest first.
 
     The columns are ``cluster``, ``hyperedge``, its ``members`` in the cluster, and the shares of
@@ -197,8 +185,6 @@ def marker_table(
         operator: As for :func:`cluster_table`.
         seed: Likewise.
     """
-    import pandas as pd
-
     data, cluster = IncidenceData.from_data(data), np.asarray(cluster)
     if cluster.shape != (data.num_nodes,) or cluster.dtype.kind not in "iu" or cluster.min() < 0:
         raise ValueError(

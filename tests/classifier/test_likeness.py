@@ -68,3 +68,8 @@ def test_data_with_few_of_the_labelled_nodes_is_not_judged_by_those_alone():
     model = HyperMagClassifier(max_epochs=1).fit(data, range(1000))
     model.evidence_weights["context"] = 1e3  # as if it had been by far the best source
     assert model.score(data.subgraph(torch.arange(998, 1200)), range(2, 202)) > 0.95
+
+
+def test_a_symmetric_feature_is_kept():
+    x = torch.tensor([[1.0], [-1.0], [1.0], [-1.0]])
+    torch.testing.assert_close(likeness._unskewed(x), x)

@@ -190,3 +190,8 @@ def test_the_figures_intervals_hold_the_truth():
     for name, truth in (("r2", 0.5), ("error", (2 / np.pi) ** 0.5)):
         holds = (table[f"{name}_low"] < truth) & (truth < table[f"{name}_high"])
         assert holds.mean() == pytest.approx(0.95, abs=0.035)
+
+
+def test_a_target_that_no_fold_held_out_has_no_bounds():
+    below, above = error_bounds(np.zeros(2), np.zeros(0), np.zeros(0), 0.9)
+    assert below.tolist() == [-np.inf] * 2 and above.tolist() == [np.inf] * 2

@@ -30,9 +30,37 @@ class Classes:
     ids: Tensor
     names: list[str] | None
 
+    @property
+    def titles(self) -> list[str]:
+        """A name for each class."""
+        return _numbered_on(self.names or [], self.count)
+
     def of_all(self, values: Tensor) -> Tensor:
         """With a column of zeros for each class that had no labelled node."""
         return values.new_zeros(len(values), self.count).index_copy_(1, self.ids, values)
+
+
+def _numbered_on(names: list[str], count: int) -> list[str]:
+    return names[:count] + [str(i) for i in range(len(names), count)]
+
+
+def labels_by_name(
+    fitted: Classes, data: Data, nodes: Tensor | slice, multi_label: bool
+) -> tuple[Tensor, list[str]]:
+    """``data.y`` in the ``fitted`` classes, followed by those that only the data has."""
+    y, titles = read_y(data)[nodes].nan_to_num(-1), fitted.titles
+    y = y if multi_label else y.reshape(len(y), -1).squeeze(1)
+    if y.dim() != 1 + multi_label:
+        form = "a 0/1 matrix" if multi_label else "a class id per node"
+        raise ValueError(f"The model was fitted on {form}. Give 'y' in that form too.")
+    own = fitted.names and list(map(str, data.get("class_names") or ()))
+    own = _numbered_on(own or titles, y.size(1) if multi_label else int(y.max()) + 1)
+    names = titles + [name for name in own if name not in titles]
+    same = own == names[: len(own)]  # then two classes may share a name
+    ids = torch.tensor([*(range(len(own)) if same else map(names.index, own)), -1], device="cpu")
+    if multi_label:
+        return y.new_zeros(len(y), len(names)).index_copy_(1, ids[:-1], y), names
+    return ids[y.long().clamp(min=-1)], names
 
 
 def read_y(data: Data) -> Tensor:
@@ -79,7 +107,7 @@ def masked_labels(
         )
     names = names_of(data, "class_names")
     num_classes = y.size(1) if multi_label else max(int(y.max()) + 1, len(names or ()))
-    check_size(data.num_nodes, num_classes)
+    check_num_scores(data.num_nodes, num_classes)
     if multi_label:
         classes = y.any(0).nonzero().view(-1)
         targets = y[:, classes]
@@ -113,7 +141,7 @@ def node_groups(data: IncidenceData, groups: Groups | None, nodes: Tensor) -> Te
     return ids.to(data.hyperedge_index.device)
 
 
-def check_size(num_nodes: int, num_classes: int) -> None:
+def check_num_scores(num_nodes: int, num_classes: int) -> None:
     if num_nodes * num_classes > MAX_SCORES:
         raise ValueError(
             f"{num_nodes:,} nodes times {num_classes:,} classes is past the limit of "

@@ -1,18 +1,30 @@
 """The classifier: fit, predict and score."""
 
+import numpy as np
+import pandas as pd
 import torch
+import torch.nn.functional as F
 from sklearn.base import ClassifierMixin
 from torch import Tensor
 from torch_geometric.data import Data
 
-from torch_geometric_hmn.classifier import evaluation
-from torch_geometric_hmn.classifier.classes import Classes, check_size, masked_labels
+from torch_geometric_hmn.classifier.classes import (
+    Classes,
+    check_num_scores,
+    labels_by_name,
+    masked_labels,
+    node_groups,
+    read_y,
+)
+from torch_geometric_hmn.classifier.evaluation import Evaluation, evaluate
 from torch_geometric_hmn.classifier.layout import LAYOUT
 from torch_geometric_hmn.classifier.node_model import NodeModel
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.estimator.base import learned
-from torch_geometric_hmn.estimator.inputs import NodeChoice, as_hypergraph
+from torch_geometric_hmn.estimator.inputs import NodeChoice, as_hypergraph, chosen_nodes, mask_or
 from torch_geometric_hmn.estimator.labels import Labelled
+from torch_geometric_hmn.io.output.write import list_cell
+from torch_geometric_hmn.io.tables.joining import node_names
 from torch_geometric_hmn.utils.groups import Groups
 
 
@@ -64,7 +76,7 @@ class HyperMagClassifier(ClassifierMixin, NodeModel[Classes]):
         """
         columns = self._fitted.columns
         data = as_hypergraph(data)
-        check_size(data.num_nodes, columns.count)
+        check_num_scores(data.num_nodes, columns.count)
         if not data.num_nodes:
             return torch.zeros(0, columns.count, device=data.hyperedge_index.device)
         return columns.of_all(self._output(self._view(data))).to(data.hyperedge_index.device)
@@ -79,7 +91,13 @@ class HyperMagClassifier(ClassifierMixin, NodeModel[Classes]):
 
         With several labels per node, a node counts if all of them are right.
         """
-        return evaluation.accuracy_on(self, data, mask)
+        data = as_hypergraph(data)
+        nodes, y, names = self._test_labels(data, mask_or(mask, data, "test_mask"))
+        self._test_method(data, nodes, strict=False)
+        predicted = self.predict(data).cpu()[nodes]
+        if self.multi_label:
+            predicted = F.pad(predicted, (0, len(names) - predicted.size(1)))
+        return float((predicted == y).view(len(y), -1).all(1).double().mean())
 
     def report(self) -> str:
         """The fit's own cross-validation as text: the accuracy, and a row per class."""
@@ -106,11 +124,54 @@ class HyperMagClassifier(ClassifierMixin, NodeModel[Classes]):
         """
         return self._fitted.columns.of_all(self._fitted.validation_output).cpu()
 
-    def _validated(self) -> evaluation.Evaluation:
-        return evaluation.of_validation(self)
+    def _validated(self) -> Evaluation:
+        return evaluate(
+            self._validation_method(),
+            self._fitted.columns.titles,
+            self.validation_y,
+            self.validation_proba,
+            self.validation_groups,
+            label_counts=self.label_counts,
+            trust=self.trust,
+            worth=0.5,
+        )
 
-    def _tested(self, data: Data, mask: NodeChoice, groups: Groups | None) -> evaluation.Evaluation:
-        return evaluation.of_test(self, data, mask, groups)
+    def _tested(self, data: Data, mask: NodeChoice, groups: Groups | None) -> Evaluation:
+        data = as_hypergraph(data)
+        nodes, y, names = self._test_labels(data, mask)
+        method, group = (
+            self._test_method(data, nodes, strict=True),
+            node_groups(data, groups, nodes),
+        )
+        proba, counts = self.predict_proba(data).cpu()[nodes], self.label_counts
+        return evaluate(method, names, y, proba, group, label_counts=counts, trust=1.0, worth=1.0)
+
+    def _test_labels(self, data: Data, mask: NodeChoice) -> tuple[Tensor, Tensor, list[str]]:
+        """The nodes of the mask, and their labels as :func:`labels_by_name` gives them."""
+        y = read_y(data)
+        nodes = chosen_nodes(data, mask, labels=y)
+        if not len(nodes) or not bool((y[nodes] >= 0).all()):
+            raise ValueError("The test mask must select labelled nodes, and only those.")
+        return nodes, *labels_by_name(self._fitted.columns, data, nodes, self.multi_label)
+
+    def _table(self, data: Data, known: bool) -> pd.DataFrame:
+        """See :func:`reports.prediction_table`."""
+        proba, classes = self.predict_proba(data).numpy(force=True), self._fitted.columns
+        names = np.array(classes.titles, object)
+        table = pd.DataFrame({"node": node_names(data)})
+        if known:
+            y, known_names = labels_by_name(classes, data, slice(None), self.multi_label)
+            shown = np.array([*known_names, ""], object)
+            table["known"] = (
+                [list_cell(shown[row.nonzero()]) for row in y.numpy() > 0]
+                if self.multi_label
+                else shown[y.numpy()]
+            )
+        if self.multi_label:
+            table["predicted"] = [list_cell(names[row]) for row in proba > 0.5]
+        else:
+            table["predicted"], table["probability"] = names[proba.argmax(1)], proba.max(1)
+        return pd.concat([table, pd.DataFrame(proba, columns="p_" + names)], axis=1)
 
     def _read_labels(
         self, data: IncidenceData, mask: NodeChoice, groups: Groups | None

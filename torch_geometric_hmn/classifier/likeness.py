@@ -63,7 +63,7 @@ def refitted(
 
 def _unskewed(x: Tensor) -> Tensor:
     """A root draws in each column's longer tail."""
-    x = x * (x**3).sum(0).sign()
+    x = torch.where((x**3).sum(0) < 0, -x, x)
     return standardised((x - x.amin(0)).sqrt())
 
 

@@ -64,9 +64,6 @@ class MagneticNetwork(Module):
         self.first = HyperMagConv(width, members * hidden)
         self.second = ModuleList(HyperMagConv(hidden, num_classes) for _ in range(members))
 
-    def layers(self) -> list[HyperMagConv]:
-        return [module for module in self.modules() if isinstance(module, HyperMagConv)]
-
     def forward(self, x: Rows, graph: Graph, draws: Draws | None = None) -> Tensor:
         operator = graph.magnetic if self.charge is None else self.charge(graph.magnetic)
         x = x if draws is None else draws.dropped(x)
@@ -108,7 +105,7 @@ class Networks(Module):
         first, second = self.smoothing.first, self.smoothing.second
         first.normal_(generator=draws.host).mul_(0.1)
         second.normal_(generator=draws.host).div_(second.size(1) ** 0.5)
-        for layer in self.magnetic.layers():
+        for layer in (self.magnetic.first, *self.magnetic.second):
             for weight in (layer.lin_self.weight, layer.lin_neigh.weight):
                 torch.nn.init.xavier_uniform_(weight, generator=draws.host)
         self.to(draws.device)

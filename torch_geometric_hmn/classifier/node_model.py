@@ -201,7 +201,7 @@ class NodeModel(Estimator[Fitted[Columns]]):
             )
             if strict:
                 raise ValueError(message)
-            warnings.warn(message, stacklevel=4)
+            warnings.warn(message, stacklevel=3)
         return f"Test on {len(nodes):,} labelled nodes that took no part in the fit."
 
     def _train(

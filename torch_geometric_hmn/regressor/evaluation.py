@@ -29,19 +29,21 @@ class NumberEvaluation(NamedTuple):
     def __str__(self) -> str:
         table, rows = self.table, []
         for row in table.itertuples():
-            r2 = f"{row.r2:.3f}", f"{row.r2_low:.3f} to {row.r2_high:.3f}"
-            error = f"{row.error:.4g}", f"{row.error_low:.4g} to {row.error_high:.4g}"
-            rows.append([row.target, f"{row.nodes:,}", *r2, *error, f"{row.error_of_mean:.4g}"])
+            r2 = _shown(".3f", row.r2), _shown(".3f", row.r2_low, row.r2_high)
+            error = _shown(".4g", row.error), _shown(".4g", row.error_low, row.error_high)
+            rows.append(
+                [row.target, f"{row.nodes:,}", *r2, *error, _shown(".4g", row.error_of_mean)]
+            )
         header = ["target", "nodes", "R2", "95% interval", "mean error", "95% interval", "by mean"]
         notes = ["R2 is 1 if there is no error, and 0 for always guessing the mean."]
         notes += ["'by mean' is the mean error of that guess."]
         if "coverage" in table:
             header.append("covered")
-            rows = [[*row, f"{share:.1%}"] for row, share in zip(rows, table.coverage)]
+            rows = [[*row, _shown(".1%", share)] for row, share in zip(rows, table.coverage)]
             notes.append(f"'covered' is the share of nodes within their {LEVEL:.0%} interval.")
         parts = [textwrap.fill(self.method, 100), format_table(header, rows)]
         parts.append(textwrap.fill(" ".join(notes), 100))
-        if unskilled := list(table.target[~(table.r2_low > 0)]):
+        if unskilled := list(table.target[(table.nodes > 0) & ~(table.r2_low > 0)]):
             names = ", ".join(map(repr, unskilled))
             parts.append(
                 textwrap.fill(f"No skill is shown, as the mean may do as well: {names}", 100)
@@ -50,6 +52,11 @@ class NumberEvaluation(NamedTuple):
 
     def in_full(self) -> str:
         return str(self)
+
+
+def _shown(style: str, *figures: float) -> str:
+    """A figure or an interval; a dash if there were too few nodes for it."""
+    return " to ".join(format(f, style) for f in figures) if np.isfinite(figures).all() else "-"
 
 
 def evaluate(

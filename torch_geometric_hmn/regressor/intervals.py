@@ -18,6 +18,8 @@ def error_bounds(
         errors: Those nodes' targets, less their predictions.
         level: The share of targets that the intervals should hold.
     """
+    if not len(errors):  # a rare target, of which the folds held out no node
+        return np.full(len(predicted), -np.inf), np.full(len(predicted), np.inf)
     tail, order = (1 - level) / 2, held_out.argsort(kind="stable")
     num_windows = max(int(len(errors) * tail / _IN_EACH_TAIL), 1)
     windows = np.array_split(order, num_windows)

@@ -7,7 +7,7 @@ from sklearn.base import RegressorMixin
 from torch import Tensor
 from torch_geometric.data import Data
 
-from torch_geometric_hmn.classifier.classes import check_size, labelled_nodes, node_groups
+from torch_geometric_hmn.classifier.classes import check_num_scores, labelled_nodes, node_groups
 from torch_geometric_hmn.classifier.node_model import NodeModel
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.estimator.base import learned
@@ -72,8 +72,11 @@ class HyperMagRegressor(RegressorMixin, NodeModel[Units]):
 
     def score(self, data: Data, mask: NodeChoice | None = None) -> float:
         """R² on these nodes, or on ``data.test_mask``; with several targets, their mean."""
-        tested = self._tested(data, mask_or(mask, as_hypergraph(data), "test_mask"), strict=False)
-        return float(tested.table.r2.mean())
+        data = as_hypergraph(data)
+        nodes, y = self._test_labels(data, mask_or(mask, data, "test_mask"))
+        method, said = self._test_method(data, nodes, strict=False), self._predictions(data)[0]
+        figures = evaluate(method, self._fitted.columns.titles, y, said[nodes], None, worth=1.0)
+        return float(figures.table.r2.mean())
 
     def report(self) -> str:
         """The fit's own cross-validation as text: R² and the mean error, with intervals."""
@@ -110,7 +113,7 @@ class HyperMagRegressor(RegressorMixin, NodeModel[Units]):
         if not 0 < level < 1:
             raise ValueError(f"'level' is {level!r}. Give a share between 0 and 1, such as 0.9.")
         state, data = self._fitted, as_hypergraph(data)
-        check_size(data.num_nodes, count := len(state.columns.scale))
+        check_num_scores(data.num_nodes, count := len(state.columns.scale))
         if not data.num_nodes:
             return state.columns.scale.new_zeros(3, 0, count)
         view = self._view(data)
@@ -143,13 +146,16 @@ class HyperMagRegressor(RegressorMixin, NodeModel[Units]):
         titles, method = self._fitted.columns.titles, self._validation_method()
         return evaluate(method, titles, y, said, self.validation_groups, worth=0.5)
 
+    def _test_labels(self, data: IncidenceData, mask: NodeChoice) -> tuple[Tensor, Tensor]:
+        targets = self._targets(data)
+        nodes = labelled_nodes(data, mask, targets)
+        return nodes, checked_rows(targets, nodes)
+
     @on_cpu
-    def _tested(
-        self, data: Data, mask: NodeChoice, groups: Groups | None = None, strict: bool = True
-    ) -> NumberEvaluation:
+    def _tested(self, data: Data, mask: NodeChoice, groups: Groups | None) -> NumberEvaluation:
         data = as_hypergraph(data)
-        nodes = labelled_nodes(data, mask, targets := self._targets(data))
-        y, method = checked_rows(targets, nodes), self._test_method(data, nodes, strict)
+        nodes, y = self._test_labels(data, mask)
+        method = self._test_method(data, nodes, strict=True)
         said, low, high = self._predictions(data)[:, nodes]
         group = node_groups(data, groups, nodes)
         figures = evaluate(method, self._fitted.columns.titles, y, said, group, worth=1.0)

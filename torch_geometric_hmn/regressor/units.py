@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from torch_geometric_hmn.classifier.classes import check_size, labelled_nodes, node_groups
+from torch_geometric_hmn.classifier.classes import check_num_scores, labelled_nodes, node_groups
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.data.storage import names_of
 from torch_geometric_hmn.estimator.inputs import NodeChoice, in_node_order
@@ -87,7 +87,7 @@ def masked_numbers(
     y, names = read_y_as_numbers(data)
     nodes = labelled_nodes(data, mask, y)
     rows = checked_rows(y, nodes).double()
-    check_size(data.num_nodes, rows.size(1))
+    check_num_scores(data.num_nodes, rows.size(1))
     center = rows.nanmean(0).to(y.dtype)
     scale = (rows - rows.nanmean(0)).square().nanmean(0).sqrt().to(y.dtype)
     units, is_given = Units(center, scale, names, y.dim() == 1), ~rows.isnan()

@@ -50,9 +50,8 @@ class ClassWording:
     targets: list[str] | None = None
 
     def __init__(self, fitted: Fitted[Classes]) -> None:
-        given, self.multi_label = fitted.columns.names or [], fitted.memory.labels.multi_label
-        ids = fitted.columns.ids.tolist()
-        self.names = np.array([given[i] if i < len(given) else str(i) for i in ids], object)
+        self.multi_label = fitted.memory.labels.multi_label
+        self.names = np.array(fitted.columns.titles, object)[fitted.columns.ids.tolist()]
 
     def questions(self, nodes: np.ndarray, logits: np.ndarray, output: np.ndarray) -> Questions:
         """The likeliest class against the others; with several labels, each one that is called."""
