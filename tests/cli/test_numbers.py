@@ -103,3 +103,18 @@ def test_a_node_has_one_number():
     assert (y[1], mask.tolist(), names) == (1.5, [False, True], ["size"])
     with pytest.raises(io.InputError, match="row 3: node 'a' has another number in row 0"):
         io.read_targets(frame, ["b", "a"])
+
+
+def test_many_whole_numbers_get_a_hint(shops, capsys):
+    shops[["node"]].assign(age=18 + shops.index % 25).to_csv("ages.csv", index=False)
+    assert main(["fit", "towns.csv", "ages.csv", *QUICK]) == 0
+    assert "pass --numbers" in capsys.readouterr().err
+
+
+def test_a_target_that_the_test_lacks_has_no_figures(shops):
+    shops.iloc[:90, :3].to_csv("numbers.csv", index=False)
+    shops.iloc[90:, :3].assign(sales=np.nan).to_csv("test.csv", index=False)
+    assert main(["fit", "towns.csv", "numbers.csv", "--test=test.csv", *QUICK]) == 0
+    tested = Path("results/report.txt").read_text().partition("Test on 30")[2]
+    assert ["sales", "0", *"------"] in map(str.split, tested.splitlines())
+    assert "No skill" not in tested

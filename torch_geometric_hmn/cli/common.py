@@ -22,6 +22,10 @@ def note(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
+def flag_of(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
 def as_flag(option: Option, args: argparse.Namespace, file: str = "") -> str:
     """The flag for a Python argument; that of one ``file``, such as the labels, if it has one."""
     if isinstance(option.value, list | tuple):
@@ -30,7 +34,7 @@ def as_flag(option: Option, args: argparse.Namespace, file: str = "") -> str:
     name, value = next((name for name in names if hasattr(args, name)), None), option.value
     if name is None:
         return str(option)
-    flag, is_column = f"--{name.replace('_', '-')}", name.endswith("_column")
+    flag, is_column = flag_of(name), name.endswith("_column")
     if value is ...:
         return f"{flag} COL" if is_column else f"{flag} {option.name.upper()}"
     if value is True:

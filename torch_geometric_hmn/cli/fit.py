@@ -87,8 +87,13 @@ def run(args: argparse.Namespace) -> None:
 def _read(args: argparse.Namespace) -> "IncidenceData":
     from torch_geometric_hmn.data.ignored import check_some_weight
     from torch_geometric_hmn.io import add_test_labels, read_groups
+    from torch_geometric_hmn.io.tables.cells import looks_numeric
+    from torch_geometric_hmn.io.tables.label_checks import MANY_CLASSES
 
     data = inputs.read_labelled(args)
+    classes = [] if args.exact or args.multi_label else data.get("class_names", [])
+    if len(classes) > MANY_CLASSES and all(looks_numeric(name.strip("%")) for name in classes):
+        note("The labels are taken as classes. If they are quantities, pass --numbers.")
     if data.x is None:
         check_some_weight(data)
     if args.groups:

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from torch_geometric_hmn.cli import common, inputs
-from torch_geometric_hmn.cli.common import at_least, note, path
+from torch_geometric_hmn.cli.common import at_least, flag_of, note, path
 from torch_geometric_hmn.utils.options import Option
 from torch_geometric_hmn.utils.text import format_table, printable
 
@@ -169,7 +169,7 @@ def drop_predict_arguments(args: argparse.Namespace) -> None:
     own = {*vars(parser.parse_args([])), *(f"{name}_column" for name in COLUMNS)}
     for name in [name for name in vars(args) if name in own or name.startswith(OTHER_FILES)]:
         if vars(args).pop(name) not in (None, []):
-            what = "a third file" if name == "labels" else _flag(name)
+            what = "a third file" if name == "labels" else flag_of(name)
             other_use = ", or put --features before it if it holds them" * (name == "labels")
             raise ValueError(f"{what} is for a model from hmn hopfield: drop it{other_use}")
 
@@ -217,10 +217,6 @@ def _files(args: argparse.Namespace) -> list[Path]:
     return common.paths(args.network, *(args.networks or ()), *args.labels, *others)
 
 
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
-
-
 def _listing(args: argparse.Namespace) -> "Listing":
     from torch_geometric_hmn.annotation import Listing
 
@@ -242,8 +238,9 @@ def _is_gaf(args: argparse.Namespace) -> bool:
 def _read(args: argparse.Namespace, fitted_kinds: Collection[str] = ()) -> _Files:
     from torch_geometric_hmn import io
 
+    inputs.refuse_flags_without(args, "networks", "features")
     network = _read_networks(args, fitted_kinds)
-    features = _read_features(args, network)
+    features = _read_features(args, network) if args.features else None
     nodes = features.node_names if features else network
     joining = inputs.given(args, "node_column", "unknown", "exact")
     terms = categories = None
@@ -275,7 +272,6 @@ def _read_networks(args: argparse.Namespace, fitted_kinds: Collection[str]) -> "
     first = io.read_edges(args.network, **shared, **inputs.first_file_options(args, _EDGE_COLUMNS))
     names = list(by_file_name([args.network, *(args.networks or ())]))
     if not args.networks:
-        _refuse_flags_of(args, "networks")
         joined = io.read_networks({names[0]: first})  # it may be one of the fit's several
         return joined if set(joined.kind_names) <= set(fitted_kinds) else first
     inputs.refuse(args, ["networks_node_column"], "is for no edge list: name its source and target")
@@ -285,12 +281,9 @@ def _read_networks(args: argparse.Namespace, fitted_kinds: Collection[str]) -> "
     return io.read_networks(dict(zip(names, [first, *others])))
 
 
-def _read_features(args: argparse.Namespace, network: "Data") -> "Features | None":
+def _read_features(args: argparse.Namespace, network: "Data") -> "Features":
     from torch_geometric_hmn import io
 
-    if args.features is None:
-        _refuse_flags_of(args, "features")
-        return None
     with inputs.other_file(args, "features") as options:
         if args.categories:  # that table must cover every node, so none is added
             options["unknown"] = "ignore"
@@ -299,11 +292,6 @@ def _read_features(args: argparse.Namespace, network: "Data") -> "Features | Non
     if added := features.node_names[network.num_nodes :]:
         note(f"Nodes with features but no edge: {len(added):,}, such as {added[0]!r:.40}")
     return features
-
-
-def _refuse_flags_of(args: argparse.Namespace, file: str) -> None:
-    own = [name for name in vars(args) if name.startswith((f"{file}_", f"{file[:-1]}_column"))]
-    inputs.refuse(args, own, f"is for --{file}: give that too")
 
 
 def _read_terms(args: argparse.Namespace, nodes: "Nodes", options: dict[str, Any]) -> "Terms":
@@ -319,7 +307,7 @@ def _read_terms(args: argparse.Namespace, nodes: "Nodes", options: dict[str, Any
         encoding = options.get("encoding", "utf-8")
         return io.read_gaf_terms(args.labels, nodes, encoding=encoding, **shared, **choices)
     if choices or len(args.labels) > 1:
-        what = _flag(min(choices)) if choices else "more than one file of labels"
+        what = flag_of(min(choices)) if choices else "more than one file of labels"
         remedy = (
             "drop it" if choices else "join the tables into one (more networks go after --networks)"
         )

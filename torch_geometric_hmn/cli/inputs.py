@@ -1,14 +1,13 @@
 """The flags that say how to read a user's files, and the reading."""
 
 import argparse
-import builtins
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any
 
-from torch_geometric_hmn.cli.common import as_flag, at_least, note, path
-from torch_geometric_hmn.cli.repeats import Collect
+from torch_geometric_hmn.cli.common import as_flag, at_least, flag_of, note, path
+from torch_geometric_hmn.cli.repeats import Collect, StoreOnce
 from torch_geometric_hmn.utils.options import Option, OptionError
 from torch_geometric_hmn.utils.text import printable
 
@@ -48,18 +47,7 @@ def _yes_or_no(text: str) -> bool:
     return text == "yes"
 
 
-class _Flag(TypedDict, total=False):
-    """Arguments of ``add_argument``."""
-
-    type: Callable[[str], object]
-    action: str | builtins.type[argparse.Action]
-    const: bool
-    choices: tuple[str, ...]
-    metavar: str
-    help: str
-
-
-_FILE_FLAGS: dict[str, _Flag] = {
+_FILE_FLAGS: dict[str, dict[str, Any]] = {
     "sep": {"type": mark_type, "metavar": "MARK", "help": "between cells"},
     "header": {"type": _yes_or_no, "metavar": "{yes,no}", "help": "whether the table has one"},
     "split": {"type": mark_type, "metavar": "MARK", "help": "between the names in one cell, or no"},
@@ -73,7 +61,7 @@ _FILE_FLAGS: dict[str, _Flag] = {
     "decimal": {"choices": (".", ","), "metavar": "MARK", "help": "'.' or ',', in all files"},
     "encoding": {"help": "of all files without a byte-order mark (default: utf-8)"},
 }
-_FORMAT_FLAGS: dict[str, _Flag] = {
+_FORMAT_FLAGS: dict[str, dict[str, Any]] = {
     "member_type": {"action": Collect, "metavar": "TYPE", "help": "of each member column, or all"},
     "signed": {"action": "store_const", "const": True, "help": "negative numbers are tails"},
     "descriptions": {"type": _yes_or_no, "metavar": "{yes,no}", "help": "whether a GMT has them"},
@@ -109,11 +97,9 @@ def add_file_arguments(
 
 
 def _add_column(group: argparse._ArgumentGroup, name: str, prefix: str = "") -> argparse.Action:
-    flag = f"--{prefix}{name.replace('_', '-')}-column"
-    if name not in _REPEATED_COLUMNS:
-        return group.add_argument(flag, type=column, metavar="COL")
-    text = _REPEATED_COLUMNS[name]
-    return group.add_argument(flag, type=column, metavar="COL", action=Collect, help=text)
+    flag, text = flag_of(f"{prefix}{name}_column"), _REPEATED_COLUMNS.get(name)
+    action = Collect if text else StoreOnce
+    return group.add_argument(flag, type=column, metavar="COL", action=action, help=text)
 
 
 def add_hypergraph_arguments(
@@ -137,10 +123,9 @@ def add_hypergraph_arguments(
     )
     add = group.add_argument
     for name, settings in _FORMAT_FLAGS.items():
-        flag = name.replace("_", "-")
-        add(f"--{flag}", **settings)
+        add(flag_of(name), **settings)
         if "candidates" in others:
-            add(f"--candidates-{flag}", **settings).help = argparse.SUPPRESS
+            add(flag_of(f"candidates_{name}"), **settings).help = argparse.SUPPRESS
     add("--min-df", type=at_least(1), metavar="N", help="of texts: drop words in fewer (2)")
     add("--max-df", type=at_least(0, float), metavar="SHARE", help="or in a larger share (0.2)")
     return group
@@ -244,7 +229,15 @@ def refuse(args: argparse.Namespace, names: Iterable[str], reason: str) -> None:
     """Raises if one of these flags was given."""
     for name in names:
         if getattr(args, name, None) is not None:
-            raise ValueError(f"--{name.replace('_', '-')} {reason}")
+            raise ValueError(f"{flag_of(name)} {reason}")
+
+
+def refuse_flags_without(args: argparse.Namespace, *files: str) -> None:
+    """Raises for a flag that says how to read one of these files, if that file is not given."""
+    for file in files:
+        own = [name for name in vars(args) if name.startswith((f"{file}_", f"{file[:-1]}_column"))]
+        if getattr(args, file, None) is None:
+            refuse(args, own, f"is for the {file} file: give --{file} too")
 
 
 def read_given_hypergraph(args: argparse.Namespace, **more: object) -> "IncidenceData":
@@ -257,10 +250,7 @@ def read_given_hypergraph(args: argparse.Namespace, **more: object) -> "Incidenc
 
 def read_with_line_numbers(args: argparse.Namespace, **more: object) -> "IncidenceData":
     """The same, but a hyperedge that has no name is called by its number in the file."""
-    for file in ("features", "groups", "test", "candidates"):
-        own = [name for name in vars(args) if name.startswith((f"{file}_", f"{file[:-1]}_column"))]
-        if getattr(args, file, None) is None:
-            refuse(args, own, f"is for the {file} file: give --{file} too")
+    refuse_flags_without(args, "features", "groups", "test", "candidates")
     args.format = args.format or named_format(args) or "table"
     if args.format == "categories":
         return _read_categories(args, **more)

@@ -1,12 +1,11 @@
 """Hypergraphs of scientific papers, with bag-of-words features and topics as classes."""
 
 import numpy as np
-import scipy.sparse
+import pandas as pd
 import torch
-from torch import Tensor
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.datasets.base import DownloadedDataset, Source
+from torch_geometric_hmn.datasets.base import DownloadedDataset
 from torch_geometric_hmn.datasets.download import files_at
 from torch_geometric_hmn.datasets.pickles import load_plain_pickle
 from torch_geometric_hmn.transforms import DegreeEDVW, RemoveIsolatedNodes
@@ -18,16 +17,11 @@ _CORA_FEATURES = "a20ab3c4903d6cf97d277f5ce8d26735e31d08c888cdd11e3f0a5bb78d7c06
 _CORA_LABELS = "0e6edd0d971dde22c1116fa662362262163a7a6d557eafd60ac6857de4569527"
 
 
-def _features(matrix: scipy.sparse.csr_array) -> Tensor:
-    return torch.from_numpy(matrix.toarray()).float()
-
-
 class _HyperGCNDataset(DownloadedDataset):
     def build(self) -> IncidenceData:
         features, hypergraph, labels = map(load_plain_pickle, self.raw_paths)
-        return IncidenceData.from_sets(
-            map(set, hypergraph.values()), x=_features(features), y=torch.tensor(labels)
-        )
+        x, y = torch.from_numpy(features.toarray()).float(), torch.tensor(labels)
+        return IncidenceData.from_sets(map(set, hypergraph.values()), x=x, y=y)
 
 
 class CoraCoauthorship(_HyperGCNDataset):
@@ -97,20 +91,14 @@ class CoraCitation(DownloadedDataset):
     """
 
     name = "cora-citation"
-    sources = {
-        "cora.content": Source(
-            f"{_LINQS}/cora.content",
-            "b8ebed0fd45e53995abafd1b70cf6a9fcc8f86abc5826d69b97fe6ca46e9c8ee",
-        ),
-        "cora.cites": Source(
-            f"{_LINQS}/cora.cites",
-            "ec1a372391b7f0f60a6aff0084e8abd8f19f0faa7e1f2441a41c492042d5945e",
-        ),
-    }
+    sources = files_at(
+        _LINQS,
+        "cora.{}",
+        content="b8ebed0fd45e53995abafd1b70cf6a9fcc8f86abc5826d69b97fe6ca46e9c8ee",
+        cites="ec1a372391b7f0f60a6aff0084e8abd8f19f0faa7e1f2441a41c492042d5945e",
+    )
 
     def build(self) -> IncidenceData:
-        import pandas as pd
-
         papers = pd.read_csv(self.raw_paths[0], sep="\t", header=None, index_col=0)
         cited, citing = np.loadtxt(self.raw_paths[1], dtype=np.int64, ndmin=2).T
         hyperedge, citing_ids = pd.factorize(citing, sort=True)

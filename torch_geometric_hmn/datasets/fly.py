@@ -3,6 +3,7 @@
 import zipfile
 
 import numpy as np
+import pandas as pd
 import torch
 from torch_geometric.data import Data
 
@@ -32,8 +33,6 @@ class FlyLarva(DownloadedDataset):
     }
 
     def build(self) -> IncidenceData:
-        import pandas as pd
-
         with zipfile.ZipFile(self.raw_paths[0]) as archive:
             with archive.open(f"{_FILE}/all-all_connectivity_matrix.csv") as file:
                 synapses = pd.read_csv(file, index_col=0)

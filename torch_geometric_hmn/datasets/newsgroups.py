@@ -30,7 +30,7 @@ class Newsgroups(DownloadedDataset):
         features: ``'tfidf'``, or ``'counts'`` for the bag of words.
         transform: Applied on every access.
         pre_transform: Applied once, as in :class:`DownloadedDataset`.
-        **kwargs: Further arguments of :class:`DownloadedDataset`.
+        raw_dir: This and the next two are as in :class:`DownloadedDataset`.
     """
 
     name = "20newsgroups"

@@ -5,7 +5,8 @@ import torch
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.datasets.base import DownloadedDataset, Source
+from torch_geometric_hmn.datasets.base import DownloadedDataset
+from torch_geometric_hmn.datasets.download import files_at
 from torch_geometric_hmn.utils.devices import on_cpu
 from torch_geometric_hmn.utils.paths import PathLike
 
@@ -23,16 +24,12 @@ class NTU2012(DownloadedDataset):
     """
 
     name = "ntu2012"
-    sources = {
-        "NTU2012.content": Source(
-            f"{_URL}/NTU2012.content",
-            "f59d6f62c94d1ef4861a95ddcd76c24411d7deb6fd4f2777e40ea83563630d2c",
-        ),
-        "NTU2012.edges": Source(
-            f"{_URL}/NTU2012.edges",
-            "3de34493d0e37b2d1b7d5df35e0d9246e4d3dff0de39ec4fa7f16abdfacee8b8",
-        ),
-    }
+    sources = files_at(
+        _URL,
+        "NTU2012.{}",
+        content="f59d6f62c94d1ef4861a95ddcd76c24411d7deb6fd4f2777e40ea83563630d2c",
+        edges="3de34493d0e37b2d1b7d5df35e0d9246e4d3dff0de39ec4fa7f16abdfacee8b8",
+    )
 
     def build(self) -> IncidenceData:
         index = np.loadtxt(self.raw_paths[1], dtype=np.int64, ndmin=2).T

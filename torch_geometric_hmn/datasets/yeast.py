@@ -6,7 +6,7 @@ import torch
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.datasets.base import DownloadedDataset, Source
-from torch_geometric_hmn.io.optional import require
+from torch_geometric_hmn.io.optional import import_extra
 
 _FOLDER = (
     "https://raw.githubusercontent.com/cran/bionetdata/"
@@ -46,5 +46,5 @@ class YeastSTRING(DownloadedDataset):
 
 
 def _read_matrix(path: str) -> pd.DataFrame:
-    (matrix,) = require("rdata", "rdata").read_rda(path, default_encoding="ascii").values()
+    (matrix,) = import_extra("rdata", "rdata").read_rda(path, default_encoding="ascii").values()
     return matrix

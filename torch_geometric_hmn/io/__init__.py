@@ -20,6 +20,7 @@ from torch_geometric_hmn.io.peers.xgi import from_xgi, to_xgi
 from torch_geometric_hmn.io.tables.category_table import read_category_table
 from torch_geometric_hmn.io.tables.edges import read_edges
 from torch_geometric_hmn.io.tables.holdout import add_test_labels
+from torch_geometric_hmn.io.tables.matrix import read_matrix
 from torch_geometric_hmn.io.tables.node_tables import (
     Categories,
     Features,
@@ -30,7 +31,7 @@ from torch_geometric_hmn.io.tables.node_tables import (
     read_labels,
 )
 from torch_geometric_hmn.io.tables.sheet import TableOptions
-from torch_geometric_hmn.io.tables.table import read_matrix, read_table
+from torch_geometric_hmn.io.tables.table import read_table
 from torch_geometric_hmn.io.tables.targets import Targets, read_targets
 
 __all__ = [

@@ -29,8 +29,9 @@ from torch_geometric_hmn.io.formats.hmetis import read_hmetis
 from torch_geometric_hmn.io.formats.lines import read_hyperedges
 from torch_geometric_hmn.io.formats.matrix_market import read_matrix_market
 from torch_geometric_hmn.io.formats.text_lines import read_items
-from torch_geometric_hmn.io.tables.category_table import read_category_table
+from torch_geometric_hmn.io.tables.category_table import looks_like_categories, read_category_table
 from torch_geometric_hmn.io.tables.header import key
+from torch_geometric_hmn.io.tables.matrix import looks_like_matrix, read_matrix
 from torch_geometric_hmn.io.tables.precision import as_weights, blame_file
 from torch_geometric_hmn.io.tables.sheet import TableOptions
 from torch_geometric_hmn.io.tables.table import (
@@ -38,8 +39,6 @@ from torch_geometric_hmn.io.tables.table import (
     USUAL_HYPEREDGES,
     USUAL_NODES,
     WEIGHT_HEADERS,
-    looks_like_matrix,
-    read_matrix,
     read_table,
 )
 from torch_geometric_hmn.utils.options import Option
@@ -140,15 +139,16 @@ def _with_other_formats(
     if tried != "table" or "member" in options or isinstance(error, SingleColumnError):
         return error
     advice: list[str | Option] = []
-    dialect = {name: options[name] for name in options.keys() & TableOptions.__annotations__}
-    if numeric := looks_like_matrix(path, **cast(TableOptions, dialect)):
+    given = {name: options[name] for name in options.keys() & TableOptions.__annotations__}
+    dialect = cast(TableOptions, given)
+    if numeric := looks_like_matrix(path, **dialect):
         advice += [". If rows are nodes and columns hyperedges, pass ", Option("format", "matrix")]
     elif isinstance(error, ColumnError):
-        advice += [". If a row has a node's categories, pass ", Option("format", "categories")]
+        if looks_like_categories(path, **dialect):
+            advice += [". If a row has a node's categories, pass ", Option("format", "categories")]
+        advice += [". If a row is a hyperedge, choose each member's column with ", Option("member")]
     if text and not isinstance(error, ColumnError) and _may_be_lines(text, numeric):
         advice += [". If a line has only one hyperedge's members, pass ", Option("format", "lines")]
-    if isinstance(error, ColumnError):
-        advice += [". If a row is a hyperedge, choose each member's column with ", Option("member")]
     if text.count("\t") > 2 * text.count("\n") and not (error.options or numeric):
         advice += [
             ". If a line has a name, a description and members, pass ",

@@ -4,7 +4,7 @@ import importlib
 from types import ModuleType
 
 
-def require(module: str, extra: str) -> ModuleType:
+def import_extra(module: str, extra: str) -> ModuleType:
     """Imports ``module``, or says which extra of this package brings it."""
     package = module.partition(".")[0]
     try:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from torch_geometric_hmn.io.optional import require
+from torch_geometric_hmn.io.optional import import_extra
 from torch_geometric_hmn.plots.figure import (
     MAX_COLOURS,
     Values,
@@ -112,7 +112,7 @@ def confusion_matrix(
 
     side = 3.2 + 0.22 * len(names) + 0.06 * max(map(len, names))
     ax = new_axes(ax, side + 1, side)
-    roots = require("matplotlib.colors", "plot").PowerNorm(0.5, 0, 1)  # or errors are too pale
+    roots = import_extra("matplotlib.colors", "plot").PowerNorm(0.5, 0, 1)  # or errors are too pale
     image = ax.imshow(shares, cmap="Blues", norm=roots)
     ax.figure.colorbar(image, ax=ax, label="share of the true class", shrink=0.8)
     slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}

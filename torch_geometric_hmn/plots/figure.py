@@ -10,7 +10,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from torch_geometric_hmn.io.optional import require
+from torch_geometric_hmn.io.optional import import_extra
 from torch_geometric_hmn.utils.paths import PathLike, atomic_write
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ _MAX_NAME_LENGTH = 28
 
 def new_figure(width: float = 6.4, height: float = 4.4) -> "Figure":
     """A figure that needs no display and that pyplot does not keep alive."""
-    return require("matplotlib.figure", "plot").Figure((width, height), layout="constrained")
+    return import_extra("matplotlib.figure", "plot").Figure((width, height), layout="constrained")
 
 
 def new_axes(ax: "Axes | None" = None, width: float = 6.4, height: float = 4.4) -> "Axes":
@@ -73,7 +73,7 @@ def side_legend(ax: "Axes", title: str | None = None) -> None:
 
 def dot_colours(count: int) -> np.ndarray:
     """``[count, 3]``: the usual colours and then paler ones, but no grey. Past 18 they recur."""
-    colours = require("matplotlib", "plot").colormaps["tab20"].colors
+    colours = import_extra("matplotlib", "plot").colormaps["tab20"].colors
     coloured = [rgb for rgb in colours[::2] + colours[1::2] if len(set(rgb)) > 1]
     return np.resize(coloured, (count, 3))
 

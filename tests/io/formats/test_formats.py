@@ -326,6 +326,7 @@ def test_a_narrow_matrix_is_asked_about(save, text):
         ("userId,movieId,rating,time\n1,31,2.5,12\n1,10,3,13\n1,11,3,14\n", "table", []),
         ("student,course,grade\nann,maths,3\nbob,maths,2\n", "table", []),
         ("pathway,description,genes\ns1,first,A;B\ns2,second,B;C\n", "table", []),
+        ("student,course,grade\n" + "ann,maths,3\nann,art,2\n" * 20, "table", []),
         ("g1,3,0\ng2,0,5\ng3,2,7\n", "table", ["matrix"]),
         ("1 0 1 0\n0 1 1 0\n1 1 0 1\n", "lines", ["matrix"]),
         ("s1\tfirst set\tA\tB\ns2\tGO:2\tB\tC\tD\n", "table", ["gmt"]),

@@ -121,3 +121,13 @@ def test_a_copy_of_the_labels_is_refused_but_a_perfect_feature_is_not(people):
     assert "card=y" in io.read_category_table(coded, label="member").feature_names
     with pytest.raises(io.InputError, match="column 'copy' gives away the label"):
         io.read_category_table(people.assign(copy=people.colour), label="colour")
+
+
+@pytest.mark.parametrize("title", ["order_id", "PassengerId", "Invoice No.", "Unnamed: 0"])
+def test_a_column_that_numbers_the_rows_is_no_feature(title, caplog):
+    names, serial = [f"n{i}" for i in range(30)], 7 * np.arange(30)
+    others = {"paid": serial, "shop_id": serial % 4, "mass index": serial}
+    frame = pd.DataFrame({"node": names, title: serial, **others})
+    assert io.read_features(frame, names).feature_names == list(others)
+    assert f"{title!r} is left out" in caplog.text
+    assert io.read_features(frame, names, columns=[title]).x.view(-1).tolist() == list(serial)

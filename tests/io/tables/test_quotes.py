@@ -42,3 +42,9 @@ def test_a_quoted_text_may_have_several_lines(save, members, sep):
     rows = [("node", "edge", "note"), *((f"n{i}", "e", note) for i, note in enumerate(notes))]
     csv.writer(text, delimiter=sep).writerows(rows)
     assert members(io.read_table(save(text.getvalue()), sep=sep)) == {"e": ["n0", "n1", "n2"]}
+
+
+@pytest.mark.parametrize(("last", "warns"), [('d,f,5"', True), ('the end"', False)])
+def test_rows_between_two_stray_quotes_are_pointed_out(save, caplog, last, warns):
+    io.read_table(save(f'node,edge,note\na,e,x\nb,e,"open\nc,f,x\n{last}\ne,f,x\n'))
+    assert ("row 3: a quoted cell takes in the lines below" in caplog.text) == warns

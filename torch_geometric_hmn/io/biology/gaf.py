@@ -15,7 +15,7 @@ from torch import Tensor
 
 from torch_geometric_hmn.io.biology.gaf_rows import (
     ASPECTS,
-    Names,
+    Keywords,
     Product,
     RowFilter,
     read_products,
@@ -58,10 +58,10 @@ class Annotations(NamedTuple):
 
 
 class _GafOptions(TypedDict, total=False):
-    evidence: Names | None
-    exclude_evidence: Names
-    qualifiers: Names | None
-    exclude_qualifiers: Names
+    evidence: Keywords | None
+    exclude_evidence: Keywords
+    qualifiers: Keywords | None
+    exclude_qualifiers: Keywords
     aspects: str
     ontology: Ontology | PathLike | None
     missing_terms: MissingTerms
@@ -100,10 +100,10 @@ def read_gaf_terms(
     paths: PathLike | Iterable[PathLike],
     nodes: Nodes | None = None,
     *,
-    evidence: Names | None = None,
-    exclude_evidence: Names = (),
-    qualifiers: Names | None = None,
-    exclude_qualifiers: Names = (),
+    evidence: Keywords | None = None,
+    exclude_evidence: Keywords = (),
+    qualifiers: Keywords | None = None,
+    exclude_qualifiers: Keywords = (),
     aspects: str = ASPECTS,
     ontology: Ontology | PathLike | None = None,
     missing_terms: MissingTerms = "error",

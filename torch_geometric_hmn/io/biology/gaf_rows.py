@@ -11,7 +11,7 @@ from torch_geometric_hmn.io.formats.text_lines import numbered_lines
 from torch_geometric_hmn.utils.options import Option
 from torch_geometric_hmn.utils.paths import PathLike
 
-Names = str | Collection[str]
+Keywords = str | Collection[str]
 ASPECTS = "PFC"
 EXPERIMENTAL = frozenset(
     {"EXP", "IDA", "IPI", "IMP", "IGI", "IEP", "HTP", "HDA", "HMP", "HGI", "HEP"}
@@ -61,10 +61,10 @@ class RowFilter:
     def __init__(
         self,
         *,
-        evidence: Names | None,
-        exclude_evidence: Names,
-        qualifiers: Names | None,
-        exclude_qualifiers: Names,
+        evidence: Keywords | None,
+        exclude_evidence: Keywords,
+        qualifiers: Keywords | None,
+        exclude_qualifiers: Keywords,
         aspects: str,
     ) -> None:
         self.aspects = set(aspects.upper())
@@ -90,16 +90,16 @@ class RowFilter:
         )
 
 
-def _codes(choice: Names) -> set[str]:
+def _codes(choice: Keywords) -> set[str]:
     return _chosen(choice, _EVIDENCE, "experimental", EXPERIMENTAL, "evidence code")
 
 
-def _relations(choice: Names) -> set[str]:
+def _relations(choice: Keywords) -> set[str]:
     return _chosen(choice, _QUALIFIERS, "acts_upstream_of", _UPSTREAM, "qualifier")
 
 
 def _chosen(
-    choice: Names, known: frozenset[str], family: str, members: frozenset[str], what: str
+    choice: Keywords, known: frozenset[str], family: str, members: frozenset[str], what: str
 ) -> set[str]:
     meanings = {name.lower(): {name} for name in known} | {family: set(members)}
     chosen: set[str] = set()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from torch_geometric_hmn.io.biology.reactions import MetabolicModel, Reaction
 from torch_geometric_hmn.io.files import InputError
 from torch_geometric_hmn.io.formats.documents import checked_xml
-from torch_geometric_hmn.io.optional import require
+from torch_geometric_hmn.io.optional import import_extra
 from torch_geometric_hmn.utils.paths import PathLike
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def parse_sbml(text: str, path: PathLike) -> MetabolicModel:
 
 
 def _document(text: str, path: PathLike) -> "libsbml.SBMLDocument":
-    sbml = require("libsbml", "metabolic")
+    sbml = import_extra("libsbml", "metabolic")
     document = sbml.readSBMLFromString(text)
     for error in map(document.getError, range(document.getNumErrors())):
         # Published models break many of SBML's rules. Only these breaches change the hypergraph.

@@ -1,18 +1,15 @@
 """Austin Benson's layout: numbered nodes, and side files whose line i is about node i."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 import torch
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io.files import InputError, check_label_size, read_text
 from torch_geometric_hmn.io.formats.lines import read_hyperedges
 from torch_geometric_hmn.utils.paths import PathLike
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 
 def _beside(path: PathLike, own: str, other: str) -> Path | None:
@@ -59,10 +56,8 @@ def _read_labels(path: PathLike, encoding: str) -> tuple[list[list[int]], list[s
     return [[ids[label] for label in row] for row in labels], names
 
 
-def label_frame(path: PathLike, nodes: list[str], title: str, encoding: str) -> "DataFrame":
+def label_frame(path: PathLike, nodes: list[str], title: str, encoding: str) -> pd.DataFrame:
     """A file with one node's labels a line, as a table whose index is the line."""
-    import pandas as pd
-
     values: list[str] | list[list[str]]
     if _beside(path, "node-labels", "label-names") or is_label_file(path):
         labels, names = _read_labels(path, encoding)

@@ -7,7 +7,7 @@ from xml.parsers import expat
 
 from torch_geometric_hmn.io.files import InputError, check_items, check_room
 from torch_geometric_hmn.io.formats.foreign_json import refuse_foreign_json
-from torch_geometric_hmn.io.optional import require
+from torch_geometric_hmn.io.optional import import_extra
 from torch_geometric_hmn.utils.paths import PathLike
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def parse_json(text: str, path: PathLike) -> object:
 
 def parse_yaml(text: str, path: PathLike) -> object:
     """Lists, dicts, text and ``None``. Tags are ignored, and ``NO`` stays a name."""
-    yaml = require("yaml", "metabolic")
+    yaml = import_extra("yaml", "metabolic")
     check_items(path, sum(map(text.count, ",\n\r")))
     try:
         _check_yaml_size(text, path)
@@ -46,7 +46,7 @@ def parse_yaml(text: str, path: PathLike) -> object:
 
 def _check_yaml_size(text: str, path: PathLike) -> None:
     """Counts the values, with all that aliases stand for, before any is built."""
-    yaml = require("yaml", "metabolic")
+    yaml = import_extra("yaml", "metabolic")
     count = 0
     count_of: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []

@@ -25,15 +25,15 @@ from torch_geometric_hmn.utils.devices import on_cpu
 from torch_geometric_hmn.utils.options import Option
 from torch_geometric_hmn.utils.paths import PathLike
 
-Record = dict[str, Any]
+HifRecord = dict[str, Any]
 Document = TypedDict(
     "Document",
     {
         "network-type": str,
         "metadata": dict[str, object],
-        "nodes": list[Record],
-        "edges": list[Record],
-        "incidences": list[Record],
+        "nodes": list[HifRecord],
+        "edges": list[HifRecord],
+        "incidences": list[HifRecord],
     },
     total=False,
 )
@@ -62,7 +62,7 @@ def read_hif(
     if not any(absent.values()):
         return data
 
-    def is_kept(record: Record) -> bool:
+    def is_kept(record: HifRecord) -> bool:
         return not any(word in record and _name(record[word]) in absent[word] for word in absent)
 
     for part in LISTED_IN.values():
@@ -119,7 +119,7 @@ def from_hif_dict(document: Document, *, source: str = "the document") -> Incide
     data = IncidenceData()
     index = []
     for level, word in _LEVELS.items():
-        records: dict[str | float, Record] = {}
+        records: dict[str | float, HifRecord] = {}
         for record in document.get(LISTED_IN[word], ()):
             earlier = records.get(record[word])
             records[record[word]] = _merged(earlier, record, word, source) if earlier else record
@@ -194,7 +194,7 @@ def to_hif_dict(data: Data) -> Document:
     return document
 
 
-def record_weight(record: Record, default: float | None = None) -> float | None:
+def record_weight(record: HifRecord, default: float | None = None) -> float | None:
     """A record's weight, or else a numeric one among its attributes."""
     if "weight" in record:
         return record["weight"]
@@ -210,14 +210,14 @@ def _name(identifier: str | float) -> str:
     return identifier if isinstance(identifier, str) else str(int(identifier))
 
 
-def _merged(earlier: Record, later: Record, word: str, source: str) -> Record:
+def _merged(earlier: HifRecord, later: HifRecord, word: str, source: str) -> HifRecord:
     if len({record_weight(earlier), record_weight(later)} - {None}) > 1:
         raise InputError(f"{source} gives {word} {later[word]!r} two weights: keep one")
     attrs = earlier.get("attrs", {}) | later.get("attrs", {})
     return earlier | later | ({"attrs": attrs} if attrs else {})
 
 
-def _store(data: IncidenceData, level: str, records: list[Record], keep_records: bool) -> None:
+def _store(data: IncidenceData, level: str, records: list[HifRecord], keep_records: bool) -> None:
     records = take_columns(data, level, records)
     has_attrs = any(map(operator.contains, records, repeat("attrs")))
     weights = list(map(record_weight, records)) if has_attrs else [r.get("weight") for r in records]
@@ -229,7 +229,7 @@ def _store(data: IncidenceData, level: str, records: list[Record], keep_records:
         data[f"{level}_records"] = records
 
 
-def _records(data: IncidenceData, level: str, count: int) -> list[Record]:
+def _records(data: IncidenceData, level: str, count: int) -> list[HifRecord]:
     """Copies of the kept records, with a new weight wherever the tensor was changed."""
     kept = unnested(data.get(f"{level}_records", [{}] * count))
     weights = data.get(f"{level}_weight")

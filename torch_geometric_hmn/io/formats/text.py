@@ -13,7 +13,7 @@ import torch
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io.files import InputError
-from torch_geometric_hmn.io.optional import require
+from torch_geometric_hmn.io.optional import import_extra
 from torch_geometric_hmn.transforms import StdHyperedgeWeight, TfidfEDVW
 from torch_geometric_hmn.utils.options import Option
 
@@ -69,7 +69,7 @@ def from_texts(
     ignored = _stop_words(stop_words)
     reduce: Callable[[str], str] = str
     if stem:
-        reduce = require("nltk.stem.porter", "text").PorterStemmer().stem
+        reduce = import_extra("nltk.stem.porter", "text").PorterStemmer().stem
     # One search finds the words of all tokens, and the blanks that show whose they are.
     found = pa.array(_words_and_blanks(" ".join(tokens) + " ")).dictionary_encode()
     distinct = found.dictionary.to_pylist()

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -12,16 +12,13 @@ from torch import Tensor
 from torch_geometric_hmn.io.files import write_bytes
 from torch_geometric_hmn.utils.paths import PathLike
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
 _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".parquet", ".feather", ".json", ".zip", ".bz2", ".xz")
 _FORMULA = r"^[\s\p{Z}]*[=+\-@＝＋－＠]|^[\t\r]"
 _SIGNED_NUMBER = r"^[+-]\d+(\.\d+)?$"
 _NEEDS_QUOTES = r'[",;\t\r\n]'
 
 
-def write_csv(table: "Mapping[str, Iterable[object]] | DataFrame", path: PathLike) -> None:
+def write_csv(table: Mapping[str, Iterable[object]] | pd.DataFrame, path: PathLike) -> None:
     """Writes a table atomically, as UTF-8: with tabs for ``.tsv``, and gzipped for ``.gz``.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe, in the header too.

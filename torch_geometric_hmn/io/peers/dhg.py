@@ -6,7 +6,7 @@ import torch
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.io.optional import require
+from torch_geometric_hmn.io.optional import import_extra
 from torch_geometric_hmn.io.peers.records import refuse_loss
 from torch_geometric_hmn.utils.devices import on_cpu
 
@@ -21,7 +21,7 @@ def to_dhg(data: Data, *, allow_loss: bool = False) -> "Hypergraph":
     them out. It has no empty hyperedges, and merges those with the same members; their weights
     are added, which keeps the operators the same.
     """
-    dhg = require("dhg", "peers")
+    dhg = import_extra("dhg", "peers")
     data = IncidenceData.from_data(data)
     if not allow_loss:
         edvw = data.incidence().merged()[0].incidence_weight
@@ -46,7 +46,7 @@ def to_dhg(data: Data, *, allow_loss: bool = False) -> "Hypergraph":
 @on_cpu
 def from_dhg(hypergraph: "Hypergraph") -> IncidenceData:
     """Converts a ``dhg.Hypergraph``, with the hyperedges of all its groups and their weights."""
-    dhg = require("dhg", "peers")
+    dhg = import_extra("dhg", "peers")
     if isinstance(hypergraph, dhg.DiGraph | dhg.BiGraph):
         raise TypeError(
             f"a {type(hypergraph).__name__} would lose which end of an edge is which: give a "

@@ -3,23 +3,23 @@
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING
 
+import pandas as pd
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io.formats.hif import (
     LISTED_IN,
     Document,
-    Record,
+    HifRecord,
     from_hif_dict,
     record_weight,
     to_hif_dict,
 )
-from torch_geometric_hmn.io.optional import require
+from torch_geometric_hmn.io.optional import import_extra
 from torch_geometric_hmn.io.peers.records import as_record, distinct, hif_ids
 
 if TYPE_CHECKING:
     from hypernetx import Hypergraph
-    from pandas import DataFrame
 
 _ORDER, _METADATA = "_hmn_order", "_hmn_metadata"
 
@@ -30,9 +30,7 @@ def to_hypernetx(data: Data) -> "Hypergraph":
     HyperNetX lists only nodes and hyperedges that have an incidence; the others stay in its
     property tables, where :func:`from_hypernetx` finds them.
     """
-    hypernetx = require("hypernetx", "peers")
-    import pandas as pd
-
+    hypernetx = import_extra("hypernetx", "peers")
     document = to_hif_dict(data)
     incidences = distinct(document["incidences"])
     if len({(record["edge"], record["node"]) for record in incidences}) < len(incidences):
@@ -41,7 +39,7 @@ def to_hypernetx(data: Data) -> "Hypergraph":
             "to_xgi or write_hif"
         )
 
-    def frame(records: list[Record], *ids: str) -> "DataFrame | None":
+    def frame(records: list[HifRecord], *ids: str) -> pd.DataFrame | None:
         columns = {name: pd.Series([r[name] for r in records], dtype=object) for name in ids}
         columns["weight"] = [record_weight(record, 1.0) for record in records]
         if any("direction" in record for record in records):
@@ -91,7 +89,7 @@ def from_hypernetx(hypergraph: "Hypergraph") -> IncidenceData:
     return from_hif_dict(document, source="the HyperNetX hypergraph")
 
 
-def _properties(frame: "DataFrame") -> Iterable[tuple[Hashable, Record]]:
+def _properties(frame: pd.DataFrame) -> Iterable[tuple[Hashable, HifRecord]]:
     rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
     return (
         (uid, (row.pop("misc_properties", None) or {}) | row) for uid, row in zip(frame.index, rows)

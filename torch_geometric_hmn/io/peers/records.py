@@ -4,7 +4,7 @@ import math
 import numbers
 from collections.abc import Hashable, Iterable, Mapping
 
-from torch_geometric_hmn.io.formats.hif import Record, record_weight
+from torch_geometric_hmn.io.formats.hif import HifRecord, record_weight
 from torch_geometric_hmn.utils.options import Option, OptionError
 
 
@@ -14,10 +14,10 @@ def refuse_loss(library: str, lost: list[str]) -> None:
         raise OptionError(problem + "leave it out with ", Option("allow_loss", True))
 
 
-def distinct(incidences: list[Record]) -> list[Record]:
+def distinct(incidences: list[HifRecord]) -> list[HifRecord]:
     """One record per membership. Given weights of repeats add up, as they do in the operators."""
     weighted = any(record_weight(record) is not None for record in incidences)
-    merged: dict[tuple[Hashable, ...], Record] = {}
+    merged: dict[tuple[Hashable, ...], HifRecord] = {}
     for record in incidences:
         first = merged.setdefault((record["edge"], record["node"], record.get("direction")), record)
         if weighted:
@@ -37,7 +37,7 @@ def hif_ids(uids: Iterable[Hashable]) -> dict[Hashable, int | str]:
     return dict(ids)
 
 
-def as_record(record: Record, properties: Mapping[str, object]) -> Record:
+def as_record(record: HifRecord, properties: Mapping[str, object]) -> HifRecord:
     attrs = {name: value for name, value in properties.items() if value is not None}
     weight = attrs.get("weight")
     if isinstance(weight, set):

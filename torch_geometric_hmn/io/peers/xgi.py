@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from torch_geometric.data import Data
 
 from torch_geometric_hmn.data import IncidenceData
-from torch_geometric_hmn.io.formats.hif import Document, Record, from_hif_dict, to_hif_dict
-from torch_geometric_hmn.io.optional import require
+from torch_geometric_hmn.io.formats.hif import Document, HifRecord, from_hif_dict, to_hif_dict
+from torch_geometric_hmn.io.optional import import_extra
 from torch_geometric_hmn.io.peers.records import as_record, distinct, hif_ids, refuse_loss
 from torch_geometric_hmn.io.peers.xgi_weights import KEY, WEIGHTS, check_keys, member_weights
 
@@ -25,7 +25,7 @@ def to_xgi(data: Data, *, allow_loss: bool = False) -> "Hypergraph | DiHypergrap
     and each node its id in ``incidence_key``, by which its weights are found after any renaming.
     Other attributes of incidences are an error, unless ``allow_loss`` leaves them out.
     """
-    xgi = require("xgi", "peers")
+    xgi = import_extra("xgi", "peers")
     document = to_hif_dict(data)
     if not allow_loss:
         names = {name for record in document["incidences"] for name in record.get("attrs", ())}
@@ -98,5 +98,5 @@ def from_xgi(hypergraph: "Hypergraph | DiHypergraph") -> IncidenceData:
     return from_hif_dict(document, source="the XGI hypergraph")
 
 
-def _attributes(record: Record) -> dict[str, object]:
+def _attributes(record: HifRecord) -> dict[str, object]:
     return record.get("attrs", {}) | ({"weight": record["weight"]} if "weight" in record else {})

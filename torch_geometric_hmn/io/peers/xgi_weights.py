@@ -11,12 +11,12 @@ from typing import cast
 WEIGHTS = {"head": "incidence_weight", "tail": "tail_incidence_weight"}
 KEY = "incidence_key"
 
-Attributes = Mapping[Hashable, Mapping[str, object]]
+AttrsById = Mapping[Hashable, Mapping[str, object]]
 
 _REMEDY = f"Give each node the attribute {KEY!r}: its key in the hyperedges' 'incidence_weight'."
 
 
-def check_keys(nodes: Attributes, edges: Attributes) -> None:
+def check_keys(nodes: AttrsById, edges: AttrsById) -> None:
     """Refuses a hypergraph in which a node without a key may have been renamed."""
     for node, attrs in nodes.items():
         if any(isinstance(attrs.get(name), Mapping) for name in WEIGHTS.values()):
@@ -52,7 +52,7 @@ def member_weights(
     edge: Hashable,
     members: Iterable[Hashable],
     weights: Mapping[Hashable, float],
-    nodes: Attributes,
+    nodes: AttrsById,
 ) -> dict[Hashable, float | None]:
     """Each member's EDVW, or ``None`` for one that was added to the hyperedge without any."""
     keys = {node: nodes[node].get(KEY, node) for node in members}

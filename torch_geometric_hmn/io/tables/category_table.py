@@ -16,19 +16,15 @@ from torch_geometric_hmn.io.tables.features import declared_categories, encode_a
 from torch_geometric_hmn.io.tables.header import Choice, Role, assign, key
 from torch_geometric_hmn.io.tables.joining import NAME_HEADERS
 from torch_geometric_hmn.io.tables.marks import MAY_MEAN_NONE
+from torch_geometric_hmn.io.tables.matrix import refuse_repeated_nodes, refuse_totals
 from torch_geometric_hmn.io.tables.node_tables import read_labels
 from torch_geometric_hmn.io.tables.sheet import Sheet, Table, TableOptions
-from torch_geometric_hmn.io.tables.table import (
-    NODE_HEADERS,
-    USUAL_NODES,
-    named_data,
-    refuse_repeated_nodes,
-    refuse_totals,
-)
+from torch_geometric_hmn.io.tables.table import NODE_HEADERS, USUAL_NODES, named_data
 from torch_geometric_hmn.utils.options import Option
 
 _LABEL_HEADERS = ("label", "class", "target")  # a "term" or a "y" may well be something else
 _MOST_CODES = 10  # whole numbers that take so few values are taken for categories
+_WIDEST_INCIDENCES = 4  # columns, as in user, film, rating and time
 _ENOUGH_ROWS = 20  # in fewer, cells that all differ may be so by chance
 
 
@@ -104,6 +100,18 @@ def split_table(
     sheet.report("features", encoded.columns)
     node = sheet.choice("node") if "node" in sheet else False
     return SplitTable(data, _label_frame(sheet, names), node)
+
+
+def looks_like_categories(table: Table, **options: Unpack[TableOptions]) -> bool:
+    """Whether some values recur, and yet the rows can hardly be incidences."""
+    try:
+        sheet = Sheet(table, [Role("node", (), 0)], **options | TableOptions(header=True))
+    except InputError:
+        return False
+    first, *others = (len(pc.unique(column)) for column in sheet.columns)
+    has_row_per_node = first == len(sheet) or len(sheet.columns) > _WIDEST_INCIDENCES
+    recurs = any(2 * count <= len(sheet) for count in others)
+    return len(sheet) >= _ENOUGH_ROWS and has_row_per_node and recurs
 
 
 def _places(

@@ -59,7 +59,7 @@ def read_cells(sheet: Sheet, column: int, least_numbers: int | None = None) -> C
     else:
         holds_numbers = not is_word.any() or is_number.sum() >= least_numbers
     if not holds_numbers:
-        return read_categories(sheet, column)
+        return read_as_categories(sheet, column)
     gaps = is_gap | is_word
     written = pc.if_else(gaps, "0", _truth_as_digits(names)).take(ids)
     places = np.where(is_word, is_word.cumsum() - 1, -1)
@@ -67,7 +67,7 @@ def read_cells(sheet: Sheet, column: int, least_numbers: int | None = None) -> C
     return Cells(pa.chunked_array([written]), gaps[ids], places[ids], words)
 
 
-def read_categories(sheet: Sheet, column: int) -> Cells:
+def read_as_categories(sheet: Sheet, column: int) -> Cells:
     """Each value as it is written. ``NA`` may be North America, so only sure marks are empty."""
     ids, names = cells.to_ids(sheet.columns[column])
     names = pc.if_else(_is_gap(sheet, names, marks.MEANS_NONE), EMPTY, names)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -21,7 +22,7 @@ from torch_geometric_hmn.io.files import (
     check_size,
 )
 from torch_geometric_hmn.io.tables.header import Role, is_header, is_named, recurs
-from torch_geometric_hmn.io.tables.quotes import mend_quotes
+from torch_geometric_hmn.io.tables.quotes import has_open_quote, mend_quotes, swallowing_cell
 from torch_geometric_hmn.utils.options import Option
 
 COMMENT = re.compile(r"[#%]([^,;\t|]* |#|$)|```|sep=.?$")  # but `#node` may be a header
@@ -50,7 +51,9 @@ class DelimitedText:
         self.sep = sep or self._find_separator()
         if self.sep == " " and (b"  " in text or b" \n" in text or b" \r" in text):  # aligned
             self.text = re.sub(rb'("[^"\n]*")|(?<![^ \r\n]) +| +(?![^\r\n])', rb"\1", text)
-        self.text = mend_quotes(self.text, self.sep, source)
+        self.has_open_quote = has_open_quote(self.text, self.sep)
+        if self.has_open_quote:
+            self.text = mend_quotes(self.text, self.sep, source)
 
     @long_cells()
     def read(
@@ -88,6 +91,8 @@ class DelimitedText:
             answers = Option("header", True), " or ", Option("header", False)
             raise self._error(self.start, top, "may be a header or data. Pass ", *answers)
         self.headed = int(header)
+        if self.has_open_quote:
+            self._warn_of_swallowed_rows(columns)
         return top if header else None, [column[self.headed :] for column in columns]
 
     @long_cells()
@@ -95,6 +100,15 @@ class DelimitedText:
         """The line on which a row of data starts. Slow, and meant for messages."""
         lines = (line for line, cells in self._rows(self.start) if len(cells) == self.width)
         return next(islice(lines, row + self.headed, None), self.start + row)
+
+    def _warn_of_swallowed_rows(self, columns: list[pa.ChunkedArray]) -> None:
+        """It is valid CSV all the same, and may be meant so."""
+        if (row := swallowing_cell(columns, self.sep, self.width)) is not None:
+            logging.getLogger("torch_geometric_hmn").warning(
+                "%s, row %d: a quoted cell takes in the lines below, which look like rows. If they "
+                "are, remove its quote.",
+                *(self.source, self[max(row - self.headed, 0)]),
+            )
 
     def _error(self, line: int, row: list[str], *problem: str | Option) -> LayoutError:
         return LayoutError(f"{self.source}, row {line}: {self.sep.join(row)!r:.60} ", *problem)

@@ -2,27 +2,32 @@
 
 import copy
 import logging
+import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
 from torch_geometric_hmn.io.files import InputError, check_room
+from torch_geometric_hmn.io.tables import cells
 from torch_geometric_hmn.io.tables.categories import EMPTY, RARE, category_name
-from torch_geometric_hmn.io.tables.column_kinds import Cells, read_categories, read_cells
+from torch_geometric_hmn.io.tables.column_kinds import Cells, read_as_categories, read_cells
 from torch_geometric_hmn.io.tables.header import Role, key
+from torch_geometric_hmn.io.tables.matrix import number_columns
 from torch_geometric_hmn.io.tables.precision import feature_tensor, refuse_merged_integers
 from torch_geometric_hmn.io.tables.sheet import Sheet, Table
 from torch_geometric_hmn.io.tables.spelling import warn_of_slips
-from torch_geometric_hmn.io.tables.table import number_columns
 
 MAX_CATEGORIES = 500  # per column
 _MOST_UNIQUE_CELLS, _ENOUGH_TO_TELL = 0.8, 20  # past this share, a column holds names or prose
 
+# Such as order_id, PassengerId and Invoice No., or what pandas calls its own count of rows.
+_ID_HEADER = re.compile(r"(?i:(^|[\W_])(id|no\.?|number)|^(index|row|#|unnamed: 0))$|[a-z]I[dD]$")
 _log = logging.getLogger("torch_geometric_hmn")
 
 
@@ -50,7 +55,7 @@ def encode_all(sheet: Sheet, categorical: Collection[str] = ()) -> Encoded:
     for i in number_columns(sheet, with_text=True):
         if i not in sheet.roles.values():
             title = sheet.title(i)
-            contents[i] = (read_categories if title in categorical else read_cells)(sheet, i)
+            contents[i] = (read_as_categories if title in categorical else read_cells)(sheet, i)
             features += _features_of(sheet, i, title, contents[i])
     if not features:
         raise InputError(f"{sheet.source} has only names: add columns of numbers or categories")
@@ -69,7 +74,7 @@ def encode_chosen(sheet: Sheet, names: Sequence[str]) -> Encoded:
         if None in values:
             contents[i] = read_cells(sheet, i, least_numbers=int(len(values) == 1))
         else:
-            contents[i] = read_categories(sheet, i)
+            contents[i] = read_as_categories(sheet, i)
         is_whole = None in values and contents[i].numbers is None
         if not is_whole and RARE not in values:
             _note_new_words(sheet, i, contents[i], values)
@@ -101,6 +106,9 @@ def declared_categories(table: Table) -> list[str]:
 
 def _features_of(sheet: Sheet, column: int, title: str, found: Cells) -> list[_Feature]:
     place = f"{sheet.source}: column {title!r}"
+    if _ID_HEADER.search(title) and _are_serial_numbers(sheet.columns[column]):
+        _log.warning("%s is left out: it only numbers the rows.", place)
+        return []
     features = [] if found.numbers is None else [_Feature(column, title)]
     if not found.words:
         return features
@@ -125,6 +133,11 @@ def _features_of(sheet: Sheet, column: int, title: str, found: Cells) -> list[_F
         )
     warn_of_slips(pa.array([value for value in values if len(value) > 1], pa.string()), place)
     return features + [_Feature(column, category_name(title, v), v) for v in sorted(values)]
+
+
+def _are_serial_numbers(values: pa.ChunkedArray) -> bool:
+    _, names = cells.to_ids(values)
+    return len(names) == len(values) >= _ENOUGH_TO_TELL and pc.all(pc.utf8_is_digit(names)).as_py()
 
 
 def _located(sheet: Sheet, names: Sequence[str]) -> list[_Feature]:

@@ -19,7 +19,7 @@ _VALUE_BYTES = 4  # what any value counts for against the size limit
 _LISTS = pa.ListType, pa.LargeListType, pa.FixedSizeListType
 
 
-class Columns(NamedTuple):
+class RawTable(NamedTuple):
     """A table's header if it has one, its columns, and what its rows are called."""
 
     header: list[str] | None
@@ -27,7 +27,7 @@ class Columns(NamedTuple):
     row_names: Sequence[object]
 
 
-def split_frame(frame: pd.DataFrame | pd.Series) -> Columns:
+def split_frame(frame: pd.DataFrame | pd.Series) -> RawTable:
     """An index that holds names becomes the first columns."""
     if isinstance(frame, pd.Series):
         frame = frame.reset_index(allow_duplicates=True)
@@ -37,7 +37,7 @@ def split_frame(frame: pd.DataFrame | pd.Series) -> Columns:
     if index.name is not None or not pd.api.types.is_integer_dtype(index):
         frame = frame.reset_index(allow_duplicates=True)
     header = None if unnamed else list(map(marks.as_text, frame.columns))
-    return Columns(header, [_from_series(series) for _, series in frame.items()], index)
+    return RawTable(header, [_from_series(series) for _, series in frame.items()], index)
 
 
 def _from_series(series: pd.Series) -> pa.ChunkedArray:
@@ -48,7 +48,7 @@ def _from_series(series: pd.Series) -> pa.ChunkedArray:
     return pa.chunked_array([list(map(marks.as_text, series))], pa.string())
 
 
-def read_parquet(contents: bytes, path: PathLike) -> Columns:
+def read_parquet(contents: bytes, path: PathLike) -> RawTable:
     """The sizes that the file states are checked before any value is unpacked."""
     try:
         layout = pq.read_metadata(pa.BufferReader(contents))
@@ -64,7 +64,7 @@ def read_parquet(contents: bytes, path: PathLike) -> Columns:
         table = _with_index_first(table)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} is cut off or damaged ({error}): copy it again") from error
-    return Columns(table.column_names, list(map(_from_arrow, table)), range(len(table)))
+    return RawTable(table.column_names, list(map(_from_arrow, table)), range(len(table)))
 
 
 def _text_bytes(values: pa.Array) -> int:

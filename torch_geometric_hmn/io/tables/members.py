@@ -28,7 +28,7 @@ class _Column(NamedTuple):
     names: pa.Array
 
 
-class Members(NamedTuple):
+class RowMembers(NamedTuple):
     """The row and the node of each member, row by row; and the nodes, type by type."""
 
     rows: np.ndarray
@@ -40,7 +40,7 @@ class Members(NamedTuple):
 
 def read_members(
     sheet: Sheet, roles: list[str], member_type: str | Sequence[str] | None, split: lists.Split
-) -> Members:
+) -> RowMembers:
     columns = [_read_column(sheet, role, split) for role in roles]
     if member_type is None:
         positions = [sheet.roles[role] for role in roles]
@@ -68,12 +68,12 @@ def read_members(
     order = rows.argsort(kind="stable")
     in_order = np.concatenate([nodes[place] for place in range(len(columns))])[order]
     node_type = np.repeat(np.arange(len(type_names)), list(map(len, names_by_type)))
-    members = Members(rows[order], in_order, node_names, node_type, type_names)
+    members = RowMembers(rows[order], in_order, node_names, node_type, type_names)
     _refuse_totals(sheet, members)
     return members
 
 
-def _refuse_totals(sheet: Sheet, members: Members) -> None:
+def _refuse_totals(sheet: Sheet, members: RowMembers) -> None:
     """A last row of totals would pass for a hyperedge with one member."""
     last = members.nodes[members.rows == len(sheet) - 1]
     if len(last) == 1 and _TOTAL.search(members.node_names[last[0]].as_py()):
@@ -98,7 +98,7 @@ def _read_column(sheet: Sheet, role: str, split: lists.Split) -> _Column:
     return _Column(rows[is_member], new_ids[ids[is_member]], names.filter(is_name))
 
 
-def row_names(members: Members, count: int) -> pa.Array:
+def row_names(members: RowMembers, count: int) -> pa.Array:
     """Each row's members, which name it alike in any file. A repeat ends in ``(2)`` and so on."""
     bare = pc.list_element(pc.split_pattern(members.node_names, TYPE_MARK, max_splits=1), 1)
     starts = members.rows.searchsorted(np.arange(count + 1)).astype(np.int32)

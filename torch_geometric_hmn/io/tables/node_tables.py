@@ -21,9 +21,9 @@ from torch_geometric_hmn.io.tables.label_checks import (
     refuse_false_classes,
     refuse_label_leak,
 )
+from torch_geometric_hmn.io.tables.matrix import refuse_totals
 from torch_geometric_hmn.io.tables.sheet import Table, TableOptions
 from torch_geometric_hmn.io.tables.spelling import check_spelling
-from torch_geometric_hmn.io.tables.table import refuse_totals
 from torch_geometric_hmn.utils.options import Option
 
 _CATEGORY_HEADERS = ("category", "species", "taxon", "organism", "group")

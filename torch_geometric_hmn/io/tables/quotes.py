@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -12,15 +13,28 @@ _INSIDE_A_LINE = rb'(?:[^"\r\n]++|"")*+'
 _INSIDE_A_CELL = rb'(?:[^"\t]++|"")*+'
 
 
+def has_open_quote(text: bytes, sep: str) -> bool:
+    """Whether some line ends within a quoted cell. It is quick, and spares most files the rest."""
+    if b'"' not in text:
+        return False
+    pattern = rf'(^|[\x{ord(sep):02x}\r\n])"([^"\r\n]|"")*([\r\n]|$)'
+    return pc.match_substring_regex(pa.array([text], pa.large_binary()), pattern)[0].as_py()
+
+
+def swallowing_cell(columns: list[pa.ChunkedArray], sep: str, width: int) -> int | None:
+    """The row of a cell that holds whole rows, as if a later quote had closed a stray one."""
+    for column in columns:
+        breaks = pc.count_substring_regex(column, r"\r\n?|\n").to_numpy()
+        marks = pc.count_substring(column, sep).to_numpy()
+        rows = np.flatnonzero(breaks)
+        if len(rows) and width > 1 and (marks[rows] == breaks[rows] * (width - 1)).all():
+            return int(rows[0])
+    return None
+
+
 def mend_quotes(text: bytes, sep: str, source: str) -> bytes:
     """Between tabs, where few programs quote, such a quote is text. Elsewhere it is an error."""
-    if b'"' not in text:
-        return text
     ends = rb"\x%02x\r\n" % ord(sep)
-    open_at_line_end = rb'(^|[%s])"([^"\r\n]|"")*([\r\n]|$)' % ends
-    whole = pa.array([text], pa.large_binary())
-    if not pc.match_substring_regex(whole, open_at_line_end.decode())[0].as_py():  # the quick way
-        return text
     closed = rb'"%%s"(?= *(?:[%s]|\Z))' % ends
     over_lines = closed % (_INSIDE_A_CELL if sep == "\t" else _INSIDE)
     sound = re.compile(rb'(?:[^"]++|(?<=[^%s])"|"%s"|%s)*+' % (ends, _INSIDE_A_LINE, over_lines))

@@ -103,7 +103,7 @@ class Sheet:
 
     def _open(
         self, sep: str | None, encoding: str, sheet: str | None
-    ) -> DelimitedText | frames.Columns:
+    ) -> DelimitedText | frames.RawTable:
         contents = files.read_bytes(self.source, files.MAX_BYTES, sheet)
         if contents.startswith(b"PAR1\x15"):
             return frames.read_parquet(contents, self.source)
@@ -185,7 +185,7 @@ class Sheet:
         ids, names = cells.to_ids(self._joined(columns, pa.string()))
         known = self._known if roles == ("node",) else ()
         ids, names = marks.judge(ids, names, self.missing, self._blame(columns), known)
-        if self.text and not self.is_workbook and b'"' in self.text.text:
+        if self.text and self.text.has_open_quote:
             runs_on = pc.match_substring_regex(names, rf"[\r\n].*\x{ord(self.text.sep):02x}")
             self._refuse(ids, runs_on, roles, "runs over the following rows: close its quote")
         if not blank:

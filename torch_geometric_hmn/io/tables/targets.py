@@ -22,9 +22,9 @@ from torch_geometric_hmn.io.tables.label_checks import (
     LabelLeakError,
     refuse_label_leak,
 )
+from torch_geometric_hmn.io.tables.matrix import number_columns
 from torch_geometric_hmn.io.tables.node_tables import Labels, open_pairs, read_labels
 from torch_geometric_hmn.io.tables.sheet import Table, TableOptions
-from torch_geometric_hmn.io.tables.table import number_columns
 from torch_geometric_hmn.utils.options import Option
 
 _MANY_WHOLE_NUMBERS = 50
