@@ -64,7 +64,7 @@ def train(args: argparse.Namespace, device: torch.device) -> None:
 
     steps: list[list[int]] = []  # refilled each epoch, so that the sampler is built once
     loader = HypergraphNeighborLoader(
-        data, [args.fan_out] * 2, data.train_mask, batch_sampler=steps
+        data, [args.fan_out] * 2, data.train_mask, batch_sampler=steps, cache_dir=args.cache_dir
     )
     for epoch in range(first_epoch, args.epochs):
         # Seeding by epoch makes a resumed run draw what an unbroken one would.
@@ -94,6 +94,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("checkpoint", type=Path)
+    parser.add_argument("--cache-dir", help="where a machine's ranks share the loader's tables")
     parser.add_argument("--nodes", type=int, default=20_000)
     parser.add_argument("--epochs", type=int, default=5)
     parser.add_argument("--batch-size", type=int, default=512, help="seeds per step, on all ranks")

@@ -35,6 +35,7 @@ def finish(process, checkpoint):
 def test_two_ranks_have_one_process_s_gradients(tmp_path):
     # Adam's first moment is a running mean of the gradients. The last step leaves rank 1 no seed.
     options = "--nodes=200", "--epochs=1", "--batch-size=33", "--fan-out=-1"
+    options += (f"--cache-dir={tmp_path / 'tables'}",)
     moments = []
     for ranks in (1, 2):
         state, _ = finish(

@@ -6,6 +6,7 @@ import multiprocessing
 import resource
 import signal
 import statistics
+import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -75,6 +76,19 @@ def watch_memory(device: str = "cpu") -> Callable[[], int]:
     Path("/proc/self/clear_refs").write_text("5")
     held = _status("VmRSS")
     return lambda: process_peak() - held
+
+
+def watch_private_memory() -> Callable[[], int]:
+    """Returns a function that gives the process's peak bytes outside files, read every 10 ms."""
+    readings = [_status("RssAnon")]
+
+    def read() -> None:
+        while True:
+            readings.append(_status("RssAnon"))
+            time.sleep(0.01)
+
+    threading.Thread(target=read, daemon=True).start()
+    return lambda: max(readings)
 
 
 def _within_memory(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:

@@ -8,11 +8,14 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from torch_geometric_hmn.data.storage import unnested
+from torch_geometric_hmn.data.storage import as_tensor, unnested
 from torch_geometric_hmn.data.subsets import select_rows
 from torch_geometric_hmn.kernels.arrays import array
+from torch_geometric_hmn.kernels.segments import take
 from torch_geometric_hmn.loader.file_view import for_pickling
 from torch_geometric_hmn.operators.checks import is_matrix, matrix_entries
+
+_FLOATS = np.float32, np.float64
 
 
 class NodeRows:
@@ -33,9 +36,13 @@ class NodeRows:
         return {"value": for_pickling(self.value)}
 
     def __getitem__(self, ids: Tensor) -> Any:
-        if isinstance(self.value, Tensor):
-            return self.value.index_select(0, ids.to(self.value.device))
-        rows = select_rows(self.value, ids)
+        value = self.value
+        if isinstance(value, np.ndarray) and value.dtype in _FLOATS and value.flags.c_contiguous:
+            value = as_tensor(value)
+        if isinstance(value, Tensor):
+            ids = ids.to(value.device)
+            return take(value, ids) if value.is_contiguous() else value.index_select(0, ids)
+        rows = select_rows(value, ids)
         if scipy.sparse.issparse(rows):
             ptr, col, values = map(torch.from_numpy, (rows.indptr, rows.indices, rows.data))
             return torch.sparse_csr_tensor(ptr, col, values, rows.shape, check_invariants=False)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from torch_geometric_hmn.kernels.cpu import threads
 from torch_geometric_hmn.kernels.pattern import Pattern
-from torch_geometric_hmn.loader.drawing import Numbering, draws_ptr
+from torch_geometric_hmn.loader.drawing import DrawBudget, Numbering
 from torch_geometric_hmn.loader.path_tables import (
     BY_NODE,
     PATH_TABLES,
@@ -48,12 +48,12 @@ class PathSampler:
         keys = self.num_nodes + np.arange(len(seeds), dtype=np.int32)
         distinct, first_places = np.unique(seeds, return_index=True)
         keys[first_places] = distinct
-        nodes = Numbering(max_nodes)
+        nodes, budget = Numbering(self.num_nodes + len(seeds), max_nodes), DrawBudget(self.dtype)
         nodes.number(keys)
 
         first, frontier, hops = 0, seeds.astype(np.int32), []
         for count in counts:
-            ptr, ends, weights = self._draw(frontier, count, random)
+            ptr, ends, weights = self._draw(frontier, count, budget, random)
             ends = nodes.number(ends)
             diagonal = self.tables["diagonal"].take(frontier, axis=0)
             hops.append(merge_paths(first, nodes.count, ptr, ends, weights, diagonal))
@@ -65,13 +65,13 @@ class PathSampler:
         return torch.from_numpy(ids), self._pairs(ids, sizes, col, weights, len(hops))
 
     def _draw(
-        self, nodes: np.ndarray, count: int, random: np.random.Generator
+        self, nodes: np.ndarray, count: int, budget: DrawBudget, random: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         from torch_geometric_hmn.kernels.cpu.sampling_loops import draw_paths
 
         tables = self.tables
         available = tables["num_paths"].take(nodes)
-        ptr = draws_ptr(available, count, 0, self.dtype)
+        ptr = budget.allot(available, count)
         total = int(ptr[-1])
         ends, weights = np.empty(total, np.int32), np.empty((total, 2), tables["diagonal"].dtype)
         by_node = tuple(tables[name] for name in BY_NODE)

@@ -56,6 +56,8 @@ class StoreRows:
 def _at(attr: TensorAttr, index: Tensor | None) -> TensorAttr:
     attr = copy.copy(attr)
     attr.index = index
+    if not attr.is_set("group_name"):  # as in a Data, which is a store too
+        attr.group_name = None
     return attr
 
 

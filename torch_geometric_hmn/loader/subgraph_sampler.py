@@ -1,6 +1,7 @@
 """Samples real sub-hypergraphs around seed nodes."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from torch import Tensor
 
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.kernels.cpu import threads
-from torch_geometric_hmn.loader.drawing import ALL, Numbering, chunks, draws_ptr
+from torch_geometric_hmn.loader.drawing import ALL, DrawBudget, Numbering, chunks
 from torch_geometric_hmn.loader.source import Entries, Source, as_ids, grouped
 from torch_geometric_hmn.loader.tables import Allocate, Arrays
 from torch_geometric_hmn.operators.checks import HEAD
@@ -65,6 +66,7 @@ class SubgraphSampler:
     def __init__(self, source: Source, cache_dir: PathLike | None) -> None:
         self.tables = source.tables("subgraphs", _build_tables, _TABLES, cache_dir)
         self.given_ids, self.num_kinds = source.given_ids, _num_kinds(source)
+        self.num_nodes, self.num_edges = source.num_nodes, source.num_edges
 
     def sample(
         self,
@@ -76,27 +78,25 @@ class SubgraphSampler:
         """The batch's ``hyperedge_index``, and the ids of its nodes, hyperedges and incidences."""
         rounds = [*counts, *([counts[-1]] if counts[-1] == (ALL, ALL) else [])]
         rounds.append((rounds[-1][0], 0 if self.num_kinds == 1 else 1))
-        nodes, hyperedges = Numbering(max_nodes), Numbering()
+        nodes, hyperedges = Numbering(self.num_nodes, max_nodes), Numbering(self.num_edges)
         nodes.number(seeds.astype(np.int32))
+        draw = partial(self._draw, budget=DrawBudget(torch.float32), random=random)
         by_nodes: list[_Drawn] = []
         by_hyperedges: list[_Drawn] = []
-        first = size = 0
+        first = 0
         for per_node, per_hyperedge in rounds:
             frontier, first = chunks(first, nodes.count), nodes.count
             for chunk in frontier:
                 known = hyperedges.count
-                row, hyperedge, place = self._draw("node", nodes.ids[chunk], per_node, size, random)
+                row, hyperedge, place = draw("node", nodes.ids[chunk], per_node)
                 by_nodes.append(_Drawn(chunk.start + row, hyperedges.number(hyperedge), place))
-                size += len(place)
                 if per_hyperedge == 0:
                     continue
                 new = hyperedges.ids[known:, None].astype(np.int64)
                 kinds = (self.num_kinds * new + np.arange(self.num_kinds)).ravel()
-                row, node, place = self._draw("kind", kinds, per_hyperedge, size, random)
-                by_hyperedges.append(
-                    _Drawn(nodes.number(node), known + row // self.num_kinds, place)
-                )
-                size += len(place)
+                row, node, place = draw("kind", kinds, per_hyperedge)
+                hyperedge = known + row // self.num_kinds
+                by_hyperedges.append(_Drawn(nodes.number(node), hyperedge, place))
 
         incidences = _each_once(by_nodes, by_hyperedges, nodes.count)
         hyperedge_ids = torch.from_numpy(hyperedges.ids).long()
@@ -107,41 +107,45 @@ class SubgraphSampler:
         return incidences[:2], ids
 
     def _draw(
-        self, side: str, rows: np.ndarray, count: int, so_far: int, random: np.random.Generator
+        self,
+        side: str,
+        rows: np.ndarray,
+        count: int,
+        budget: DrawBudget,
+        random: np.random.Generator,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Up to ``count`` incidences of each row: which row drew each, its other end and place."""
         from torch_geometric_hmn.kernels.cpu.sampling_loops import draw_entries, row_extents
 
         table_ptr, *table = (self.tables[f"{side}_{column}"] for column in _COLUMNS)
         begins, sizes = row_extents(table_ptr, rows.astype(np.int64, copy=False))
-        ptr = draws_ptr(sizes, count, so_far, torch.float32)
-        row, other, place = np.empty((3, ptr[-1]), np.int32)
-        operands = (
-            begins,
-            sizes,
-            ptr,
-            int(random.integers(2**62)),
-            tuple(table),
-            (row, other, place),
+        ptr, seed = budget.allot(sizes, count), int(random.integers(2**62))
+        row, other, place = drawn = tuple(np.empty(ptr[-1], np.int32) for _ in range(3))
+        threads.over_rows(
+            draw_entries, ptr, 4 * len(row), begins, sizes, ptr, seed, tuple(table), drawn
         )
-        threads.over_rows(draw_entries, ptr, 4 * len(row), *operands)
         return row, other, place
 
 
 def _each_once(by_nodes: list[_Drawn], by_hyperedges: list[_Drawn], num_nodes: int) -> Tensor:
     """``[3, incidences]``: all that nodes drew, and then what only hyperedges drew."""
-    from torch_geometric_hmn.kernels.cpu.sampling_loops import are_absent
+    from torch_geometric_hmn.kernels.cpu.sampling_loops import are_absent, mark_ends
 
     # Nodes drew in the order of their numbers, and each one's incidences in the order of places.
-    ours, theirs = _joined(by_nodes), _joined(by_hyperedges)
-    ptr = np.append(0, np.bincount(ours.node, minlength=num_nodes).cumsum())
-    is_new = are_absent(ptr, ours.place, theirs.node, theirs.place)
-    out = np.empty((3, len(ours.place) + np.count_nonzero(is_new)), np.int64)
-    for row, our, their in zip(out, ours, theirs):
-        np.concatenate([our, their[is_new]], out=row)
+    nothing = _Drawn(*np.empty((3, 0), np.int32))
+    places = np.concatenate([part.place for part in (nothing, *by_nodes)])
+    ptr, size = np.zeros(num_nodes + 1, np.int32), 0
+    for part in by_nodes:
+        size = mark_ends(part.node, size, ptr[1:])
+    np.maximum.accumulate(ptr, out=ptr)
+
+    def drop_repeats(number: int) -> None:
+        part = by_hyperedges[number]
+        is_new = are_absent(ptr, places, part.node, part.place)
+        by_hyperedges[number] = _Drawn(*(column[is_new] for column in part))
+
+    threads.run(drop_repeats, range(len(by_hyperedges)))
+    columns = list(zip(nothing, *by_nodes, *by_hyperedges))
+    out = np.empty((3, sum(map(len, columns[0]))), np.int64)
+    threads.run(lambda row: np.concatenate(columns[row], out=out[row]), range(3))
     return torch.from_numpy(out)
-
-
-def _joined(parts: list[_Drawn]) -> _Drawn:
-    nothing = np.empty((3, 0), np.int32)
-    return _Drawn(*map(np.concatenate, zip(nothing, *parts)))

@@ -35,27 +35,33 @@ def _interval(bounds: Array, begin: int, k: int) -> tuple[float, float]:
 
 
 @kernel
-def _home(key: int, size: int) -> int:
+def _home(key: int, size: int, num_keys: int) -> int:
+    """Where a key's search starts. If there is a slot for every key, none need be shared."""
+    if size == num_keys:
+        return key
     spread = (np.int64(key) * _GOLDEN) & 0xFFFFFFFF
     return np.int64(np.uint64(spread) * np.uint64(size) >> np.uint64(32))  # type: ignore[return-value]
 
 
 @kernel
-def number(keys: Array, slots: Array, ids: Array, count: int, out: Array) -> int:
+def number(keys: Array, num_keys: int, slots: Array, ids: Array, count: int, out: Array) -> int:
     """Writes each key's place in ``ids[:count]`` to ``out``, appends new keys, and counts them all.
 
-    ``slots`` is a hash table whose rows are a key plus 1, and its place. It needs room to spare.
+    ``slots`` is a hash table whose rows are a key plus 1, and its place. It needs room to spare,
+    or a row for each of the ``num_keys`` that there can be.
     """
     size, last = len(slots), len(keys) - 1
     for k in range(len(keys)):
-        prefetch_item(slots, _home(keys[min(k + _AHEAD, last)], size))
-        slot = _home(keys[k], size)
-        while (slots[slot, 0] != 0) & (slots[slot, 0] != keys[k] + 1):
+        prefetch_item(slots, _home(keys[min(k + 2 * _AHEAD, last)], size, num_keys))
+        key = keys[k]
+        slot = _home(key, size, num_keys)
+        # One test, since whether a key is new cannot be predicted.
+        while np.int64(slots[slot, 0]) * (slots[slot, 0] - key - 1) != 0:
             slot = slot + 1 if slot + 1 < size else 0
         is_new = slots[slot, 0] == 0
-        out[k] = count if is_new else slots[slot, 1]
-        slots[slot, 0], slots[slot, 1] = keys[k] + 1, out[k]
-        ids[count] = keys[k]
+        place = slots[slot, 1] + is_new * count
+        slots[slot, 0], slots[slot, 1] = key + 1, place
+        ids[count], out[k] = key, place
         count += is_new
     return count
 
@@ -190,15 +196,15 @@ def draw_entries(
     out_row, out_other, out_place = out
     for row in range(start, stop):
         soon = begins[min(row + _AHEAD, stop - 1)]
-        prefetch_item(other, soon)
-        prefetch_item(place, soon)
+        for entry in (soon, soon + sizes[min(row + _AHEAD, stop - 1)] - 1):
+            prefetch_item(other, entry)
+            prefetch_item(place, entry)
         first, size = drawn_ptr[row], sizes[row]
         count = drawn_ptr[row + 1] - first
-        out_row[first : first + count] = row
         if count == size:
             for k in range(count):
-                out_other[first + k] = other[begins[row] + k]
-                out_place[first + k] = place[begins[row] + k]
+                entry, drawn = np.uint64(begins[row] + k), np.uint64(first + k)
+                out_row[drawn], out_other[drawn], out_place[drawn] = row, other[entry], place[entry]
             continue
         turn, num_wrapped = int(size * _uniform(seed, 2 * first + 1)), 0
         for k in range(count):
@@ -210,13 +216,21 @@ def draw_entries(
             out_other[first + target] = out_place[first + k] - size * (out_place[first + k] >= size)
         for k in range(first, first + count):
             entry = begins[row] + out_other[k]
-            out_other[k], out_place[k] = other[entry], place[entry]
+            out_row[k], out_other[k], out_place[k] = row, other[entry], place[entry]
 
 
 @kernel
 def _uniform(seed: int, position: int) -> float:
     """A number in [0, 1) that does not depend on how threads share the rows."""
     return (mixed(seed, position) >> np.uint64(11)) * 2.0**-53
+
+
+@kernel
+def mark_ends(rows: Array, first: int, ends: Array) -> int:
+    """Writes where each of these ascending rows ends, counting from ``first``, and the last end."""
+    for k in range(len(rows)):
+        ends[np.uint64(rows[k])] = first + k + 1
+    return first + len(rows)
 
 
 @kernel

@@ -68,12 +68,13 @@ def merge_members(
         first, size = member_ptr[start + row], 0
         counts = weight[row] > 0 and edvw[ptr[row] : ptr[row + 1]].any()
         for k in range(ptr[row], ptr[row + 1] if counts else 0):
-            prefetch_item(sums, node[min(k + _AHEAD, len(node) - 1)])
+            prefetch_item(sums, node[min(k + 2 * _AHEAD, len(node) - 1)])
             place = int(sums[node[k], LATEST_MEMBER]) - 1 - first
             if place < 0:
                 place, size = size, size + 1
                 sums[node[k], LATEST_MEMBER] = first + size
-                member[first + place], merged[place] = node[k], 0.0
+                member[first + place] = node[k]
+                merged[place, A] = merged[place, B] = merged[place, G] = 0.0
             merged[place, A] = max(merged[place, A], is_tail[k])
             if has_edvw:
                 merged[place, B] += edvw[k] * is_head[k]
