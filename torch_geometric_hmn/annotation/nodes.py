@@ -26,14 +26,6 @@ from torch_geometric_hmn.utils.options import Option, OptionError
 _MAX_CROSSING = 0.01
 
 
-def with_categories(terms: Terms, categories: Categories | None) -> Terms:
-    if categories is None:
-        return terms
-    if len(categories.category) != len(terms.node_names):
-        raise ValueError("The categories are for other nodes. Read them with this network.")
-    return replace(terms, category=array(categories.category), category_names=categories.names)
-
-
 def moved_to(terms: Terms, names: list[str]) -> Terms:
     """The labels, symbols and categories at the nodes of the same names."""
     before = pd.Index(terms.node_names).get_indexer(names)
@@ -67,7 +59,10 @@ def on_all_nodes(
     names = all_nodes(network, features)
     if terms.node_names not in (names, node_names(network)):
         raise ValueError("The terms are for other nodes. Read them with this network.")
-    terms = with_categories(terms, categories)
+    if categories is not None:
+        if len(categories.category) != len(terms.node_names):
+            raise ValueError("The categories are for other nodes. Read them with this network.")
+        terms = replace(terms, category=array(categories.category), category_names=categories.names)
     return terms if terms.node_names == names else moved_to(terms, names)
 
 

@@ -80,7 +80,8 @@ def train(
         if len(held_out):
             all_scores = average(x, graph)
             part_scores.offer(epoch, all_scores, offset)
-            scores = held_out_rows(all_scores, folds)
+            # Each held-out node's scores are those of the member that never saw it.
+            scores = torch.cat([all_scores[fold.held_out.nodes, k] for k, fold in enumerate(folds)])
             current = min(float(held_out.loss(scores * s + offset)) for s in _SCALES)
             figures["validation_loss"] = current
             for name, figure in held_out.figures(scores + offset).items():
@@ -96,11 +97,6 @@ def train(
     with torch.no_grad():
         for weight, kept in zip(network.parameters(), best):
             weight.copy_(kept)
-
-
-def held_out_rows(scores: Tensor, folds: list[Fold]) -> Tensor:
-    """From ``[N, members, C]``, each held-out node's scores by the member that never saw it."""
-    return torch.cat([scores[fold.held_out.nodes, k] for k, fold in enumerate(folds)])
 
 
 @torch.no_grad()

@@ -11,7 +11,7 @@ import math
 import sys
 from typing import TYPE_CHECKING
 
-from torch_geometric_hmn.cli import inputs
+from torch_geometric_hmn.cli import inputs, labelled
 from torch_geometric_hmn.cli.common import at_least, can_plot, note, path, paths
 from torch_geometric_hmn.utils.text import format_table
 
@@ -27,7 +27,7 @@ _WITHOUT_CLASSES = (  # none per node, or several
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    inputs.add_labelled_arguments(parser, optional=True)
+    labelled.add_labelled_arguments(parser, optional=True)
     add = parser.add_argument
     add("labels", type=path, nargs="?", help="a table of node and label")
     add("--features", type=path, metavar="FILE", help="a table of node and numbers (optional)")
@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> None:
     else:
         inputs.refuse(args, ["raw_dir"], "is for --dataset: drop it")
     with results_folder(args.out, _OUTPUTS, files, command="hmn benchmark") as folder:
-        data = _data_set(args) if args.dataset else inputs.read_labelled(args)
+        data = _data_set(args) if args.dataset else labelled.read_labelled(args)
         print(inputs.describe(data), flush=True)
         settings = inputs.given(args, "epochs", "splits", "seed", "device")
         table = compare_layers(

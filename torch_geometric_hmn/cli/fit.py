@@ -16,7 +16,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from torch_geometric_hmn.cli import inputs
+from torch_geometric_hmn.cli import inputs, labelled
 from torch_geometric_hmn.cli.common import at_least, can_plot, note, path, paths
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ _LINES_SHOWN = 30
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    inputs.add_labelled_arguments(parser, ("group",), ("groups", "test"))
+    labelled.add_labelled_arguments(parser, ("group",), ("groups", "test"))
     add = parser.add_argument
     text = (
         "a table of node and label; without it, the first file has a row per node, with its label"
@@ -90,7 +90,7 @@ def _read(args: argparse.Namespace) -> "IncidenceData":
     from torch_geometric_hmn.io.tables.cells import looks_numeric
     from torch_geometric_hmn.io.tables.label_checks import MANY_CLASSES
 
-    data = inputs.read_labelled(args)
+    data = labelled.read_labelled(args)
     classes = [] if args.exact or args.multi_label else data.get("class_names", [])
     if len(classes) > MANY_CLASSES and all(looks_numeric(name.strip("%")) for name in classes):
         note("The labels are taken as classes. If they are quantities, pass --numbers.")
@@ -101,7 +101,7 @@ def _read(args: argparse.Namespace) -> "IncidenceData":
             options |= inputs.given(args, "group_column", "unknown")
             data.group = read_groups(args.groups, data, **options)
     if args.test:
-        add_test_labels(data, inputs.read_label_file(args, "test", data))
+        add_test_labels(data, labelled.read_label_file(args, "test", data))
     return data
 
 
@@ -139,7 +139,7 @@ def _fit(data: "IncidenceData", args: argparse.Namespace, folder: Path) -> list[
     if args.format in inputs.NAMELESS:  # the reasons call a hyperedge by its number in the file
         data.hyperedge_names = [str(i + 1) for i in range(data.num_hyperedges)]
     write_csv(reason_table(model, data), folder / "reasons.csv")
-    evaluations = [validation_report(model, data)]
+    evaluations = [validation_report(model)]
     if args.test:
         evaluations.append(holdout_report(model, data, data.test_mask, data.get("group")))
     reports = [evaluation.in_full() for evaluation in evaluations]

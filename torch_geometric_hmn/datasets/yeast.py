@@ -5,17 +5,14 @@ import pandas as pd
 import torch
 from torch_geometric.data import Data
 
-from torch_geometric_hmn.datasets.base import DownloadedDataset, Source
+from torch_geometric_hmn.datasets.base import DownloadedDataset
+from torch_geometric_hmn.datasets.download import files_at
 from torch_geometric_hmn.io.optional import import_extra
 
 _FOLDER = (
     "https://raw.githubusercontent.com/cran/bionetdata/"
-    "7aded1810da9b8d07666b6e15cd998eeab2ff920/data/"
+    "7aded1810da9b8d07666b6e15cd998eeab2ff920/data"
 )
-_HASHES = {
-    "Yeast.STRING.data.rda": "7c14a7bd73f421ee84c88751f6ea807a7a8e7cdabbf56f8e87275d0f602bce46",
-    "Yeast.STRING.FunCat.rda": "1d440773392fd5887c73b0e297badc0aca50e417947e89e4f643b936a7290a40",
-}
 _DUMMY_ROOT = "00"
 
 
@@ -29,7 +26,12 @@ class YeastSTRING(DownloadedDataset):
     """
 
     name = "YeastSTRING"
-    sources = {file: Source(_FOLDER + file, sha256) for file, sha256 in _HASHES.items()}
+    sources = files_at(
+        _FOLDER,
+        "Yeast.STRING.{}.rda",
+        data="7c14a7bd73f421ee84c88751f6ea807a7a8e7cdabbf56f8e87275d0f602bce46",
+        FunCat="1d440773392fd5887c73b0e297badc0aca50e417947e89e4f643b936a7290a40",
+    )
 
     def build(self) -> Data:
         network, labels = map(_read_matrix, self.raw_paths)

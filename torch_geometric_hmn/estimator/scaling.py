@@ -147,7 +147,7 @@ _MIXED = Record(
     gaps=_on_host("features.gaps", "long", "gaps", ids_of="features", ascending=True),
     variance=number("feature_variance", 1),
 )
-SCALING_OF_MIXED = Record(Scaling, **SCALING.parts, mixed=Maybe("features_are_mixed", _MIXED))
+SCALING_OF_MIXED = SCALING.with_parts(mixed=Maybe("features_are_mixed", _MIXED))
 
 
 def _is_bag(x: Tensor, categories: list[int]) -> bool:
