@@ -36,8 +36,11 @@ COUNTS, BATCH_SIZE, NUM_RANKS, STEPS = [15, 10], 1024, 2, 200
 FEW_SEEDS = {False: 128, True: 2}
 NETWORKS = {
     "HGNN": lambda: HGNN(32, 32, 2, generated.NUM_CLASSES),
+    "HyperMagNet": lambda: HyperMagNet(32, 32, 2, generated.NUM_CLASSES),
     "HyperMagNet, step phase": lambda: HyperMagNet(32, 32, 2, generated.NUM_CLASSES, phase="step"),
 }
+# The pair phase stores its pairs, and here those would not fit.
+LAYERWISE = "HGNN", "HyperMagNet, step phase"
 KINDS = {False: "pairs", True: "sub-hypergraphs"}
 
 
@@ -101,10 +104,21 @@ def train(rank: int, scratch: Path, name: str, results: Any) -> None:
         F.cross_entropy(logits, batch.y[: batch.batch_size]).backward()
         optimizer.step()
     step = (time.perf_counter() - ready) / STEPS
-    results.put([name, rank, ready - before, 1e3 * step, peak() / 2**30])
+
+    seeds = torch.arange(data.num_nodes // 2 + rank, data.num_nodes, NUM_RANKS)[: 20 * BATCH_SIZE]
+    loader = new_loader(data, False, BATCH_SIZE, input_nodes=seeds, cache_dir=scratch / "tables")
+    correct = sum(num_correct(model.module.eval(), batch) for batch in loader)
+    costs = ready - before, 1e3 * step, peak() / 2**30
+    results.put([name, rank, *costs, 100 * correct / len(seeds)])
     if rank == 0:
         torch.save(model.module.state_dict(), scratch / f"{name}.pt")
     dist.destroy_process_group()
+
+
+@torch.no_grad()
+def num_correct(model: torch.nn.Module, batch: Any) -> int:
+    guess = model(batch.x, batch.hyperedge_index).argmax(1)
+    return int((guess == batch.y)[: batch.batch_size].sum())
 
 
 def inference(scratch: Path, name: str) -> list[Any]:
@@ -137,14 +151,15 @@ def ranks(args: Any, scratch: Path) -> Iterator[str]:
     for name in NETWORKS:
         torch.multiprocessing.spawn(train, (scratch, name, results), NUM_RANKS)
     rows = sorted(results.get() for _ in range(NUM_RANKS * len(NETWORKS)))
-    yield table(["network", "rank", "loader ready, s", "a step, ms", "private peak, GiB"], rows)
+    costs = "loader ready, s", "a step, ms", "private peak, GiB"
+    yield table(["network", "rank", *costs, "sampled test accuracy, %"], rows)
 
     rows = [isolated(mapped_batch, scratch, subgraph) for subgraph in KINDS]
     yield table(
         ["incidences", "batches", "nodes", "first ones, ms", "later, ms"], small_rows + rows
     )
 
-    rows = [isolated(inference, scratch, name) for name in NETWORKS]
+    rows = [isolated(inference, scratch, name) for name in LAYERWISE]
     memory = "private peak, GiB", "with mapped pages"
     yield table(["inference", "s", *memory, "test accuracy, %", "from own features"], rows)
 

@@ -2,7 +2,7 @@
 
 Walmart has no features of its own: they are one-hot labels padded to 100 columns plus unit
 Gaussian noise. Splits are 50/25/25, and the epoch is chosen on validation accuracy.
---part cost measures time and memory, and wants an idle machine; --part accuracy does not.
+--part cost measures time, and wants an idle machine; --part accuracy does not.
 """
 
 import time
@@ -10,18 +10,16 @@ from collections.abc import Callable
 from itertools import chain
 from typing import Any, NamedTuple
 
-import psutil
 import torch
 import torch.nn.functional as F
 from tqdm import trange
 
-from benchmarks.common import generated
 from benchmarks.common.data import OUT, load
-from benchmarks.common.measure import isolated, table, watch_memory
+from benchmarks.common.measure import isolated, table
 from benchmarks.common.options import new_parser
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.datasets import noisy_label_features, random_split
-from torch_geometric_hmn.loader import HypergraphNeighborLoader, layerwise_inference
+from torch_geometric_hmn.loader import HypergraphNeighborLoader
 from torch_geometric_hmn.nn import HGNN, HyperMagNet
 
 FAN_OUT, FULL_STEPS, CHECKS = [50, 50], 400, 16
@@ -113,39 +111,9 @@ def step_cost(args: Any, name: str) -> list[Any]:
     return [name, sampling, training, training / sampling]
 
 
-def loader_cost(num_nodes: int) -> list[Any]:
-    """What the loader and layer-wise inference need per incidence, on a generated hypergraph."""
-    small, data = generated.random_hypergraph(30_000), generated.random_hypergraph(num_nodes)
-    model, count = HGNN(32, 32, 2, 8), data.num_incidences
-    next(iter(HypergraphNeighborLoader(small, FAN_OUT)))  # loads the compiled loops
-    layerwise_inference(model, small)
-    peak, held, before = watch_memory(), psutil.Process().memory_info().rss, time.perf_counter()
-    loader = HypergraphNeighborLoader(data, [15, 10], batch_size=1024, shuffle=True)
-    build, build_peak = time.perf_counter() - before, peak()
-    watch_memory()
-    kept = psutil.Process().memory_info().rss - held
-    batches = iter(loader)
-    next(batches)
-    before = time.perf_counter()
-    for _ in range(20):
-        next(batches)
-    per_batch, before = (time.perf_counter() - before) / 20, time.perf_counter()
-    layerwise_inference(model, data)
-    inference = time.perf_counter() - before
-    per_incidence = [1e9 * build, build_peak, kept, 1e9 * inference]
-    return [f"{count:,}", *(value / count for value in per_incidence), 1e3 * per_batch]
-
-
 def costs(args: Any) -> str:
     steps = [isolated(step_cost, args, name) for name in NETWORKS]
-    header = ["build, ns", "build peak, bytes", "kept, bytes", "layer-wise HGNN, ns"]
-    sizes = [isolated(loader_cost, size) for size in (10**5, 10**6)]
-    return "\n".join(
-        [
-            table(["per batch", "sampling, ms", "training step, ms", "step / sampling"], steps),
-            table(["incidences", *header, "a batch at [15, 10], ms"], sizes),
-        ]
-    )
+    return table(["per batch", "sampling, ms", "training step, ms", "step / sampling"], steps)
 
 
 def accuracies(args: Any) -> str:

@@ -23,6 +23,7 @@ from torch_geometric_hmn.loader import (
     tables,
 )
 from torch_geometric_hmn.nn import HGNN, HyperMagNet
+from torch_geometric_hmn.transforms import MagneticLaplacian
 
 both_modes = pytest.mark.parametrize("subgraph", [False, True])
 
@@ -156,6 +157,15 @@ def test_a_mapped_hypergraph_gives_the_same_batches(subgraph, id_type, tmp_path)
     assert_close(*([batch.candidates.to_dict() for batch in loader] for loader in pair))
     model = randomized(HyperMagNet(3, 4, 2, 2))
     assert_close(layerwise_inference(model, on_disk), model(data.x, data.incidence()))
+
+
+def test_what_needs_a_whole_hypergraph_reads_a_mapped_one(tmp_path):
+    data = example()
+    on_disk = mapped(data, tmp_path, np.uint32).update({"x": data.x})
+    for use in (IncidenceData.from_data, lambda d: d.subgraph([5, 9, 2])):
+        assert_close(use(on_disk).to_dict(), use(data).to_dict())
+    assert_close(*(MagneticLaplacian()(d).operator().to_dense() for d in (on_disk, data)))
+    assert isinstance(on_disk.hyperedge_index, np.memmap)
 
 
 def test_bad_ids_in_a_mapped_hypergraph_are_named(tmp_path):

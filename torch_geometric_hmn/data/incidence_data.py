@@ -28,6 +28,7 @@ from torch_geometric_hmn.data.storage import (
     named_level,
     structure_tensor,
     unnested,
+    with_arrays_read,
 )
 from torch_geometric_hmn.kernels.modes import is_plain
 from torch_geometric_hmn.operators import Incidence, MagneticOperator
@@ -168,8 +169,13 @@ class IncidenceData(Data):
         return IncidenceData(**building.joined(self, self.from_data(other)))._completed()
 
     @classmethod
-    def from_data(cls, data: Data) -> "IncidenceData":
-        """A shallow copy of any ``Data`` with ``hyperedge_index``, or of a ``HyperGraphData``."""
+    def from_data(cls, data: Data, *, keep_arrays: bool = False) -> "IncidenceData":
+        """A shallow copy of any ``Data`` with ``hyperedge_index``, or of a ``HyperGraphData``.
+
+        Ids, weights and roles that are NumPy arrays, such as memory maps, are read into tensors,
+        unless ``keep_arrays``.
+        """
+        data = data if keep_arrays else with_arrays_read(data)
         if isinstance(data, IncidenceData):
             return copy.copy(data)
         if isinstance(data, Batch) and data.num_graphs > 1:
@@ -267,18 +273,18 @@ class IncidenceData(Data):
         ``train_idx``, ``val_idx`` and ``test_idx`` are renumbered. Any other attribute named
         ``*_idx`` or ``*_index`` raises, since it may hold ids of any kind.
         """
-        return subsets.keep_nodes(self, subset)
+        return subsets.keep_nodes(with_arrays_read(self), subset)
 
     def hyperedge_subgraph(self, subset: Tensor) -> Self:
         """Keeps these hyperedges (ids or a mask), and every node."""
-        return subsets.keep_hyperedges(self, subset)
+        return subsets.keep_hyperedges(with_arrays_read(self), subset)
 
     def incidence_subgraph(self, subset: Tensor) -> Self:
         """Keeps these incidences (ids or a mask), and every node and hyperedge, even if empty.
 
         A ``Batch`` stays one, unless the ids are out of order.
         """
-        return subsets.keep_incidences(self, subset)
+        return subsets.keep_incidences(with_arrays_read(self), subset)
 
     def edge_subgraph(self, subset: Tensor) -> Self:
         """Keeps these edges of ``edge_index`` or, if there is none, these hyperedges."""

@@ -1,16 +1,18 @@
 """What an attribute of :class:`IncidenceData` describes, decided by its name."""
 
+import copy
 import warnings
 from collections.abc import Iterable, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch_geometric.data import Batch
+from torch_geometric.data import Batch, Data
 from torch_geometric.data.storage import GlobalStorage
 
+D = TypeVar("D", bound=Data)
 STRUCTURE_KEYS = ("hyperedge_index", "hyperedge_weight", "incidence_weight", "incidence_role")
 NODE_ID_KEYS = ("train_idx", "val_idx", "test_idx")
 _COUNT_KEYS = ("num_nodes", "num_hyperedges")
@@ -64,6 +66,17 @@ def structure_tensor(value: Any) -> Any:
     if value.dtype in (np.uint32, np.uint64):  # torch cannot compare these
         value = value.view(value.dtype.name.removeprefix("u"))
     return as_tensor(value.astype(np.int32) if value.dtype == np.uint16 else value)
+
+
+def with_arrays_read(data: D) -> D:
+    """The data or, if its ids, weights or roles are arrays, a shallow copy that has tensors."""
+    keys = [key for key in STRUCTURE_KEYS if isinstance(getattr(data, key, None), np.ndarray)]
+    out = copy.copy(data) if keys else data
+    for key in keys:
+        tensor = structure_tensor(data[key])
+        dtype = torch.long if key == "hyperedge_index" and not tensor.is_floating_point() else None
+        out._store[key] = tensor.to(dtype=dtype, copy=True, memory_format=torch.contiguous_format)
+    return out
 
 
 def row_level(key: str, value: object) -> str | None:

@@ -56,7 +56,7 @@ def layerwise_inference(
             steps' results go to files too. As in our models, ``hyperedge_attr`` goes to the first
             layer and to those with a ``hyperedge_dim``, and other attention uses the members'
             mean. The model is left as it is.
-        data: The hypergraph; ``x`` may be memory-mapped.
+        data: The hypergraph; any attribute may be memory-mapped.
         batch_size: The rows that a node-by-node step computes at once.
         directory: Where the temporary files go; the system's folder for them by default.
 
@@ -75,7 +75,7 @@ def layerwise_inference(
             f"This {type(model).__name__} has no hypergraph layer. Pass a model such as HGNN or "
             "HyperMagNet, or a list of layers and the steps between them."
         )
-    data = IncidenceData.from_data(data).cpu()
+    data = IncidenceData.from_data(data, keep_arrays=True).cpu()
     if data.x is None:
         raise ValueError("The data has no features. Set data.x.")
     x, folder = data.x, directory or tempfile.gettempdir()

@@ -78,7 +78,8 @@ class HypergraphNeighborLoader(torch.utils.data.DataLoader[int]):
         **kwargs: Any,
     ) -> None:
         # Lightning rebuilds a loader from these attributes, and hands back the last two too.
-        self.data, self.num_neighbors = IncidenceData.from_data(data), num_neighbors
+        self.data = IncidenceData.from_data(data, keep_arrays=True)
+        self.num_neighbors = num_neighbors
         self.input_nodes, self.subgraph, self.transform = input_nodes, subgraph, transform
         self.input_hyperedges, self.max_nodes = input_hyperedges, max_nodes
         self.cache_dir, self.feature_store = cache_dir, feature_store

@@ -282,7 +282,8 @@ def _check_index(index: Tensor, *others: Tensor | None) -> None:
         found = f"shape {list(index.shape)}" if isinstance(index, Tensor) else type(index).__name__
         raise ValueError(
             f"'hyperedge_index' must be a tensor of shape [2, num_incidences], but got {found}. "
-            "For an incidence matrix use IncidenceData.from_matrix, or pass it sparse."
+            "For an array use torch.as_tensor; for an incidence matrix use "
+            "IncidenceData.from_matrix, or pass it sparse."
         )
     if index.is_floating_point() or index.dtype == torch.bool:
         raise ValueError(f"'hyperedge_index' holds {index.dtype}. Give it integer ids.")
