@@ -86,7 +86,8 @@ class PathSampler:
         """Adds the exact P to the drawn rows, each of which starts with its own node."""
         from torch_geometric_hmn.kernels.cpu.pair_loops import shared_hyperedges
 
-        ptr = np.pad(sizes, (1, len(ids) - len(sizes))).cumsum(dtype=np.int32)
+        ptr = np.full(len(ids) + 1, len(col), np.int32)
+        ptr[: len(sizes)] = sizes.cumsum() - sizes
         own, tables = ptr[: len(sizes)], self.tables
         scales = tables["scales"].take(ids, axis=0)
         other = ids.astype(np.int32).take(col)

@@ -36,16 +36,20 @@ class Tables:
             raw = values.view(np.uint8)
             # Sending a tensor to a worker moves it to shared memory, where an array is copied.
             self._bytes[name] = raw if isinstance(values, np.memmap) else torch.from_numpy(raw)
+        self._views: Arrays = {}
 
     def __getstate__(self) -> dict[str, object]:
+        self._views.clear()  # their memory is about to move
         sent = {name: for_pickling(raw) for name, raw in self._bytes.items()}
-        return {**self.__dict__, "_bytes": sent}
+        return {**self.__dict__, "_bytes": sent, "_views": {}}
 
     def __getitem__(self, name: str) -> np.ndarray:
         """A view for one call's use, since the memory may move."""
-        view = np.asarray(self._bytes[name]).view(self._dtypes[name])
-        view.flags.writeable = False  # as a map is, so that each loop is compiled once
-        return view
+        if name not in self._views:
+            view = np.asarray(self._bytes[name]).view(self._dtypes[name])
+            view.flags.writeable = False  # as a map is, so that each loop is compiled once
+            self._views[name] = view
+        return self._views[name]
 
     @staticmethod
     def in_memory(build: Callable[[Allocate], Arrays]) -> "Tables":

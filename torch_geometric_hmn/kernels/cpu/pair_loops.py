@@ -80,11 +80,24 @@ def accumulate_rows(
 def _mark(marks: Array, hyperedge: Array, begin: int, end: int) -> bool:
     """Enters 1 + each membership at its hyperedge's low bits. Returns whether none collided."""
     collides = False
-    for m in range(begin, end):
-        slot = np.uint32(hyperedge[m] & (_MOST_MARKS - 1))
+    for m in range(np.uint64(begin), np.uint64(end)):
+        slot = np.uint64(hyperedge[m]) & np.uint64(_MOST_MARKS - 1)
         collides |= marks[slot] > 0
         marks[slot] = m + 1
     return not collides
+
+
+@kernel
+def _find_marked(
+    marks: Array, hyperedge: Array, begin: int, end: int, in_marked: Array, in_row: Array
+) -> int:
+    """Lists the memberships in ``begin:end`` that meet a mark, and the marked ones, and counts."""
+    found = np.uint64(0)
+    for n in range(np.uint64(begin), np.uint64(end)):
+        mark = marks[np.uint64(hyperedge[n]) & np.uint64(_MOST_MARKS - 1)]
+        in_marked[found], in_row[found] = mark - 1, n
+        found += np.uint64(mark > 0)
+    return np.int64(found)  # type: ignore[return-value]
 
 
 @kernel
@@ -148,15 +161,11 @@ def shared_hyperedges(
             if other[k] < 0:
                 continue
             v_begin, v_end = ptr[other[k]], ptr[other[k] + 1]
-            found = 0
             if is_marked and v_end - v_begin <= _SEARCH_COST * (u_end - u_begin):
-                for n in range(np.uint64(v_begin), np.uint64(v_end)):
-                    match = marks[np.uint32(hyperedge[n] & (_MOST_MARKS - 1))]
-                    at_u[np.uint64(found)], at_v[np.uint64(found)] = match - 1, n
-                    found += match > 0
+                found = _find_marked(marks, hyperedge, v_begin, v_end, at_u, at_v)
                 if num_hyperedges > _MOST_MARKS:  # then a mark may be another hyperedge's
-                    marked, found = found, 0
-                    for i in range(marked):
+                    num_met, found = found, 0
+                    for i in range(num_met):
                         at_u[found], at_v[found] = at_u[i], at_v[i]
                         found += hyperedge[at_u[i]] == hyperedge[at_v[i]]
             elif u_end - u_begin <= v_end - v_begin:  # walking a hub's would be quadratic on a star
@@ -173,5 +182,5 @@ def shared_hyperedges(
                     uv += np.float64(a[at_u[i]]) * b[at_v[i]]
                     vu += np.float64(b[at_u[i]]) * a[at_v[i]]
                 pairs[0, k], pairs[1, k] = uv, vu
-        for m in range(u_begin, u_begin + num_marked):
-            marks[hyperedge[m] & (_MOST_MARKS - 1)] = 0
+        for marked in hyperedge[u_begin : u_begin + num_marked]:
+            marks[np.uint64(marked) & np.uint64(_MOST_MARKS - 1)] = 0
