@@ -85,7 +85,7 @@ class Tables:
             return _mapped(folder, names)
 
 
-_REMEDY = "They need up to 60 bytes an incidence: make room, or give another cache_dir."
+_REMEDY = "Building them takes about 70 bytes an incidence: make room, or give another cache_dir."
 
 
 def _mapped(folder: Path, names: Sequence[str]) -> Tables:
