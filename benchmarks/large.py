@@ -19,6 +19,7 @@ import torch.distributed as dist
 import torch.multiprocessing
 import torch.nn.functional as F
 from torch.nn.parallel import DistributedDataParallel
+from torch.utils.data import DistributedSampler
 
 from benchmarks.common import generated
 from benchmarks.common.measure import (
@@ -91,8 +92,10 @@ def train(rank: int, scratch: Path, name: str, results: Any) -> None:
     dist.init_process_group("gloo", init_method=meeting, rank=rank, world_size=NUM_RANKS)
     peak, before = watch_private_memory(), time.perf_counter()
     data = generated.read_planted(scratch / "data", is_mapped=True)
-    seeds = torch.arange(rank, data.num_nodes // 2, NUM_RANKS)
-    loader = new_loader(data, False, BATCH_SIZE, input_nodes=seeds, cache_dir=scratch / "tables")
+    options = {"batch_size": BATCH_SIZE, "cache_dir": scratch / "tables"}
+    seeds = torch.arange(data.num_nodes // 2)
+    sampler = DistributedSampler(range(len(seeds)))
+    loader = HypergraphNeighborLoader(data, COUNTS, seeds, sampler=sampler, **options)
     ready = time.perf_counter()
 
     torch.manual_seed(rank)
@@ -106,7 +109,7 @@ def train(rank: int, scratch: Path, name: str, results: Any) -> None:
     step = (time.perf_counter() - ready) / STEPS
 
     seeds = torch.arange(data.num_nodes // 2 + rank, data.num_nodes, NUM_RANKS)[: 20 * BATCH_SIZE]
-    loader = new_loader(data, False, BATCH_SIZE, input_nodes=seeds, cache_dir=scratch / "tables")
+    loader = HypergraphNeighborLoader(data, COUNTS, seeds, **options)
     correct = sum(num_correct(model.module.eval(), batch) for batch in loader)
     costs = ready - before, 1e3 * step, peak() / 2**30
     results.put([name, rank, *costs, 100 * correct / len(seeds)])
