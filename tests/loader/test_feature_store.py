@@ -49,10 +49,35 @@ def test_a_store_in_another_process_gives_just_the_batches_rows(
     assert remote_shelf.count() - before == needed
 
 
-def test_pygs_own_store():
-    x = torch.from_numpy(ROWS["x"])
-    for batch in batches(IncidenceData(**GRAPH), feature_store=Data(x=x)):
-        assert_close(batch["x"], x[batch["n_id"]])
+@pytest.mark.parametrize("convert", [torch.from_numpy, np.asarray])
+def test_pygs_own_store(convert):
+    """With arrays it cannot tell their size. Node 199 is isolated, and so alone in its batch."""
+    store = Data(x=convert(ROWS["x"]), y=convert(ROWS["y"]))
+    for batch in HypergraphNeighborLoader(
+        IncidenceData(**GRAPH), [2], [0, 199], feature_store=store
+    ):
+        assert_close(batch.x, torch.from_numpy(ROWS["x"])[batch.n_id])
+        assert_close(batch.y, torch.from_numpy(ROWS["y"])[batch.n_id])
+    assert batch.num_nodes == 1
+
+
+def test_names_in_a_store():
+    store = ShelfStore(Shelf({(None, "node_names"): np.arange(200).astype(str)}))
+    for batch in batches(IncidenceData(**GRAPH), feature_store=store):
+        assert [int(name) for name in batch["node_names"]] == batch["n_id"].tolist()
+
+
+@pytest.mark.parametrize("subgraph", [False, True])
+def test_seed_hyperedges_get_their_rows_from_a_store(subgraph):
+    def candidates(data, **options):
+        loader = HypergraphNeighborLoader(
+            data, [2], input_hyperedges=[7, 3, 9], subgraph=subgraph, batch_size=2, **options
+        )
+        return [batch.candidates.to_dict() | {"num_nodes": None} for batch in loader]
+
+    whole = IncidenceData(**GRAPH, **{name: torch.from_numpy(rows) for name, rows in ROWS.items()})
+    store = ShelfStore(Shelf({(None, name): rows for name, rows in ROWS.items()}))
+    assert_close(candidates(IncidenceData(**GRAPH), feature_store=store), candidates(whole))
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The tables that batches are drawn from: built in blocks, mapped, and cached."""
 
+import copy
 import errno
 import multiprocessing
 import os
@@ -72,6 +73,44 @@ def test_blocks_of_any_size_give_the_equations(seed, monkeypatch):
 
     whole = next(iter(HypergraphNeighborLoader(data, [-1], subgraph=True, batch_size=13)))
     assert sorted(whole.incidence_id.tolist()) == list(range(data.num_incidences))
+
+
+def test_tiny_weights_keep_their_part_of_a_mean():
+    """Node 0's EDVW, times its hyperedge's weight, is too small for float32."""
+    graph = {
+        "hyperedge_index": torch.tensor([[0, 1, 2], [0, 0, 0]]),
+        "hyperedge_weight": torch.tensor([1e-30]),
+        "incidence_weight": torch.tensor([1e-30, 1, 3]),
+        "num_nodes": 3,
+    }
+    batch = next(iter(HypergraphNeighborLoader(IncidenceData(**graph), [-1], batch_size=3)))
+    assert_close(batch.hyperedge_index.hgnn("rw").to_dense(), reference.hgnn(graph, "rw").float())
+
+
+def test_a_node_that_next_to_nothing_reaches_has_a_finite_step_phase():
+    graph = {
+        "hyperedge_index": torch.tensor([[0, 1, 2, 0, 2], [0, 0, 0, 1, 1]]),
+        "hyperedge_weight": torch.tensor([1e-30, 1e30]),
+        "incidence_weight": torch.tensor([1, 1e-30, 1, 1, 1]),
+        "incidence_role": torch.tensor([-1, 1, 1, -1, 1]),
+        "num_nodes": 3,
+    }
+    batch = next(iter(HypergraphNeighborLoader(IncidenceData(**graph), [-1], batch_size=3)))
+    expected = torch.eye(3) - reference.step_laplacian(graph)
+    assert_close(batch.hyperedge_index.magnetic(0.25, "step").to_dense(), expected.cfloat())
+
+
+@pytest.mark.parametrize("key", ["x", "hyperedge_y", "incidence_time"])
+def test_an_attribute_with_too_few_rows_is_refused(key):
+    data = example().update({key: torch.ones(20, 1000)})
+    with pytest.raises(ValueError, match=f"'{key}' has 20 rows"):
+        HypergraphNeighborLoader(data, [2], subgraph=True)
+
+
+@pytest.mark.parametrize("count", [None, "all", float("inf")])
+def test_what_is_no_count_is_refused(count):
+    with pytest.raises(ValueError, match="at least 1, or -1"):
+        HypergraphNeighborLoader(example(), [count])
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -157,6 +196,29 @@ def test_a_mapped_hypergraph_gives_the_same_batches(subgraph, id_type, tmp_path)
     assert_close(*([batch.candidates.to_dict() for batch in loader] for loader in pair))
     model = randomized(HyperMagNet(3, 4, 2, 2))
     assert_close(layerwise_inference(model, on_disk), model(data.x, data.incidence()))
+
+
+def test_unsigned_weights_and_big_endian_features():
+    data = example().update({"hyperedge_weight": torch.arange(150, dtype=torch.int32)})
+    arrays = {"x": data.x.numpy().astype(">f8"), "hyperedge_weight": np.arange(150, dtype="u4")}
+    assert_close(batches(copy.copy(data).update(arrays), True), batches(data, True))
+
+
+@both_modes
+def test_a_last_block_of_one_strided_id(subgraph, tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "BLOCK", 899)
+    on_disk = mapped(example(), tmp_path)
+    assert_close(batches(on_disk, subgraph, cache_dir=tmp_path), batches(example(), subgraph))
+
+
+@both_modes
+def test_a_copy_of_a_loader_gives_the_same_batches(subgraph, tmp_path):
+    options = {"batch_size": 64, "shuffle": True, "generator": torch.Generator()}
+    loader = HypergraphNeighborLoader(
+        example(), [2], subgraph=subgraph, cache_dir=tmp_path, **options
+    )
+    pair = loader, copy.deepcopy(loader)
+    assert_close(*([batch.to_dict() for batch in each] for each in pair))
 
 
 def test_what_needs_a_whole_hypergraph_reads_a_mapped_one(tmp_path):
@@ -245,6 +307,13 @@ def test_a_full_disk_leaves_nothing(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space left") as raised:
         batches(example(), cache_dir=tmp_path)
     assert "another cache_dir" in raised.value.__notes__[0] and not entries(tmp_path)
+
+
+def test_a_cache_that_is_a_file_is_refused(tmp_path):
+    (tmp_path / "tables").touch()
+    with pytest.raises(OSError) as raised:
+        batches(example(), cache_dir=tmp_path / "tables")
+    assert "must be a writable folder" in raised.value.__notes__[0]
 
 
 def forked(target, count=1):

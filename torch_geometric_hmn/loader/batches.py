@@ -1,6 +1,7 @@
 """Turns seeds into a batch: samples around them, and fetches the sample's attributes."""
 
 from collections.abc import Callable, Sequence
+from multiprocessing.context import get_spawning_popen
 
 import numpy as np
 import torch
@@ -89,7 +90,9 @@ class BatchMaker:
         self.sampler = (SubgraphSampler if subgraph else PathSampler)(source, cache_dir)
 
     def __getstate__(self) -> dict[str, object]:
-        return {**self.__dict__, "generator": None}
+        """A worker has no use for the generator, but a copy of the loader does."""
+        is_for_worker = get_spawning_popen() is not None
+        return {**self.__dict__, "generator": None if is_for_worker else self.generator}
 
     @on_cpu
     def __call__(self, positions: list[int]) -> object:

@@ -88,9 +88,11 @@ class HypergraphNeighborLoader(torch.utils.data.DataLoader[int]):
         if collate is None:
             fan_outs = _fan_outs(num_neighbors, subgraph)
             _check_max_nodes(max_nodes, fan_outs)
+            seeds, input_ids = _seeds(self.data, input_nodes, input_hyperedges, feature_store)
             collate = BatchMaker(
                 self.data,
-                *_seeds(self.data, input_nodes, input_hyperedges),
+                seeds,
+                input_ids,
                 fan_outs=fan_outs,
                 subgraph=subgraph,
                 max_nodes=max_nodes,
@@ -119,13 +121,19 @@ def _fan_outs(
         raise ValueError(f"'num_neighbors' is {num_neighbors}. Give a list with a count per layer.")
     pairs = [k if subgraph and isinstance(k, tuple | list) else (k, k) for k in num_neighbors]
     counts = [k for pair in pairs for k in pair]
-    is_count = [np.ndim(k) == 0 and k == int(k) and (k == ALL or k >= 1) for k in counts]
-    if not pairs or not all(is_count) or any(len(pair) != 2 for pair in pairs):
+    if not pairs or not all(map(_is_count, counts)) or any(len(pair) != 2 for pair in pairs):
         raise ValueError(
             f"'num_neighbors' is {num_neighbors}. Give a count per layer: at least 1, or -1. "
             "With subgraph=True it may be a pair of counts."
         )
     return [(int(first), int(second)) for first, second in pairs]
+
+
+def _is_count(value: Any) -> bool:
+    try:
+        return np.ndim(value) == 0 and value == int(value) and (value == ALL or value >= 1)
+    except (TypeError, ValueError, OverflowError):  # such as None, a word or infinity
+        return False
 
 
 def _check_max_nodes(max_nodes: int | None, fan_outs: Sequence[tuple[int, int]]) -> None:
@@ -142,13 +150,16 @@ def _check_max_nodes(max_nodes: int | None, fan_outs: Sequence[tuple[int, int]])
 
 @on_cpu
 def _seeds(
-    data: IncidenceData, nodes: Selection | None, hyperedges: Data | Selection | None
+    data: IncidenceData,
+    nodes: Selection | None,
+    hyperedges: Data | Selection | None,
+    feature_store: FeatureStore | None,
 ) -> tuple[Tensor | SeedHyperedges, Tensor]:
     """The seeds, and the ``input_id`` of each."""
     if hyperedges is not None and nodes is not None:
         raise ValueError("Seeds are nodes or hyperedges. Leave out 'input_nodes'.")
     if hyperedges is not None:
-        seeds = SeedHyperedges(hyperedges, data)
+        seeds = SeedHyperedges(hyperedges, data, feature_store)
         return seeds, seeds.ids if isinstance(hyperedges, Data) else places_in(hyperedges)
     if nodes is None:
         everyone = torch.arange(data.num_nodes)

@@ -28,11 +28,8 @@ class PathSampler:
 
     def __init__(self, source: Source, cache_dir: PathLike | None) -> None:
         self.tables = source.tables("pairs", build_path_tables, PATH_TABLES, cache_dir)
-        self.num_nodes, self.num_edges, self.dtype = (
-            source.num_nodes,
-            source.num_edges,
-            source.dtype,
-        )
+        self.num_nodes, self.num_edges = source.num_nodes, source.num_edges
+        self.dtype = source.dtype
 
     def sample(
         self,
@@ -48,9 +45,10 @@ class PathSampler:
         keys = self.num_nodes + np.arange(len(seeds), dtype=np.int32)
         distinct, first_places = np.unique(seeds, return_index=True)
         keys[first_places] = distinct
-        nodes, budget = Numbering(self.num_nodes + len(seeds), max_nodes), DrawBudget(self.dtype)
+        nodes = Numbering(self.num_nodes + len(seeds), max_nodes)
         nodes.number(keys)
 
+        budget = DrawBudget(self.dtype)
         first, frontier, hops = 0, seeds.astype(np.int32), []
         for count in counts:
             ptr, ends, weights = self._draw(frontier, count, budget, random)
@@ -76,7 +74,8 @@ class PathSampler:
         ends, weights = np.empty(total, np.int32), np.empty((total, 2), tables["diagonal"].dtype)
         by_node = tuple(tables[name] for name in BY_NODE)
         members = by_hyperedge(tables["member_ptr"], tables["members"])
-        operands = nodes, ptr, random.random(len(nodes)), available, by_node, members
+        offsets = random.random(len(nodes))
+        operands = nodes, ptr, offsets, available, by_node, members
         threads.over_rows(draw_paths, ptr, _STEPS * total, *operands, ends, weights)
         return ptr, ends, weights
 
@@ -95,9 +94,11 @@ class PathSampler:
         exact = np.empty((2, len(col)), weights.dtype)
         memberships = tables["node_ptr"], tables["node_other"], self.num_edges
         picks = tables["pick_hyperedge"], tables["pick_node"]
-        operands = ids, ptr, other, *memberships, *picks, exact, exact[:, :0].copy()
+        no_grads = np.empty((2, 0), weights.dtype)
+        operands = ids, ptr, other, *memberships, *picks, exact, no_grads
         threads.over_rows(shared_hyperedges, ptr, _STEPS * len(col), *operands)
-        exact[:, own] = weights[own, 0] * scales[: len(own), 1] ** 2
+        degree = scales[: len(own), 1] ** 2
+        exact[:, own] = weights[own, 0] * degree
 
         magnitude, hgnn_weight = torch.from_numpy(weights.T.copy())
         forward, backward = torch.from_numpy(exact)

@@ -77,7 +77,8 @@ def _normalise(
         leaving, arriving, hgnn_degree, _ = torch.from_numpy(sums[nodes]).T
         degree = ((leaving > 0) + arriving) / 2
         columns = hgnn_degree.sqrt(), degree.sqrt(), inverse_power(arriving, 0.5)
-        scales[nodes] = array(torch.stack(columns, dim=1))
+        # An infinite scale would make NaN of the zeros that it multiplies.
+        scales[nodes] = array(torch.stack(columns, dim=1)).clip(max=np.finfo(scales.dtype).max)
         entry_scale[nodes] = array(inverse_power(2 * degree, 0.5))
     return entry_scale
 

@@ -16,7 +16,7 @@ from torch_geometric_hmn.data.storage import STRUCTURE_KEYS
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.kernels.cpu import threads
 from torch_geometric_hmn.loader.tables import Allocate, Arrays, Tables
-from torch_geometric_hmn.operators.checks import check_hypergraph, is_mostly_unused
+from torch_geometric_hmn.operators.checks import is_mostly_unused
 from torch_geometric_hmn.utils.paths import PathLike
 
 BLOCK = 1 << 20  # incidences
@@ -37,7 +37,8 @@ class Source:
         for key in STRUCTURE_KEYS:
             if getattr(structure[key], "requires_grad", False):
                 raise ValueError(f"Sampled batches carry no gradient to '{key}'. Detach it.")
-        self.num_nodes, self.num_edges, _ = check_hypergraph(**structure)
+        data.validate()  # the loops that draw and that fetch rows check no bounds
+        self.num_nodes, self.num_edges = int(data.num_nodes), data.num_hyperedges
         tensors = [
             None if structure[key] is None else structure[key].cpu() for key in STRUCTURE_KEYS
         ]
@@ -77,9 +78,14 @@ class Source:
         digest = hashlib.sha256(f"{__version__} {_TABLES_VERSION} {counts} {self.dtype}".encode())
         weights = self.hyperedge_weight, self.incidence_weight
         for values in (self.node, self.hyperedge, *weights, self.role):
-            digest.update(b"none" if values is None else str(values.dtype).encode())
-            for block in () if values is None or not len(values) else values.split(BLOCK):
-                digest.update(array(block.contiguous().view(torch.uint8)).data)
+            if values is None:
+                digest.update(b"none")
+                continue
+            digest.update(str(values.dtype).encode())
+            for start in range(0, len(values), BLOCK):
+                # As a column, since a lone value keeps its stride, which a view as bytes refuses.
+                column = values[start : start + BLOCK].contiguous().unsqueeze(1)
+                digest.update(array(column.view(torch.uint8)).data)
         return digest.hexdigest()[:32]
 
 

@@ -3,11 +3,11 @@
 import copy
 from collections.abc import Collection, Mapping
 
-import numpy as np
 from torch import Tensor
 from torch_geometric.data import FeatureStore, TensorAttr
 
-from torch_geometric_hmn.data.storage import STRUCTURE_KEYS, as_tensor, named_level
+from torch_geometric_hmn.data.storage import STRUCTURE_KEYS, named_level
+from torch_geometric_hmn.loader.node_rows import tensor_if_numeric
 
 
 class StoreRows:
@@ -41,16 +41,23 @@ class StoreRows:
 
     def fetch(self, ids: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """The rows of these nodes, hyperedges and incidences, in one request."""
-        request = [_at(attr, ids[level]) for level, attr in self.attrs]
+        request = [_at(attr, _never_one(ids[level])) for level, attr in self.attrs]
+        answers = self.store.multi_get_tensor(request) if request else []
         fetched = {}
-        for attr, rows in zip(request, self.store.multi_get_tensor(request), strict=True):
+        for (level, _), attr, rows in zip(self.attrs, request, answers, strict=True):
             if rows is None or len(rows) != len(attr.index):
                 raise ValueError(
                     f"The feature store gave {0 if rows is None else len(rows)} rows of "
                     f"'{attr.attr_name}' for {len(attr.index)} ids. It needs a row for each."
                 )
-            fetched[attr.attr_name] = as_tensor(rows) if isinstance(rows, np.ndarray) else rows
+            is_doubled = len(ids[level]) == 1
+            fetched[attr.attr_name] = tensor_if_numeric(rows[:1] if is_doubled else rows)
         return fetched
+
+
+def _never_one(ids: Tensor) -> Tensor:
+    """NumPy reads a tensor of one id as a scalar, so a store of arrays would lose a dimension."""
+    return ids.repeat(2) if len(ids) == 1 else ids
 
 
 def _at(attr: TensorAttr, index: Tensor | None) -> TensorAttr:
@@ -62,7 +69,10 @@ def _at(attr: TensorAttr, index: Tensor | None) -> TensorAttr:
 
 
 def _check_size(store: FeatureStore, attr: TensorAttr, level: str, count: int) -> None:
-    size = store.get_tensor_size(_at(attr, None))
+    try:
+        size = store.get_tensor_size(_at(attr, None))
+    except Exception:  # PyG's loaders do without it, and its own Data of arrays raises TypeError
+        return
     if size is not None and size[0] != count:
         raise ValueError(
             f"The feature store's '{attr.attr_name}' has {size[0]} rows, but the data has {count} "

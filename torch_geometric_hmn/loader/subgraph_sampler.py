@@ -18,6 +18,8 @@ from torch_geometric_hmn.utils.paths import PathLike
 
 _COLUMNS = "ptr", "other", "place"
 _TABLES = [f"{side}_{column}" for side in ("node", "kind") for column in _COLUMNS]
+# What one draw costs in the steps that `threads` counts.
+_STEPS = 4
 
 
 class _Drawn(NamedTuple):
@@ -76,16 +78,15 @@ class SubgraphSampler:
         random: np.random.Generator,
     ) -> tuple[Tensor, dict[str, Tensor]]:
         """The batch's ``hyperedge_index``, and the ids of its nodes, hyperedges and incidences."""
-        rounds = [*counts, *([counts[-1]] if counts[-1] == (ALL, ALL) else [])]
-        rounds.append((rounds[-1][0], 0 if self.num_kinds == 1 else 1))
         nodes, hyperedges = Numbering(self.num_nodes, max_nodes), Numbering(self.num_edges)
         nodes.number(seeds.astype(np.int32))
         draw = partial(self._draw, budget=DrawBudget(torch.float32), random=random)
         by_nodes: list[_Drawn] = []
         by_hyperedges: list[_Drawn] = []
         first = 0
-        for per_node, per_hyperedge in rounds:
-            frontier, first = chunks(first, nodes.count), nodes.count
+        for per_node, per_hyperedge in self._rounds(counts):
+            frontier = chunks(first, nodes.count)
+            first = nodes.count
             for chunk in frontier:
                 known = hyperedges.count
                 row, hyperedge, place = draw("node", nodes.ids[chunk], per_node)
@@ -106,6 +107,15 @@ class SubgraphSampler:
         ids = {"node": node_ids, "hyperedge": hyperedge_ids, "incidence": incidences[2]}
         return incidences[:2], ids
 
+    def _rounds(self, counts: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+        """The layers' counts, and then those that give the outermost nodes their degrees."""
+        rounds = list(counts)
+        if counts[-1] == (ALL, ALL):
+            rounds.append((ALL, ALL))
+        per_node, _ = counts[-1]
+        per_kind = 0 if self.num_kinds == 1 else 1
+        return [*rounds, (per_node, per_kind)]
+
     def _draw(
         self,
         side: str,
@@ -119,11 +129,11 @@ class SubgraphSampler:
 
         table_ptr, *table = (self.tables[f"{side}_{column}"] for column in _COLUMNS)
         begins, sizes = row_extents(table_ptr, rows.astype(np.int64, copy=False))
-        ptr, seed = budget.allot(sizes, count), int(random.integers(2**62))
+        ptr = budget.allot(sizes, count)
+        seed = int(random.integers(2**62))
         row, other, place = drawn = tuple(np.empty(ptr[-1], np.int32) for _ in range(3))
-        threads.over_rows(
-            draw_entries, ptr, 4 * len(row), begins, sizes, ptr, seed, tuple(table), drawn
-        )
+        operands = begins, sizes, ptr, seed, tuple(table), drawn
+        threads.over_rows(draw_entries, ptr, _STEPS * len(row), *operands)
         return row, other, place
 
 

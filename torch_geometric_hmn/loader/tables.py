@@ -59,33 +59,37 @@ class Tables:
     def in_folder(
         build: Callable[[Allocate], Arrays], names: Sequence[str], cache: Path, kind: str, key: str
     ) -> "Tables":
-        """The tables of this kind and key. If they are not there, they replace the kind's others.
-
-        They are built under a lock, in a draft that gets its name only once it is whole.
-        """
+        """The tables of this kind and key. If they are missing, they replace the kind's others."""
         folder = cache / f"hmn-{kind}-{key}"
         if tables := _opened(folder, names):
             return tables
-        cache.mkdir(parents=True, exist_ok=True)
-        with FileLock(cache / f"hmn-{kind}.lock"):
-            if tables := _opened(folder, names):  # another rank has built them meanwhile
-                return tables
-            for stale in cache.glob(f"hmn-{kind}-{_DIGEST}"):
-                shutil.rmtree(stale, ignore_errors=True)
-            draft = cache / f"hmn-{kind}-{secrets.token_hex(16)}"
-            draft.mkdir()
-            try:
-                _write(build, draft)
-                draft.rename(folder)
-            except OSError as error:
-                error.add_note(f"The loader's tables could not be written to {cache}. {_REMEDY}")
-                raise
-            finally:
-                shutil.rmtree(draft, ignore_errors=True)
-            return _mapped(folder, names)
+        try:
+            cache.mkdir(parents=True, exist_ok=True)
+            with FileLock(cache / f"hmn-{kind}.lock"):
+                if tables := _opened(folder, names):  # another rank has built them meanwhile
+                    return tables
+                _replace(build, folder, kind)
+                return _mapped(folder, names)
+        except OSError as error:
+            error.add_note(
+                f"The loader's tables could not be written to {cache}. It must be a writable "
+                "folder, with about 70 bytes free for each incidence. See to that, or give "
+                "another cache_dir."
+            )
+            raise
 
 
-_REMEDY = "Building them takes about 70 bytes an incidence: make room, or give another cache_dir."
+def _replace(build: Callable[[Allocate], Arrays], folder: Path, kind: str) -> None:
+    """Builds in a draft, which gets the folder's name only once it is whole."""
+    for stale in folder.parent.glob(f"hmn-{kind}-{_DIGEST}"):
+        shutil.rmtree(stale, ignore_errors=True)
+    draft = folder.with_name(f"hmn-{kind}-{secrets.token_hex(16)}")
+    draft.mkdir()
+    try:
+        _write(build, draft)
+        draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def _mapped(folder: Path, names: Sequence[str]) -> Tables:

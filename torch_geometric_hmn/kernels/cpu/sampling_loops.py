@@ -9,6 +9,7 @@ import numpy as np
 from torch_geometric_hmn.kernels.cpu.array_loops import mixed
 from torch_geometric_hmn.kernels.cpu.jit import kernel
 from torch_geometric_hmn.kernels.cpu.lanes import prefetch_item
+from torch_geometric_hmn.kernels.cpu.table_loops import A, B, G
 
 Array = np.ndarray
 _AHEAD = 16
@@ -137,10 +138,10 @@ def draw_paths(
         m, k = left[path], right[path]
         # Rounding, or a node whose paths all weigh nothing, can leave a draw that cannot happen.
         scale = times[path] if k != m and np.isfinite(times[path]) else 0.0
-        both = factors[m, 0] * factors[k, 1] + factors[m, 1] * factors[k, 0]
+        both = factors[m, A] * factors[k, B] + factors[m, B] * factors[k, A]
         ends[first + path] = member[k]
         weights[first + path, 0] = both * scale
-        weights[first + path, 1] = factors[m, 2] * factors[k, 2] * scale
+        weights[first + path, 1] = factors[m, G] * factors[k, G] * scale
 
 
 @kernel
@@ -206,6 +207,7 @@ def draw_entries(
                 entry, drawn = np.uint64(begins[row] + k), np.uint64(first + k)
                 out_row[drawn], out_other[drawn], out_place[drawn] = row, other[entry], place[entry]
             continue
+        # The output holds the work: `out_place` each draw's offset, then `out_other` them in order.
         turn, num_wrapped = int(size * _uniform(seed, 2 * first + 1)), 0
         for k in range(count):
             low, high = k * size // count, (k + 1) * size // count
@@ -213,7 +215,8 @@ def draw_entries(
             num_wrapped += out_place[first + k] >= size
         for k in range(count):
             target = k + num_wrapped if k + num_wrapped < count else k + num_wrapped - count
-            out_other[first + target] = out_place[first + k] - size * (out_place[first + k] >= size)
+            offset = out_place[first + k]
+            out_other[first + target] = offset - size * (offset >= size)
         for k in range(first, first + count):
             entry = begins[row] + out_other[k]
             out_row[k], out_other[k], out_place[k] = row, other[entry], place[entry]

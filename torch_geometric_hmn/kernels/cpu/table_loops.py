@@ -12,8 +12,8 @@ from torch_geometric_hmn.kernels.cpu.lanes import prefetch_item
 
 Array = np.ndarray
 _AHEAD = 16
-# The columns of the factors, and of the sums per node.
-A, B, G = range(3)
+# The columns of the factors and of a hyperedge's totals, and those of the sums per node.
+A, B, G, SIZE = range(4)
 LEAVING, ARRIVING, HGNN_DEGREE, LATEST_MEMBER = range(4)
 
 
@@ -58,8 +58,8 @@ def merge_members(
 ) -> None:
     """Lists the members of the hyperedges from ``start`` on, and adds them to their nodes' sums.
 
-    B is then final. A is 1 where the walk enters, and G lacks its node's degree. A hyperedge
-    without weight, or without EDVW, gets no members.
+    B is then final. A is 1 where the walk enters. G is the bare EDVW, since a partly scaled one
+    could underflow. A hyperedge without weight, or without EDVW, gets no members.
     """
     ptr, node, edvw, is_tail, is_head = incidences
     member_ptr, member, factors, _ = by_hyperedge
@@ -84,14 +84,13 @@ def merge_members(
                 merged[place, G] = 1.0
         member_ptr[start + row + 1] = first + size
 
-        tails, heads, total = _totals(merged, 0, size)
+        tails, heads, _ = _totals(merged, 0, size)
         is_walked = tails > 0 and heads > 0
-        scale = np.sqrt(weight[row]) / np.sqrt(total)
         for place in range(size):
             m, u = first + place, member[first + place]
             factors[m, A] = merged[place, A] if is_walked else 0.0
             factors[m, B] = merged[place, B] / heads if is_walked else 0.0
-            factors[m, G] = merged[place, G] * scale
+            factors[m, G] = merged[place, G]
             sums[u, LEAVING] += factors[m, A] * weight[row]
             sums[u, HGNN_DEGREE] += merged[place, G] * weight[row]
 
@@ -115,12 +114,14 @@ def walk_once(start: int, weight: Array, by_hyperedge: tuple[Array, ...], sums: 
     ptr, member, factors, _ = by_hyperedge
     last = ptr[-1] - 1
     for row in range(start, start + len(weight)):
+        _, _, total = _totals(factors, ptr[row], ptr[row + 1])
+        scale = np.sqrt(weight[row - start]) / np.sqrt(total)
         entering = 0.0
         for m in range(ptr[row], ptr[row + 1]):
             prefetch_item(sums, member[min(m + _AHEAD, last)])
             a = _ratio(factors[m, A] * weight[row - start], sums[member[m], LEAVING])
             factors[m, A] = a
-            factors[m, G] = _ratio(factors[m, G], np.sqrt(sums[member[m], HGNN_DEGREE]))
+            factors[m, G] = _ratio(factors[m, G] * scale, np.sqrt(sums[member[m], HGNN_DEGREE]))
             entering += a
         for m in range(ptr[row], ptr[row + 1]):
             sums[member[m], ARRIVING] += factors[m, B] * entering
@@ -143,7 +144,7 @@ def weigh_members(
             factors[m, B] *= scale[member[m]]
         a, b, g = _totals(factors, ptr[row], ptr[row + 1])
         totals[row, A], totals[row, B], totals[row, G] = a, b, g
-        totals[row, 3] = ptr[row + 1] - ptr[row]
+        totals[row, SIZE] = ptr[row + 1] - ptr[row]
         running = 0.0
         for m in range(ptr[row], ptr[row + 1]):
             running += _ratio(factors[m, A], a) + _ratio(factors[m, B], b)
@@ -177,11 +178,9 @@ def weigh_memberships(
             prefetch_item(factors, twin[min(m + _AHEAD, last)])
             prefetch_item(totals, hyperedge[min(m + _AHEAD, last)])
             e, k = hyperedge[m], twin[m]
-            a, b, g = (
-                np.float64(factors[k, A]),
-                np.float64(factors[k, B]),
-                np.float64(factors[k, G]),
-            )
+            a = np.float64(factors[k, A])
+            b = np.float64(factors[k, B])
+            g = np.float64(factors[k, G])
             pick_hyperedge[m], pick_node[m] = _ratio(a, scale[u]), _ratio(b, scale[u])
             bounds[m] = a * max(totals[e, B] - b, 0.0) + b * max(totals[e, A] - a, 0.0)
             in_hgnn[m - ptr[u]] = g * max(totals[e, G] - g, 0.0)
@@ -189,7 +188,7 @@ def weigh_memberships(
             hgnn_mass += in_hgnn[m - ptr[u]]
             own_walk += 2 * a * b
             own_hgnn += g * g
-            paths += int(totals[e, 3]) - 1
+            paths += int(totals[e, SIZE]) - 1
         num_paths[u], diagonal[u, 0], diagonal[u, 1] = paths, own_walk, own_hgnn
         running = 0.0
         for m in range(ptr[u], ptr[u + 1]):
