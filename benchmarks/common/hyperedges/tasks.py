@@ -49,7 +49,7 @@ def distinct(name: str, folder: str | None, seed: int) -> IncidenceData:
     is_kept = (hidden_together(sets) == np.arange(len(sets))) & _is_two_sided(data)
     is_kept &= (sets.sizes > 1) & (sets.sizes <= _MAX_MEMBERS)
     kept = np.random.default_rng(seed).permutation(np.flatnonzero(is_kept))[:_MAX_HYPEREDGES]
-    return _chosen(data, kept)
+    return _chosen(data, np.sort(kept))  # or a split with this seed would undo the shuffle
 
 
 def against_database(name: str, folder: str | None, seed: int) -> Task:
