@@ -8,12 +8,12 @@ from tests.sets import as_sets, messy, nodes_of
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.estimator.draws import Draws
 from torch_geometric_hmn.operators.member_sets import MemberSets
-from torch_geometric_hmn.predictor.evidence import Evidence, Hypergraph, sampled, widths
+from torch_geometric_hmn.predictor.evidence import Evidence, KnownHyperedges, sampled, widths
 from torch_geometric_hmn.predictor.network import Scorer
 
 
 def evidence_of(data):
-    return Evidence(Hypergraph.of(data, torch.empty(data.num_nodes, 0)))
+    return Evidence(KnownHyperedges.of(data, torch.empty(data.num_nodes, 0)))
 
 
 def sets_of(data):

@@ -5,7 +5,9 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from benchmarks.common.hyperedges import tasks
 from benchmarks.hyperedge_pools import NOISE, first_figure
+from benchmarks.hyperedges import split
 from tests.sets import as_sets, nodes_of, short_training, teams
 from torch_geometric_hmn import HyperedgePredictor
 from torch_geometric_hmn.data import IncidenceData
@@ -29,6 +31,12 @@ def test_the_report_on_noise(shape):
     assert first_figure(model) == pytest.approx(0.5, abs=0.08) and not model.uses_features
     assert ("seem to be of 3 types" in model.report()) == ("without" in shape)
     assert model.predict_proba(data, data.hyperedge_subgraph([0])).isfinite().all()
+
+
+def test_the_benchmarks_seeds_hide_different_hyperedges(monkeypatch):
+    monkeypatch.setattr(tasks, "load", lambda *_: teams(200))
+    first, second = (set(as_sets(split("teams", None, seed)[0])) for seed in (0, 1))
+    assert len(first - second) > 10
 
 
 def test_validation_hides_the_latest(monkeypatch):
@@ -69,6 +77,15 @@ def test_types_are_guessed_from_fixed_numbers_alone():
         IncidenceData.from_sets(torch.arange(600).view(-1, 3).tolist()),
     ):
         assert guessed_types(member_sets(data)[0]) is None
+
+
+@pytest.mark.parametrize("size, strays", [(20, 1), (20, 20), (300, 100)])
+def test_a_few_stray_hyperedges_do_not_hide_the_types(size, strays):
+    rng = np.random.default_rng(0)
+    sets = (rng.integers(size, size=(20 * size, 3)) + size * np.arange(3)).tolist()
+    sets += [rng.permutation(3 * size)[: 2 + k % 3].tolist() for k in range(strays)]
+    found = guessed_types(member_sets(IncidenceData.from_sets(sets))[0]).reshape(3, size)
+    assert len(set(found[:, 0])) == 3 and (found == found[:, :1]).all()
 
 
 def test_types_are_matched_by_name_and_needed():

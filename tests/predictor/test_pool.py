@@ -9,13 +9,15 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import roc_auc_score
 from torch.testing import assert_close
 
-from tests.sets import as_sets, messy, nodes_of, short_training
+from tests.sets import as_sets, messy, nodes_of, short_training, teams
 from torch_geometric_hmn import HyperedgePredictor
 from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.io.output.archive import ArchiveError, read_archive, write_archive
-from torch_geometric_hmn.predictor import candidate_table, gaps
+from torch_geometric_hmn.operators.member_sets import IS_TAIL
+from torch_geometric_hmn.predictor import candidate_table, gaps, span
 from torch_geometric_hmn.predictor.forest import Forests
 from torch_geometric_hmn.predictor.mixture import Mixture
+from torch_geometric_hmn.transforms import RandomHyperedgeSplit
 from torch_geometric_hmn.transforms.negatives import member_sets
 
 
@@ -43,7 +45,7 @@ def test_the_pool_is_ranked_as_the_report_says(pathways):
     proba = model.predict_proba(known, pool)
     auc = roc_auc_score(is_true, proba)
     assert auc > 0.97 and model.validation_auc["pool"] == pytest.approx(auc, abs=0.04)
-    assert float(proba.mean()) == pytest.approx(0.2, abs=0.08)
+    assert float(proba.mean()) == pytest.approx(0.2, abs=0.08) and proba.max() < 1
     rows = model.report().split("\n\n")[1].splitlines()[1:]
     assert rows[0].startswith(f"{model.validation_auc['pool']:.3f}") and "chance" in rows[-1]
     assert "dead ends" in rows[1] and float(rows[1].split()[0]) > 0.9
@@ -101,17 +103,69 @@ def test_a_pool_of_noise_is_called_so(device):
     with short_training(500):
         model = HyperedgePredictor().fit(known, pool)
     assert model.validation_auc["pool"] < 0.6 and "not clearly stand out" in model.report()
-    assert candidate_table(model, known, pool).query("not known").probability.max() < 0.1
+    new = candidate_table(model, known, pool).query("not known")
+    assert new.probability.max() < 0.7 and new.probability.mean() > 0.3
+
+
+def test_a_pool_of_true_ones_is_not_called_false():
+    known, _, test = RandomHyperedgeSplit(0, 100, negatives=(), seed=0)(teams(300))
+    with short_training(500):
+        model = HyperedgePredictor().fit(known, test.candidates)
+    report = " ".join(model.report().split())
+    assert "Either most of its candidates are true" in report and "swapped" in report
+    proba = model.predict_proba(known, test.candidates)
+    across = model.predict_proba(known, IncidenceData.from_sets([[0, 20, 40]]))
+    assert proba.mean() > 0.4 and across < 0.1
+
+
+def test_a_pool_of_false_ones_is_called_so():
+    pool = IncidenceData.from_sets([[k % 10, 10 + k // 10, 30 + k % 7] for k in range(100)])
+    with short_training(500):
+        model = HyperedgePredictor().fit(teams(200), pool)
+    assert "hardly any of these candidates are true" in " ".join(model.report().split())
+    assert model.predict_proba(teams(200), pool).mean() < 0.05
+
+
+def test_the_sizes_of_a_pool_do_not_flatter_the_report():
+    """All is noise, and only pairs are on offer."""
+    sets = [torch.randperm(120)[: 2 + k % 3].tolist() for k in range(600)]
+    pool = IncidenceData.from_sets([torch.randperm(120)[:2].tolist() for _ in range(200)])
+    with short_training(500):
+        model = HyperedgePredictor().fit(IncidenceData.from_sets(sets), pool)
+    assert model.validation_auc["pool"] < 0.6
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_novelty_against_the_inverse(directed):
+    known, asked = (member_sets(messy(s, directed=directed, num_nodes=60))[0] for s in (0, 1))
+    signed = np.zeros((len(known) + len(asked), 60))
+    for first, sets in ((0, known), (len(known), asked)):
+        signed[first + sets.owner, sets.node] = np.where(sets.role == IS_TAIL, -1, 1)
+    own, offered = np.split(signed * (known.degree > 0), [len(known)])
+    kept = span.RIDGE * np.linalg.inv(own.T @ own + span.RIDGE * np.eye(60))
+    expected = np.square(offered @ kept).sum(1)
+    outside, ratio = span.novelty(span.probes(known, 4000), asked)
+    assert outside == pytest.approx(expected, rel=0.15, abs=0.01)
+    assert ratio * (abs(offered) @ np.square(kept).sum(1)) == pytest.approx(outside, rel=0.1)
+
+
+def test_a_shortcut_adds_nothing_and_a_missing_step_does():
+    steps = IncidenceData.from_pairs([([k], [k + 1]) for k in (0, 1, 3, 4)])
+    asked = IncidenceData.from_pairs([([0], [2]), ([2], [3])], num_nodes=6)
+    shortcut, missing = span.novelty(span.probes(member_sets(steps)[0]), member_sets(asked)[0])[0]
+    assert shortcut < 0.01 and missing > 0.4
 
 
 def test_the_arrays_vote_as_the_trees_do():
     rng = np.random.default_rng(0)
-    rows, part = rng.normal(size=(400, 6)).astype(np.float32), rng.integers(5, size=400)
+    rows, part = rng.normal(size=(400, 20)).astype(np.float32), rng.integers(5, size=400)
     part[rows[:, 0] * rows[:, 1] > 0.3] = -1
     weight = rng.random(400)
     forests = Forests.grow(rows, part, weight, 7, 12, np.random.default_rng(1))
     for k, seed in enumerate(np.random.default_rng(1).integers(2**32, size=5).tolist()):
-        trees = ExtraTreesClassifier(7, criterion="entropy", min_samples_leaf=12, random_state=seed)
+        trees = ExtraTreesClassifier(
+            7, criterion="entropy", max_features=0.15, min_samples_leaf=12, random_state=seed
+        )
         trees.fit(rows[part != k], part[part != k] < 0, weight[part != k])
         expected = trees.predict_proba(rows)[:, 1]
         assert forests.vote(rows, np.full(400, k)) == pytest.approx(expected, abs=1e-6)

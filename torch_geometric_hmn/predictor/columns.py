@@ -5,17 +5,18 @@ Saved trees depend on the order of the columns.
 
 import numpy as np
 
-from torch_geometric_hmn.operators.member_sets import IS_HEAD, IS_TAIL, MemberSets
-from torch_geometric_hmn.predictor import gaps
+from torch_geometric_hmn.operators.member_sets import MemberSets
+from torch_geometric_hmn.predictor import gaps, span
 from torch_geometric_hmn.predictor.evidence import Evidence, chunks, pair_counts, sampled
 from torch_geometric_hmn.predictor.loops import MAX_MEMBERS
 
-_GAP_COLUMNS = 31
+_GAP_COLUMNS = 19
+_SPAN_COPIES = 3  # trees draw columns at random, and these two are like no others
 _ROWS_AT_ONCE = 200_000
 
 
 def num_columns(member_columns: int, pair_columns: int) -> int:
-    return _GAP_COLUMNS + 3 * (member_columns + pair_columns)
+    return _GAP_COLUMNS + 2 * _SPAN_COPIES + 3 * (member_columns + pair_columns)
 
 
 def tabulate(evidence: Evidence, candidates: MemberSets) -> np.ndarray:
@@ -26,7 +27,9 @@ def tabulate(evidence: Evidence, candidates: MemberSets) -> np.ndarray:
         sets = sampled(whole, MAX_MEMBERS)
         members, pairs = evidence.rows(sets, whole.sizes)
         summaries = _spread(members, sets.sizes), _spread(pairs, pair_counts(sets.sizes))
-        parts.append(np.hstack([_gap_columns(evidence.known.sets, whole), *summaries]))
+        novelty = np.stack(span.novelty(evidence.probes, whole), axis=1, dtype=np.float32)
+        fit = _gap_columns(evidence.known.sets, whole), np.tile(novelty, _SPAN_COPIES)
+        parts.append(np.hstack([*fit, *summaries]))
     return np.vstack(parts)
 
 
@@ -51,9 +54,4 @@ def _gap_columns(known: MemberSets, sets: MemberSets) -> np.ndarray:
     columns += map(sets.count, counted)
     columns += [np.bincount(sets.owner, share / (degree + 0.5)) for share in (1, closes)]
     columns += [sets.sizes, sets.count(closes) / sets.sizes, *gaps.most_alike(known, sets)[1].T]
-    for side in (IS_TAIL, IS_HEAD):
-        is_on_side = sets.role & side > 0
-        rarest = np.lexsort((sets.node, degree, ~is_on_side, sets.owner))[starts]
-        columns += [values[rarest] for values in (degree, as_tail, as_head, closes)]
-        columns += [sets.count(is_on_side), sets.count(is_on_side & closes)]
     return np.stack(columns, axis=1, dtype=np.float32)

@@ -13,7 +13,7 @@ from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.kernels.cpu import threads
 from torch_geometric_hmn.operators import Incidence
 from torch_geometric_hmn.operators.member_sets import MemberSets, runs
-from torch_geometric_hmn.predictor import loops
+from torch_geometric_hmn.predictor import loops, span
 from torch_geometric_hmn.predictor.factors import RANKS, Factors
 from torch_geometric_hmn.transforms.hiding import time_order
 from torch_geometric_hmn.transforms.negatives import member_sets, node_types
@@ -23,8 +23,8 @@ _HOPS, _SKETCH_WIDTH = (3, 12), 32
 
 
 @dataclass(frozen=True)
-class Hypergraph:
-    """The data on the host.
+class KnownHyperedges:
+    """The hypergraph to judge by, on the host.
 
     Args:
         sets: The hyperedges.
@@ -47,7 +47,9 @@ class Hypergraph:
     num_new: int = 0
 
     @staticmethod
-    def of(data: IncidenceData, x: Tensor, type_flags: np.ndarray | None = None) -> "Hypergraph":
+    def of(
+        data: IncidenceData, x: Tensor, type_flags: np.ndarray | None = None
+    ) -> "KnownHyperedges":
         sets, slot = member_sets(data)
         weight, edvw = np.ones(len(sets)), np.ones(len(sets.node))
         if data.hyperedge_weight is not None:
@@ -61,9 +63,9 @@ class Hypergraph:
             type_flags = np.empty((sets.num_nodes, 0), np.float32)
         time = time_order(data, "hyperedge_time") if "hyperedge_time" in data else None
         weight, edvw = weight.astype(np.float32), edvw.astype(np.float32)
-        return Hypergraph(sets, weight, edvw, x, type_flags, node_types(data), time)
+        return KnownHyperedges(sets, weight, edvw, x, type_flags, node_types(data), time)
 
-    def with_nodes(self, num_nodes: int) -> "Hypergraph":
+    def with_nodes(self, num_nodes: int) -> "KnownHyperedges":
         """With new nodes up to this count. They change nothing that is said of the others."""
         new = num_nodes - self.sets.num_nodes
         return replace(
@@ -74,12 +76,12 @@ class Hypergraph:
             num_new=new,
         )
 
-    def __getitem__(self, rows: np.ndarray) -> "Hypergraph":
+    def __getitem__(self, rows: np.ndarray) -> "KnownHyperedges":
         edvw = self.edvw[self.sets.members_of(rows)]
         time = None if self.time is None else self.time[rows]
         return replace(self, sets=self.sets[rows], weight=self.weight[rows], edvw=edvw, time=time)
 
-    def both_ways(self) -> "Hypergraph":
+    def both_ways(self) -> "KnownHyperedges":
         """With the reverse of each reversible hyperedge as a further one."""
         count = len(self.sets)
         longer = self[np.append(np.arange(count), np.flatnonzero(self.sets.reversible))]
@@ -145,9 +147,11 @@ def sampled(sets: MemberSets, count: int) -> MemberSets:
 class Evidence:
     """The known hyperedges, indexed at a cost linear in their members."""
 
-    def __init__(self, known: Hypergraph) -> None:
-        self.known, known = known, known.both_ways()
-        self.sets, self.x = sets, x = known.sets, known.x
+    def __init__(self, known: KnownHyperedges) -> None:
+        self.known = known
+        known = known.both_ways()
+        sets, x = known.sets, known.x
+        self.sets, self.x = sets, x
         ptr, order = sets.by_node
         hyperedge, count = sets.owner[order], sets.num_nodes
         self.hyperedges = sets.ptr, sets.node, sets.role, known.edvw
@@ -161,10 +165,12 @@ class Evidence:
         operands = self.hyperedges, self.memberships, self.ties, self.profile
         threads.over_rows(loops.find_ties, ptr, 50 * len(order), *operands)
         views = _views(sets, array(x)[: count - known.num_new])
-        self.degree, self.vectors = (
-            np.diff(ptr),
-            np.pad(views, ((0, known.num_new), (0, 0), (0, 0))),
-        )
+        self.vectors = np.pad(views, ((0, known.num_new), (0, 0), (0, 0)))
+        self.degree = np.diff(ptr)
+
+    @cached_property
+    def probes(self) -> np.ndarray:
+        return span.probes(self.known.sets)
 
     @cached_property
     def by_degree(self) -> np.ndarray:

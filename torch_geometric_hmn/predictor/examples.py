@@ -11,7 +11,12 @@ from torch import Tensor
 from torch_geometric_hmn.estimator.draws import Draws
 from torch_geometric_hmn.kernels.arrays import array
 from torch_geometric_hmn.operators.member_sets import KINDS, MemberSets
-from torch_geometric_hmn.predictor.evidence import Description, Evidence, Hypergraph, pair_counts
+from torch_geometric_hmn.predictor.evidence import (
+    Description,
+    Evidence,
+    KnownHyperedges,
+    pair_counts,
+)
 from torch_geometric_hmn.transforms.hiding import first_seen, hidden_together
 
 MIN_HYPEREDGES = 25
@@ -39,7 +44,7 @@ class Examples:
 
     def __init__(
         self,
-        whole: Hypergraph,
+        whole: KnownHyperedges,
         draws: Draws,
         random: np.random.Generator,
         guessed_type: np.ndarray | None = None,
@@ -53,7 +58,7 @@ class Examples:
         self._larger = np.unique(self.group[larger])
         self.cut = self._cut_in_time()
 
-    def within(self, known: Hypergraph) -> "Examples":
+    def within(self, known: KnownHyperedges) -> "Examples":
         return Examples(known, self.draws, self.random, self.guessed_type)
 
     @property
@@ -72,7 +77,7 @@ class Examples:
         pairs = pair_counts(self.whole.sets.sizes[self.distinct]).mean()
         return math.ceil(count * _PAIRS_PER_EXAMPLE / max(pairs, _PAIRS_PER_EXAMPLE))
 
-    def folds(self, count: int, most: int) -> Iterator[tuple[np.ndarray, Hypergraph]]:
+    def folds(self, count: int, most: int) -> Iterator[tuple[np.ndarray, KnownHyperedges]]:
         """``count`` random parts, cut to ``most`` hyperedges, and the hypergraph without each."""
         groups, place = np.unique(self.group[self.distinct], return_inverse=True)
         part = array(self.draws.order(len(groups)))[place] % count
@@ -80,7 +85,7 @@ class Examples:
             hidden = self.random.permutation(self.distinct[part == k])[:most]
             yield hidden, self.without(hidden)
 
-    def held_out(self, count: int, most: int) -> Iterator[tuple[np.ndarray, Hypergraph]]:
+    def held_out(self, count: int, most: int) -> Iterator[tuple[np.ndarray, KnownHyperedges]]:
         """What to validate on: the :meth:`folds`, or if there are times, the latest hyperedges."""
         time = self.whole.time
         if time is None or self.cut is None:
@@ -92,7 +97,9 @@ class Examples:
                 self.whole[np.flatnonzero(time < self.cut)],
             )
 
-    def in_turn(self, hidden: np.ndarray, known: Hypergraph) -> list[tuple[np.ndarray, Hypergraph]]:
+    def in_turn(
+        self, hidden: np.ndarray, known: KnownHyperedges
+    ) -> list[tuple[np.ndarray, KnownHyperedges]]:
         """Held-out hyperedges a few at a time, to be judged by nearly as much as candidates are."""
         groups, place = np.unique(self.group[hidden], return_inverse=True)
         share = len(hidden) / len(self.distinct)
@@ -113,7 +120,7 @@ class Examples:
         usable = np.flatnonzero(np.minimum(later, len(began) - later) >= _LEAST_ON_A_SIDE)
         return int(times[usable[abs(later[usable] - wanted).argmin()]]) if len(usable) else None
 
-    def without(self, hidden: np.ndarray) -> Hypergraph:
+    def without(self, hidden: np.ndarray) -> KnownHyperedges:
         """The hypergraph without these hyperedges and their copies."""
         return self.whole[np.flatnonzero(~np.isin(self.group, self.group[hidden]))]
 
@@ -163,7 +170,7 @@ class Examples:
         is_turned[is_turned] = self.random.random(is_turned.sum()) < 0.5
         return sets.turned(is_turned)
 
-    def turns(self, most: int) -> Iterator[tuple[np.ndarray, Hypergraph]]:
+    def turns(self, most: int) -> Iterator[tuple[np.ndarray, KnownHyperedges]]:
         """Hides about ``most`` true examples in tenths, or each hyperedge eight times."""
         wanted, sets = min(_ROUNDS * len(self.distinct), self.affordable(most)), self.whole.sets
         # Beside a huge hyperedge, indexing is the cost. Then each part is used several times.

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 NUM_PARTS = 5
-_MAX_DEPTH = 32
+_MAX_DEPTH, _COLUMNS_TRIED = 32, 0.15
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,7 @@ class Forests:
                 num_trees,
                 criterion="entropy",
                 max_depth=_MAX_DEPTH,
+                max_features=_COLUMNS_TRIED,
                 min_samples_leaf=leaf_size,
                 n_jobs=torch.get_num_threads(),
                 random_state=int(random.integers(2**32)),

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, logit, ndtr, ndtri
 from scipy.stats import rankdata
 
-_MOST_TRUE, _LEAST_TRUE = 0.7, 0.005
+MOST_TRUE, _LEAST_TRUE = 0.7, 0.005
 _DEVIATIONS = 4.0  # by which the hidden ones must beat chance
 _LEVELS = np.linspace(0.05, 0.95, 19)
 
@@ -36,7 +36,7 @@ class Mixture:
         if above.mean() > 0.5 - _DEVIATIONS * error:
             return Mixture(0.0, 0.0)
         seen = np.quantile(above, _LEVELS)
-        share, distance = np.meshgrid(np.linspace(0, _MOST_TRUE, 141), np.linspace(0, 6, 121))
+        share, distance = np.meshgrid(np.linspace(0, MOST_TRUE, 141), np.linspace(0, 6, 121))
         expected = _above(share[..., None], distance[..., None], -ndtri(_LEVELS))
         best = np.square(np.sqrt(expected) - np.sqrt(seen)).sum(-1).argmin()
         return Mixture(max(float(share.flat[best]), _LEAST_TRUE), float(distance.flat[best]))

@@ -11,6 +11,7 @@ from torch_geometric_hmn.transforms.negatives import node_types
 
 MAX_TYPES = 16  # that get a column
 _STEPS, _SAME_VALUE = 300, 1e-4
+_STRAY_SHARE, _SLACK, _LOOSE_ROUNDS, _LOOSE_DRAWS = 0.1, 0.3, 5, 4
 _LEAST_SHARE, _LEAST_NODES, _COVERED, _SETS_PER_NODE = 0.03, 2, 0.9, 1.5
 
 
@@ -44,21 +45,40 @@ def type_flags(data: IncidenceData, fitted: list[str]) -> np.ndarray | None:
 
 
 def guessed_types(sets: MemberSets) -> np.ndarray | None:
-    """Groups of nodes from which every hyperedge takes a fixed number, if there are any.
+    """Groups of nodes from which nearly every hyperedge takes a fixed number, if there are any.
 
     Numbers on the nodes can add up to the same in every hyperedge only by being equal within each
     such group. So it takes random numbers, finds the nearest that do, and groups them by value.
     """
     sets = sets[np.flatnonzero(sets.sizes > 1)]
+    types = _groups(sets, _balanced(sets))
+    if types is not None:
+        return types
+    # One stray hyperedge forces all numbers to be equal. A loose balance shows which are astray.
+    misfit = np.zeros(len(sets))
+    for seed in range(_LOOSE_DRAWS):
+        value = _balanced(sets, seed, _SLACK, _LOOSE_ROUNDS)
+        sums = np.bincount(sets.owner, value[sets.node])
+        misfit += abs(sums - np.median(sums))
+    usual = sets[misfit.argsort()[: round((1 - _STRAY_SHARE) * len(sets))]]
+    return _groups(usual, _balanced(usual))
+
+
+def _balanced(sets: MemberSets, seed: int = 0, slack: float = 0.0, rounds: int = 1) -> np.ndarray:
+    """Random numbers on the nodes, moved towards having the same sum in every set."""
     entries = np.ones(len(sets.node)), sets.node, sets.ptr
     members = scipy.sparse.csr_array(entries, shape=(len(sets), sets.num_nodes))
     sums = scipy.sparse.hstack([members, -np.ones((len(sets), 1))], format="csr")
     scale = np.append(sets.degree.clip(min=1), len(sets)) ** -0.5  # the solver then needs few steps
     sums = sums @ scipy.sparse.diags(scale)
-    start = np.random.default_rng(0).standard_normal(len(scale)) / scale
-    excess = lsmr(sums, sums @ start, atol=1e-10, btol=1e-10, maxiter=_STEPS)[0]
-    value = ((start - excess) * scale)[:-1]
+    value = np.random.default_rng(seed).standard_normal(len(scale)) / scale
+    for _ in range(rounds):
+        value -= lsmr(sums, sums @ value, slack, atol=1e-10, btol=1e-10, maxiter=_STEPS)[0]
+    return (value * scale)[:-1]
 
+
+def _groups(sets: MemberSets, value: np.ndarray) -> np.ndarray | None:
+    """The nodes' groups of equal value, -1 for none, if two or more hold most of the members."""
     order = np.argsort(value)
     group = np.empty(len(value), np.int64)
     group[order] = np.append(0, np.diff(value[order]) > _SAME_VALUE * _spacing(sets)).cumsum()

@@ -11,7 +11,7 @@ from torch_geometric_hmn.data import IncidenceData
 from torch_geometric_hmn.operators.member_sets import KINDS, MemberSets
 from torch_geometric_hmn.predictor.candidates import Candidates
 from torch_geometric_hmn.predictor.columns import tabulate
-from torch_geometric_hmn.predictor.evidence import Evidence, Hypergraph, chunks
+from torch_geometric_hmn.predictor.evidence import Evidence, KnownHyperedges, chunks
 from torch_geometric_hmn.predictor.examples import Examples
 from torch_geometric_hmn.predictor.features import honest_features
 from torch_geometric_hmn.predictor.forest import NUM_PARTS, Forests
@@ -20,7 +20,8 @@ from torch_geometric_hmn.transforms.negatives import member_sets, node_types
 
 MIN_POOL = 30
 SOURCES = ("trees", *KINDS, "constant")
-_POOL_PER_TRUE, _LEAF_SIZES = 2, (4, 12)
+_POOL_PER_TRUE, _CANDIDATES_PER_LEAF, _LEAF_SIZES = 2, 3, (4, 40)
+_LEAST_OF_ITS_SIZES = 0.05
 _ROWS_AT_ONCE, _LEAST_VOTE = 200_000, 0.01
 
 
@@ -56,17 +57,21 @@ class Pool:
         is_used = candidates.can_be_scored(not needs_attributes) & ~known.knows(sets)
         is_used &= sets.first_copies() == np.arange(len(sets))
         is_strange = is_used & (candidates.unknown.sizes > 0)
-        masks = [is_used & ~is_strange]
-        if has_unknown := int(is_strange.sum()) >= MIN_POOL:
-            masks = [*masks, is_strange] if masks[0].sum() >= MIN_POOL else [is_used]
-        return Pool(
-            [sets[np.flatnonzero(mask)] for mask in masks], name_hashes(candidates), has_unknown
-        )
+        is_plain = is_used & ~is_strange
+        has_unknown = int(is_strange.sum()) >= MIN_POOL
+        if not has_unknown:
+            masks = [is_plain]
+        elif is_plain.sum() < MIN_POOL:
+            masks = [is_used]
+        else:
+            masks = [is_plain, is_strange]
+        groups = [sets[np.flatnonzero(mask)] for mask in masks]
+        return Pool(groups, name_hashes(candidates), has_unknown)
 
     def __len__(self) -> int:
         return sum(map(len, self.groups))
 
-    def evidence(self, known: Hypergraph) -> Evidence:
+    def evidence(self, known: KnownHyperedges) -> Evidence:
         return Evidence(known.with_nodes(len(self.hashes)))
 
     def drawn(
@@ -80,11 +85,11 @@ class Pool:
     def disguised(self, hidden: np.ndarray, examples: Examples, known: MemberSets) -> MemberSets:
         """Hidden hyperedges as they would stand in this pool, so that only their fit tells.
 
-        They are reversible as often as its candidates are. They have a member that is in no known
-        hyperedge no more often, as pools are usually chosen for having none.
+        They are of its sizes, and reversible as often as its candidates are. They have a member
+        that is in no known hyperedge no more often, as pools are usually chosen for having none.
         """
         whole, random = examples.whole.sets, examples.random
-        sets = whole[hidden[whole.sizes[hidden] > 1]]
+        sets = whole[hidden[self._has_its_sizes(examples)[hidden]]]
         is_lone = _lone_members(sets, known) > 0
         usual = np.concatenate([_lone_members(group, whole) > 0 for group in self.groups]).mean()
         if not is_lone.all():
@@ -93,6 +98,14 @@ class Pool:
         reversible = random.choice(self.groups[0].reversible, len(sets))
         return replace(sets, reversible=reversible, num_nodes=len(self.hashes))
 
+    def _has_its_sizes(self, examples: Examples) -> np.ndarray:
+        """Whether each hyperedge is within the candidates' sizes. If hardly any is, all count."""
+        sizes = examples.whole.sets.sizes
+        offered = np.concatenate([group.sizes for group in self.groups])
+        is_within = (sizes >= max(offered.min(), 2)) & (sizes <= offered.max())
+        is_usual = is_within[examples.distinct].mean() >= _LEAST_OF_ITS_SIZES
+        return is_within if is_usual else sizes > 1
+
     def learn(self, examples: Examples, most: int, num_trees: int) -> Forests:
         """Grows trees on up to ``most`` hidden hyperedges, and on samples of the pool."""
         rows, parts, weights = [], [], []
@@ -100,20 +113,23 @@ class Pool:
             true = self.disguised(hidden, examples, known.sets)
             if not len(true):
                 continue
-            wanted, sets = _POOL_PER_TRUE * len(true), [true]
+            wanted = _POOL_PER_TRUE * len(true)
+            sets = [true]
             parts.append(np.full(len(true), -1))
             weights.append(np.ones(len(true)))
             for group in self.groups:
-                sets.append(sample := self.drawn(group, wanted, examples, known.sets))
+                sample = self.drawn(group, wanted, examples, known.sets)
+                sets.append(sample)
                 parts.append(part_of(sample, self.hashes))
                 total = wanted * len(group) / len(self.groups[0])
                 weights.append(np.full(len(sample), total / len(sample)))
-            rows.append(
-                tabulate(self.evidence(known), examples.either_way(MemberSets.joined(sets)))
-            )
+            shown = examples.either_way(MemberSets.joined(sets))
+            rows.append(tabulate(self.evidence(known), shown))
         part, weight = np.concatenate(parts), np.concatenate(weights)
-        # A small pool is drawn many times over, and one candidate should not fill many leaves.
-        leaf_size = int(np.clip((part >= 0).sum() / len(self) / 2, *_LEAF_SIZES))
+        # A small pool is drawn many times over. A leaf that held one candidate alone would count
+        # against that candidate's near-duplicates, true as they may be.
+        times_drawn = (part >= 0).sum() / len(self)
+        leaf_size = int(np.clip(_CANDIDATES_PER_LEAF * times_drawn, *_LEAF_SIZES))
         return Forests.grow(np.vstack(rows), part, weight, num_trees, leaf_size, examples.random)
 
 

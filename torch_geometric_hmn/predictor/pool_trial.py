@@ -10,16 +10,18 @@ from torch import Tensor
 from torch_geometric_hmn.estimator.blend_weights import blended, fit_blend
 from torch_geometric_hmn.estimator.labels import Labelled
 from torch_geometric_hmn.operators.member_sets import MemberSets
-from torch_geometric_hmn.predictor import gaps, mixture
-from torch_geometric_hmn.predictor.evidence import Hypergraph
+from torch_geometric_hmn.predictor import gaps
+from torch_geometric_hmn.predictor.evidence import KnownHyperedges
 from torch_geometric_hmn.predictor.examples import Examples
 from torch_geometric_hmn.predictor.forest import NUM_PARTS, Forests
+from torch_geometric_hmn.predictor.mixture import Mixture
 from torch_geometric_hmn.predictor.network import Scorer
 from torch_geometric_hmn.predictor.pool import SOURCES, Pool, part_of, sources
 
 RANKINGS = ("predictor", "gaps", "likeness")
 _START = {"trees": 0.7, "neighbours": 0.3}
 _LEAST_DRAWN, _PULL, _LEAST_SLOPE = 200, 3.0, 0.01
+_DOUBT = 0.005
 
 
 @dataclass(frozen=True)
@@ -40,12 +42,17 @@ class PoolResult:
     auc: dict[str, float]
     weights: dict[str, float]
 
+    @property
+    def stands_out(self) -> bool:
+        """If not, nearly all candidates are true, or the hypergraph does not show which are."""
+        return self.true_share > 0
+
 
 def trial(
     pool: Pool,
     examples: Examples,
     hidden: np.ndarray,
-    known: Hypergraph,
+    known: KnownHyperedges,
     forests: Forests,
     network: Scorer,
 ) -> dict[str, Tensor]:
@@ -68,33 +75,39 @@ def trial(
 def assess(trials: list[dict[str, Tensor]], size: int) -> PoolResult:
     """Each figure is for weights that were fitted on other parts than the one that they score."""
     found = {name: torch.cat([one[name] for one in trials]) for name in trials[0]}
-    evidence, is_hidden = {name: found[name] for name in SOURCES}, found["is_hidden"]
+    evidence = {name: found[name] for name in SOURCES}
+    is_hidden = found["is_hidden"]
+    if not is_hidden.any():  # as when none of the latest hyperedges has the candidates' size
+        return PoolResult(size, 0, 0.0, dict.fromkeys(RANKINGS, 0.5), dict.fromkeys(SOURCES, 0.0))
     fair = torch.empty(len(is_hidden), dtype=torch.float32)
     for part in range(NUM_PARTS):
         is_scored = found["part"] == part
-        weights = _weights(evidence, is_hidden, ~is_scored, _START)
+        others = {name: values[~is_scored] for name, values in evidence.items()}
+        weights = _weights(others, is_hidden[~is_scored], _START, _PULL)
         fair[is_scored] = blended(evidence.items(), weights)[is_scored, 0]
-    mixed = mixture.Mixture.fit(fair[is_hidden].numpy(), fair[~is_hidden].numpy(), size)
+    mixed = Mixture.fit(fair[is_hidden].numpy(), fair[~is_hidden].numpy(), size)
     rankings = dict(zip(RANKINGS, (fair, found["gaps"], found["likeness"])))
     auc = {name: mixed.against_false(roc_auc_score(is_hidden, s)) for name, s in rankings.items()}
 
-    weights = _weights(evidence, is_hidden, torch.ones_like(is_hidden), _START)
-    scores = blended(evidence.items(), weights)[~is_hidden]
-    chance = torch.from_numpy(mixed.probabilities(scores[:, 0].numpy()))
-    line = {"slope": scores, "offset": torch.ones_like(scores)}
-    curve = _weights(line, chance, torch.ones_like(chance, dtype=torch.bool), {}, pull=0.0)
-    weights = {name: max(curve["slope"], _LEAST_SLOPE) * w for name, w in weights.items()}
-    weights["constant"] += curve["offset"]
+    weights = _calibrated(evidence, is_hidden, mixed)
     return PoolResult(size, int(is_hidden.sum()), mixed.true_share, auc, weights)
 
 
+def _calibrated(evidence: dict[str, Tensor], is_hidden: Tensor, mixed: Mixture) -> dict[str, float]:
+    """The weights that tell hidden from offered, stretched and shifted to tell true from false."""
+    weights = _weights(evidence, is_hidden, _START, _PULL)
+    scores = blended(evidence.items(), weights)[~is_hidden]
+    chance = torch.from_numpy(mixed.probabilities(scores[:, 0].numpy()))
+    chance = chance.clamp(_DOUBT, 1 - _DOUBT)  # or a clean gap would round many to a tie at 1
+    line = _weights({"slope": scores, "offset": torch.ones_like(scores)}, chance, {}, pull=0.0)
+    slope = max(line["slope"], _LEAST_SLOPE)
+    weights = {name: slope * weight for name, weight in weights.items()}
+    weights["constant"] += line["offset"]
+    return weights
+
+
 def _weights(
-    evidence: dict[str, Tensor],
-    target: Tensor,
-    is_used: Tensor,
-    start: dict[str, float],
-    pull: float = _PULL,
+    evidence: dict[str, Tensor], target: Tensor, start: dict[str, float], pull: float
 ) -> dict[str, float]:
-    rows = is_used.nonzero().view(-1)
-    labels = Labelled(rows, target[rows].float().unsqueeze(1), multi_label=True)
-    return fit_blend({name: values[rows] for name, values in evidence.items()}, labels, start, pull)
+    labels = Labelled(torch.arange(len(target)), target.float().unsqueeze(1), multi_label=True)
+    return fit_blend(evidence, labels, start, pull)

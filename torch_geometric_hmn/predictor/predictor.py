@@ -20,7 +20,7 @@ from torch_geometric_hmn.estimator.inputs import as_hypergraph
 from torch_geometric_hmn.operators.member_sets import IS_HEAD, IS_TAIL, KINDS, MemberSets
 from torch_geometric_hmn.predictor import members, node_kinds, proposals, report, validation
 from torch_geometric_hmn.predictor.candidates import as_data, read_candidates
-from torch_geometric_hmn.predictor.evidence import Evidence, Hypergraph
+from torch_geometric_hmn.predictor.evidence import Evidence, KnownHyperedges
 from torch_geometric_hmn.predictor.examples import Examples
 from torch_geometric_hmn.predictor.features import Components, honest_features
 from torch_geometric_hmn.predictor.members import RankedMembers
@@ -115,9 +115,9 @@ class HyperedgePredictor(Estimator[Fitted]):
         """For each candidate, the probability that it is a true hyperedge, ``[K]``.
 
         After a fit on a pool, it holds for candidates like the pool's, and is 1 for a known one.
-        Otherwise it is not too high if half of the candidates are true, be the others near misses
-        or false in another of the :attr:`kinds`. It is NaN for a candidate that cannot be scored:
-        see :attr:`allows_unknown_nodes`.
+        Without a pool, or if the :meth:`report` says that it taught nothing, it is not too high if
+        half of the candidates are true, be the others near misses or false in another of the
+        :attr:`kinds`. It is NaN for one that cannot be scored: see :attr:`allows_unknown_nodes`.
 
         Args:
             data: The known hyperedges. A candidate that is among them is evidence for itself.
@@ -133,12 +133,14 @@ class HyperedgePredictor(Estimator[Fitted]):
         if not is_scored.all():
             logging.getLogger("torch_geometric_hmn").warning(asked.remark(is_scored))
         sets = asked.sets[np.flatnonzero(is_scored)]
-        evidence, model = Evidence(known.with_nodes(sets.num_nodes)), self._fitted.pool
-        if model is None or kinds is not None:
-            logits = self._against_negatives(evidence, sets, kinds)
+        evidence = Evidence(known.with_nodes(sets.num_nodes))
+        pool = self._fitted.pool if kinds is None else None
+        if pool is not None and pool.result.stands_out:
+            found = sources(evidence, pool.forests, self._fitted.network, sets, name_hashes(asked))
+            logits = blended(found.items(), pool.result.weights)[:, 0]
         else:
-            found = sources(evidence, model.forests, self._fitted.network, sets, name_hashes(asked))
-            logits = blended(found.items(), model.result.weights)[:, 0]
+            logits = self._against_negatives(evidence, sets, kinds)
+        if pool is not None:
             logits[known.sets.knows(sets)] = torch.inf
         probability = torch.full((len(is_scored),), torch.nan, dtype=torch.float32)
         probability[is_scored] = logits.sigmoid()
@@ -276,9 +278,12 @@ class HyperedgePredictor(Estimator[Fitted]):
             against: As in :meth:`predict_proba`, whose probabilities it then describes.
         """
         state, kinds = self._fitted, self._chosen(against)
-        if state.pool is not None and kinds is None:
-            return report.of_pool(state.pool.result, state.validation.by_time)
-        return report.of_negatives(state, kinds)
+        if state.pool is None or kinds is not None:
+            return report.of_negatives(state, kinds)
+        text = report.of_pool(state.pool.result, state.validation.by_time)
+        if state.pool.result.stands_out:
+            return text
+        return f"{text}\n\n{report.of_negatives(state, None)}"
 
     def _chosen(self, against: Kinds) -> list[str] | None:
         if against is None:
@@ -293,8 +298,10 @@ class HyperedgePredictor(Estimator[Fitted]):
     ) -> Tensor:
         """The network's log-odds. A reversible set is true if it is so either way."""
         state = self._fitted
-        reversible = np.flatnonzero(sets.reversible & (not state.is_version_1))
-        kinds = self.default_kinds if kinds is None and state.is_version_1 else kinds
+        reversible = np.flatnonzero(sets.reversible)
+        if state.is_version_1:
+            reversible = reversible[:0]
+            kinds = kinds or self.default_kinds
         odds = state.network.judge(evidence, MemberSets.joined([sets, sets[reversible].turned()]))
         logits = state.validation.against(odds, kinds)
         logits[reversible] = logits[reversible].maximum(logits[len(sets) :])
@@ -305,10 +312,11 @@ class HyperedgePredictor(Estimator[Fitted]):
         guessed = node_kinds.guessed_types(known.sets) if self._fitted.num_guessed_types else None
         return Examples(known, Draws(seed, torch.device("cpu")), random_numbers(seed), guessed)
 
-    def _hypergraph(self, data: IncidenceData) -> Hypergraph:
+    def _hypergraph(self, data: IncidenceData) -> KnownHyperedges:
         state = self._fitted
         if state.is_directed != (data.incidence_role is not None):
-            fitted, given = ("directed", "undirected")[:: 1 if state.is_directed else -1]
+            fitted = "directed" if state.is_directed else "undirected"
+            given = "undirected" if state.is_directed else "directed"
             raise ValueError(f"The fit's hypergraph was {fitted}, and this is {given}. Fit anew.")
         if not data.num_incidences:
             raise ValueError("The hypergraph has no hyperedges to judge by. Pass the known ones.")
@@ -337,10 +345,10 @@ def _on_host(data: Data) -> tuple[IncidenceData, torch.device]:
 
 def _hypergraph(
     data: IncidenceData, components: Components | None, type_names: list[str]
-) -> Hypergraph:
+) -> KnownHyperedges:
     none = torch.empty(data.num_nodes, 0, dtype=torch.float32)
     x = none if components is None else components.apply(data)
-    return Hypergraph.of(data, x, node_kinds.type_flags(data, type_names))
+    return KnownHyperedges.of(data, x, node_kinds.type_flags(data, type_names))
 
 
 def _large_pool(candidates: Data, data: IncidenceData) -> Pool:

@@ -2,6 +2,7 @@
 
 import textwrap
 
+from torch_geometric_hmn.predictor.mixture import MOST_TRUE
 from torch_geometric_hmn.predictor.model_file import Fitted
 from torch_geometric_hmn.predictor.pool_trial import PoolResult
 
@@ -17,6 +18,7 @@ _MEANING = {
     "neighbours": "one member replaced by a neighbour",
     "reversed": "tails and heads swapped",
 }
+_HARDLY_ANY = 0.02
 _AUC = "AUC is how often such a hyperedge beat a false one."
 
 
@@ -27,18 +29,31 @@ def of_pool(result: PoolResult, by_time: bool) -> str:
         f"no unknown node. {_AUC}"
     )
     rows = [f"{result.auc[name]:.3f}  {title}" for name, title in _RANKINGS.items()]
-    if result.true_share and result.auc["likeness"] < 0.5:  # as in a pool of near-duplicates
+    if result.stands_out and result.auc["likeness"] < 0.5:  # as in a pool of near-duplicates
         rows[-1] = f"{1 - result.auc['likeness']:.3f}  being unlike every known hyperedge"
     table = "\n".join(["  AUC  within the pool, by", *rows, "0.500  chance"])
-    meaning = (
-        f"By where the hidden hyperedges ranked, about {result.true_share:.0%} of these candidates "
-        "are true. The figures and the probabilities allow for that. It is a rough estimate, and "
-        "the order does not depend on it."
-        if result.true_share
-        else "The hidden hyperedges did not clearly stand out from the pool, so do not rely on the "
-        "order or on the probabilities."
+    return _paragraphs(method, table, _true_share(result))
+
+
+def _true_share(result: PoolResult) -> str:
+    if not result.stands_out:
+        return (
+            "The hidden hyperedges did not clearly stand out from the pool. Either most of its "
+            "candidates are true, and then these figures are too low, or the hypergraph does not "
+            "show which are. So the order and the probabilities come from made-up negatives."
+        )
+    share = f"about {result.true_share:.0%}"
+    if result.true_share < _HARDLY_ANY:
+        share = "hardly any"
+    elif result.true_share >= MOST_TRUE:
+        share = f"{MOST_TRUE:.0%} or more"
+    return (
+        f"By where the hidden hyperedges ranked, {share} of these candidates are true. The figures "
+        "and the probabilities allow for that. It can be off by a factor of two, and the order "
+        "does not depend on it. It assumes that true candidates are like the known hyperedges. If "
+        "they are written differently, or chosen around a few nodes, the share is too low and the "
+        "first figure too high."
     )
-    return _paragraphs(method, table, meaning)
 
 
 def of_negatives(fitted: Fitted, against: list[str] | None) -> str:
@@ -46,11 +61,13 @@ def of_negatives(fitted: Fitted, against: list[str] | None) -> str:
     state = fitted.validation
     method = (
         f"{_validation(state.count, state.by_time)} {_AUC} The false ones were made up, and real "
-        "candidates can be much harder: fit with yours as the pool to learn how well they rank."
+        "candidates can be much harder."
     )
+    if fitted.pool is None:
+        method += " Fit with yours as the pool to learn how well they rank."
     if fitted.num_guessed_types:
         method += (
-            f" The nodes seem to be of {fitted.num_guessed_types} types, as the hyperedges take a "
+            f" The nodes seem to be of {fitted.num_guessed_types} types, as most hyperedges take a "
             "fixed number from each of so many groups. The negatives keep to these groups. Give "
             "the data a node_type, so that the fit can tell them apart."
         )
@@ -59,14 +76,13 @@ def of_negatives(fitted: Fitted, against: list[str] | None) -> str:
     auc = state.own_auc if against else state.auc
     rows = [f"{auc[kind]:.3f}  {kind:<11} {_MEANING[kind]}" for kind in shown]
     table = "\n".join(["  AUC  negatives", *rows, "0.500  chance"])
-    allowed = [*state.default_kinds, *["neighbours"] * bool(state.cap)]
     if against or fitted.is_version_1:
-        claim, kinds = (
-            "holds if",
-            f"in equal parts of these kinds: {', '.join(against or state.default_kinds)}",
-        )
+        claim = "holds if"
+        kinds = f"in equal parts of these kinds: {', '.join(against or state.default_kinds)}"
     else:
-        claim, kinds = "is not too high if", f"in any of these ways: {', '.join(allowed)}"
+        claim = "is not too high if"
+        allowed = [*state.default_kinds, "neighbours"] if state.cap else state.default_kinds
+        kinds = f"in any of these ways: {', '.join(allowed)}"
     meaning = (
         f"A candidate's probability {claim} half of the candidates are true, and the rest are "
         f"false {kinds}. Where true ones are rarer it is too high. A proposal's holds if about a "

@@ -78,11 +78,11 @@ def validate(
     examples: Examples, pool: Pool | None, progress: bool | None
 ) -> tuple[Rehearsal, PoolResult | None]:
     """Uses as many folds as it takes to hold out enough."""
-    scored, riddles, trials, count = [], [], [], 0
+    scored, riddles, trials = [], [], []
+    count = 0
     enough = _ENOUGH_HELD_OUT if pool is None else _ENOUGH_FOR_A_POOL
-    for hidden, known in examples.held_out(
-        FOLDS, max(examples.affordable(_MOST_HELD_OUT), _ENOUGH_HELD_OUT)
-    ):
+    most = max(examples.affordable(_MOST_HELD_OUT), _ENOUGH_HELD_OUT)
+    for hidden, known in examples.held_out(FOLDS, most):
         inner = examples.within(known)
         network = trained(inner, _EXAMPLES, _HEADS, _WIDTH, "validating", progress)
         turns = examples.in_turn(hidden, known)
@@ -92,9 +92,20 @@ def validate(
         if pool is not None:
             forests = pool.learn(inner, _POOL_EXAMPLES, _TREES)
             trials += [trial(pool, examples, *turn, forests, network) for turn in turns]
-        if (count := count + len(hidden)) >= enough:
+        count += len(hidden)
+        if count >= enough:
             break
     duels = _duels(*map(torch.cat, zip(*scored)))
+    rehearsal = _rehearsal(examples, count, duels, riddles)
+    return rehearsal, None if pool is None else assess(trials, len(pool.groups[0]))
+
+
+def _rehearsal(
+    examples: Examples,
+    count: int,
+    duels: dict[str, tuple[Tensor, Tensor]],
+    riddles: list[dict[str, Tensor]],
+) -> Rehearsal:
     curves = {name: _curve(*duel, name) for name, duel in duels.items() if name in KINDS}
     default_kinds, cap = list(curves), {}
     if examples.is_typed and {"degree", "neighbours"} <= curves.keys():
@@ -119,7 +130,7 @@ def validate(
     for name in curves:
         odds, is_true = duels[name]
         rehearsal.own_auc[name] = float(roc_auc_score(is_true, rehearsal.against(odds, [name])))
-    return rehearsal, None if pool is None else assess(trials, len(pool.groups[0]))
+    return rehearsal
 
 
 def _scored(
