@@ -141,6 +141,20 @@ def test_a_large_pool_is_learned_from_and_strays_are_listed(capsys):
     assert table.iloc[-1][["known", "most_like", "likeness"]].tolist() == [True, "g0", 1]
 
 
+@pytest.mark.parametrize("prefix, listed", [("m", 120), ("other", 0)])
+def test_candidates_that_are_all_known_or_all_strange_stop_nothing(prefix, listed, capsys):
+    for file, letters in (("own.txt", "m"), ("offered.txt", prefix)):
+        lines = (" ".join(f"{letters}{node}" for node, _ in members) for members in REACTIONS)
+        Path(file).write_text("\n".join(lines))
+    flags = ["--format=lines", "--candidates=offered.txt", "--out=lopsided"]
+    with short_training(100):
+        assert main(["suggest", "own.txt", *flags]) == 0
+    assert "New candidates: 0, too few" in capsys.readouterr().err
+    table = pd.read_csv("lopsided/hyperedges.csv")
+    assert len(table) == listed and table.known.all()
+    assert Path("lopsided/unscored.csv").exists() == (not listed)
+
+
 def test_too_small(capsys):
     assert main(["suggest", "candidates.csv"]) == 1
     assert "3 distinct hyperedges" in capsys.readouterr().err

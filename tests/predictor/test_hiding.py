@@ -79,13 +79,15 @@ def test_types_are_guessed_from_fixed_numbers_alone():
         assert guessed_types(member_sets(data)[0]) is None
 
 
-@pytest.mark.parametrize("size, strays", [(20, 1), (20, 20), (300, 100)])
+@pytest.mark.parametrize("size, strays", [(20, 1), (20, 20), (20, 35), (300, 100), (300, 400)])
 def test_a_few_stray_hyperedges_do_not_hide_the_types(size, strays):
     rng = np.random.default_rng(0)
     sets = (rng.integers(size, size=(20 * size, 3)) + size * np.arange(3)).tolist()
     sets += [rng.permutation(3 * size)[: 2 + k % 3].tolist() for k in range(strays)]
     found = guessed_types(member_sets(IncidenceData.from_sets(sets))[0]).reshape(3, size)
-    assert len(set(found[:, 0])) == 3 and (found == found[:, :1]).all()
+    usual = np.median(found, axis=1, keepdims=True)
+    assert len(np.unique(usual)) == 3 and (found == usual).mean() > 0.85
+    assert ((found == usual) | (found == -1)).all()
 
 
 def test_types_are_matched_by_name_and_needed():

@@ -33,9 +33,7 @@ def as_features(x: NodeFeatures | SparseTensor, name: str = "x") -> NodeFeatures
             f"[batch, rows, channels], but got {found}."
         )
     if not (x.is_floating_point() or (x.is_complex() and not is_sparse)):
-        raise ValueError(
-            f"'{name}' holds {x.dtype}. Pass {name}.float(), or dense complex rows."
-        )
+        raise ValueError(f"'{name}' holds {x.dtype}. Pass {name}.float(), or dense complex rows.")
     if is_sparse:
         return look_up_features(x)
     return x if x.dim() == 2 else x.transpose(0, 1)

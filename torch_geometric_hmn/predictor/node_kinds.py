@@ -11,7 +11,7 @@ from torch_geometric_hmn.transforms.negatives import node_types
 
 MAX_TYPES = 16  # that get a column
 _STEPS, _SAME_VALUE = 300, 1e-4
-_STRAY_SHARE, _SLACK, _LOOSE_ROUNDS, _LOOSE_DRAWS = 0.1, 0.3, 5, 4
+_STRAY_SHARE, _SLACK, _LOOSE_ROUNDS, _LOOSE_DRAWS = 0.1, 0.3, 2, 8
 _LEAST_SHARE, _LEAST_NODES, _COVERED, _SETS_PER_NODE = 0.03, 2, 0.9, 1.5
 
 
@@ -54,14 +54,20 @@ def guessed_types(sets: MemberSets) -> np.ndarray | None:
     types = _groups(sets, _balanced(sets))
     if types is not None:
         return types
-    # One stray hyperedge forces all numbers to be equal. A loose balance shows which are astray.
+    # One stray hyperedge forces all numbers to be equal. The first sifting may miss a few.
+    usual = _without_strays(sets, judged_by=sets)
+    usual = _without_strays(sets, judged_by=usual)
+    return _groups(usual, _balanced(usual))
+
+
+def _without_strays(sets: MemberSets, judged_by: MemberSets) -> MemberSets:
+    """The sets whose sums are nearest to the usual one, for loosely balanced numbers."""
     misfit = np.zeros(len(sets))
     for seed in range(_LOOSE_DRAWS):
-        value = _balanced(sets, seed, _SLACK, _LOOSE_ROUNDS)
+        value = _balanced(judged_by, seed, _SLACK, _LOOSE_ROUNDS)
         sums = np.bincount(sets.owner, value[sets.node])
         misfit += abs(sums - np.median(sums))
-    usual = sets[misfit.argsort()[: round((1 - _STRAY_SHARE) * len(sets))]]
-    return _groups(usual, _balanced(usual))
+    return sets[misfit.argsort()[: round((1 - _STRAY_SHARE) * len(sets))]]
 
 
 def _balanced(sets: MemberSets, seed: int = 0, slack: float = 0.0, rounds: int = 1) -> np.ndarray:
