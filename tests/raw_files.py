@@ -38,7 +38,7 @@ def write_papers(folder, x, hyperedges, y):
     folder.mkdir(parents=True, exist_ok=True)
     parts = {"features": csr_matrix(x), "hypergraph": dict(enumerate(hyperedges)), "labels": y}
     for name, part in parts.items():
-        (folder / f"{name}.pickle").write_bytes(pickle.dumps(part))
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(part, 3))
 
 
 def write_shapes(folder, x, y):
