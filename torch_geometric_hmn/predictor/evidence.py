@@ -71,7 +71,7 @@ class KnownHyperedges:
         return replace(
             self,
             sets=replace(self.sets, num_nodes=num_nodes),
-            x=torch.nn.functional.pad(self.x, (0, 0, 0, new)),
+            x=torch.cat([self.x, self.x.new_zeros(new, self.x.size(1))]),
             type_flags=np.pad(self.type_flags, ((0, new), (0, 0))),
             num_new=new,
         )

@@ -49,10 +49,10 @@ def _true_share(result: PoolResult) -> str:
         share = f"{MOST_TRUE:.0%} or more"
     return (
         f"By where the hidden hyperedges ranked, {share} of these candidates are true. The figures "
-        "and the probabilities allow for that. It can be off by a factor of two, and the order "
-        "does not depend on it. It assumes that true candidates are like the known hyperedges. If "
-        "they are written differently, or chosen around a few nodes, the share is too low and the "
-        "first figure too high."
+        "and the probabilities allow for that. It can be off by a factor of two or more, and the "
+        "order does not depend on it. It assumes that true candidates are like the known "
+        "hyperedges. If they are written differently, or chosen around a few nodes, the share is "
+        "too low and the first figure too high."
     )
 
 

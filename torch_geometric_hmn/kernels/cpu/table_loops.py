@@ -75,12 +75,12 @@ def merge_members(
                 sums[node[k], LATEST_MEMBER] = first + size
                 member[first + place] = node[k]
                 merged[place, A] = merged[place, B] = merged[place, G] = 0.0
-            merged[place, A] = max(merged[place, A], is_tail[k])
+            merged[place, A] = max(merged[place, A], 1.0 * is_tail[k])
             if has_edvw:
                 merged[place, B] += edvw[k] * is_head[k]
                 merged[place, G] += edvw[k]
             else:  # a member counts once, however often it is listed
-                merged[place, B] = max(merged[place, B], is_head[k])
+                merged[place, B] = max(merged[place, B], 1.0 * is_head[k])
                 merged[place, G] = 1.0
         member_ptr[start + row + 1] = first + size
 

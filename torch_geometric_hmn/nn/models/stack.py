@@ -137,7 +137,8 @@ class LayerStack(HypergraphModule):
         """
         if hyperedge_index is None and self.convs[0].explain:
             hyperedge_index, edge_index = edge_index, None
-        if hyperedge_index is None or not isinstance(edge_index, Proxy | None):
+        is_given_a_graph = edge_index is not None and not isinstance(edge_index, Proxy)
+        if hyperedge_index is None or is_given_a_graph:
             raise TypeError(
                 "Pass the hypergraph as 'hyperedge_index'. To make one from a graph's "
                 "edge_index, use the NeighborhoodHypergraph transform."
