@@ -259,3 +259,13 @@ def test_both_parts_of_a_product_with_plain_rows(settings, reuse):
 def test_operands_that_the_loops_would_misread(operands):
     with pytest.raises(ValueError, match="x and plus in shapes"):
         MagneticOperator.from_incidence(**WORKED).multiply(*operands)
+
+
+def test_the_map_goes_between_the_hops_even_if_one_matrix_is_quicker_alone():
+    node = torch.randperm(4000)[:3000]
+    index = torch.stack([node, torch.arange(3000) // 3])
+    operator = HGNNOperator.from_incidence(index, num_nodes=4000)
+    work = cost.Work(128, 1, 1, torch.float32)
+    _, (term,) = operator.quickest(work)
+    assert len(term.hops) == 1
+    assert operator.map_position(work, work, needs_gradient=True) == "between"

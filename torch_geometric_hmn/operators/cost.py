@@ -134,9 +134,9 @@ def gains_by_multiplying_out(terms: Sequence[Term], num_pairs: int) -> bool:
 
 
 def map_position(
-    size: tuple[int, ...],
-    as_given: list[float],
-    as_mapped: list[float],
+    terms: Sequence[Term],
+    as_given: float,
+    as_mapped: float,
     given: Work,
     mapped: Work,
     needs_input_gradient: bool,
@@ -144,8 +144,8 @@ def map_position(
     """Where a linear map costs least.
 
     Args:
-        size: The numbers of rows before the hops, between them if the map may go there, and after.
-        as_given: Each hop's cost on the features as they are, which is the work ``given``.
+        terms: The operator's own. The map can go between their hops, whichever form is quickest.
+        as_given: The quickest form's cost on the features as they are, which is the work ``given``.
         as_mapped: Likewise on the mapped features.
         needs_input_gradient: Whether a backward pass would go on to the features.
     """
@@ -155,11 +155,14 @@ def map_position(
     late_passes = 1 + is_training
     per_row = given.channels * mapped.channels * given.dtype.itemsize * _dense_rate(given.dtype)
     per_row *= early_passes + is_training
-    before = size[0] * mapped.in_parts * per_row + late_passes * sum(as_mapped)
-    after = size[-1] * given.out_parts * per_row + early_passes * sum(as_given)
+    hops = terms[0].hops
+    before = hops[0].size[0] * mapped.in_parts * per_row + late_passes * as_mapped
+    after = hops[-1].size[1] * given.out_parts * per_row + early_passes * as_given
     between = math.inf
-    if len(size) == 3:
-        between = size[1] * per_row + early_passes * as_given[0] + late_passes * as_mapped[1]
+    if len(terms) == 1 and len(hops) == 2 and given.out_parts == 1:
+        first_hop = _cheapest(terms[0], given)[0][0]
+        second_hop = _cheapest(terms[0], mapped)[0][-1]
+        between = hops[0].size[1] * per_row + early_passes * first_hop + late_passes * second_hop
     if between < min(before, after):
         return "between"
     return "after" if after < before else "before"

@@ -126,12 +126,9 @@ class Operator:
         question = given, mapped, needs_gradient, torch.is_grad_enabled()
         if question in self._positions:
             return self._positions[question]
-        as_given, terms = self.quickest(given)
-        as_mapped, _ = self.quickest(mapped)
-        first, last = terms[0].hops[0], terms[0].hops[-1]
-        is_chain = len(terms) == 1 and len(as_given) == len(as_mapped) == 2 and not first.is_complex
-        size = (*first.size, last.size[1]) if is_chain else (first.size[0], last.size[1])
-        position = cost.map_position(size, as_given, as_mapped, given, mapped, needs_gradient)
+        as_given = sum(self.quickest(given)[0])
+        as_mapped = sum(self.quickest(mapped)[0])
+        position = cost.map_position(self.terms, as_given, as_mapped, given, mapped, needs_gradient)
         if not torch.compiler.is_compiling():
             self._positions[question] = position
         return position
