@@ -95,9 +95,12 @@ def test_entries_outside_a_sparse_tensor_are_refused():
         SparseRows.from_torch(matrix)
 
 
-@pytest.mark.parametrize("rows", [1000, 3000, 70_000])
-def test_large_linear_map(rows):
-    x, weight = torch.randn(rows, 90, requires_grad=True), torch.randn(70, 90, requires_grad=True)
+@pytest.mark.parametrize(
+    "rows, width", [(1000, 90), (3001, 90), (3072, 90), (70_000, 90), (50, 5000)]
+)
+def test_large_linear_map(rows, width):
+    x = torch.randn(rows, width, requires_grad=True)
+    weight = (torch.randn(70, width) / width**0.5).requires_grad_()
     grad = torch.randn(rows, 70) / rows**0.5
     inputs = x, weight, torch.randn(70, requires_grad=True)
     outs = dense.linear(*inputs), x.double() @ weight.double().T + inputs[2]

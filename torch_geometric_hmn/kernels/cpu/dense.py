@@ -18,6 +18,7 @@ _MIN_MULTIPLIES = 1 << 24
 # It allocates its own result: above this size the page faults cost more than the product.
 _MAX_RESULT_BYTES = 1 << 24
 _BLOCK_BYTES = 1 << 21
+_ROW_MULTIPLE = 64
 
 
 def _onednn_product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -66,15 +67,18 @@ def _suits_onednn(a: Tensor, columns: int) -> bool:
 
 
 def _weight_gradient(grad: Tensor, x: Tensor) -> Tensor:
-    if not _suits_onednn(x, grad.size(1)):
+    # oneDNN splits the rows by their divisors, and is several times slower if it finds none.
+    whole = len(x) - len(x) % _ROW_MULTIPLE
+    if not _suits_onednn(x, grad.size(1)) or not whole:
         return grad.t() @ x
 
     # As a 1 x 1 convolution, grad^T x needs no transposed copy of either factor.
     def image(rows: Tensor) -> Tensor:
-        return rows.contiguous().view(1, len(rows), 1, -1).permute(0, 3, 1, 2)
+        return rows[:whole].contiguous().view(1, whole, 1, -1).permute(0, 3, 1, 2)
 
     shape = grad.size(1), x.size(1)
-    return conv2d_weight(image(x), (*shape, 1, 1), image(grad)).reshape(shape)
+    total = conv2d_weight(image(x), (*shape, 1, 1), image(grad)).reshape(shape)
+    return total.addmm_(grad[whole:].t(), x[whole:])
 
 
 class _Linear(torch.autograd.Function):
