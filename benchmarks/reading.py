@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 
-from benchmarks.common.measure import best_time, median_time
+from benchmarks.common.measure import in_turns, median_time
 from benchmarks.common.options import new_parser
 from torch_geometric_hmn import io
 
@@ -71,7 +71,7 @@ def compare_other_formats(folder: Path, incidences: int = 200_000) -> None:
     }
     print("\n| ours | peer | peer, s | ours, s | ours / peer |\n|---|---|---|---|---|")
     for name, runs in jobs.items():
-        theirs, ours = map(best_time, runs)
+        theirs, ours = in_turns(runs, budget=5)
         print(f"| {name} | {theirs:.3f} | {ours:.3f} | {ours / theirs:.2f} |", flush=True)
 
 
