@@ -18,10 +18,12 @@ def probes(known: MemberSets, count: int = _PROBES) -> np.ndarray:
 
     For the sets as the rows of S, conjugate gradients solve ``(S^T S + ridge) x = ridge * noise``.
     """
-    signed = _signed(known)
-    scale = (1 / (known.degree[:, None] + RIDGE)).astype(np.float32)
-    noise = np.random.default_rng(0).standard_normal((known.num_nodes, count), np.float32)
-    noise[known.degree == 0] = 0  # so nodes that only candidates name change nothing
+    # Nodes that only candidates name stay 0. A database can name ten times the known ones.
+    members = np.flatnonzero(known.degree)
+    signed = _signed(known)[:, members]
+    scale = (1 / (known.degree[members, None] + RIDGE)).astype(np.float32)
+    shape = (members.max(initial=0) + 1, count)
+    noise = np.random.default_rng(0).standard_normal(shape, np.float32)[members]
     solution, residual = np.zeros_like(noise), RIDGE * noise
     direction = scale * residual
     error = _dot(residual, direction)
@@ -33,7 +35,9 @@ def probes(known: MemberSets, count: int = _PROBES) -> np.ndarray:
         scaled = scale * residual
         previous, error = error, _dot(residual, scaled)
         direction = scaled + error / previous * direction
-    return solution
+    of_all_nodes = np.zeros((known.num_nodes, count), np.float32)
+    of_all_nodes[members] = solution
+    return of_all_nodes
 
 
 def novelty(probes: np.ndarray, sets: MemberSets) -> tuple[np.ndarray, np.ndarray]:
